@@ -1,0 +1,93 @@
+// What a device must provide. The scalar back end in cpu/scalar is the specification.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bitspike/core/steps.hpp"
+
+namespace bitspike::detail {
+
+/// Memory on a device. Only the back end that made it knows what `handle` points to; on the CPU
+/// it points to the bytes. It may outlive its queue.
+struct Buffer {
+  std::shared_ptr<void> handle;
+  i64 bytes = 0;
+};
+
+using HostBytes = std::shared_ptr<const void>;
+
+/// One thread's work on a device, in order. A queue may use another one's buffer once that has
+/// finished. The buffers that a queue made may be dropped while it still works on them; others
+/// must be kept until it has finished.
+class Queue {
+ public:
+  /// Waits for the work that remains.
+  virtual ~Queue() = default;
+
+  virtual Buffer zeros(i64 bytes) = 0;
+  /// The CPU does not copy, so `data` must stay unchanged for as long as the buffer lives.
+  virtual Buffer upload(HostBytes data, i64 bytes) = 0;
+  /// Waits for the work so far. The CPU does not copy; a GPU may lend pinned memory.
+  virtual HostBytes download(const Buffer& buffer) = 0;
+  virtual void finish() = 0;
+
+  template <class T>
+  Buffer upload(const Tensor<T>& tensor) {
+    return upload(tensor.storage(), tensor.size() * i64{sizeof(T)});
+  }
+};
+
+/// What one call of a kernel works on.
+struct Batch {
+  std::vector<Buffer> operands;
+  i64 samples = 1;       ///< at least 1
+  i64 first_sample = 0;  ///< the index of the first one in the whole data set
+  Buffer tallies = {};   ///< uint32 counters, for the steps that clip
+};
+
+/// What a kernel or a chain of kernels needs, so that a back end can size its chunks.
+struct Cost {
+  i64 sample_bytes = 0;       ///< working memory for each sample, beyond operands and result
+  double sample_seconds = 0;  ///< a rough guess, on one lane
+  i64 weight_bytes = 0;       ///< read once for each chunk, however small that is
+};
+
+/// A step made ready for one device, with its weights resident. Several threads may run it at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  /// Returns `samples * output_bytes(step)` new bytes, and leaves the operands as they are.
+  virtual Buffer run(Queue& queue, const Batch& batch) const = 0;
+  virtual Cost cost() const { return {}; }
+};
+
+/// How to run many samples: `samples` at a time, on `lanes` threads that each have a queue.
+struct Chunking {
+  i64 samples;
+  int lanes;
+};
+
+/// Safe to use from several threads. Back ends live as long as the process.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// A name that chooses exactly this back end.
+  virtual std::string name() const = 0;
+  virtual std::string description() const = 0;
+
+  /// Cheap enough to call for every chunk.
+  virtual std::unique_ptr<Queue> queue() const = 0;
+  virtual std::unique_ptr<Kernel> prepare(const Step& step) const = 0;
+
+  /// `cost.sample_bytes` here includes operands and results. A chunk fits the device's memory,
+  /// has fewer than 2^31 elements in any buffer, and is short enough for a prompt Ctrl-C.
+  virtual Chunking chunking(i64 samples, const Cost& cost) const = 0;
+
+  /// Back ends with the same non-null value can use each other's buffers. Null is host memory.
+  virtual const void* memory_space() const = 0;
+};
+
+}  // namespace bitspike::detail

@@ -1,0 +1,26 @@
+// What all CPU back ends share: buffers in host memory, and how a batch is split among threads.
+#pragma once
+
+#include "bitspike/core/backend.hpp"
+
+namespace bitspike::detail::cpu {
+
+/// Uninitialised, and aligned to a cache line.
+Buffer allocate(i64 bytes);
+
+template <class T>
+T* elements(const Buffer& buffer) {
+  return static_cast<T*>(buffer.handle.get());
+}
+
+/// Adds to one of the batch's tallies, from any thread.
+void add_to_tally(const Batch& batch, int tally, i64 count);
+
+class HostBackend : public Backend {
+ public:
+  std::unique_ptr<Queue> queue() const override;
+  Chunking chunking(i64 samples, const Cost& cost) const override;
+  const void* memory_space() const override { return nullptr; }
+};
+
+}  // namespace bitspike::detail::cpu

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace bitspike {
+
+/// A value given by the caller is not valid. Python sees `ValueError`.
+class ArgumentError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
+/// A file cannot be read or written. Python sees `OSError`.
+class FileError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A device failed at work that is valid. Python sees `RuntimeError`.
+class DeviceError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  (out << ... << parts);
+  return out.str();
+}
+
+/// The items of a range, with commas between them.
+template <class Range>
+std::string listed(const Range& items) {
+  std::string list;
+  for (const auto& item : items) list += text(list.empty() ? "" : ", ", item);
+  return list;
+}
+
+template <class Error = ArgumentError, class... Parts>
+[[noreturn]] void fail(const Parts&... parts) {
+  throw Error(text(parts...));
+}
+
+inline void require_between(const char* what, long long value, long long low, long long high) {
+  if (value < low || value > high) fail(what, " must be from ", low, " to ", high, ", not ", value);
+}
+
+}  // namespace detail
+}  // namespace bitspike

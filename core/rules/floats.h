@@ -1,0 +1,26 @@
+// Float32 steps whose corner cases (NaN, the sign of zero) must agree on every device.
+#ifndef BITSPIKE_RULES_FLOATS_H
+#define BITSPIKE_RULES_FLOATS_H
+
+#ifndef __OPENCL_VERSION__
+#include "bitspike/core/rules/prelude.h"
+#endif
+
+BS_RULES_BEGIN
+
+BS_RULE int is_nan(float x) { return x != x; }
+
+BS_RULE float canonical(float x) { return is_nan(x) ? BS_NAN : x; }
+
+// Adding +0 turns -0 into +0, so that skipping a zero term equals feeding it.
+BS_RULE float finish_sum(float sum) { return canonical(sum + 0.0F); }
+
+BS_RULE float relu_real(float x) { return x <= 0.0F ? 0.0F : canonical(x); }
+
+// The first of equal values wins, and a NaN stays.
+BS_RULE float max_real(float best, float x) { return is_nan(x) ? BS_NAN : (x > best ? x : best); }
+
+BS_RULE float mean_real(float sum, i32 count) { return finish_sum(sum / (float)count); }
+
+BS_RULES_END
+#endif

@@ -1,0 +1,38 @@
+// The rules compile as both C++ and OpenCL C. This file holds all that differs between the two.
+#ifndef BITSPIKE_RULES_PRELUDE_H
+#define BITSPIKE_RULES_PRELUDE_H
+
+#ifdef __OPENCL_VERSION__
+
+#pragma OPENCL FP_CONTRACT OFF
+#define BS_RULE static inline
+#define BS_RULES_BEGIN
+#define BS_RULES_END
+#define BS_FMA(a, b, c) fma(a, b, c)
+#define BS_RINT(x) rint(x)
+#define BS_NAN as_float(0x7FC00000u)
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+
+#else
+
+#include <cstdint>
+
+// Internal linkage, so that the linker cannot hand an AVX-512 copy to an older CPU.
+#define BS_RULE static inline __attribute__((always_inline))
+#define BS_RULES_BEGIN namespace bitspike::detail {
+#define BS_RULES_END }
+#define BS_FMA(a, b, c) __builtin_fmaf(a, b, c)
+#define BS_RINT(x) __builtin_rintf(x)
+#define BS_NAN __builtin_bit_cast(float, 0x7FC00000U)
+namespace bitspike::detail {
+using i32 = std::int32_t;
+using u32 = std::uint32_t;
+using i64 = std::int64_t;
+using u64 = std::uint64_t;
+}  // namespace bitspike::detail
+
+#endif
+#endif

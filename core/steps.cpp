@@ -1,0 +1,23 @@
+#include "bitspike/core/steps.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+i64 bytes(const Transpose& step) { return step.rows * step.columns * step.element_bytes; }
+i64 bytes(const Add& step) { return 4 * step.elements; }
+i64 bytes(const Relu& step) { return 4 * step.elements; }
+i64 bytes(const Pool& step) { return 4 * step.window.output_pixels() * step.window.channels; }
+i64 bytes(const RealConv& step) { return 4 * step.shape.outputs(); }
+i64 bytes(const ToLevels& step) { return 4 * step.elements; }
+i64 bytes(const Encode& step) { return 8 * step.source.words() * step.streams * step.rails; }
+i64 bytes(const CountConv& step) { return 8 * step.shape.outputs(); }
+i64 bytes(const StochasticConv& step) { return 4 * step.shape.outputs(); }
+i64 bytes(const Rescale& step) { return 4 * step.pool.output_pixels() * step.pool.channels; }
+
+}  // namespace
+
+i64 output_bytes(const Step& step) {
+  return std::visit([](const auto& which) { return bytes(which); }, step);
+}
+
+}  // namespace bitspike::detail
