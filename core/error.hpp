@@ -47,6 +47,16 @@ template <class Error = ArgumentError, class... Parts>
   throw Error(text(parts...));
 }
 
+/// Runs `work`, and puts `context` in front of the message of an `ArgumentError` from it.
+template <class Error = ArgumentError, class Work>
+decltype(auto) explained(const std::string& context, const Work& work) {
+  try {
+    return work();
+  } catch (const ArgumentError& error) {
+    fail<Error>(context, ": ", error.what());
+  }
+}
+
 inline void require_between(const char* what, long long value, long long low, long long high) {
   if (value < low || value > high) fail(what, " must be from ", low, " to ", high, ", not ", value);
 }

@@ -4,12 +4,22 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "bitspike/core/error.hpp"
 #include "bitspike/core/shape.hpp"
 
 namespace bitspike {
+
+namespace detail {
+/// Any dense Eigen matrix, array or expression, told without including Eigen.
+template <class M>
+concept EigenDense = requires(const M& matrix) {
+  M::IsVectorAtCompileTime;
+  matrix.eval()(0, 0);
+};
+}  // namespace detail
 
 /// An immutable row-major array in host memory. Copies share the elements.
 template <class T>
@@ -27,6 +37,22 @@ class Tensor {
     }
     const auto owner = std::make_shared<std::vector<T>>(std::move(values));
     storage_ = {owner, owner->data()};
+  }
+
+  /// Copies an Eigen matrix as (rows, columns), or an Eigen vector as one axis.
+  template <detail::EigenDense M>
+  Tensor(const M& matrix) {
+    const auto& evaluated = matrix.eval();
+    std::vector<T> values;
+    values.reserve(evaluated.size());
+    for (std::int64_t row = 0; row < evaluated.rows(); ++row) {
+      for (std::int64_t column = 0; column < evaluated.cols(); ++column) {
+        values.push_back(static_cast<T>(evaluated(row, column)));
+      }
+    }
+    *this = {M::IsVectorAtCompileTime ? Shape{evaluated.size()}
+                                      : Shape{evaluated.rows(), evaluated.cols()},
+             std::move(values)};
   }
 
   /// Keeps `storage` alive, and does not copy it.
@@ -78,5 +104,9 @@ class Tensor {
   std::int64_t size_ = 0;
   std::shared_ptr<const T> storage_;
 };
+
+/// Real values, levels, counts, or the words of streams.
+using AnyTensor =
+    std::variant<Tensor<float>, Tensor<std::int32_t>, Tensor<std::int64_t>, Tensor<std::uint64_t>>;
 
 }  // namespace bitspike

@@ -124,9 +124,9 @@ Workers& workers() {
 
 }  // namespace
 
-void set_threads(int count) {
+void set_threads(std::int64_t count) {
   detail::require_between("the number of threads", count, 1, detail::max_threads);
-  chosen_threads = count;
+  chosen_threads = static_cast<int>(count);
 }
 
 int threads() {

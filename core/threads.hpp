@@ -6,7 +6,7 @@
 namespace bitspike {
 
 /// Sets how many CPU threads later runs use. No result depends on it.
-void set_threads(int count);
+void set_threads(std::int64_t count);
 
 /// By default, the cores that this process may use.
 int threads();

@@ -44,6 +44,37 @@ void validate(const ConvOptions& options) {
   require_between("groups", groups, 1, max_layer_elements);
 }
 
+Shape to_field(const Extent& extent) { return {extent.height, extent.width}; }
+Shape to_field(const Pads& pads) { return {pads.top, pads.left, pads.bottom, pads.right}; }
+
+Fields to_fields(const ConvOptions& options) {
+  return {{{"stride", to_field(options.stride)},
+           {"dilation", to_field(options.dilation)},
+           {"pads", to_field(options.pads)},
+           {"groups", options.groups}}};
+}
+
+Extent extent_from(const Fields& fields, const std::string& name) {
+  const auto& sizes = fields.get<Shape>(name);
+  if (sizes.size() != 1 && sizes.size() != 2) {
+    fail(name, " must be one number or (height, width), not ", shape_text(sizes));
+  }
+  return {sizes.front(), sizes.back()};
+}
+
+Pads pads_from(const Fields& fields) {
+  const auto& sizes = fields.get<Shape>("pads");
+  if (sizes.size() == 4) return {sizes[0], sizes[1], sizes[2], sizes[3]};
+  if (sizes.size() == 1 || sizes.size() == 2) return {sizes.front(), sizes.back()};
+  fail("pads must be one number, (height, width) or (top, left, bottom, right), not ",
+       shape_text(sizes));
+}
+
+ConvOptions conv_options_from(const Fields& fields) {
+  return {extent_from(fields, "stride"), extent_from(fields, "dilation"), pads_from(fields),
+          fields.integer("groups")};
+}
+
 Window make_window(const Shape& image, Extent kernel, const ConvOptions& options, bool ceil_mode) {
   validate(options);
   if (image.size() != 3) {

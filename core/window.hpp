@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "bitspike/core/shape.hpp"
+#include "bitspike/core/fields.hpp"
 
 namespace bitspike {
 
@@ -28,6 +28,9 @@ struct ConvOptions {
   Pads pads = 0;
   std::int64_t groups = 1;
 };
+
+/// The order of an operation's input and output axes.
+enum class Layout { NCHW, NHWC };
 
 namespace detail {
 
@@ -62,6 +65,13 @@ struct Convolution : Window {
 };
 
 void validate(const ConvOptions& options);
+
+Shape to_field(const Extent& extent);
+Shape to_field(const Pads& pads);
+Fields to_fields(const ConvOptions& options);
+Extent extent_from(const Fields& fields, const std::string& name);
+Pads pads_from(const Fields& fields);
+ConvOptions conv_options_from(const Fields& fields);
 
 /// `image` is (channels, height, width). With `ceil_mode` a last, partial window counts too,
 /// unless it would start past the image.

@@ -1,0 +1,3 @@
+add_library(bitspike_bitstream STATIC counts.cpp encode.cpp generators.cpp sequences.cpp
+                                      streams.cpp)
+target_link_libraries(bitspike_bitstream PUBLIC bitspike_core)

@@ -1,0 +1,53 @@
+#include "bitspike/bitstream/encode.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "bitspike/core/float_mode.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+namespace {
+
+void require_in_range(const Tensor<float>& values, Coding coding) {
+  const float low = coding == Coding::Unipolar ? 0 : -1;
+  const float* wrong = std::find_if_not(values.begin(), values.end(),
+                                        [&](float value) { return value >= low && value <= 1; });
+  if (wrong == values.end()) return;
+  fail("values must be in the coding's range, from ", low, " to 1, but the one at ",
+       shape_text(position_of(wrong - values.begin(), values.shape())), " is ",
+       std::isnan(*wrong) ? "NaN" : text(std::setprecision(8), *wrong));
+}
+
+}  // namespace
+
+Streams encode(const Tensor<float>& values, i64 length, const Generator& generator, Coding coding,
+               const Device& device) {
+  const StandardFloatMode mode;
+  const bool bipolar = coding == Coding::Bipolar;
+  const Source source =
+      make_source(resolved(generator, length, bipolar ? 1 : 0), length, Use::encode);
+  if (bipolar && source.bits == 0) fail("bipolar coding needs a generator of at least 1 bit");
+  require_between("the number of values", values.size(), 0, max_layer_elements);
+  require_in_range(values, coding);
+
+  const int rails = coding == Coding::SplitUnipolar ? 2 : 1;
+  const Shape shape = rails == 2 ? with_leading_axis(2, values.shape()) : values.shape();
+  if (element_count(with_trailing_axis(shape, length)) == 0) return {shape, length, device, {}};
+
+  const i32 one = bipolar ? source.top() / 2 : source.top();
+  const Backend& backend = device.backend();
+  const auto to_levels = backend.prepare(
+      ToLevels{values.size(), static_cast<float>(one), {one, 0}, bipolar ? one : 0});
+  const auto to_streams = backend.prepare(Encode{values.size(), source, rails});
+  const auto queue = backend.queue();
+  const Buffer levels = to_levels->run(*queue, {{queue->upload(values)}, 1, 0, queue->zeros(8)});
+  Buffer words = to_streams->run(*queue, {{levels}});
+  queue->finish();
+  return {shape, length, device, std::move(words)};
+}
+
+}  // namespace bitspike

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "bitspike/core/backend.hpp"
+#include "bitspike/core/device.hpp"
+
+namespace bitspike {
+
+enum class Coding {
+  Unipolar,       ///< 0 to 1
+  Bipolar,        ///< -1 to 1
+  SplitUnipolar,  ///< -1 to 1, as a leading axis of two unipolar rails, positive first
+};
+
+/// An immutable array of bitstreams of one length, on one device. Cycle t is bit t % 64 of word
+/// t / 64, and the bits past the length are zero. Copies share the bits.
+class Streams {
+ public:
+  /// From zeros and ones, with cycles on the last axis.
+  static Streams from_bits(const Tensor<std::uint8_t>& bits);
+  /// From words on the last axis. Refuses a bit past the length.
+  static Streams from_words(const Tensor<std::uint64_t>& words, std::int64_t length);
+
+  /// Without the cycles.
+  const Shape& shape() const { return shape_; }
+  std::int64_t length() const { return length_; }
+  const Device& device() const { return device_; }
+
+  Tensor<std::uint64_t> words() const;
+  Tensor<std::uint8_t> bits() const;
+  /// The ones of each stream.
+  Tensor<std::int64_t> counts() const;
+  Tensor<double> decode(Coding coding = Coding::Unipolar) const;
+
+  Streams to(const Device& device) const;
+
+  /// For operations: `buffer` holds the words, and the queue that wrote it has finished.
+  Streams(Shape shape, std::int64_t length, const Device& device, detail::Buffer buffer);
+  const detail::Buffer& buffer() const { return buffer_; }
+
+ private:
+  Shape shape_;
+  std::int64_t length_;
+  Device device_;
+  detail::Buffer buffer_;
+};
+
+}  // namespace bitspike
