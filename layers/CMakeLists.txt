@@ -1,0 +1,3 @@
+add_library(bitspike_layers STATIC conv.cpp dense.cpp design.cpp lowering.cpp pool.cpp registry.cpp
+                                   stochastic.cpp weighted.cpp)
+target_link_libraries(bitspike_layers PUBLIC bitspike_bitstream)

@@ -1,0 +1,20 @@
+#include "bitspike/layers/dense.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+DenseLayer DenseLayer::from(const Fields& fields) {
+  return DenseLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"));
+}
+
+Convolution DenseLayer::convolution(const Shape& input) const {
+  const Shape& shape = weights().shape();
+  if (input != Shape{shape[1]}) {
+    fail("weights of shape ", shape_text(shape), " take an input of shape ", shape_text({shape[1]}),
+         ", not ", shape_text(input), input.size() > 1 ? "; put a FlattenLayer before it" : "");
+  }
+  return make_dense(shape[1], shape[0]);
+}
+
+}  // namespace bitspike

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "bitspike/layers/weighted.hpp"
+
+namespace bitspike {
+
+/// weights * input + bias, with weights of shape (neurons, inputs).
+class DenseLayer final : public WeightedLayer {
+ public:
+  explicit DenseLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias = {})
+      : WeightedLayer(weights, bias, 2, "(neurons, inputs)") {}
+
+  static constexpr const char* kind_name = "dense";
+  static DenseLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override { return {convolution(input).filters}; }
+
+ private:
+  detail::Convolution convolution(const Shape& input) const override;
+};
+
+}  // namespace bitspike

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "bitspike/layers/layer.hpp"
+#include "bitspike/layers/lowering.hpp"
+
+namespace bitspike {
+
+/// All axes of a sample as one, in row-major order.
+class FlattenLayer final : public Layer {
+ public:
+  static constexpr const char* kind_name = "flatten";
+  static FlattenLayer from(const detail::Fields& /*fields*/) { return {}; }
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override { return {detail::element_count(input)}; }
+
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
+    return {lowering.to_axis_order(input), output_shape(input.shape), input.unit,
+            input.non_negative};
+  }
+};
+
+}  // namespace bitspike

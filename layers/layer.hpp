@@ -1,0 +1,60 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <string>
+
+#include "bitspike/core/fields.hpp"
+
+namespace bitspike {
+
+namespace detail {
+
+class Lowering;
+struct Value;
+
+/// How a design governs a layer.
+enum class Role {
+  weighted,      ///< it has an arithmetic of its own
+  follows_input  ///< it works on reals or on levels, whichever it is given
+};
+
+}  // namespace detail
+
+/// An immutable description of one node of a network. Only bitspike's own layers derive from it.
+class Layer {
+ public:
+  virtual ~Layer() = default;
+
+  /// As files name it: "dense", "conv", ...
+  virtual std::string kind() const = 0;
+  /// For one sample. Refuses an input that does not fit.
+  virtual Shape output_shape(const Shape& input) const { return input; }
+
+  virtual detail::Role role() const { return detail::Role::follows_input; }
+  /// All that it takes to make the layer again.
+  virtual detail::Fields fields() const { return {}; }
+  virtual detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const = 0;
+};
+
+/// Holds a layer of any kind, so that a braced list can mix them.
+class AnyLayer {
+ public:
+  template <std::derived_from<Layer> Kind>
+  AnyLayer(Kind layer) : layer_(std::make_shared<const Kind>(std::move(layer))) {}
+
+  const Layer& operator*() const { return *layer_; }
+  const Layer* operator->() const { return layer_.get(); }
+
+ private:
+  std::shared_ptr<const Layer> layer_;
+};
+
+namespace detail {
+
+/// The layer's fields, and its kind.
+Fields to_fields(const Layer& layer);
+AnyLayer layer_from(const Fields& fields);
+
+}  // namespace detail
+}  // namespace bitspike

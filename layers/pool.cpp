@@ -1,0 +1,71 @@
+#include "bitspike/layers/pool.hpp"
+
+#include <algorithm>
+
+#include "bitspike/layers/lowering.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+namespace {
+
+PoolOptions pool_options_from(const Fields& fields) {
+  return {extent_from(fields, fields.values.contains("stride") ? "stride" : "kernel"),
+          pads_from(fields), fields.integer("ceil_mode") != 0};
+}
+
+}  // namespace
+
+PoolLayer::PoolLayer(Extent kernel, const PoolOptions& options, Pool::Kind reduction)
+    : kernel_(kernel),
+      spacing_{.stride = options.stride.value_or(kernel), .pads = options.pads},
+      ceil_mode_(options.ceil_mode),
+      reduction_(reduction) {
+  for (const i64 size : to_field(kernel)) require_between("kernel", size, 1, max_layer_elements);
+  validate(spacing_);
+  const Pads& pads = options.pads;
+  if (std::max(pads.top, pads.bottom) >= kernel.height ||
+      std::max(pads.left, pads.right) >= kernel.width) {
+    fail("a pool's pads ", shape_text(to_field(pads)), " must be smaller than its kernel ",
+         shape_text(to_field(kernel)));
+  }
+}
+
+Window PoolLayer::window(const Shape& input) const {
+  return make_window(input, kernel_, spacing_, ceil_mode_);
+}
+
+Shape PoolLayer::output_shape(const Shape& input) const {
+  const auto [rows, columns, channels] = window(input);
+  return {channels, rows.outputs, columns.outputs};
+}
+
+Fields PoolLayer::fields() const {
+  return {{{"kernel", to_field(kernel_)},
+           {"stride", to_field(spacing_.stride)},
+           {"pads", to_field(spacing_.pads)},
+           {"ceil_mode", i64{ceil_mode_}}}};
+}
+
+Value PoolLayer::lower(Lowering& lowering, const Value& input) const {
+  return {lowering.emit(Pool{window(input.shape), reduction_, input.number()}, {input.id}),
+          output_shape(input.shape), input.unit, input.non_negative};
+}
+
+MaxPoolLayer MaxPoolLayer::from(const Fields& fields) {
+  return MaxPoolLayer(extent_from(fields, "kernel"), pool_options_from(fields));
+}
+
+AvgPoolLayer AvgPoolLayer::from(const Fields& fields) {
+  return AvgPoolLayer(extent_from(fields, "kernel"), pool_options_from(fields),
+                      fields.integer("count_include_pad") != 0);
+}
+
+Fields AvgPoolLayer::fields() const {
+  Fields fields = PoolLayer::fields();
+  fields.values["count_include_pad"] = i64{reduction() == Pool::Kind::mean_with_pads};
+  return fields;
+}
+
+}  // namespace bitspike

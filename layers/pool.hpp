@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+
+#include "bitspike/core/steps.hpp"
+#include "bitspike/layers/layer.hpp"
+
+namespace bitspike {
+
+struct PoolOptions {
+  std::optional<Extent> stride = {};  ///< the kernel's size by default
+  Pads pads = 0;                      ///< each smaller than the kernel
+  bool ceil_mode = false;             ///< whether a last, partial window gives an output
+};
+
+/// What the pools share: a window over each channel of (channels, height, width).
+class PoolLayer : public Layer {
+ public:
+  Shape output_shape(const Shape& input) const override;
+  detail::Fields fields() const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ protected:
+  PoolLayer(Extent kernel, const PoolOptions& options, detail::Pool::Kind reduction);
+
+  detail::Pool::Kind reduction() const { return reduction_; }
+
+ private:
+  detail::Window window(const Shape& input) const;
+
+  Extent kernel_;
+  ConvOptions spacing_;
+  bool ceil_mode_;
+  detail::Pool::Kind reduction_;
+};
+
+/// The largest value under each window. Padding never wins.
+class MaxPoolLayer final : public PoolLayer {
+ public:
+  explicit MaxPoolLayer(Extent kernel, const PoolOptions& options = {})
+      : PoolLayer(kernel, options, detail::Pool::Kind::max) {}
+
+  static constexpr const char* kind_name = "maxpool";
+  static MaxPoolLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+};
+
+/// The mean under each window. Padding counts, as zeros, only with `count_include_pad`.
+class AvgPoolLayer final : public PoolLayer {
+ public:
+  explicit AvgPoolLayer(Extent kernel, const PoolOptions& options = {},
+                        bool count_include_pad = false)
+      : PoolLayer(
+            kernel, options,
+            count_include_pad ? detail::Pool::Kind::mean_with_pads : detail::Pool::Kind::mean) {}
+
+  static constexpr const char* kind_name = "avgpool";
+  static AvgPoolLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  detail::Fields fields() const override;
+};
+
+}  // namespace bitspike

@@ -1,0 +1,32 @@
+#include "bitspike/layers/conv.hpp"
+#include "bitspike/layers/dense.hpp"
+#include "bitspike/layers/flatten.hpp"
+#include "bitspike/layers/pool.hpp"
+#include "bitspike/layers/relu.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+using Reader = AnyLayer (*)(const Fields&);
+
+template <class... Kinds>
+std::map<std::string, Reader> readers() {
+  return {
+      {Kinds::kind_name, [](const Fields& fields) -> AnyLayer { return Kinds::from(fields); }}...};
+}
+
+}  // namespace
+
+Fields to_fields(const Layer& layer) {
+  Fields fields = layer.fields();
+  fields.values["kind"] = layer.kind();
+  return fields;
+}
+
+AnyLayer layer_from(const Fields& fields) {
+  static const auto known =
+      readers<AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolLayer, ReluLayer>();
+  return choose("the kind of layer", fields.word("kind"), known)(fields);
+}
+
+}  // namespace bitspike::detail

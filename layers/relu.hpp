@@ -1,0 +1,22 @@
+#pragma once
+
+#include "bitspike/layers/layer.hpp"
+#include "bitspike/layers/lowering.hpp"
+
+namespace bitspike {
+
+/// max(input, 0).
+class ReluLayer final : public Layer {
+ public:
+  static constexpr const char* kind_name = "relu";
+  static ReluLayer from(const detail::Fields& /*fields*/) { return {}; }
+
+  std::string kind() const override { return kind_name; }
+
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
+    const detail::Relu step{detail::element_count(input.shape), input.number()};
+    return {lowering.emit(step, {input.id}), input.shape, input.unit, true};
+  }
+};
+
+}  // namespace bitspike

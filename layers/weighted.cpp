@@ -1,0 +1,59 @@
+#include "bitspike/layers/weighted.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bitspike/layers/stochastic.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+namespace {
+
+Tensor<float> finite_copy(const char* what, const Tensor<float>& values) {
+  const float* wrong =
+      std::find_if_not(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
+  if (wrong != values.end()) {
+    fail(what, " must be finite, but the value at ",
+         shape_text(position_of(wrong - values.begin(), values.shape())), " is ",
+         std::isnan(*wrong) ? "NaN" : "infinite");
+  }
+  return values.copy();
+}
+
+}  // namespace
+
+WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias,
+                             int axes, const char* form) {
+  if (std::ssize(weights.shape()) != axes || weights.size() < 1 ||
+      weights.size() > max_layer_elements) {
+    fail("weights must be ", form, " with 1 to 2^28 elements, not shape ",
+         shape_text(weights.shape()));
+  }
+  const Shape outputs{weights.shape()[0]};
+  if (bias && bias->shape() != outputs) {
+    fail("weights of shape ", shape_text(weights.shape()), " take a bias of shape ",
+         shape_text(outputs), ", not ", shape_text(bias->shape()));
+  }
+  weights_ = finite_copy("weights", weights);
+  bias_ = bias ? finite_copy("the bias", *bias) : Tensor(outputs, std::vector<float>(outputs[0]));
+}
+
+Fields WeightedLayer::fields() const { return {{{"weights", weights_}, {"bias", bias_}}}; }
+
+Value WeightedLayer::lower(Lowering& lowering, const Value& input) const {
+  const Convolution shape = convolution(input.shape);
+  const RealConv real{shape,
+                      weights_.reshaped({shape.filters, shape.group_channels(), shape.rows.kernel,
+                                         shape.columns.kernel}),
+                      bias_};
+  const Arithmetic& arithmetic = lowering.placement().arithmetic;
+  lowering.resolved() = to_fields(arithmetic);
+  if (const auto* design = std::get_if<Stochastic>(&arithmetic)) {
+    return lower_stochastic(lowering, *design, real, input, output_shape(input.shape));
+  }
+  return {lowering.emit(real, {input.id}), output_shape(input.shape)};
+}
+
+}  // namespace bitspike

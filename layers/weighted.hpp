@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "bitspike/core/window.hpp"
+#include "bitspike/layers/layer.hpp"
+
+namespace bitspike {
+
+/// What dense and convolution layers share: finite weights, a bias, and their arithmetic.
+class WeightedLayer : public Layer {
+ public:
+  const Tensor<float>& weights() const { return weights_; }
+  /// Zeros, if none was given.
+  const Tensor<float>& bias() const { return bias_; }
+
+  detail::Role role() const override { return detail::Role::weighted; }
+  detail::Fields fields() const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ protected:
+  /// `form` names the `axes` of the weights, for messages.
+  WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias, int axes,
+                const char* form);
+
+  virtual detail::Convolution convolution(const Shape& input) const = 0;
+
+ private:
+  Tensor<float> weights_, bias_;
+};
+
+}  // namespace bitspike
