@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(bitspike VERSION 0.1.0 LANGUAGES C CXX)
 
+option(BITSPIKE_PYTHON "Build the Python extension" OFF)
+option(BITSPIKE_EXAMPLES "Build the C++ examples" ${PROJECT_IS_TOP_LEVEL})
 option(BITSPIKE_TESTS "Build the GoogleTest programs" OFF)
 option(BITSPIKE_BENCHMARKS "Build the Google Benchmark programs" OFF)
 
@@ -20,12 +22,21 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)
 # Headers are included as "bitspike/<folder>/...", through links in the build tree.
 set(BITSPIKE_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${BITSPIKE_INCLUDE_DIR}/bitspike)
-foreach(folder core gpu)
+foreach(folder core gpu bitstream layers engine)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${BITSPIKE_INCLUDE_DIR}/bitspike/${folder}
        SYMBOLIC)
   add_subdirectory(${folder})
 endforeach()
 
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/bitspike.hpp
+     ${BITSPIKE_INCLUDE_DIR}/bitspike/bitspike.hpp SYMBOLIC)
+
+if(BITSPIKE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(BITSPIKE_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 if(BITSPIKE_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)

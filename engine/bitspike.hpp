@@ -1,0 +1,15 @@
+// The whole C++ API. What is in `bitspike::detail` may change from release to release.
+#pragma once
+
+#include "bitspike/bitstream/counts.hpp"
+#include "bitspike/bitstream/encode.hpp"
+#include "bitspike/core/eigen.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/engine/devices.hpp"
+#include "bitspike/engine/simulator.hpp"
+#include "bitspike/engine/verify.hpp"
+#include "bitspike/layers/conv.hpp"
+#include "bitspike/layers/dense.hpp"
+#include "bitspike/layers/flatten.hpp"
+#include "bitspike/layers/pool.hpp"
+#include "bitspike/layers/relu.hpp"

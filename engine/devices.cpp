@@ -1,0 +1,65 @@
+#include "bitspike/engine/devices.hpp"
+
+#include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/gpu/backends.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+namespace {
+
+struct Search {
+  std::vector<Device> usable;
+  std::vector<std::string> problems;
+};
+
+enum class Wanted { all, first_gpu };
+
+Search search_opencl(Wanted wanted) {
+  Search search;
+  if (!gpu::survey().why_no_gpu.empty()) search.problems.push_back(gpu::survey().why_no_gpu);
+  for (const gpu::Listing& listing : gpu::survey().devices) {
+    if (wanted == Wanted::first_gpu && (!listing.is_gpu || !search.usable.empty())) break;
+    try {
+      search.usable.emplace_back(gpu::backend(listing.name));
+    } catch (const ArgumentError& error) {
+      search.problems.emplace_back(error.what());
+    }
+  }
+  return search;
+}
+
+}  // namespace
+
+std::vector<Device> devices() {
+  std::vector<Device> all;
+  for (const Backend* backend : cpu::backends()) all.emplace_back(*backend);
+  for (const Device& usable : search_opencl(Wanted::all).usable) all.push_back(usable);
+  return all;
+}
+
+Device device(const std::string& name) {
+  if (name == "auto" || name == "gpu") {
+    const Search search = search_opencl(Wanted::first_gpu);
+    if (!search.usable.empty()) return search.usable.front();
+    if (name == "gpu") fail("device 'gpu' is not available: ", listed(search.problems));
+  }
+  if (name == "auto" || name == "cpu") return Device(*cpu::backends().back());
+  if (name.starts_with("opencl:")) return Device(gpu::backend(name));
+
+  std::vector<std::string> known{"auto", "cpu", "gpu"};
+  for (const Backend* backend : cpu::backends()) {
+    if (backend->name() == name) return Device(*backend);
+    known.push_back(backend->name());
+  }
+  if (const std::string why = cpu::why_unavailable(name); !why.empty()) {
+    fail("device '", name, "' is not available: ", why);
+  }
+  for (const gpu::Listing& listing : gpu::survey().devices) known.push_back(listing.name);
+  fail("there is no device named '", name, "'; choose from ", listed(known));
+}
+
+std::vector<std::string> detail::device_problems() { return search_opencl(Wanted::all).problems; }
+
+}  // namespace bitspike

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bitspike/core/device.hpp"
+
+namespace bitspike {
+
+/// Every instruction set of this processor, then every OpenCL device that passes its self-tests.
+std::vector<Device> devices();
+
+/// A name from `devices()`, "cpu" (the best instruction set), "gpu" (the first real GPU) or "auto"
+/// (that, else the CPU). Throws `ArgumentError`, with the reason, if it cannot be had.
+Device device(const std::string& name = "auto");
+
+namespace detail {
+
+/// Why there is no GPU, and why each OpenCL device that `devices()` leaves out is not usable.
+std::vector<std::string> device_problems();
+
+}  // namespace detail
+}  // namespace bitspike

@@ -1,0 +1,44 @@
+#include "bitspike/engine/file_format.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+constexpr std::int64_t format_version = 1;
+/// Rises when a result is corrected.
+constexpr std::int64_t numerics_version = 1;
+
+std::string format_name(FileKind kind) {
+  return kind == FileKind::model ? "bitspike model" : "bitspike trace";
+}
+
+void require_version(const Fields& header, const char* name, std::int64_t newest) {
+  const std::int64_t version = header.integer(name);
+  if (version < 1 || version > newest) {
+    fail("its ", name, " is ", version,
+         ", and the newest that bitspike " BITSPIKE_VERSION " knows is ", newest,
+         version > newest ? "; upgrade bitspike" : "");
+  }
+}
+
+}  // namespace
+
+Fields file_header(FileKind kind) {
+  Fields header{{{"format", format_name(kind)},
+                 {"format_version", format_version},
+                 {"written_by", "bitspike " BITSPIKE_VERSION}}};
+  if (kind == FileKind::trace) header.values["numerics_version"] = numerics_version;
+  return header;
+}
+
+void require_header(const Fields& header, FileKind kind) {
+  const std::string format =
+      header.find<std::string>("format").value_or("HDF5 file of another kind");
+  if (format != format_name(kind) && format != format_name(FileKind::trace)) {
+    fail("it is not a ", format_name(kind), ", but ",
+         header.values.contains("format") ? "a " : "an ", format);
+  }
+  require_version(header, "format_version", format_version);
+  if (kind == FileKind::trace) require_version(header, "numerics_version", numerics_version);
+}
+
+}  // namespace bitspike::detail

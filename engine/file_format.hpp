@@ -1,0 +1,25 @@
+// What models and traces have in common: a header that says what the file is.
+#pragma once
+
+#include "bitspike/engine/hdf5/file.hpp"
+
+namespace bitspike::detail {
+
+enum class FileKind { model, trace };
+
+Fields file_header(FileKind kind);
+
+/// Refuses another kind of file and a newer version. A trace serves as a model too.
+void require_header(const Fields& header, FileKind kind);
+
+/// Returns `read(root)`. Whatever is wrong with the content becomes a `FileError` with the path.
+template <class Read>
+auto read_file(const std::filesystem::path& path, FileKind kind, const Read& read) {
+  return explained<FileError>(text("cannot read '", path.string(), "'"), [&] {
+    const h5::Group root = h5::open_file(path);
+    require_header(root.attributes(), kind);
+    return read(root);
+  });
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,121 @@
+#include "bitspike/engine/lower.hpp"
+
+#include <limits>
+
+#include "bitspike/layers/lowering.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+bool is_weighted(const Network::Node& node) { return node.layer->role() == Role::weighted; }
+
+const Stochastic* stochastic(const Network::Node& node, const Design& design) {
+  return is_weighted(node) ? std::get_if<Stochastic>(&design.of(node.name)) : nullptr;
+}
+
+void require_weighted(const char* option, const Network& network, const std::string& name) {
+  explained(option, [&] {
+    if (!is_weighted(network.node(name))) {
+      fail("'", name, "' is a ", network.node(name).layer->kind(),
+           " layer, which follows the layer before it; name a dense or convolution layer");
+    }
+  });
+}
+
+/// Levels pass from one stochastic layer to the next only along a path that neither forks nor
+/// joins.
+std::vector<Placement> place(const Network& network, const Design& design, const Ranges& ranges,
+                             bool shortcuts) {
+  const auto& nodes = network.nodes();
+  std::vector<int> readers(nodes.size());
+  std::vector<Placement> placements;
+  for (const auto& node : nodes) {
+    for (const int source : node.sources) {
+      if (source != Network::input) ++readers[source];
+    }
+    Placement placement{node.name, static_cast<int>(placements.size()), design.of(node.name)};
+    placement.shortcuts = shortcuts;
+    if (const Stochastic* own = stochastic(node, design)) {
+      placement.inputs = {static_cast<float>(ranges.at(node.name)),
+                          i32{1} << width_of(own->inputs, own->length)};
+    }
+    placements.push_back(placement);
+  }
+  for (std::size_t at = nodes.size(); at-- > 0;) {
+    const int source = nodes[at].sources[0];
+    if (nodes[at].sources.size() > 1 || source == Network::input || readers[source] > 1) continue;
+    placements[source].next_inputs =
+        is_weighted(nodes[at]) ? placements[at].inputs : placements[at].next_inputs;
+  }
+  return placements;
+}
+
+Value sum_of_sources(Lowering& lowering, const Network::Node& node,
+                     const std::map<int, Value>& outputs) {
+  Value sum = outputs.at(node.sources[0]);
+  for (std::size_t i = 1; i < node.sources.size(); ++i) {
+    const Value& term = outputs.at(node.sources[i]);
+    sum.id = lowering.emit(Add{element_count(sum.shape)}, {sum.id, term.id});
+    sum.non_negative = sum.non_negative && term.non_negative;
+  }
+  return sum;
+}
+
+std::string summary(const Network::Node& node, const Placement& placement, const Value& output) {
+  if (!is_weighted(node)) return output.unit ? "integer levels" : "float32";
+  return describe(placement.arithmetic) +
+         (placement.inputs ? text(", input range ", placement.inputs->range) : "");
+}
+
+}  // namespace
+
+void validate(const Network& network, const Design& design, const Ranges& ranges) {
+  validate(design.base);
+  for (const auto& own : design.layers) {
+    require_weighted("layers", network, own.first);
+    explained(text("layer '", own.first, "'"), [&] { validate(own.second); });
+  }
+  for (const auto& [name, range] : ranges) {
+    require_weighted("ranges", network, name);
+    using Limits = std::numeric_limits<float>;
+    if (!(range >= Limits::denorm_min() && range <= Limits::max())) {
+      fail("the input range of '", name, "' must be a positive float32, not ", range);
+    }
+  }
+}
+
+std::vector<std::string> layers_with_levels(const Network& network, const Design& design) {
+  std::vector<std::string> names;
+  for (const auto& node : network.nodes()) {
+    if (stochastic(node, design) != nullptr) names.push_back(node.name);
+  }
+  return names;
+}
+
+Program lower(const Network& network, const Design& design, const Ranges& ranges, bool shortcuts) {
+  Program program;
+  const Shape& input_shape = network.input_shape();
+  program.input_elements = element_count(input_shape);
+  std::map<int, Value> outputs{
+      {Network::input, {Lowering(program, {}).to_held_order(0, input_shape), input_shape}}};
+
+  for (const Placement& placement : place(network, design, ranges, shortcuts)) {
+    const auto& node = network.nodes()[placement.node];
+    Lowering lowering(program, placement);
+    const Value input = sum_of_sources(lowering, node, outputs);
+    if (is_weighted(node) && !input.unit) {
+      program.layer_inputs.push_back(
+          {node.name, "input", input.id, Element::real, {element_count(input.shape)}, {}});
+    }
+    const Value output = outputs[placement.node] = explained(
+        text("layer '", node.name, "'"), [&] { return node.layer->lower(lowering, input); });
+    if (!is_weighted(node)) {
+      lowering.resolved().values["arithmetic"] = output.unit ? "levels" : "float";
+    }
+    program.summaries.push_back(summary(node, placement, output));
+    lowering.offer(program.output = lowering.probe("output", output));
+  }
+  return program;
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,60 @@
+// A network as fields, and as an HDF5 model. docs/files.md specifies the format.
+
+#include "bitspike/engine/file_format.hpp"
+#include "bitspike/engine/network.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+Fields detail::to_fields(const Network& network) {
+  Fields fields{{{"input_shape", network.input_shape()}}};
+  std::int64_t index = 0;
+  for (const auto& node : network.nodes()) {
+    Fields& group = fields.groups[node.name] = to_fields(*node.layer);
+    group.values["index"] = index++;
+    group.values["sources"] = Shape(node.sources.begin(), node.sources.end());
+  }
+  return fields;
+}
+
+Network detail::network_from(const Fields& fields) {
+  const auto count = std::ssize(fields.groups);
+  std::map<std::int64_t, std::string> names{{Network::input, "input"}};
+  for (const auto& group : fields.groups) {
+    explained(text("layer '", group.first, "'"), [&] {
+      const std::int64_t index = group.second.integer("index");
+      require_between("its index", index, 0, count - 1);
+      if (!names.emplace(index, group.first).second) fail("another layer has its index, ", index);
+    });
+  }
+  std::vector<std::pair<std::string, AnyLayer>> layers;
+  std::vector<Edge> edges;
+  for (std::int64_t index = 0; index < count; ++index) {
+    const std::string& name = names[index];
+    explained(text("layer '", name, "'"), [&] {
+      layers.emplace_back(name, layer_from(fields.group(name)));
+      for (const std::int64_t source : fields.group(name).get<Shape>("sources")) {
+        require_between("a source's index", source, Network::input, count - 1);
+        edges.emplace_back(names[source], name);
+      }
+    });
+  }
+  return {layers, edges, fields.get<Shape>("input_shape")};
+}
+
+void Network::save(const std::filesystem::path& path) const {
+  Fields content = file_header(FileKind::model);
+  content.groups["network"] = to_fields(*this);
+  h5::NewFile file(path);
+  file.root().write(content);
+  file.commit();
+}
+
+Network load(const std::filesystem::path& path) {
+  return read_file(path, FileKind::model, [](const h5::Group& root) {
+    return network_from(root.group("network").read());
+  });
+}
+
+}  // namespace bitspike

@@ -1,0 +1,16 @@
+// What a run asks of its arguments. A trace's replay asks the same of the file.
+#pragma once
+
+#include "bitspike/engine/simulator.hpp"
+
+namespace bitspike::detail {
+
+void require_batch(const char* what, const Shape& shape, const Network& network);
+void require_sample_range(i64 first_sample, i64 samples);
+void require_labels(const Tensor<i64>& labels, i64 samples, const Network& network);
+
+/// The signals asked for, in the order in which they are computed, and then the network's output.
+std::vector<Probe> probes_for(const std::vector<Recording>& record, const Network& network,
+                              const Program& program);
+
+}  // namespace bitspike::detail

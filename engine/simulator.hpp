@@ -1,0 +1,79 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "bitspike/core/device.hpp"
+#include "bitspike/engine/lower.hpp"
+#include "bitspike/engine/result.hpp"
+
+namespace bitspike {
+
+struct SimulatorOptions {
+  /// Typical samples. A stochastic layer's input range is the largest magnitude it sees on them.
+  std::optional<Tensor<float>> calibration = {};
+  /// Input ranges given outright. They take the place of calibration for the layers named.
+  Ranges ranges = {};
+  std::string device = "auto";
+  /// False computes every product, even where a table gives the same bits faster.
+  bool shortcuts = true;
+  /// As in `RunOptions`, for the calibration samples.
+  std::function<void(std::int64_t)> progress = {};
+};
+
+/// A layer, and which of its signals to record. By default all but "streams".
+struct Recording {
+  Recording(const char* name) : layer(name) {}
+  Recording(std::string name, std::vector<std::string> only = {})
+      : layer(std::move(name)), signals(std::move(only)) {}
+  std::string layer;
+  std::vector<std::string> signals;
+};
+
+struct RunOptions {
+  /// The right class of each sample.
+  std::optional<Tensor<std::int64_t>> labels = {};
+  std::vector<Recording> record = {};
+  /// Where to write a trace. An existing file is replaced only once the new one is whole.
+  std::optional<std::filesystem::path> trace = {};
+  /// False sends recorded signals to the trace alone, so that they need not fit in memory.
+  bool keep_records = true;
+  /// The index of the first row in the whole data set. `Philox` streams depend on it.
+  std::int64_t first_sample = 0;
+  /// Told, on the calling thread, how many samples are done. It may throw to stop the run.
+  std::function<void(std::int64_t)> progress = {};
+};
+
+/// A network built in a design, with its weights on a device. It holds no state from run to run,
+/// and several threads may use it at once.
+class Simulator {
+ public:
+  Simulator(const Network& network, const Design& design, const SimulatorOptions& options = {});
+
+  /// `inputs` is (batch, ...the network's input shape).
+  Result run(const Tensor<float>& inputs, const RunOptions& options = {}) const;
+
+  /// An Eigen matrix holds a flattened sample in each row.
+  template <detail::EigenDense M>
+  Result run(const M& inputs, const RunOptions& options = {}) const {
+    return run(batch_of(Tensor<float>(inputs).reshaped({inputs.rows(), inputs.cols()}), network()),
+               options);
+  }
+
+  const Network& network() const;
+  const Device& device() const;
+  /// Of every stochastic layer.
+  const Ranges& ranges() const;
+  /// A table of each layer's resolved design.
+  std::string describe() const;
+
+  /// A matrix with a flattened sample in each row, as a batch for `network`.
+  static Tensor<float> batch_of(const Tensor<float>& rows, const Network& network);
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace bitspike
