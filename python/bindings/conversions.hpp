@@ -1,0 +1,48 @@
+// Tensors are NumPy arrays, and fields are dictionaries. The package checks users' arguments and
+// gives them the types expected here.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "bitspike/core/fields.hpp"
+
+namespace bitspike::bindings {
+
+namespace py = pybind11;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+/// The tensors in the result are views of the dictionary's arrays.
+detail::Fields to_fields(const py::dict& dictionary);
+py::dict to_dict(const detail::Fields& fields);
+
+void bind_streams(py::module_& module);
+void bind_network(py::module_& module);
+void bind_simulator(py::module_& module);
+
+}  // namespace bitspike::bindings
+
+/// Neither way copies: an argument is a view for the length of the call, and a result shares.
+template <class T>
+struct pybind11::detail::type_caster<bitspike::Tensor<T>> {
+  using Array = array_t<T, array::c_style>;
+  PYBIND11_TYPE_CASTER(bitspike::Tensor<T>, const_name("numpy.ndarray"));
+
+  bool load(handle source, bool /*convert*/) {
+    if (!Array::check_(source)) return false;
+    const auto values = reinterpret_borrow<Array>(source);
+    value =
+        bitspike::Tensor<T>::view({values.shape(), values.shape() + values.ndim()}, values.data());
+    return true;
+  }
+
+  static handle cast(const bitspike::Tensor<T>& tensor, return_value_policy /*policy*/,
+                     handle /*parent*/) {
+    using Storage = std::shared_ptr<const T>;
+    const capsule owner(new Storage(tensor.storage()),
+                        [](void* storage) { delete static_cast<Storage*>(storage); });
+    return Array(tensor.shape(), tensor.data(), owner).release();
+  }
+};

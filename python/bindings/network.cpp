@@ -1,0 +1,33 @@
+#include "bitspike/engine/network.hpp"
+
+#include "conversions.hpp"
+
+namespace bitspike::bindings {
+
+void bind_network(py::module_& module) {
+  py::class_<AnyLayer>(module, "Layer")
+      .def(py::init([](const py::dict& fields) { return detail::layer_from(to_fields(fields)); }))
+      .def("fields", [](const AnyLayer& layer) { return to_dict(detail::to_fields(*layer)); })
+      .def("output_shape",
+           [](const AnyLayer& layer, const Shape& input) { return layer->output_shape(input); });
+
+  using NamedLayers = std::vector<std::pair<std::string, AnyLayer>>;
+  py::class_<Network>(module, "Network")
+      .def(py::init<const std::vector<AnyLayer>&, const Shape&>())
+      .def(py::init<const NamedLayers&, const std::vector<Edge>&, Shape>())
+      .def_property_readonly("input_shape", &Network::input_shape)
+      .def_property_readonly("edges", &Network::edges)
+      .def_property_readonly(
+          "nodes",
+          [](const Network& network) {
+            py::list nodes;
+            for (const auto& node : network.nodes()) {
+              nodes.append(py::make_tuple(node.name, AnyLayer(node.layer), node.output_shape));
+            }
+            return nodes;
+          })
+      .def("save", &Network::save, WithoutGil());
+  module.def("load", &load, WithoutGil());
+}
+
+}  // namespace bitspike::bindings

@@ -1,0 +1,95 @@
+#include "bitspike/engine/simulator.hpp"
+
+#include <chrono>
+
+#include "bitspike/engine/verify.hpp"
+#include "conversions.hpp"
+
+namespace bitspike::bindings {
+namespace {
+
+/// Lets Python see Ctrl-C and draw progress during a run, at most ten times a second.
+class Heartbeat {
+ public:
+  explicit Heartbeat(py::handle report) : report_(report) {}
+
+  template <class... Counts>
+  void operator()(Counts... counts) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_ < std::chrono::milliseconds(100)) return;
+    last_ = now;
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    report_(counts...);
+  }
+
+ private:
+  py::handle report_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+Simulator make_simulator(const Network& network, const py::dict& base,
+                         const std::map<std::string, py::dict>& layers,
+                         const std::optional<Tensor<float>>& calibration, const Ranges& ranges,
+                         const std::string& device, bool shortcuts, const py::function& report) {
+  Design design = detail::arithmetic_from(to_fields(base));
+  for (const auto& [name, own] : layers) {
+    design.layers[name] = detail::arithmetic_from(to_fields(own));
+  }
+  const py::gil_scoped_release release;
+  return {network, design, {calibration, ranges, device, shortcuts, Heartbeat(report)}};
+}
+
+Result run(const Simulator& simulator, const Tensor<float>& inputs,
+           const std::optional<Tensor<std::int64_t>>& labels,
+           const std::vector<std::pair<std::string, std::vector<std::string>>>& record,
+           const std::optional<std::filesystem::path>& trace, bool keep_records,
+           std::int64_t first_sample, const py::function& report) {
+  RunOptions options{labels, {}, trace, keep_records, first_sample, Heartbeat(report)};
+  for (const auto& [layer, signals] : record) options.record.emplace_back(layer, signals);
+  return simulator.run(inputs, options);
+}
+
+}  // namespace
+
+void bind_simulator(py::module_& module) {
+  module.def("check_arithmetic",
+             [](const py::dict& fields) { detail::arithmetic_from(to_fields(fields)); });
+
+  py::class_<Signal>(module, "Signal")
+      .def_readonly("values", &Signal::values)
+      .def_readonly("scale", &Signal::scale);
+  py::class_<Clipping>(module, "Clipping")
+      .def_readonly("clipped", &Clipping::clipped)
+      .def_readonly("total", &Clipping::total);
+  py::class_<Result>(module, "Result")
+      .def_readonly("outputs", &Result::outputs)
+      .def_readonly("records", &Result::records)
+      .def_readonly("clipping", &Result::clipping)
+      .def_readonly("correct", &Result::correct)
+      .def_readonly("accuracy", &Result::accuracy);
+  module.def("predictions", &detail::predictions);
+
+  py::class_<Simulator>(module, "Simulator")
+      .def(py::init(&make_simulator))
+      .def("run", &run, WithoutGil())
+      .def("describe", &Simulator::describe)
+      .def_property_readonly("device", &Simulator::device)
+      .def_property_readonly("ranges", &Simulator::ranges);
+
+  py::class_<Verification>(module, "Verification")
+      .def_readonly("ok", &Verification::ok)
+      .def_readonly("message", &Verification::message)
+      .def_readonly("layer", &Verification::layer)
+      .def_readonly("signal", &Verification::signal)
+      .def_readonly("sample", &Verification::sample)
+      .def_readonly("position", &Verification::position);
+  module.def(
+      "verify",
+      [](const std::filesystem::path& path, const std::string& device, const py::function& report) {
+        return verify(path, device, Heartbeat(report));
+      },
+      WithoutGil());
+}
+
+}  // namespace bitspike::bindings

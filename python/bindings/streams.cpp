@@ -1,0 +1,69 @@
+#include "bitspike/bitstream/counts.hpp"
+#include "bitspike/bitstream/encode.hpp"
+#include "conversions.hpp"
+
+namespace bitspike::bindings {
+namespace {
+
+Coding coding_named(const std::string& word) {
+  return detail::choose<Coding>("coding", word,
+                                {{"unipolar", Coding::Unipolar},
+                                 {"bipolar", Coding::Bipolar},
+                                 {"split-unipolar", Coding::SplitUnipolar}});
+}
+
+Gate gate_named(const std::string& word) {
+  return detail::choose<Gate>("gate", word, {{"and", Gate::And}, {"xnor", Gate::Xnor}});
+}
+
+Layout layout_named(const std::string& word) {
+  return detail::choose<Layout>("layout", word, {{"NCHW", Layout::NCHW}, {"NHWC", Layout::NHWC}});
+}
+
+}  // namespace
+
+void bind_streams(py::module_& module) {
+  py::class_<Streams>(module, "Streams")
+      .def_static("from_bits", &Streams::from_bits, WithoutGil())
+      .def_static("from_words", &Streams::from_words, WithoutGil())
+      .def_property_readonly("shape", &Streams::shape)
+      .def_property_readonly("length", &Streams::length)
+      .def_property_readonly("device", &Streams::device)
+      .def("words", &Streams::words, WithoutGil())
+      .def("bits", &Streams::bits, WithoutGil())
+      .def("counts", &Streams::counts, WithoutGil())
+      .def("to", &Streams::to, WithoutGil())
+      .def(
+          "decode",
+          [](const Streams& streams, const std::string& coding) {
+            return streams.decode(coding_named(coding));
+          },
+          WithoutGil());
+
+  module.def("check_generator",
+             [](const py::dict& fields) { detail::generator_from(to_fields(fields)); });
+
+  module.def("encode", [](const Tensor<float>& values, std::int64_t length, const py::dict& fields,
+                          const std::string& coding, const Device& on) {
+    const Generator generator = detail::generator_from(to_fields(fields));
+    const py::gil_scoped_release release;
+    return encode(values, length, generator, coding_named(coding), on);
+  });
+
+  module.def(
+      "dense_counts",
+      [](const Streams& x, const Streams& w, const std::string& gate, const Device& on) {
+        return ops::dense_counts(x, w, gate_named(gate), on);
+      },
+      WithoutGil());
+
+  module.def("conv2d_counts",
+             [](const Streams& x, const Streams& w, const std::string& gate, const Device& on,
+                const py::dict& fields, const std::string& layout) {
+               const ConvOptions options = detail::conv_options_from(to_fields(fields));
+               const py::gil_scoped_release release;
+               return ops::conv2d_counts(x, w, gate_named(gate), on, options, layout_named(layout));
+             });
+}
+
+}  // namespace bitspike::bindings

@@ -1,0 +1,45 @@
+"""What a trained network computes, bit for bit, as stochastic-computing hardware."""
+
+from . import ops
+from ._core import version as _version
+from ._designs import Float, Stochastic
+from ._devices import Device, devices, set_threads, threads
+from ._generators import Lfsr, Philox, Sobol
+from ._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolLayer, ReluLayer
+from ._load import load
+from ._network import Network
+from ._result import Clipping, Record, Result
+from ._simulator import Simulator
+from ._streams import Streams, encode
+from ._verify import Verification, verify
+
+__version__ = _version
+
+__all__ = [
+    "AvgPoolLayer",
+    "Clipping",
+    "ConvLayer",
+    "DenseLayer",
+    "Device",
+    "FlattenLayer",
+    "Float",
+    "Lfsr",
+    "MaxPoolLayer",
+    "Network",
+    "Philox",
+    "Record",
+    "ReluLayer",
+    "Result",
+    "Simulator",
+    "Sobol",
+    "Stochastic",
+    "Streams",
+    "Verification",
+    "devices",
+    "encode",
+    "load",
+    "ops",
+    "set_threads",
+    "threads",
+    "verify",
+]

@@ -1,0 +1,74 @@
+"""The ``bitspike`` command. It exits with 0, with 1 if a trace differs, or with 2 on an error."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from . import _core, _run_command
+from ._demo import run_demo
+from ._devices import devices, set_threads
+from ._verify import verify
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _demo(options: argparse.Namespace) -> bool:
+    return run_demo(options.device)
+
+
+def _verify(options: argparse.Namespace) -> bool:
+    found = verify(options.trace, options.device, progress=sys.stderr.isatty())
+    print(f"{'ok' if found.ok else 'MISMATCH'}: {found.message}")
+    return found.ok
+
+
+def _devices(_options: argparse.Namespace) -> bool:
+    best = _core.device("auto").name
+    for device in devices():
+        print(f"{device.name:<12}{device.description}{' [auto]' if device.name == best else ''}")
+    for problem in _core.device_problems():
+        print(f"note: {problem}")
+    return True
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="bitspike", description="A bit-exact stochastic-computing simulator.")
+    parser.add_argument("--version", action="version", version=f"bitspike {_core.version}")
+    parser.set_defaults(threads=None)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(
+        name: str, action: Callable[[argparse.Namespace], bool], summary: str
+    ) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(action=action)
+        return added
+
+    demo = command("demo", _demo, "run the bundled CNN in float and as bitstreams")
+    run = command("run", _run_command.run, "run a model on a data set")
+    _run_command.add_arguments(run)
+    replay = command("verify", _verify, "replay a trace and compare every recorded bit")
+    replay.add_argument("trace", help="an HDF5 trace")
+    command("devices", _devices, "list the devices, and say why one is missing")
+    for each in (demo, run, replay):
+        each.add_argument("--device", default="auto", help="auto, cpu, gpu or a listed name")
+        each.add_argument("--threads", type=int, metavar="N", help="by default, all usable cores")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = _parser().parse_args(arguments)
+        if options.threads is not None:
+            set_threads(options.threads)
+        return 0 if options.action(options) else 1
+    except (ValueError, TypeError, OSError, RuntimeError, MemoryError, ImportError) as error:
+        print("bitspike:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("bitspike: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,73 @@
+"""In which arithmetic a network is built."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from . import _arguments, _core
+from ._generators import Generator, Sobol, generator_fields
+
+_FIRST_SOBOL, _SECOND_SOBOL = Sobol(1), Sobol(2)
+
+
+@dataclass(frozen=True, repr=False)
+class Design:
+    """What all designs have in common: other designs for the layers named in ``layers``."""
+
+    layers: Mapping[str, "Design"] = field(default_factory=dict, kw_only=True, hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.layers, Mapping):
+            raise _arguments.wrong_type("layers", "a dict from names to designs", self.layers)
+        for name, own in self.layers.items():
+            if require_design(f"layers[{_arguments.word('a key of layers', name)!r}]", own).layers:
+                raise ValueError(f"layers[{name!r}] is for one layer, so it cannot have layers")
+        object.__setattr__(self, "layers", dict(self.layers))
+        _core.check_arithmetic(self._arithmetic())
+
+    def _arithmetic(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        own = [f"{each.name}={getattr(self, each.name)!r}" for each in fields(self)[1:]]
+        layers = [f"layers={self.layers!r}"] if self.layers else []
+        return f"{type(self).__name__}({', '.join(own + layers)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Float(Design):
+    """float32 throughout, with the same bits on every device.
+
+    ``layers`` gives dense and convolution layers, by name, a design of their own.
+    """
+
+    def _arithmetic(self) -> dict[str, Any]:
+        return {"arithmetic": "float"}
+
+
+@dataclass(frozen=True, repr=False)
+class Stochastic(Design):
+    """Split-unipolar streams of ``length`` cycles, multiplied by AND and counted exactly.
+
+    ``inputs`` and ``weights`` are the generators of the two operands. ``layers`` gives dense and
+    convolution layers, by name, a design of their own.
+
+    >>> bs.Stochastic(256, inputs=bs.Philox(1), layers={"conv1": bs.Float()}).inputs
+    Philox(seed=1, bits=16)
+    """
+
+    length: int
+    inputs: Generator = field(default=_FIRST_SOBOL, kw_only=True)
+    weights: Generator = field(default=_SECOND_SOBOL, kw_only=True)
+
+    def _arithmetic(self) -> dict[str, Any]:
+        return {
+            "arithmetic": "stochastic",
+            "length": _arguments.integer("length", self.length),
+            "inputs": generator_fields("inputs", self.inputs),
+            "weights": generator_fields("weights", self.weights),
+        }
+
+
+def require_design(name: str, design: Design) -> Design:
+    return _arguments.instance(name, design, Design, "a design such as Float() or Stochastic(256)")

@@ -1,0 +1,109 @@
+"""A network is a plain, validated graph."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from . import _arguments, _core
+from ._layers import Layer, native_layer, wrapped_layer
+
+
+class Network:
+    """An immutable graph of named layers, with one input and one output.
+
+    A list of layers is a chain, named by kind: "conv1", "relu1", "conv2" and so on. A dict names
+    the layers, and is a chain too unless there are ``edges``: pairs of (from, to) in which "input"
+    is the network's input. Edges into a node add, and the node that no edge leaves is the output.
+    ``input_shape`` is that of one sample.
+
+    >>> layers = [bs.DenseLayer(np.ones((3, 4))), bs.ReluLayer()]
+    >>> bs.Network(layers, input_shape=(4,)).names
+    ['dense1', 'relu1']
+    >>> residual = bs.Network(
+    ...     {"mix": bs.DenseLayer(np.eye(4)), "out": bs.ReluLayer()},
+    ...     input_shape=(4,),
+    ...     edges=[("input", "mix"), ("mix", "out"), ("input", "out")],
+    ... )
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[Layer] | Mapping[str, Layer],
+        input_shape: _arguments.Sizes,
+        *,
+        edges: Iterable[Sequence[str]] | None = None,
+    ) -> None:
+        shape = _arguments.sizes("input_shape", input_shape)
+        if isinstance(layers, Mapping):
+            named = [
+                (_arguments.word("a layer's name", name), native_layer(layer))
+                for name, layer in layers.items()
+            ]
+            pairs = pairwise(["input", *layers]) if edges is None else edges
+            self._native = _core.Network(named, [_edge(pair) for pair in pairs], shape)
+        elif edges is not None:
+            raise ValueError("edges need names: give the layers as a dict from name to layer")
+        elif isinstance(layers, Iterable):
+            self._native = _core.Network([native_layer(layer) for layer in layers], shape)
+        else:
+            raise _arguments.wrong_type("layers", "a list or a dict of layers", layers)
+
+    @property
+    def names(self) -> list[str]:
+        """The layers' names, each after those that feed it."""
+        return [name for name, _, _ in self._native.nodes]
+
+    @property
+    def layers(self) -> dict[str, Layer]:
+        """The layers by name, in the order of ``names``."""
+        return {name: wrapped_layer(layer) for name, layer, _ in self._native.nodes}
+
+    @property
+    def edges(self) -> list[tuple[str, str]]:
+        """Pairs of (from, to)."""
+        return self._native.edges
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of one input sample."""
+        return tuple(self._native.input_shape)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """The shape of one sample's output."""
+        return tuple(self._native.nodes[-1][2])
+
+    def save(self, path: _arguments.PathLike) -> None:
+        """Write an HDF5 model. An existing file is replaced only once the new one is whole."""
+        self._native.save(_arguments.path("path", path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.layers, self.input_shape, self.edges)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.names))
+        lines = [
+            f"  {name:{width}}  {wrapped_layer(layer)} -> {tuple(shape)}"
+            for name, layer, shape in self._native.nodes
+        ]
+        return "\n".join([f"Network, input {self.input_shape}", *lines])
+
+
+def _edge(pair: Sequence[str]) -> tuple[str, str]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise _arguments.wrong_type("an edge", "a pair of names", pair)
+    return _arguments.word("an edge's source", pair[0]), _arguments.word(
+        "an edge's target", pair[1]
+    )
+
+
+def _rebuild(
+    layers: dict[str, Layer], input_shape: tuple[int, ...], edges: list[tuple[str, str]]
+) -> Network:
+    return Network(layers, input_shape, edges=edges)
+
+
+def wrapped_network(native: _core.Network) -> Network:
+    network = object.__new__(Network)
+    network._native = native
+    return network

@@ -1,0 +1,155 @@
+"""A network, built in a design, on a device."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments, _core
+from ._designs import Design, Stochastic, require_design
+from ._devices import Device, device_name
+from ._network import Network
+from ._progress import progress_bar
+from ._result import Result, wrapped_result
+
+Names = str | Iterable[str]
+
+
+class Simulator:
+    """A network built in a design, with its weights on a device.
+
+    It holds no state from run to run, and several threads may use it at once. Printing it shows
+    each layer's resolved design.
+
+    A stochastic layer needs an input range. ``ranges`` gives them by layer; every other one is the
+    largest magnitude that the layer sees under ``Float`` on the ``calibration`` samples.
+    ``shortcuts=False`` computes every product, even where a table gives the same bits faster.
+    ``progress=False`` hides the bar that a long calibration shows.
+
+    >>> net = bs.Network([bs.DenseLayer([[0.5, -1.0]])], input_shape=(2,))
+    >>> sim = bs.Simulator(net, bs.Stochastic(256), ranges={"dense1": 1.0})
+    >>> sim.run([[1.0, 0.25], [0.5, 3.0]]).outputs
+    array([[ 0.25],
+           [-0.75]], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        design: Design,
+        calibration: ArrayLike | None = None,
+        device: str | Device = "auto",
+        *,
+        ranges: Mapping[str, float] | None = None,
+        shortcuts: bool = True,
+        progress: bool = True,
+    ) -> None:
+        self._network = _arguments.instance("network", network, Network, "a Network")
+        self._design = require_design("design", design)
+        samples = None if calibration is None else _arguments.reals("calibration", calibration)
+        count = 0 if samples is None else _batch_size(samples)
+        with progress_bar("calibrating", _arguments.flag("progress", progress), count) as report:
+            self._native = _core.Simulator(
+                network._native,
+                design._arithmetic(),
+                {name: own._arithmetic() for name, own in design.layers.items()},
+                samples,
+                _ranges({} if ranges is None else ranges),
+                device_name(device),
+                _arguments.flag("shortcuts", shortcuts),
+                report,
+            )
+        designs = {name: design.layers.get(name, design) for name in self.ranges}
+        self._lengths = {name: d.length for name, d in designs.items() if isinstance(d, Stochastic)}
+
+    @property
+    def network(self) -> Network:
+        """The network that it runs."""
+        return self._network
+
+    @property
+    def design(self) -> Design:
+        """The design as it was given."""
+        return self._design
+
+    @property
+    def device(self) -> str:
+        """The name of the device that it runs on."""
+        return self._native.device.name
+
+    @property
+    def ranges(self) -> dict[str, float]:
+        """The input range of each stochastic layer."""
+        return self._native.ranges
+
+    def run(
+        self,
+        inputs: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        record: Names | Mapping[str, Names] | None = None,
+        trace: _arguments.PathLike | None = None,
+        keep_records: bool = True,
+        first_sample: int = 0,
+        progress: bool = True,
+    ) -> Result:
+        """Run a batch of shape (batch, *input_shape). Ctrl-C stops it, and other threads go on.
+
+        Args:
+            inputs: Real numbers of any dtype, which become float32 and are never rescaled.
+            labels: The right class of each sample, for ``Result.accuracy``.
+            record: Layers whose signals to keep: all but "streams". A dict chooses the signals, as
+                in ``{"conv1": ["streams", "counts"]}``.
+            trace: Where to write an HDF5 trace, with what is recorded, for ``verify`` to replay.
+            keep_records: False sends recorded signals to the trace alone, to save memory.
+            first_sample: The index of the first row in the whole data set. With it, a batch run in
+                pieces has the same ``Philox`` streams as in one.
+            progress: Whether a run that lasts over a second shows a bar.
+        """
+        batch = _arguments.reals("inputs", inputs)
+        if labels is not None:
+            labels = _arguments.whole_numbers("labels", labels, np.int64, "whole class numbers")
+        shown = _arguments.flag("progress", progress)
+        with progress_bar("running", shown, _batch_size(batch)) as report:
+            result = self._native.run(
+                batch,
+                labels,
+                [] if record is None else _recordings(record),
+                None if trace is None else _arguments.path("trace", trace),
+                _arguments.flag("keep_records", keep_records),
+                _arguments.integer("first_sample", first_sample),
+                report,
+            )
+        return wrapped_result(result, self._lengths)
+
+    def __repr__(self) -> str:
+        return self._native.describe()
+
+
+def _batch_size(samples: NDArray[np.float32]) -> int:
+    return len(samples) if samples.ndim else 0
+
+
+def _ranges(ranges: Mapping[str, float]) -> dict[str, float]:
+    if not isinstance(ranges, Mapping):
+        raise _arguments.wrong_type("ranges", "a dict from names to numbers", ranges)
+    for name, value in ranges.items():
+        if not isinstance(value, Real):
+            raise _arguments.wrong_type(f"ranges[{name!r}]", "a number", value)
+    return {_arguments.word("a key of ranges", name): float(r) for name, r in ranges.items()}
+
+
+def _names(what: str, names: Names) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise _arguments.wrong_type(what, "a list of names", names)
+    listed = [names] if isinstance(names, str) else names
+    return [_arguments.word(f"a name in {what}", name) for name in listed]
+
+
+def _recordings(record: Names | Mapping[str, Names]) -> list[tuple[str, list[str]]]:
+    if isinstance(record, Mapping):
+        return [
+            (name, _names(f"record[{name!r}]", record[name])) for name in _names("record", record)
+        ]
+    return [(name, []) for name in _names("record", record)]

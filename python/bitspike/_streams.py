@@ -1,0 +1,130 @@
+"""Packed bitstreams, and the encoder that makes them."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments, _core
+from ._devices import Device, chosen
+from ._generators import Generator, Sobol, generator_fields
+
+Coding = Literal["unipolar", "bipolar", "split-unipolar"]
+
+_FIRST_SOBOL = Sobol(1)
+
+
+class Streams:
+    """An immutable array of bitstreams of one length, on one device.
+
+    ``encode``, ``Streams.from_bits`` and ``Streams.from_words`` make them.
+
+    >>> streams = bs.Streams.from_bits([[1, 0, 1, 1], [0, 0, 0, 1]])
+    >>> streams.shape, streams.length
+    ((2,), 4)
+    >>> streams.words
+    array([[13],
+           [ 8]], dtype=uint64)
+    >>> streams.decode("bipolar")
+    array([ 0.5, -0.5])
+    """
+
+    def __init__(self, _native: _core.Streams, /) -> None:
+        if not isinstance(_native, _core.Streams):
+            raise TypeError("make Streams with encode, Streams.from_bits or Streams.from_words")
+        self._native = _native
+
+    @staticmethod
+    def from_bits(bits: ArrayLike) -> "Streams":
+        """Pack zeros and ones, with cycles on the last axis."""
+        array = _arguments.whole_numbers("bits", bits, np.uint8, "0 or 1")
+        return Streams(_core.Streams.from_bits(array))
+
+    @staticmethod
+    def from_words(words: ArrayLike, length: int) -> "Streams":
+        """Copy 64-bit words from the last axis. The bits past ``length`` must be zero."""
+        if not hasattr(words, "dtype"):
+            words = _exact_words(words)
+        array = _arguments.whole_numbers("words", words, np.uint64, "unsigned 64-bit integers")
+        return Streams(_core.Streams.from_words(array, _arguments.integer("length", length)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape without the cycles."""
+        return tuple(self._native.shape)
+
+    @property
+    def length(self) -> int:
+        """The number of cycles."""
+        return self._native.length
+
+    @property
+    def device(self) -> str:
+        """The name of the device that holds the bits."""
+        return self._native.device.name
+
+    @property
+    def words(self) -> NDArray[np.uint64]:
+        """The packed bits, read-only: cycle ``t`` is bit ``t % 64`` of word ``t // 64``."""
+        words = self._native.words()
+        words.flags.writeable = False
+        return words
+
+    def bits(self) -> NDArray[np.uint8]:
+        """Return zeros and ones, with cycles on the last axis."""
+        return self._native.bits()
+
+    def counts(self) -> NDArray[np.int64]:
+        """Return the number of ones in each stream."""
+        return self._native.counts()
+
+    def decode(self, coding: Coding = "unipolar") -> NDArray[np.float64]:
+        """Return the value that each stream, or each pair of rails, stands for."""
+        return self._native.decode(_arguments.word("coding", coding))
+
+    def to(self, device: str | Device) -> "Streams":
+        """Return the same streams on a device, where operations then need no transfer."""
+        return Streams(self._native.to(chosen(device)))
+
+    def __repr__(self) -> str:
+        return f"Streams(shape={self.shape}, length={self.length}, device={self.device!r})"
+
+
+def _exact_words(words: ArrayLike) -> NDArray[np.uint64]:
+    """Left to itself, NumPy rounds a list with words on both sides of 2**63 to float64."""
+    numbers = np.array(words, dtype=object)
+    for number in numbers.flat:
+        if not isinstance(number, int | np.integer) or not 0 <= int(number) < 2**64:
+            raise ValueError(f"words must be unsigned 64-bit integers, not {number!r}")
+    return numbers.astype(np.uint64)
+
+
+def native_streams(name: str, streams: Streams) -> _core.Streams:
+    return _arguments.instance(name, streams, Streams, "Streams, such as encode returns")._native
+
+
+def encode(
+    values: ArrayLike,
+    length: int,
+    generator: Generator = _FIRST_SOBOL,
+    coding: Coding = "unipolar",
+    device: str | Device = "auto",
+) -> Streams:
+    """Make a stream of ``length`` cycles for each value, on ``device``, and leave them there.
+
+    Unipolar values are from 0 to 1, the others from -1 to 1; NaN or any other value is refused.
+    Split-unipolar coding adds a leading axis of two rails, positive first.
+
+    >>> bs.encode([0.75, -0.25], 16, bs.Sobol(1), coding="split-unipolar").counts()
+    array([[12,  0],
+           [ 0,  4]])
+    """
+    return Streams(
+        _core.encode(
+            _arguments.reals("values", values),
+            _arguments.integer("length", length),
+            generator_fields("generator", generator),
+            _arguments.word("coding", coding),
+            chosen(device),
+        )
+    )
