@@ -1,0 +1,31 @@
+"""Turn an ONNX model into a network."""
+
+from pathlib import Path
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+
+from .._network import Network
+from .graph import network_of
+
+
+def load_onnx(path: Path) -> Network:
+    try:
+        return network_of(_read(path))
+    except ValueError as error:
+        raise ValueError(f"cannot load '{path}': {error}") from None
+
+
+def _read(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, format="protobuf")
+    except DecodeError:
+        raise ValueError("it is not an ONNX model, or it is truncated") from None
+    except onnx.checker.ValidationError as error:
+        raise ValueError(
+            f"its external weights must be files inside the model's folder: {error}"
+        ) from None
+    if not model.graph.output or not model.opset_import:
+        raise ValueError("it has no graph or no opset: it is not an ONNX model, or it is truncated")
+    return onnx.inliner.inline_local_functions(model) if model.functions else model
