@@ -1,14 +1,172 @@
 #include "bitspike/gpu/backends.hpp"
 
-namespace bitspike::detail::gpu {
+#include <map>
 
-const Survey& survey() {
-  static const Survey none{{}, "this build has no OpenCL back end"};
-  return none;
+#include "bitspike/gpu/self_test.hpp"
+#include "bitspike/gpu/steps.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+class DeviceBackend final : public Backend {
+ public:
+  DeviceBackend(const Target& target, std::string name, std::string description)
+      : target_(target), name_(std::move(name)), description_(std::move(description)) {}
+
+  std::string name() const override { return name_; }
+  std::string description() const override { return description_; }
+  const void* memory_space() const override { return &target_.context; }
+
+  std::unique_ptr<Queue> queue() const override {
+    return std::make_unique<DeviceQueue>(target_.context);
+  }
+
+  std::unique_ptr<Kernel> prepare(const Step& step) const override {
+    return std::visit([&](const auto& which) { return gpu::prepare(target_, which); }, step);
+  }
+
+  Chunking chunking(i64 samples, const Cost& cost) const override {
+    // A chunk is worth its launches, and its pass over the weights, from about this long.
+    const double shortest =
+        5e-4 + 8 * target_.memory_seconds(static_cast<double>(cost.weight_bytes));
+    const double longest = std::max(0.05, shortest);
+    const auto samples_in = [&](double seconds) {
+      return static_cast<i64>(seconds / std::max(cost.sample_seconds, 1e-9));
+    };
+    const i64 lanes = target_.context.hardware().is_gpu ? 4 : 1;
+    const i64 fitting = target_.context.lane_bytes() / std::max<i64>(cost.sample_bytes, 1);
+    const i64 wanted = std::max(ceil_div(samples, lanes), samples_in(shortest));
+    const i64 most = std::max<i64>(std::min({wanted, fitting, samples_in(longest)}), 1);
+    const i64 chunks = std::max<i64>(ceil_div(samples, most), 1);
+    // A sample that overflows a lane's share of memory gets the device to itself.
+    return {std::max<i64>(ceil_div(samples, chunks), 1),
+            static_cast<int>(fitting == 0 ? 1 : std::min(chunks, lanes))};
+  }
+
+ private:
+  Target target_;
+  std::string name_, description_;
+};
+
+/// A listed device. It is opened, and each tier is tested, when first asked for.
+class Installed {
+ public:
+  Installed(std::string name, Hardware hardware)
+      : name_(std::move(name)), hardware_(std::move(hardware)) {}
+
+  /// A back end, or else why there is none.
+  struct Verdict {
+    std::unique_ptr<Backend> backend;
+    std::string fault;
+  };
+
+  const Verdict& verdict(const Tier& tier) {
+    require_unforked();
+    const std::lock_guard lock(mutex_);
+    // Whether a tier is the default depends on all the faster ones.
+    bool is_default = true;
+    std::string skipped;
+    for (const Tier& next : all_tiers()) {
+      if (!verdicts_.contains(&next)) verdicts_[&next] = judge(next, is_default, skipped);
+      if (&next == &tier) break;
+      const auto& [backend, fault] = verdicts_[&next];
+      is_default = is_default && !backend;
+      if (!backend) skipped += text("; not ", next.name, ", as ", fault);
+    }
+    return verdicts_[&tier];
+  }
+
+ private:
+  Verdict judge(const Tier& tier, bool is_default, const std::string& skipped) {
+    if (std::string why = tier.why_unfit(hardware_); !why.empty()) return {nullptr, std::move(why)};
+    try {
+      if (!context_) context_.emplace(hardware_);
+      test_floats(*context_);
+      const Target target{*context_, tier};
+      test_products(target);
+      return {std::make_unique<DeviceBackend>(
+                  target, is_default ? name_ : text(name_, ":", tier.name),
+                  text(hardware_.model, ", ", tier.name, " kernels", skipped)),
+              {}};
+    } catch (const DeviceError& error) {
+      return {nullptr, error.what()};
+    }
+  }
+
+  const std::string name_;
+  const Hardware hardware_;
+  std::mutex mutex_;
+  std::optional<Context> context_;
+  std::map<const Tier*, Verdict> verdicts_;
+};
+
+struct Machine {
+  Machine() {
+    std::vector<std::string> others;
+    try {
+      for (const Hardware& hardware : find_hardware()) {
+        const std::string name = text("opencl:", survey.devices.size());
+        survey.devices.push_back({name, hardware.is_gpu});
+        installed.try_emplace(name, name, hardware);
+        others.push_back(hardware.model);
+      }
+    } catch (const DeviceError& error) {
+      survey.why_no_gpu = error.what();
+      return;
+    }
+    if (others.empty()) {
+      survey.why_no_gpu = "no OpenCL platform has a device";
+    } else if (!survey.devices.front().is_gpu) {
+      survey.why_no_gpu = text("OpenCL finds no GPU, only ", listed(others));
+    }
+  }
+
+  Survey survey;
+  std::map<std::string, Installed> installed;
+};
+
+/// Never destroyed: at exit a driver may already have shut down.
+Machine& machine() {
+  static auto* const only = new Machine;
+  return *only;
 }
 
-const Backend& backend(const std::string& name) { fail(name, ": ", survey().why_no_gpu); }
+Installed& installed(const std::string& name) {
+  const auto found = machine().installed.find(name);
+  if (found != machine().installed.end()) return found->second;
+  std::vector<std::string> names;
+  for (const Listing& device : survey().devices) names.push_back(device.name);
+  fail("there is no device \"", name,
+       "\": ", names.empty() ? survey().why_no_gpu : "the OpenCL devices are " + listed(names));
+}
 
-std::vector<const Backend*> tiers(const Listing& /*device*/) { return {}; }
+}  // namespace
+
+const Survey& survey() { return machine().survey; }
+
+const Backend& backend(const std::string& name) {
+  const std::size_t colon = name.find(':', name.find(':') + 1);
+  Installed& device = installed(name.substr(0, colon));
+  std::vector<std::string> tier_names;
+  std::string fault;
+  for (const Tier& tier : all_tiers()) {
+    tier_names.push_back(tier.name);
+    if (colon != std::string::npos && name.substr(colon + 1) != tier.name) continue;
+    const Installed::Verdict& verdict = device.verdict(tier);
+    if (verdict.backend) return *verdict.backend;
+    fault = verdict.fault;
+  }
+  if (fault.empty()) fail("there is no device \"", name, "\": the tiers are ", listed(tier_names));
+  fail("device \"", name, "\" cannot be used: ", fault);
+}
+
+std::vector<const Backend*> tiers(const Listing& device) {
+  std::vector<const Backend*> passed;
+  for (const Tier& tier : all_tiers()) {
+    const auto& found = installed(device.name).verdict(tier).backend;
+    if (found) passed.push_back(found.get());
+  }
+  return passed;
+}
 
 }  // namespace bitspike::detail::gpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "bitspike/gpu/queue.hpp"
+
+namespace bitspike::detail::gpu {
+
+/// A source made resident: the two arguments that the kernels of encode.cl take for it.
+struct Encoder {
+  /// Usable on other queues once this one has finished.
+  Encoder(Context& context, DeviceQueue& queue, const Source& source);
+
+  /// `Generator` of encode.cl.
+  struct Generator {
+    enum class Kind : u32 { philox, sequence, streams } kind;
+    u32 length, bits, seed, site;
+  };
+
+  Generator generator;
+  Buffer numbers;
+};
+
+}  // namespace bitspike::detail::gpu

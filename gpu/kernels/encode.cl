@@ -1,0 +1,114 @@
+// Levels to streams, a block of 32 cycles at a time.
+
+enum { FROM_PHILOX, FROM_SEQUENCE, FROM_STREAMS };
+
+// `numbers` holds the shared sequence in whole blocks, or else (blocks, levels) of ready streams.
+typedef struct {
+  uint kind, length, bits, seed, site;
+} Generator;
+
+static inline uint cycles_in(Generator generator, uint block) {
+  const int left = (int)generator.length - 32 * (int)block;
+  return left >= 32 ? ~0U : (left <= 0 ? 0 : (1U << left) - 1);
+}
+
+// The bits past the stream's length are arbitrary.
+static inline uint encode_block(Generator generator, global const uint* numbers, uint stream,
+                                uint sample, uint block, uint level) {
+  if (generator.kind == FROM_STREAMS) return numbers[(block << generator.bits) + block + level];
+  if (generator.kind == FROM_PHILOX) {
+    const PhiloxStream of = {generator.seed, generator.site, stream, sample, 0};
+    return philox_compare(of, block, level, generator.bits);
+  }
+  uint bits = 0;
+  for (uint t = 0; t < 32; ++t) bits |= (uint)(numbers[32 * block + t] < level) << t;
+  return bits;
+}
+
+kernel void tabulate_streams(uint items, global uint* out, Generator generator,
+                             global const uint* numbers) {
+  const uint i = get_global_id(0);
+  const uint levels = (1U << generator.bits) + 1;
+  if (i < items) out[i] = encode_block(generator, numbers, 0, 0, i / levels, i % levels);
+}
+
+// A work-item makes one 64-bit word of (samples, rails, streams, words).
+kernel void encode(uint items, global const int* levels, global uint2* out, Generator generator,
+                   global const uint* numbers, uint streams, uint rails, uint first_sample) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const uint words = (generator.length + 63) / 64;
+  const uint stream = i / words % streams;
+  const uint rail = i / words / streams % rails;
+  const uint sample = i / words / streams / rails;
+  const int signed_level = levels[sample * streams + stream];
+  const uint level = relu_level(rail == 0 ? signed_level : -signed_level);
+  uint halves[2];
+#pragma unroll
+  for (uint h = 0; h < 2; ++h) {
+    const uint block = i % words * 2 + h;
+    halves[h] = encode_block(generator, numbers, stream, first_sample + sample, block, level) &
+                cycles_in(generator, block);
+  }
+  out[i] = (uint2)(halves[0], halves[1]);
+}
+
+// Writes a count as `digits` bytes whose dot product with those of `write_minus_one_if` is its
+// negative. The first byte has the place value 1, and all others 128.
+static inline void write_count(global char* bytes, uint stride, uint digits, int count) {
+  bytes[0] = count & 127;
+  int rest = count >> 7;
+  for (uint d = 1; d < digits; ++d) {
+    const int digit = clamp(rest, -127, 127);
+    bytes[d * stride] = digit;
+    rest -= digit;
+  }
+}
+
+static inline void write_minus_one_if(global char* bytes, uint stride, uint digits,
+                                      bool condition) {
+  for (uint d = 0; d < digits; ++d) bytes[d * stride] = !condition ? 0 : (d == 0 ? -1 : -128);
+}
+
+// How signed levels lie in a run: (blocks, channels) of bits, then (terms, digits, channels) of
+// bytes. See stochastic_conv.cpp for what they add up to.
+typedef struct {
+  uint channels, bit_quads, byte_quads, digits, terms;
+} SignedRun;
+
+// A work-item encodes one level into its run. Inputs are (samples, pixels, groups, channels).
+// Weights are (filters, channels, taps), and their runs are (filters, taps).
+kernel void encode_runs(uint items, global const int* levels, global uint4* runs,
+                        Generator generator, global const uint* numbers, SignedRun layout,
+                        uint pixels, uint groups, uint first_sample, int are_weights) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const uint channel = i % layout.channels;
+  const uint run = i / layout.channels;
+  const uint image = run / groups / pixels;
+  const uint plane = (are_weights ? image : run % groups) * layout.channels + channel;
+  const uint stream = plane * pixels + run / groups % pixels;
+  const uint sample = are_weights ? 0 : first_sample + image;
+  const int level = levels[are_weights ? stream : i];
+  const bool negative = level < 0;
+
+  runs += run * (layout.bit_quads + layout.byte_quads);
+  global uint* blocks = (global uint*)runs + channel;
+  int ones = 0;
+  for (uint block = 0; 32 * block < generator.length; ++block, blocks += layout.channels) {
+    const uint magnitude = encode_block(generator, numbers, stream, sample, block, abs(level));
+    const uint bits = (negative ? ~magnitude : magnitude) & cycles_in(generator, block);
+    *blocks = bits;
+    ones += popcount(bits);
+  }
+
+  global char* first = (global char*)(runs + layout.bit_quads) + channel;
+  global char* second = first + layout.digits * layout.channels;
+  if (!are_weights || layout.terms == 2) {
+    const int count = negative && !are_weights ? ones - (int)generator.length : ones;
+    write_count(are_weights ? second : first, layout.channels, layout.digits, count);
+  }
+  if (are_weights || layout.terms == 2) {
+    write_minus_one_if(are_weights ? first : second, layout.channels, layout.digits, negative);
+  }
+}

@@ -1,0 +1,159 @@
+// The steps that are a single launch.
+
+#include <limits>
+
+#include "bitspike/gpu/encoder.hpp"
+#include "bitspike/gpu/steps.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+/// One run of such a step.
+struct Call {
+  DeviceQueue& queue;
+  const Function& function;
+  const Batch& batch;
+  const Buffer& in;
+  Buffer out;
+
+  /// A work-item for each 32 bits of the result.
+  void launch(Arguments arguments) const { queue.launch(function, out.bytes / 4, arguments); }
+};
+
+template <class Launch>
+class PlainKernel final : public DeviceKernel {
+ public:
+  PlainKernel(const Function& function, i64 sample_bytes, double sample_seconds, Launch launch)
+      : function_(function),
+        sample_bytes_(sample_bytes),
+        sample_seconds_(sample_seconds),
+        launch_(std::move(launch)) {}
+
+  Cost cost() const override { return {.sample_seconds = sample_seconds_}; }
+
+ private:
+  Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
+    const Call call{queue, function_, batch, batch.operands[0],
+                    queue.allocate(batch.samples * sample_bytes_)};
+    launch_(call);
+    return call.out;
+  }
+
+  const Function& function_;
+  i64 sample_bytes_;
+  double sample_seconds_;
+  Launch launch_;
+};
+
+/// `reads` is how many values are read for each one written.
+template <class Launch>
+std::unique_ptr<Kernel> plain(const Target& target, const Step& step, const char* function,
+                              i64 reads, Launch launch) {
+  const i64 bytes = output_bytes(step);
+  return std::make_unique<PlainKernel<Launch>>(
+      target.context.function(function), bytes,
+      target.memory_seconds(static_cast<double>(bytes) * static_cast<double>(reads + 1)),
+      std::move(launch));
+}
+
+i32 flag(bool value) { return value ? 1 : 0; }
+
+/// The layout of real_conv.cl.
+std::vector<float> weights_in_fours(const RealConv& step) {
+  const Convolution& shape = step.shape;
+  const i64 width = round_up(shape.group_filters(), 4);
+  std::vector<float> packed(shape.groups * (1 + shape.fan_in()) * width);
+  for (i64 filter = 0; filter < shape.filters; ++filter) {
+    float* column = &packed[filter / shape.group_filters() * (1 + shape.fan_in()) * width +
+                            filter % shape.group_filters()];
+    column[0] = step.bias[filter];
+    for (i64 i = 0; i < shape.fan_in(); ++i) {
+      const i64 place = i % shape.taps() * shape.group_channels() + i / shape.taps();
+      column[(1 + place) * width] = step.weights[filter * shape.fan_in() + i];
+    }
+  }
+  return packed;
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step) {
+  return plain(target, step, "transpose", 1, [step](const Call& call) {
+    call.launch({call.in, call.out, static_cast<u32>(step.rows), static_cast<u32>(step.columns),
+                 static_cast<u32>(step.element_bytes / 4)});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Add& step) {
+  return plain(target, step, "add", 2, [](const Call& call) {
+    call.launch({call.in, call.batch.operands[1], call.out});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Relu& step) {
+  return plain(target, step, "relu", 1, [step](const Call& call) {
+    call.launch({call.in, call.out, flag(step.number == Number::real)});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Pool& step) {
+  return plain(target, step, "pool", step.window.taps(), [step](const Call& call) {
+    call.launch({call.in, call.out, step.window, flag(step.number == Number::real),
+                 flag(step.kind == Pool::Kind::max),
+                 flag(step.kind == Pool::Kind::mean_with_pads)});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step) {
+  const Buffer weights = DeviceQueue(target.context).upload(weights_in_fours(step));
+  return plain(
+      target, step, "real_conv", step.shape.fan_in() / 8,
+      [weights, shape = step.shape, relu = step.relu](const Call& call) {
+        const i64 rows = call.batch.samples * shape.output_pixels();
+        const i64 items = ceil_div(rows, 4) * shape.groups * ceil_div(shape.group_filters(), 4);
+        call.queue.launch(call.function, items,
+                          {call.in, weights, call.out, shape, static_cast<u32>(rows), flag(relu)});
+      });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const ToLevels& step) {
+  return plain(target, step, "to_levels", 1, [step](const Call& call) {
+    call.launch({call.in, call.out, call.batch.tallies, flag(step.scale.has_value()),
+                 step.scale.value_or(0), step.clip, step.offset});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Encode& step) {
+  DeviceQueue queue(target.context);
+  const Encoder encoder(target.context, queue, step.source);
+  return plain(target, step, "encode", 1,
+               [encoder, streams = step.streams, rails = step.rails](const Call& call) {
+                 call.queue.launch(
+                     call.function, call.out.bytes / 8,
+                     {call.in, call.out, encoder.generator, encoder.numbers,
+                      static_cast<u32>(streams), rails, static_cast<u32>(call.batch.first_sample)});
+               });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step) {
+  DeviceQueue queue(target.context);
+  const Window pool = step.pool;
+  const i32 relu = flag(step.relu);
+  if (const auto* to = std::get_if<RealScale>(&step.scale)) {
+    const Buffer scale = queue.upload(to->scale);
+    const Buffer bias = queue.upload(to->bias);
+    return plain(target, step, "rescale_to_reals", pool.taps(), [=](const Call& call) {
+      call.launch({call.in, call.out, pool, scale, bias, relu});
+    });
+  }
+  const auto& to = std::get<LevelScale>(step.scale);
+  const Buffer multiplier = queue.upload(to.multiplier);
+  const Buffer bias = queue.upload(to.bias);
+  const Buffer shift = queue.upload(to.shift);
+  const Clip clip = step.clip.value_or(Clip{std::numeric_limits<i32>::max(), 0});
+  return plain(target, step, "rescale_to_levels", pool.taps(), [=](const Call& call) {
+    call.launch({call.in, call.out, call.batch.tallies, pool, multiplier, bias, shift, relu, clip});
+  });
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,36 @@
+#include "bitspike/gpu/tiers.hpp"
+
+#include "bitspike/core/error.hpp"
+
+namespace bitspike::detail::gpu {
+
+const std::vector<Tier>& all_tiers() {
+  static const std::vector<Tier> tiers{
+      {.name = "portable",
+       .source = embedded_source({"window.cl", "gather.cl", "product_portable.cl"}),
+       .tilings = {{64, 64, 256, 256, 8, 1, 2}},
+       .min_capability = 0,
+       .max_capability = 0,
+       .needs_sm_90a = false,
+       .unit_rate = 1e12},
+  };
+  return tiers;
+}
+
+Recipe Tier::recipe(const Tiling& tiling) const {
+  return {source,
+          text("-DTILE_ROWS=", tiling.rows, " -DTILE_FILTERS=", tiling.filters,
+               " -DTHREADS=", tiling.threads, " -DLOADERS=", tiling.loaders,
+               " -DSTAGE_QUADS=", tiling.stage_quads, " -DSTAGES=", tiling.stages),
+          needs_sm_90a};
+}
+
+std::string Tier::why_unfit(const Hardware& hardware) const {
+  const int found = hardware.nvidia_capability;
+  if (min_capability == 0 || (min_capability <= found && found <= max_capability)) return {};
+  const auto version = [](int capability) { return text(capability / 10, ".", capability % 10); };
+  return text("it needs an NVIDIA GPU of compute capability ", version(min_capability),
+              min_capability == max_capability ? "" : " to " + version(max_capability));
+}
+
+}  // namespace bitspike::detail::gpu
