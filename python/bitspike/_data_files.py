@@ -46,7 +46,7 @@ def _read(file: Path, name: str | None, usual_names: Sequence[str]) -> NDArray[A
     with file.open("rb") as stream:
         start = stream.read(4)
     if start.startswith(b"PK"):
-        with np.load(file) as arrays:
+        with file.open("rb") as stream, np.load(stream) as arrays:
             return np.asarray(arrays[_choose(arrays.files, name, usual_names)])
     if not start.startswith((b"\x93NUM", b"\x1f\x8b", b"\0\0")):
         return _read_hdf5(file, name, usual_names)

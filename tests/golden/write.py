@@ -1,0 +1,62 @@
+"""Write golden traces: ``python tests/golden/write.py NAME... --device DEVICE``.
+
+The saved ones are the record of what bitspike computes, so an existing file is never replaced.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import bitspike as bs
+from bitspike._demo import demo_images, demo_network
+
+
+def demo_gpu():
+    images, _ = demo_images()
+    return demo_network(), bs.Stochastic(1024), images[:256], images[:2]
+
+
+def every_option(design):
+    rng = np.random.default_rng(2)
+    layers = [
+        bs.ConvLayer(
+            rng.normal(size=(4, 1, 3, 2)), rng.normal(size=4), pads=(1, 0, 2, 1), groups=2
+        ),
+        bs.MaxPoolLayer(2, ceil_mode=True),
+        bs.ConvLayer(rng.normal(size=(3, 4, 2, 2)), stride=(1, 2), dilation=(2, 1)),
+        bs.ReluLayer(),
+        bs.AvgPoolLayer(2, pads=1, count_include_pad=True),
+        bs.FlattenLayer(),
+        bs.DenseLayer(rng.normal(size=(3, 12)), rng.normal(size=3)),
+    ]
+    images = rng.normal(size=(3, 2, 8, 7))
+    return bs.Network(layers, input_shape=(2, 8, 7)), design, images[:1], images
+
+
+def float_cnn():
+    return every_option(bs.Float())
+
+
+def generators():
+    own = {
+        "conv2": bs.Stochastic(65, inputs=bs.Lfsr(6), weights=bs.Lfsr(7, seed=45)),
+        "dense1": bs.Stochastic(1000, inputs=bs.Sobol(7), weights=bs.Philox(3, bits=9)),
+    }
+    return every_option(bs.Stochastic(100, inputs=bs.Philox(1), weights=bs.Philox(2), layers=own))
+
+
+CASES = {case.__name__: case for case in (demo_gpu, float_cnn, generators)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", choices=CASES)
+    parser.add_argument("--device", default="auto")
+    options = parser.parse_args()
+    for name in options.names:
+        trace = Path(__file__).with_name(f"{name}.h5")
+        if trace.exists():
+            parser.error(f"{trace} exists")
+        network, design, calibration, inputs = CASES[name]()
+        simulator = bs.Simulator(network, design, calibration, options.device)
+        simulator.run(inputs, record=network.names, trace=trace)

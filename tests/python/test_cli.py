@@ -1,0 +1,130 @@
+import gzip
+import struct
+
+import h5py
+import numpy as np
+import pytest
+
+import bitspike as bs
+from bitspike._cli import main
+from bitspike._demo import demo_images, demo_network
+from reference import assert_same_bits
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder with a model, and twenty images in every format."""
+    monkeypatch.chdir(tmp_path)
+    demo_network().save("cnn.h5")
+    images, labels = (array[:20] for array in demo_images())
+    pixels = np.rint(images[:, 0] * 255).astype(np.uint8)
+    np.save("pixels.npy", pixels)
+    np.save("flat.npy", np.asfortranarray(pixels.reshape(20, 784).astype(">i4")))
+    np.save("labels.npy", labels[:, None])
+    np.savez("set.npz", x_test=pixels[..., None], y_test=labels, x_train=pixels[:1])
+    with h5py.File("set.hdf", "w") as file:
+        file["test/pixels"], file["test/classes"] = pixels, labels
+    idx = struct.pack(">HBB3I", 0, 8, 3, *pixels.shape) + pixels.tobytes()
+    (tmp_path / "images.idx3-ubyte").write_bytes(idx)
+    (tmp_path / "images.gz").write_bytes(gzip.compress(idx))
+
+    def run(line):
+        status = main(line.split())
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "pixels.npy --labels labels.npy",
+        "flat.npy --labels labels.npy",
+        "set.npz --labels set.npz",
+        "set.hdf:test/pixels --labels set.hdf:/test/classes",
+        "images.idx3-ubyte --labels set.npz:y_test",
+        "images.gz --labels labels.npy",
+    ],
+)
+def test_every_format_gives_the_result_of_the_library(command, data):
+    images, labels = (array[:20] for array in demo_images())
+    expected = bs.Simulator(demo_network(), bs.Stochastic(64), images).run(images, labels)
+    status, out, _ = command(f"run cnn.h5 {data} --divide 255 --length 64 --outputs out.npy")
+    assert status == 0
+    assert f"({expected.correct} of 20 correct)" in out
+    assert_same_bits(np.load("out.npy"), expected.outputs)
+
+
+def test_pixels_are_rescaled_only_on_request(command):
+    _, _, err = command("run cnn.h5 pixels.npy --limit 3 --outputs out.npy")
+    assert "--divide 255" in err
+    expected = bs.Simulator(demo_network(), bs.Float()).run(np.load("pixels.npy")[:3, None])
+    assert_same_bits(np.load("out.npy"), expected.outputs)
+
+
+def test_verify_exits_with_1_on_a_mismatch(command):
+    command(
+        "run cnn.h5 set.npz --length 16 --calibration set.npz:x_train --trace t.h5 --record-all"
+    )
+    assert command("verify t.h5 --device cpu:scalar")[0] == 0
+    with h5py.File("t.h5", "r+") as file:
+        file["records/conv2/counts"][7, 1, 2, 3] += 1
+    status, out, _ = command("verify t.h5")
+    assert status == 1
+    assert "'conv2' differs in records/conv2/counts, sample 7, position (1, 2, 3)" in out
+
+
+@pytest.mark.parametrize(
+    "name", ["pixels.npy", "set.npz", "set.hdf", "images.idx3-ubyte", "images.gz"]
+)
+@pytest.mark.parametrize("kept", [0, 3, 10, 1000])
+def test_a_truncated_data_file_is_named(command, tmp_path, name, kept):
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:kept])
+    status, _, err = command(f"run cnn.h5 {name}")
+    assert (status, err.count("\n")) == (2, 1)
+    assert err.startswith(f"bitspike: cannot read '{name}'")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "required"),
+        ("run cnn.h5 missing.npy", "'missing.npy': No such file"),
+        ("run missing.h5 pixels.npy", "'missing.h5': No such file"),
+        ("run cnn.h5 set.hdf", "FILE:NAME; it has test/classes, test/pixels"),
+        ("run cnn.h5 set.npz:x", "no array named 'x'"),
+        ("run cnn.h5 pixels.npy:x", "chooses nothing"),
+        ("run cnn.h5 labels.npy", "takes (samples, 1, 28, 28), but 'labels.npy' is (20, 1)"),
+        ("run cnn.h5 set.npz:x_train --labels labels.npy", "take as many labels"),
+        ("run cnn.h5 pixels.npy --length 0", "length must be from 1"),
+        ("run cnn.h5 pixels.npy --length x", "invalid int value"),
+        ("run cnn.h5 pixels.npy --divide 0", "--divide must be"),
+        ("run cnn.h5 pixels.npy --record conv1", "need --trace"),
+        ("run cnn.h5 pixels.npy --calibration pixels.npy", "needs --length"),
+        ("run cnn.h5 pixels.npy --trace cnn.h5", "would destroy"),
+        ("run cnn.h5 pixels.npy --outputs no/out.npy", "existing folder"),
+        ("verify cnn.h5", "not a bitspike trace"),
+        ("demo --device tpu", "no device named 'tpu'"),
+    ],
+)
+def test_an_error_is_one_line(command, line, cause):
+    status, out, err = command(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+
+
+def test_devices_lists_every_device(command):
+    status, out, _ = command("devices")
+    assert status == 0
+    assert all(f"{device.name} " in out for device in bs.devices())
+
+
+def test_the_demo(command, repository):
+    status, out, _ = command("demo")
+    rows = {line.split()[0]: line.split()[1] for line in out.splitlines() if line.endswith(" ms")}
+    assert status == 0
+    assert float(rows["Float()"].rstrip("%")) >= 89
+    assert float(rows["Stochastic(length=1024)"].rstrip("%")) >= 89
+    assert "the same bits on cpu:scalar" in out
+    data = (repository / "python" / "bitspike" / "demo_data").iterdir()
+    assert sum(file.stat().st_size for file in data) < 2_000_000

@@ -1,0 +1,83 @@
+"""What a run does to, and needs from, the process around it."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import bitspike as bs
+
+ENDLESS_RUN = """
+import numpy as np, bitspike as bs
+network = bs.Network([bs.DenseLayer(np.ones((512, 1)))], (1,))
+design = bs.Stochastic(2**20, inputs=bs.Philox(1))
+simulator = bs.Simulator(network, design, ranges={"dense1": 1}, device="cpu:scalar")
+simulator.run(np.full((100_000, 1), 0.3), trace="run.h5")
+"""
+
+WITHOUT_OPENCL = """
+import bitspike as bs
+assert all(device.name.startswith("cpu:") for device in bs.devices())
+assert bs.encode([0.5], 64).counts() == 32
+bs.encode([0.5], 64, device="gpu")
+"""
+
+
+def test_a_run_shows_progress_and_stops_at_ctrl_c(tmp_path):
+    with subprocess.Popen(
+        [sys.executable, "-c", ENDLESS_RUN],
+        stderr=subprocess.PIPE,
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as child:
+        try:
+            assert child.stderr.read(8) == b"\rrunning"
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[1].endswith(b"KeyboardInterrupt\n")
+        finally:
+            child.kill()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_python_threads_go_on_during_a_run(tmp_path):
+    network = bs.Network([bs.DenseLayer(np.ones((256, 256)))], (256,))
+    simulator = bs.Simulator(network, bs.Float(), device="cpu:scalar")
+    run = threading.Thread(
+        target=simulator.run, args=(np.ones((1000, 256)),), kwargs={"trace": tmp_path / "t.h5"}
+    )
+    run.start()
+    # The temporary file exists only while the extension runs.
+    seen = set()
+    while run.is_alive():
+        seen |= {path.suffix for path in tmp_path.iterdir()}
+    assert ".part" in seen
+
+
+@pytest.mark.parametrize("missing", ["loader", "platform"])
+def test_without_opencl_the_cpu_runs_and_gpu_says_why(tmp_path, missing):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("OCL_ICD")}
+    environment["OCL_ICD_VENDORS"] = str(tmp_path)
+    if missing == "loader":
+        (tmp_path / "libOpenCL.so.1").touch()
+        environment["LD_LIBRARY_PATH"] = str(tmp_path)
+    child = subprocess.run(
+        [sys.executable, "-c", WITHOUT_OPENCL], env=environment, capture_output=True, text=True
+    )
+    last_line = child.stderr.splitlines()[-1]
+    assert last_line.startswith("ValueError: device 'gpu' is not available")
+    assert missing in last_line
+
+
+def test_ci_has_an_opencl_device():
+    if not os.environ.get("CI"):
+        pytest.skip("only CI promises one")
+    assert any(device.name.startswith("opencl:") for device in bs.devices())
+
+
+def test_the_number_of_threads_is_checked():
+    with pytest.raises(ValueError, match="threads must be from 1"):
+        bs.set_threads(0)
