@@ -1,4 +1,6 @@
-find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
+if(NOT TARGET HDF5::HDF5)
+  find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
+endif()
 find_package(Eigen3 REQUIRED NO_MODULE)
 
 add_library(

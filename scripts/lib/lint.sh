@@ -1,0 +1,26 @@
+# Formatters, linters and type checks.
+
+source_files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+check_style() {
+  need_packages clang-format-14
+  say "clang-format, ruff and mypy"
+  source_files '*.cpp' '*.hpp' '*.h' '*.cl' | xargs clang-format-14 --dry-run --Werror
+  "$venv/bin/ruff" format --check --quiet
+  "$venv/bin/ruff" check
+  "$venv/bin/mypy"
+}
+
+# check_clang_tidy BUILD_FOLDER
+check_clang_tidy() {
+  # Version 22 skips system headers, which makes it several times faster. Ubuntu 24.04 lacks it.
+  local tidy=clang-tidy-22
+  apt-cache show "$tidy" >/dev/null 2>&1 || tidy=clang-tidy-19
+  need_packages "$tidy"
+  say "$tidy"
+  "run-$tidy" -quiet -j "$(nproc)" -p "$1" -extra-arg=-Wno-unknown-warning-option \
+    -extra-arg=-Wno-error "^$PWD/(?!build/)" >"$1/clang-tidy.log" 2>&1 || {
+    grep -A 3 -E '(error|warning): ' "$1/clang-tidy.log"
+    return 1
+  }
+}
