@@ -45,6 +45,18 @@ struct Batch {
   i64 samples = 1;       ///< at least 1
   i64 first_sample = 0;  ///< the index of the first one in the whole data set
   Buffer tallies = {};   ///< uint32 counters, for the steps that clip
+
+  /// In a network with state, each of the `samples` rows is one step of a sequence: all `steps` of
+  /// the first sequence, then those of the next. Philox takes both numbers.
+  i64 steps = 1;
+  i64 first_step = 0;
+  /// For a step with state: that of each sequence. The kernel leaves the buffer as it is, and puts
+  /// a new one with the state after the last step in its place.
+  Buffer* state = nullptr;
+
+  i64 sequences() const { return samples / steps; }
+  i64 sample_of(i64 row) const { return first_sample + row / steps; }
+  i64 step_of(i64 row) const { return first_step + row % steps; }
 };
 
 /// What a kernel or a chain of kernels needs, so that a back end can size its chunks.

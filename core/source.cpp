@@ -4,7 +4,7 @@
 
 namespace bitspike::detail {
 
-void encode_stream(const Source& source, i64 stream, i64 sample, u32 level, u64* words) {
+void encode_stream(const Source& source, i64 stream, i64 sample, u32 level, u64* words, i64 step) {
   std::fill_n(words, source.words(), 0);
   if (level == 0) return;
   if (source.shared()) {
@@ -13,7 +13,7 @@ void encode_stream(const Source& source, i64 stream, i64 sample, u32 level, u64*
     }
     return;
   }
-  const PhiloxStream numbers = source.philox_stream(stream, sample);
+  const PhiloxStream numbers = source.philox_stream(stream, sample, step);
   for (u32 block = 0; block < ceil_div(source.length, 32); ++block) {
     words[block / 2] |= u64{philox_compare(numbers, block, level, source.bits)} << (block % 2 * 32);
   }

@@ -26,12 +26,13 @@ struct Source {
   bool shared() const { return sequence.size() > 0; }
   i32 top() const { return i32{1} << bits; }
   i64 words() const { return words_for(length); }
-  PhiloxStream philox_stream(i64 stream, i64 sample) const {
-    return {seed, site, static_cast<u32>(stream), static_cast<u32>(sample), 0};
+  PhiloxStream philox_stream(i64 stream, i64 sample, i64 step = 0) const {
+    return {seed, site, static_cast<u32>(stream), static_cast<u32>(sample), static_cast<u32>(step)};
   }
 };
 
 /// Writes the `source.words()` words of one stream, for a level from 0 to `source.top()`.
-void encode_stream(const Source& source, i64 stream, i64 sample, u32 level, u64* words);
+void encode_stream(const Source& source, i64 stream, i64 sample, u32 level, u64* words,
+                   i64 step = 0);
 
 }  // namespace bitspike::detail

@@ -13,8 +13,22 @@ i64 bytes(const Encode& step) { return 8 * step.source.words() * step.streams * 
 i64 bytes(const CountConv& step) { return 8 * step.shape.outputs(); }
 i64 bytes(const StochasticConv& step) { return 4 * step.shape.outputs(); }
 i64 bytes(const Rescale& step) { return 4 * step.pool.output_pixels() * step.pool.channels; }
+i64 bytes(const Elementwise& step) { return 4 * element_count(step.shape); }
+i64 bytes(const Sum& step) { return (step.of == Sum::Of::reals ? 4 : 8) * step.outer * step.inner; }
+i64 bytes(const IntConv& step) {
+  return (step.int8 ? 1 : step.wide ? 8 : 4) * step.shape.outputs();
+}
+i64 bytes(const CausalConv& step) { return 4 * step.channels; }
+i64 bytes(const GatedDelta& step) { return 4 * step.heads * step.values; }
 
 }  // namespace
+
+std::optional<i64> state_bytes(const Step& step) {
+  if (const auto* conv = std::get_if<CausalConv>(&step))
+    return 4 * conv->channels * (conv->taps - 1);
+  if (const auto* delta = std::get_if<GatedDelta>(&step)) return bytes(*delta) * delta->keys;
+  return {};
+}
 
 i64 output_bytes(const Step& step) {
   return std::visit([](const auto& which) { return bytes(which); }, step);

@@ -4,6 +4,7 @@
 // (rows, columns, channels). A stream is `words_for(length)` 64-bit words.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -21,7 +22,8 @@ namespace detail {
 /// float32, or an int32 level.
 enum class Number { real, level };
 
-/// (rows, columns) -> (columns, rows), of elements that are `element_bytes` (a multiple of 4) wide.
+/// (rows, columns) -> (columns, rows), of elements that are `element_bytes` (1, or a multiple of 4)
+/// wide.
 struct Transpose {
   i64 rows, columns, element_bytes;
 };
@@ -29,6 +31,30 @@ struct Transpose {
 /// Two real operands -> their sum.
 struct Add {
   i64 elements;
+};
+
+enum class Operator { add, subtract, multiply, divide };
+
+/// Two real operands -> one correctly rounded operation on each pair. See `make_elementwise`.
+struct Elementwise {
+  struct Operand {
+    Shape strides;     ///< in elements, for each axis of `shape`: 0 to repeat. The last is 0 or 1
+    i64 elements = 1;  ///< of one sample
+    /// The same for every sample. The other operands are the batch's, in order.
+    std::optional<Tensor<float>> constant = {};
+  };
+  Operator op;
+  Shape shape;  ///< of one sample's result, with as few axes as the strides allow
+  std::array<Operand, 2> operands;
+};
+
+/// (outer, length, inner) -> (outer, inner). Integers add into 64 bits. Reals add as a tree of
+/// neighbours: 0 with 1, 2 with 3, ..., then those sums likewise, an odd one out moving up as it
+/// is.
+struct Sum {
+  enum class Of { reals, signed_integers, unsigned_integers };
+  i64 outer, length, inner;
+  Of of;
 };
 
 struct Relu {
@@ -99,6 +125,45 @@ struct StochasticConv {
   bool shortcuts = true;      ///< false demands every product: no table of counts, no skipped zero
 };
 
+/// Integers -> the sum over each window of input times weight: int32, or int64 if `wide`.
+struct IntConv {
+  /// A register that is limited by `accumulated` after each product, in the order of `RealConv`.
+  /// The number of outputs in which it overflowed is added to `Batch::tallies[tally]`.
+  struct Accumulator {
+    i32 bits;
+    bool wraps;
+    int tally;
+  };
+  /// Makes inputs and outputs int8: an input stands for itself less `input_zero`, and each sum
+  /// goes through `int8_of_sum` or `int8_of_wide_sum`. `weights` plus `weight_zero` fit int8.
+  struct Int8 {
+    i32 input_zero, weight_zero, output_zero, shift;
+    std::vector<i32> multiplier, bias;  ///< for each filter
+  };
+  Convolution shape;
+  Tensor<i32> weights;  ///< (filters, group channels, kh, kw), within +-32767
+  i32 top;              ///< no input stands for a larger magnitude; at most 32767
+  bool wide = false;    ///< false promises that no sum of any of the products leaves int32
+  std::optional<Accumulator> accumulator = {};  ///< never with `int8`
+  std::optional<Int8> int8 = {};                ///< else the inputs are int32 levels
+};
+
+/// Reals, a row for each step -> `silu_real` of one chain of fused multiply-adds from +0 for each
+/// channel, oldest tap first. The state is (channels, taps - 1): the latest inputs, oldest first,
+/// with NaN made canonical. Where there is one tap, it is empty and has no handle.
+struct CausalConv {
+  i64 channels, taps;
+  Tensor<float> weights;  ///< (channels, taps), finite
+};
+
+/// Five real operands with a row for each step: queries and keys (heads, keys), values (heads,
+/// values), decays and betas (heads) -> (heads, values). The state is (heads, values, keys), and
+/// rules/delta.h has the arithmetic.
+struct GatedDelta {
+  i64 heads, keys, values;
+  float scale;
+};
+
 /// Per channel, the arguments of `level_of_sum`.
 struct LevelScale {
   std::vector<i32> multiplier, shift;
@@ -110,20 +175,25 @@ struct RealScale {
   std::vector<float> scale, bias;
 };
 
-/// int32 sums -> their maximum over `pool` (1x1 for none) -> levels or reals -> ReLU -> clip.
+/// Sums -> their maximum over `pool` (1x1 for none) -> levels or reals -> ReLU -> clip.
 /// Scaling is monotonic, so pooling first gives the bits of pooling afterwards.
 struct Rescale {
   Window pool;
   std::variant<LevelScale, RealScale> scale;
   bool relu = false;
   std::optional<Clip> clip = {};  ///< only with a `LevelScale`
+  bool wide = false;              ///< the sums are int64, and sum * multiplier is within 2^61
 };
 
-using Step = std::variant<Transpose, Add, Relu, Pool, RealConv, ToLevels, Encode, CountConv,
-                          StochasticConv, Rescale>;
+using Step =
+    std::variant<Transpose, Add, Relu, Pool, RealConv, ToLevels, Encode, CountConv, StochasticConv,
+                 Rescale, Elementwise, Sum, IntConv, CausalConv, GatedDelta>;
 
 /// The size of one sample of the step's result.
 i64 output_bytes(const Step& step);
+
+/// The size of one sequence's state, for a step that has one.
+std::optional<i64> state_bytes(const Step& step);
 
 }  // namespace detail
 }  // namespace bitspike

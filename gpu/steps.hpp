@@ -16,4 +16,9 @@ std::unique_ptr<Kernel> prepare(const Target& target, const CountConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const StochasticConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step);
 
+template <class Other>
+std::unique_ptr<Kernel> prepare(const Target& /*target*/, const Other& /*step*/) {
+  fail<DeviceError>("OpenCL devices have no kernel for this operation");
+}
+
 }  // namespace bitspike::detail::gpu

@@ -29,13 +29,17 @@ BS_RULE i64 shift_half_even(i64 value, i32 shift) {
 }
 
 // Saturates at +-(2^31 - 1). Never falls as `sum` rises, since `multiplier` is not negative.
-BS_RULE i32 level_of_sum(i32 sum, i32 multiplier, i64 bias, i32 shift) {
+BS_RULE i32 level_of_sum(i64 sum, i32 multiplier, i64 bias, i32 shift) {
   const i64 bound = 2147483647;
-  const i64 level = shift_half_even((i64)sum * multiplier + bias, shift);
+  const i64 level = shift_half_even(sum * multiplier + bias, shift);
   return (i32)(level > bound ? bound : (level < -bound ? -bound : level));
 }
 
 BS_RULE float real_of_sum(i32 sum, float scale, float bias) {
+  return finish_sum(BS_FMA((float)sum, scale, bias));
+}
+
+BS_RULE float real_of_wide_sum(i64 sum, float scale, float bias) {
   return finish_sum(BS_FMA((float)sum, scale, bias));
 }
 

@@ -83,7 +83,7 @@ testing::AssertionResult same_bits(const Tensor<T>& found, const Tensor<T>& expe
   using Bytes = std::array<char, sizeof(T)>;
   for (i64 i = 0; i < found.size(); ++i) {
     if (std::bit_cast<Bytes>(found[i]) != std::bit_cast<Bytes>(expected[i])) {
-      return testing::AssertionFailure() << found[i] << ", not " << expected[i] << ", at "
+      return testing::AssertionFailure() << +found[i] << ", not " << +expected[i] << ", at "
                                          << shape_text(position_of(i, found.shape()));
     }
   }

@@ -1,0 +1,77 @@
+#include <cstring>
+
+#include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/core/cpu/scalar/sample.hpp"
+#include "bitspike/core/threads.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+using scalar::EncodedConv;
+
+template <class Prepared>
+Cost cost_of(const Prepared& /*step*/) {
+  return {};
+}
+
+Cost cost_of(const EncodedConv& step) {
+  const i64 words = step.input_source.words();
+  const i64 word_products = step.shape.outputs() * step.shape.fan_in() * words;
+  return {.sample_bytes = 8 * words * step.shape.inputs(),
+          .sample_seconds = 2e-9 * static_cast<double>(word_products)};
+}
+
+template <class Prepared>
+class ScalarKernel final : public Kernel {
+ public:
+  template <class Which>
+  explicit ScalarKernel(const Which& step)
+      : step_(step),
+        sample_bytes_(output_bytes(step)),
+        state_bytes_(state_bytes(step).value_or(0)) {}
+
+  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
+    Buffer result = allocate(batch.samples * sample_bytes_);
+    const Buffer state = allocate(batch.sequences() * state_bytes_);
+    if (state.bytes > 0) std::memcpy(state.handle.get(), batch.state->handle.get(), state.bytes);
+    parallel_for(batch.sequences(), [&](i64 sequence) {
+      for (i64 row = sequence * batch.steps; row < (sequence + 1) * batch.steps; ++row) {
+        scalar::execute(step_, {batch, row, elements<char>(result) + row * sample_bytes_,
+                                elements<float>(state) + sequence * state_bytes_ / 4});
+      }
+    });
+    if (state.bytes > 0) *batch.state = state;
+    return result;
+  }
+
+  Cost cost() const override { return cost_of(step_); }
+
+ private:
+  Prepared step_;
+  i64 sample_bytes_, state_bytes_;
+};
+
+class ScalarBackend final : public HostBackend {
+ public:
+  std::string name() const override { return "cpu:scalar"; }
+  std::string description() const override { return "plain loops, the specification"; }
+
+  std::unique_ptr<Kernel> prepare(const Step& step) const override {
+    return std::visit(
+        []<class Which>(const Which& which) -> std::unique_ptr<Kernel> {
+          constexpr bool encodes = std::is_same_v<Which, StochasticConv>;
+          using Prepared = std::conditional_t<encodes, EncodedConv, Which>;
+          return std::make_unique<ScalarKernel<Prepared>>(which);
+        },
+        step);
+  }
+};
+
+}  // namespace
+
+const Backend& scalar_backend() {
+  static const ScalarBackend backend;
+  return backend;
+}
+
+}  // namespace bitspike::detail::cpu

@@ -1,0 +1,89 @@
+// The specification of every step: one sample at a time, in the plainest loops.
+#pragma once
+
+#include <vector>
+
+#include "bitspike/core/cpu/host_backend.hpp"
+
+namespace bitspike::detail::cpu::scalar {
+
+/// One sample of a batch, and where its result goes.
+struct Sample {
+  const Batch& batch;
+  i64 row;
+  void* result;
+  /// For a step with state: this sequence's, as the step before left it, to be changed in place.
+  float* state;
+
+  template <class T>
+  const T* in(int operand = 0) const {
+    const Buffer& buffer = batch.operands[operand];
+    return elements<T>(buffer) + row * (buffer.bytes / batch.samples / i64{sizeof(T)});
+  }
+  template <class T>
+  T* out() const {
+    return static_cast<T*>(result);
+  }
+};
+
+/// Calls `visit(tap, input pixel)` for the taps of an output pixel that are inside the image.
+template <class Visit>
+void for_each_tap(const Window& window, i64 pixel, const Visit& visit) {
+  const auto& [rows, columns, channels] = window;
+  for (int tap = 0; tap < window.taps(); ++tap) {
+    const int y = rows.input(static_cast<int>(pixel / columns.outputs), tap / columns.kernel);
+    const int x = columns.input(static_cast<int>(pixel % columns.outputs), tap % columns.kernel);
+    if (rows.contains(y) && columns.contains(x)) visit(tap, i64{y} * columns.size + x);
+  }
+}
+
+/// Calls `visit(input element)` for what one channel-wise output looks at.
+template <class Visit>
+void for_each_pooled(const Window& window, i64 output, const Visit& visit) {
+  for_each_tap(window, output / window.channels,
+               [&](int, i64 pixel) { visit(pixel * window.channels + output % window.channels); });
+}
+
+/// Calls `visit(input element, weight)` for the products of one output, in the order of summation.
+/// Weights are numbered in (filters, channels, kh, kw), or else in (filters, kh, kw, channels).
+template <bool channels_last = false, class Visit>
+void for_each_product(const Convolution& shape, i64 output, const Visit& visit) {
+  const i64 filter = output % shape.filters;
+  const i64 channels = shape.group_channels();
+  const i64 first_channel = filter / shape.group_filters() * channels;
+  for_each_tap(shape, output / shape.filters, [&](int tap, i64 pixel) {
+    for (i64 channel = 0; channel < channels; ++channel) {
+      const i64 weight = channels_last ? tap * channels + channel : channel * shape.taps() + tap;
+      visit(pixel * shape.channels + first_channel + channel, filter * shape.fan_in() + weight);
+    }
+  });
+}
+
+/// The step, with the stream of each weight's magnitude.
+struct EncodedConv : StochasticConv {
+  explicit EncodedConv(const StochasticConv& step);
+  std::vector<u64> weight_streams;
+};
+
+// plain.cpp
+void execute(const Transpose& step, const Sample& sample);
+void execute(const Add& step, const Sample& sample);
+void execute(const Elementwise& step, const Sample& sample);
+void execute(const Relu& step, const Sample& sample);
+void execute(const Pool& step, const Sample& sample);
+void execute(const ToLevels& step, const Sample& sample);
+void execute(const Rescale& step, const Sample& sample);
+
+// sums.cpp
+void execute(const Sum& step, const Sample& sample);
+void execute(const RealConv& step, const Sample& sample);
+void execute(const IntConv& step, const Sample& sample);
+void execute(const CausalConv& step, const Sample& sample);
+void execute(const GatedDelta& step, const Sample& sample);
+
+// streams.cpp
+void execute(const Encode& step, const Sample& sample);
+void execute(const CountConv& step, const Sample& sample);
+void execute(const EncodedConv& step, const Sample& sample);
+
+}  // namespace bitspike::detail::cpu::scalar
