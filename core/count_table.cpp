@@ -7,6 +7,51 @@
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail {
+namespace {
+
+/// Calls `visit(position in a row of the table, weight's index)` for a channel's weights.
+template <class Visit>
+void for_each_weight(const Convolution& shape, i64 channel, i64 filters, const Visit& visit) {
+  const i64 first = channel / shape.group_channels() * shape.group_filters() * shape.fan_in() +
+                    channel % shape.group_channels() * shape.taps();
+  for (i64 tap = 0; tap < shape.taps(); ++tap) {
+    for (i64 filter = 0; filter < shape.group_filters(); ++filter) {
+      visit(tap * filters + filter, first + filter * shape.fan_in() + tap);
+    }
+  }
+}
+
+void mark_by_weight(const StochasticConv& step, i64 channel, i64 filters, std::int16_t* counts) {
+  const i64 row = step.shape.taps() * filters;
+  std::vector<u64> stream(step.weight_source.words());
+  for_each_weight(step.shape, channel, filters, [&](i64 position, i64 weight) {
+    encode_stream(step.weight_source, weight, 0, std::abs(step.weights[weight]), stream.data());
+    const int sign = step.weights[weight] < 0 ? -1 : 1;
+    for (i64 word = 0; word < std::ssize(stream); ++word) {
+      for (u64 ones = stream[word]; ones != 0; ones &= ones - 1) {
+        const i64 number = step.input_source.sequence[64 * word + __builtin_ctzll(ones)];
+        counts[(number + 1) * row + position] += sign;
+      }
+    }
+  });
+}
+
+/// All weights meet the same number in a cycle, so this goes along whole rows.
+void mark_by_cycle(const StochasticConv& step, i64 channel, i64 filters, std::int16_t* counts) {
+  const i64 row = step.shape.taps() * filters;
+  std::vector<i32> levels(row);
+  for_each_weight(step.shape, channel, filters,
+                  [&](i64 position, i64 weight) { levels[position] = step.weights[weight]; });
+  for (i64 cycle = 0; cycle < step.input_source.length; ++cycle) {
+    std::int16_t* marks = counts + (step.input_source.sequence[cycle] + 1) * row;
+    const auto number = static_cast<i32>(step.weight_source.sequence[cycle]);
+    for (i64 i = 0; i < row; ++i) {
+      marks[i] += (levels[i] > number ? 1 : 0) - (levels[i] < -number ? 1 : 0);
+    }
+  }
+}
+
+}  // namespace
 
 std::optional<Shape> count_table_shape(const StochasticConv& step, int filter_multiple) {
   const Source& inputs = step.input_source;
@@ -27,22 +72,11 @@ Tensor<std::int16_t> count_table(const StochasticConv& step, int filter_multiple
   parallel_for(shape.channels, [&](i64 channel) {
     auto* counts = cpu::elements<std::int16_t>(table) + channel * levels * row;
     std::fill_n(counts, levels * row, 0);
-    const i64 first_filter = channel / shape.group_channels() * shape.group_filters();
-    std::vector<u64> stream(step.weight_source.words());
-    for (i64 tap = 0; tap < shape.taps(); ++tap) {
-      for (i64 filter = 0; filter < shape.group_filters(); ++filter) {
-        const i64 weight = (first_filter + filter) * shape.fan_in() +
-                           channel % shape.group_channels() * shape.taps() + tap;
-        encode_stream(step.weight_source, weight, 0, std::abs(step.weights[weight]), stream.data());
-        const int sign = step.weights[weight] < 0 ? -1 : 1;
-        // Each one of the weight counts for all levels above that cycle's number.
-        for (i64 word = 0; word < std::ssize(stream); ++word) {
-          for (u64 ones = stream[word]; ones != 0; ones &= ones - 1) {
-            const i64 number = step.input_source.sequence[64 * word + __builtin_ctzll(ones)];
-            counts[(number + 1) * row + tap * filters + filter] += sign;
-          }
-        }
-      }
+    // Each one of a weight counts for all levels above that cycle's number.
+    if (step.weight_source.shared()) {
+      mark_by_cycle(step, channel, filters, counts);
+    } else {
+      mark_by_weight(step, channel, filters, counts);
     }
     for (i64 entry = row; entry < levels * row; ++entry) counts[entry] += counts[entry - row];
   });

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -25,19 +26,10 @@ int usable_cores() {
 std::atomic<int> chosen_threads = 0;
 thread_local bool inside_job = false;
 
-/// Waking a sleeping thread takes longer than a small layer, so waits begin by polling.
-template <class Ready>
-void poll_briefly(const Ready& ready) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
-  while (!ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
-}
-
 struct Job {
   const std::function<void(std::int64_t)>& task;
   std::int64_t count;
-  int vacancies;
   std::atomic<std::int64_t> next = 0;
-  std::atomic<int> helpers = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr error = nullptr;
 
@@ -53,64 +45,97 @@ struct Job {
   }
 };
 
-class Workers {
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+/// A thread with a cache line of its own, through which one caller at a time offers it jobs.
+class alignas(64) Worker {
  public:
-  void run(Job& job) {
-    post(job);
-    job.work();
-    withdraw(job);
-    const auto done = [&] { return job.helpers == 0; };
-    poll_briefly(done);
-    if (done()) return;
-    std::unique_lock lock(mutex_);
-    helper_left_.wait(lock, done);
+  Worker() {
+    std::thread([this] { serve(); }).detach();
+  }
+
+  void offer(Job& job) {
+    job_ = &job;
+    change_to(State::offered);
+  }
+
+  /// Takes back an offer that is still open, or else waits for the work to end.
+  void dismiss() {
+    State open = State::offered;
+    if (!state_.compare_exchange_strong(open, State::idle)) await(State::idle);
   }
 
  private:
-  void post(Job& job) {
+  enum class State { idle, offered, working };
+
+  void change_to(State state) {
+    state_ = state;
+    if (sleepers_ == 0) return;
     const std::lock_guard lock(mutex_);
-    for (; started_ < job.vacancies; ++started_) std::thread([this] { serve(); }).detach();
-    open_.push_back(&job);
-    any_open_ = true;
-    for (int woken = 0; woken < job.vacancies; ++woken) posted_.notify_one();
+    changed_.notify_all();
   }
 
-  void withdraw(Job& job) {
-    const std::lock_guard lock(mutex_);
-    close(job);
-  }
-
-  void close(Job& job) {
-    std::erase(open_, &job);
-    any_open_ = !open_.empty();
-  }
-
-  Job& join_next() {
-    const auto open = [&] { return any_open_.load(); };
-    poll_briefly(open);
+  /// Waking a sleeping thread takes longer than a small layer, so waits begin by polling.
+  void await(State wanted) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+    do {
+      for (int polls = 0; polls < 64; ++polls, relax()) {
+        if (state_ == wanted) return;
+      }
+    } while (std::chrono::steady_clock::now() < end);
     std::unique_lock lock(mutex_);
-    posted_.wait(lock, open);
-    Job& job = *open_.front();
-    ++job.helpers;
-    if (--job.vacancies == 0) close(job);
-    return job;
+    ++sleepers_;
+    changed_.wait(lock, [&] { return state_ == wanted; });
+    --sleepers_;
   }
 
   [[noreturn]] void serve() {
     for (;;) {
-      Job& job = join_next();
-      job.work();
-      const std::lock_guard lock(mutex_);
-      close(job);
-      if (--job.helpers == 0) helper_left_.notify_all();
+      await(State::offered);
+      State open = State::offered;
+      if (!state_.compare_exchange_strong(open, State::working)) continue;
+      job_->work();
+      change_to(State::idle);
     }
   }
 
+  std::atomic<State> state_ = State::idle;
+  std::atomic<int> sleepers_ = 0;
+  Job* job_ = nullptr;
   std::mutex mutex_;
-  std::condition_variable posted_, helper_left_;
-  std::vector<Job*> open_;
-  std::atomic<bool> any_open_ = false;
-  int started_ = 0;
+  std::condition_variable changed_;
+};
+
+/// Lends workers to callers, the most recently used first, and starts more when it runs out.
+class Workers {
+ public:
+  void run(Job& job, std::int64_t helpers) {
+    const std::vector<Worker*> team = borrow(helpers);
+    for (Worker* worker : team) worker->offer(job);
+    job.work();
+    for (Worker* worker : team) worker->dismiss();
+    const std::lock_guard lock(mutex_);
+    free_.insert(free_.end(), team.begin(), team.end());
+  }
+
+ private:
+  std::vector<Worker*> borrow(std::int64_t count) {
+    const std::lock_guard lock(mutex_);
+    while (std::ssize(free_) < count) free_.push_back(&all_.emplace_back());
+    std::vector<Worker*> team(free_.end() - count, free_.end());
+    free_.resize(free_.size() - count);
+    return team;
+  }
+
+  std::mutex mutex_;
+  std::deque<Worker> all_;
+  std::vector<Worker*> free_;
 };
 
 /// Never destroyed, as its threads never end. A forked child has none of them and starts anew.
@@ -146,8 +171,8 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
-  Job job{task, count, static_cast<int>(used) - 1};
-  workers().run(job);
+  Job job{task, count};
+  workers().run(job, used - 1);
   if (job.error) std::rethrow_exception(job.error);
 }
 

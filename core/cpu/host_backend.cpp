@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <new>
 
 #include "bitspike/core/threads.hpp"
 
@@ -26,12 +25,6 @@ class HostQueue final : public Queue {
 
 }  // namespace
 
-Buffer allocate(i64 bytes) {
-  static constexpr std::align_val_t cache_line{64};
-  return {{::operator new(bytes, cache_line), [](void* at) { ::operator delete(at, cache_line); }},
-          bytes};
-}
-
 void add_to_tally(const Batch& batch, int tally, i64 count) {
   if (count > 0) std::atomic_ref(elements<u32>(batch.tallies)[tally]) += static_cast<u32>(count);
 }
@@ -40,10 +33,21 @@ std::unique_ptr<Queue> HostBackend::queue() const { return std::make_unique<Host
 
 Chunking HostBackend::chunking(i64 samples, const Cost& cost) const {
   constexpr i64 cache_bytes = 512 << 10;
+  constexpr i64 most_bytes = 32 << 20;
+  constexpr double longest_seconds = 0.05;
+  constexpr i64 chunks_per_lane = 4;
   const int lanes = available_threads();
-  const i64 fitting = cache_bytes / std::max<i64>(cost.sample_bytes, 1);
+  // A chunk stays in the cache, unless it must be larger to pay for reading the weights.
+  const i64 bytes = std::clamp(cost.weight_bytes / 4, cache_bytes, most_bytes);
+  const auto prompt = static_cast<i64>(longest_seconds / std::max(cost.sample_seconds, 1e-9));
+  const i64 fitting =
+      std::max<i64>(std::min(bytes / std::max<i64>(cost.sample_bytes, 1), prompt), 1);
   // With fewer samples than threads, the kernels divide the work instead.
-  return {std::clamp<i64>(fitting, 1, ceil_div(samples, lanes)), samples < lanes ? 1 : lanes};
+  if (samples < lanes) return {std::min(fitting, samples), 1};
+  // Lanes end together if each has equally many chunks, or many.
+  const i64 chunks = ceil_div(samples, fitting);
+  return {chunks > chunks_per_lane * lanes ? fitting : ceil_div(samples, round_up(chunks, lanes)),
+          lanes};
 }
 
 }  // namespace bitspike::detail::cpu

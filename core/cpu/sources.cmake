@@ -1,2 +1,20 @@
-target_sources(bitspike_core PRIVATE cpu/backends.cpp cpu/host_backend.cpp cpu/scalar/backend.cpp cpu/scalar/plain.cpp
-               cpu/scalar/streams.cpp cpu/scalar/sums.cpp)
+target_sources(
+  bitspike_core
+  PRIVATE cpu/backends.cpp cpu/blocks.cpp cpu/count_conv.cpp cpu/elementwise.cpp cpu/encoder.cpp
+          cpu/host_backend.cpp cpu/memory.cpp cpu/product.cpp cpu/real_conv.cpp
+          cpu/scalar/backend.cpp cpu/scalar/plain.cpp cpu/scalar/streams.cpp cpu/scalar/sums.cpp
+          cpu/stochastic_conv.cpp cpu/table_conv.cpp)
+
+# Runs mask every float trap, and saying so lets the compiler vectorise the rules' comparisons.
+function(add_instruction_set name)
+  target_sources(bitspike_core PRIVATE cpu/isa/${name}.cpp)
+  set_property(SOURCE cpu/isa/${name}.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math ${ARGN})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_instruction_set(neon)
+else()
+  add_instruction_set(avx2 -mavx2 -mfma -mtune=haswell)
+  add_instruction_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vpopcntdq -mfma
+                      -mtune=icelake-server -mprefer-vector-width=512)
+endif()

@@ -1,0 +1,79 @@
+#include "bitspike/core/cpu/encoder.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "bitspike/core/cpu/host_backend.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+/// Past the second-level cache, comparing is quicker than looking up.
+constexpr i64 max_table_bytes = 256 << 10;
+
+std::vector<u64> inverted_planes(const Source& source) {
+  const i64 words = source.words();
+  std::vector<u64> planes(source.bits * words);
+  parallel_ranges(words, 5e-8 * source.bits, [&](Range range) {
+    for (i64 word = range.first; word < range.end(); ++word) {
+      const u32* numbers = source.sequence.data() + 64 * word;
+      const i64 cycles = std::min<i64>(64, source.length - 64 * word);
+      for (int bit = 0; bit < source.bits; ++bit) {
+        u64 plane = 0;
+        for (i64 cycle = 0; cycle < cycles; ++cycle)
+          plane |= u64{numbers[cycle] >> bit & 1} << cycle;
+        planes[bit * words + word] = ~plane;
+      }
+    }
+  });
+  return planes;
+}
+
+}  // namespace
+
+Encoder::Encoder(const Isa& isa, const Source& source) : isa_(isa), source_(source) {
+  if (!source.shared()) return;
+  planes_ = inverted_planes(source);
+  const i64 count = source.top() + 1;
+  if (8 * count * source.words() > max_table_bytes) return;
+  std::vector<u32> levels(count);
+  std::iota(levels.begin(), levels.end(), 0);
+  const Buffer table = allocate(8 * count * source.words());
+  encode(levels.data(), nullptr, count, {}, {0, source.words()}, elements<u64>(table));
+  by_level_ = table;
+}
+
+void Encoder::encode(const u32* levels, const u32* stream_numbers, i64 count, Moment moment,
+                     Range words, u64* out) const {
+  const i64 stride = source_.words();
+  if (by_level_.handle) {
+    const u64* table = elements<u64>(by_level_) + words.first;
+    if (words.count == 1) {
+      for (i64 i = 0; i < count; ++i) out[i] = table[levels[i] * stride];
+    } else {
+      for (i64 i = 0; i < count; ++i) {
+        std::memcpy(out + i * words.count, table + levels[i] * stride, 8 * words.count);
+      }
+    }
+    return;
+  }
+  const Streaming job{levels, count, words.first, words.count, source_.bits, out};
+  if (source_.shared()) {
+    isa_.compare(job, planes_.data(), stride);
+  } else {
+    isa_.philox(job, source_.philox_stream(0, moment.sample, moment.step), stream_numbers);
+  }
+  if (words.end() < stride) return;
+  for (i64 i = 1; i <= count; ++i) out[i * words.count - 1] &= tail_mask(source_.length);
+}
+
+void Encoder::complement(Range words, u64* stream) const {
+  for (i64 word = 0; word < words.count; ++word) stream[word] = ~stream[word];
+  if (words.end() == source_.words()) stream[words.count - 1] &= tail_mask(source_.length);
+}
+
+double Encoder::stream_seconds() const {
+  return 2e-9 + (source_.shared() ? 5e-10 : 1.5e-8) * static_cast<double>(source_.words());
+}
+
+}  // namespace bitspike::detail::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "bitspike/core/cpu/blocks.hpp"
+#include "bitspike/core/cpu/isa.hpp"
+
+namespace bitspike::detail::cpu {
+
+/// Where in a run a stream is. Only Philox depends on it.
+struct Moment {
+  i64 sample = 0, step = 0;
+};
+
+inline Moment moment_of(const Batch& batch, i64 row) {
+  return {batch.sample_of(row), batch.step_of(row)};
+}
+
+/// Turns levels into the streams of one source, in the quickest way that it allows.
+class Encoder {
+ public:
+  Encoder(const Isa& isa, const Source& source);
+
+  /// Writes the given words of `count` streams, one stream after another.
+  void encode(const u32* levels, const u32* stream_numbers, i64 count, Moment moment, Range words,
+              u64* out) const;
+
+  /// Inverts the cycles in these words of one stream.
+  void complement(Range words, u64* stream) const;
+
+  double stream_seconds() const;
+
+ private:
+  const Isa& isa_;
+  Source source_;
+  /// For a shared generator: its bit planes, and the stream of every level if that is little.
+  std::vector<u64> planes_;
+  Buffer by_level_;
+};
+
+}  // namespace bitspike::detail::cpu

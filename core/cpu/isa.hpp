@@ -1,0 +1,148 @@
+// The micro-kernels that an instruction set provides. The drivers in this folder do all the rest.
+// Files built with ISA flags read these structures, so they are plain data.
+#pragma once
+
+#include <cstdint>
+
+#include "bitspike/core/steps.hpp"
+
+namespace bitspike::detail::cpu {
+
+using i16 = std::int16_t;
+
+/// Rows of an image times one panel of weights. Step k of row r reads `image[rows[r] + steps[k]]`
+/// and the k-th vectors of `panel`, and adds to the r-th vectors of `sums`.
+template <class T>
+struct Tile {
+  const T* image;
+  const i64* rows;
+  i64 row_count;
+  const i64* steps;
+  i64 step_count;
+  const T* panel;
+  T* sums;
+};
+
+/// The kernels of the bit product, for one number of neighbouring lanes that share a filter.
+struct BitKernels {
+  /// Subtracts the ones of the paired gate (see product.hpp), times 2^shift. The parity plane is
+  /// `image_plane` on in the image, and follows the halves in the panel.
+  void (*subtract_pairs)(const Tile<u32>& tile, i64 image_plane, int shift);
+  /// Adds image AND panel, as integers.
+  void (*add_masked)(const Tile<u32>& tile);
+  /// Writes `bases[filter]` plus the lanes of each filter, for every row.
+  void (*store)(const u32* sums, i64 rows, const u32* bases, i64 filters, u32* out, i64 stride);
+};
+
+/// Streams, to be split into a plane of half words and a plane of the halves' parity.
+struct Split {
+  const u64* words;
+  i64 streams, words_each;
+  bool keep_high;  ///< which half is kept
+  u32 *halves, *parity;
+  u32* ones;  ///< of each stream
+};
+
+/// Words `first_word` and on of several streams, one stream after another in `out`.
+struct Streaming {
+  const u32* levels;
+  i64 streams, first_word, words;
+  int bits;
+  u64* out;
+};
+
+/// An input that is not zero.
+struct Hit {
+  i32 level, channel, row, column;
+};
+
+/// Along one axis: where in a row of counts an input finds a tap, and where that is added.
+struct Reach {
+  i64 tap, sum;
+};
+
+/// The reaches of input position p are `reaches[starts[p]]` up to `reaches[starts[p + 1]]`.
+struct Reaches {
+  const Reach* reaches;
+  const i64* starts;
+};
+
+/// Each hit adds runs of counts to the sums, or subtracts them if it is negative.
+struct Scatter {
+  const Hit* hits;
+  i64 hit_count;
+  Reaches rows, columns;
+  i64 run;  ///< a multiple of `count_multiple`, as is every offset
+  const i16* counts;
+  i64 channel_stride, level_stride;
+  /// Only for a table of level pairs: the signed levels of the weights, which `channel_stride`
+  /// and the taps then apply to.
+  const i16* weights;
+  void* sums;
+};
+inline constexpr int count_multiple = 8;
+
+/// Moves one row of scattered sums, which runs from right to left, to the output.
+struct Collect {
+  const void* sums;  ///< of the leftmost pixel
+  i64 width, pixels, filters;
+  i32* out;
+  i64 stride;
+  bool add;
+};
+
+struct ScatterKernels {
+  void (*scatter)(const Scatter& job);
+  void (*collect)(const Collect& job);
+};
+
+/// Levels that `ToLevels` or `Rescale` changed or could not read.
+struct Tally {
+  i64 clipped, nans;
+};
+
+/// `LevelScale` for each element of a run.
+struct LevelScales {
+  const i32 *multiplier, *shift;
+  const i64* bias;
+};
+
+inline constexpr int max_spreads = 5;
+
+struct Isa {
+  int lanes;  ///< of 32 bits
+  /// Rough times of one step of `subtract_pairs` for one row, and of one count of `level_pairs`.
+  double step_seconds, gather_seconds;
+
+  BitKernels bits[max_spreads];    ///< by log2 of the spread, up to that of `lanes`
+  u32 (*split)(const Split& job);  ///< returns the ones of low AND high
+  /// `planes` holds NOT r, least significant bit first, `stride` words a plane.
+  void (*compare)(const Streaming& job, const u64* planes, i64 stride);
+  void (*philox)(const Streaming& job, PhiloxStream of, const u32* stream_numbers);
+
+  ScatterKernels short_sums, long_sums, level_pairs;
+
+  /// Panels of one and of two vectors. The sums start from `bias`, unless that is null.
+  void (*multiply_reals[2])(const Tile<float>& tile, const float* bias);
+  void (*store_reals)(const float* sums, i64 rows, i64 width, i64 filters, bool relu, float* out,
+                      i64 stride);
+
+  /// Strides count elements, which are `size` words each.
+  void (*transpose)(const u32* in, i64 in_stride, u32* out, i64 out_stride, i64 rows, i64 columns,
+                    i64 size);
+  void (*add)(const float* a, const float* b, float* out, i64 count);
+  void (*relu)(const void* in, void* out, i64 count, Number number);
+  /// `in` holds levels if `scale` is null.
+  Tally (*to_levels)(const void* in, const float* scale, i32 top, i32 offset, i32* out, i64 count);
+  /// One row of the output, from one sample.
+  void (*pool)(const Pool& step, const void* image, int row, void* out);
+  /// `out` may be `sums`.
+  Tally (*levels_of_sums)(const i32* sums, LevelScales scales, bool relu, i32 top, i32* out,
+                          i64 count);
+  void (*reals_of_sums)(const i32* sums, const float* scale, const float* bias, bool relu,
+                        float* out, i64 count);
+};
+
+extern const Isa avx2_isa, avx512_isa, neon_isa;
+
+}  // namespace bitspike::detail::cpu

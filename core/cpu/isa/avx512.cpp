@@ -1,0 +1,63 @@
+#include <immintrin.h>
+
+#include "bitspike/core/cpu/simd/kernels.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+using simd::load;
+using simd::Vector;
+
+struct Avx512 {
+  static constexpr int lanes = 16, bit_rows = 8, real_rows = 8;
+  static constexpr double step_seconds = 0.8e-9, gather_seconds = 0.3e-9;
+  using Words = Vector<u32, lanes>;
+  using Ints = Vector<i32, lanes>;
+  using Longs = Vector<u64, lanes / 2>;
+  // The intrinsics without a mask draw a false warning from g++ 12.
+  static constexpr __mmask16 all = 0xFFFF;
+
+  template <int spread>
+  static Words repeat(const u32* from) {
+    if constexpr (spread == 1) return Words{} + *from;
+    if constexpr (spread == 2) return (Words)(Longs{} + load<u64>(from));
+    if constexpr (spread == 4) return (Words)_mm512_maskz_broadcast_i32x4(all, load<__m128i>(from));
+    if constexpr (spread == 8) return (Words)_mm512_maskz_broadcast_i32x8(all, load<__m256i>(from));
+    return load<Words>(from);
+  }
+
+  static Words gate(Words differ, Words input_parity, Words weight_parity) {
+    constexpr int a = 0xF0, b = 0xCC, c = 0xAA;
+    return (Words)_mm512_ternarylogic_epi32((__m512i)differ, (__m512i)weight_parity,
+                                            (__m512i)input_parity, (a & ~c) | (~a & b));
+  }
+
+  struct Counter {
+    static constexpr int phases = 1, capacity = 128;
+    Words sum;
+
+    void add(Words bits, int /*phase*/) { add_single(bits); }
+    void add_single(Words bits) { sum += (Words)_mm512_popcnt_epi32((__m512i)bits); }
+    Words total() const { return sum; }
+  };
+
+  static Vector<float, lanes> fma(float a, __m512 b, __m512 c) {
+    return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
+  }
+  static Longs multiply_low(Longs a, u32 b) {
+    return (Longs)_mm512_maskz_mul_epu32(0xFF, (__m512i)a, _mm512_set1_epi64(b));
+  }
+  static bool any(Longs bits) { return _mm512_test_epi64_mask((__m512i)bits, (__m512i)bits) != 0; }
+  static Ints widen(const i16* from) {
+    return (Ints)_mm512_maskz_cvtepi16_epi32(all, load<__m256i>(from));
+  }
+  static Ints gather(const i16* table, Ints at) {
+    return (Ints)_mm512_mask_i32gather_epi32(__m512i{}, all, (__m512i)at, table, 2) & 0xFFFF;
+  }
+};
+
+}  // namespace
+
+constinit const Isa avx512_isa = simd::kernels<Avx512>();
+
+}  // namespace bitspike::detail::cpu

@@ -1,0 +1,65 @@
+#include <arm_neon.h>
+
+#include "bitspike/core/cpu/simd/kernels.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+using simd::load;
+using simd::Vector;
+
+struct Neon {
+  static constexpr int lanes = 4, bit_rows = 8, real_rows = 8;
+  static constexpr double step_seconds = 0.5e-9, gather_seconds = 0.5e-9;
+  using Words = Vector<u32, lanes>;
+  using Ints = Vector<i32, lanes>;
+  using Longs = Vector<u64, lanes / 2>;
+
+  template <int spread>
+  static Words repeat(const u32* from) {
+    if constexpr (spread == 1) return vld1q_dup_u32(from);
+    if constexpr (spread == 2) return (Words)vdupq_n_u64(load<u64>(from));
+    return load<Words>(from);
+  }
+
+  /// The complement of the gate, whose `~` then applies to the weights, once for all rows.
+  static Words gate(Words differ, Words input_parity, Words weight_parity) {
+    return vbslq_u32(differ, input_parity, ~weight_parity);
+  }
+
+  /// Counts zeros, to match `gate`. Bytes are widened once in four steps.
+  struct Counter {
+    static constexpr int phases = 4, capacity = 512;
+    uint8x16_t bytes;
+    uint16x8_t shorts;
+    u32 vectors;
+
+    BS_INLINE void add(Words bits, int phase) {
+      const uint8x16_t counts = vcntq_u8((uint8x16_t)bits);
+      bytes = phase == 0 ? counts : bytes + counts;
+      if (phase == phases - 1) shorts = vpadalq_u8(shorts, bytes);
+      ++vectors;
+    }
+    void add_single(Words bits) {
+      shorts = vpadalq_u8(shorts, vcntq_u8((uint8x16_t)bits));
+      ++vectors;
+    }
+    Words total() const { return 32 * vectors - vpaddlq_u16(shorts); }
+  };
+
+  static Vector<float, lanes> fma(float a, float32x4_t b, float32x4_t c) {
+    return vfmaq_n_f32(c, b, a);
+  }
+  static Longs multiply_low(Longs a, u32 b) { return vmull_n_u32(vmovn_u64(a), b); }
+  static bool any(Longs bits) { return vmaxvq_u32((Words)bits) != 0; }
+  static Ints widen(const i16* from) { return vmovl_s16(vld1_s16(from)); }
+  static Ints gather(const i16* table, Ints at) {
+    return Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+  }
+};
+
+}  // namespace
+
+constinit const Isa neon_isa = simd::kernels<Neon>();
+
+}  // namespace bitspike::detail::cpu

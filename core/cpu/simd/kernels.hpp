@@ -1,0 +1,46 @@
+// Builds the table of kernels from the primitives of one instruction set. See docs/cpu.md.
+#pragma once
+
+#include "bitspike/core/cpu/simd/elementwise.hpp"
+#include "bitspike/core/cpu/simd/pooling.hpp"
+#include "bitspike/core/cpu/simd/scatter.hpp"
+#include "bitspike/core/cpu/simd/streams.hpp"
+#include "bitspike/core/cpu/simd/tiles.hpp"
+
+namespace bitspike::detail::cpu::simd {
+
+template <class Simd, int spread>
+static constexpr BitKernels bit_kernels() {
+  if constexpr (spread > Simd::lanes) {
+    return {};
+  } else {
+    return {subtract_pairs<Simd, spread>, add_masked<Simd, spread>, store_counts<Simd, spread>};
+  }
+}
+
+template <class Simd>
+static constexpr Isa kernels() {
+  constexpr int long_lanes = Simd::lanes < count_multiple ? count_multiple : Simd::lanes;
+  return {.lanes = Simd::lanes,
+          .step_seconds = Simd::step_seconds,
+          .gather_seconds = Simd::gather_seconds,
+          .bits = {bit_kernels<Simd, 1>(), bit_kernels<Simd, 2>(), bit_kernels<Simd, 4>(),
+                   bit_kernels<Simd, 8>(), bit_kernels<Simd, 16>()},
+          .split = split,
+          .compare = compare<Simd>,
+          .philox = philox_streams<Simd>,
+          .short_sums = {scatter<i16, 2 * Simd::lanes>, collect<Simd, i16>},
+          .long_sums = {scatter<i32, long_lanes>, collect<Simd, i32>},
+          .level_pairs = {scatter_level_pairs<Simd>, collect<Simd, i32>},
+          .multiply_reals = {multiply_reals<Simd, 1>, multiply_reals<Simd, 2>},
+          .store_reals = store_reals<Simd>,
+          .transpose = transpose<Simd>,
+          .add = add,
+          .relu = relu,
+          .to_levels = to_levels,
+          .pool = pool<Simd>,
+          .levels_of_sums = levels_of_sums,
+          .reals_of_sums = reals_of_sums};
+}
+
+}  // namespace bitspike::detail::cpu::simd
