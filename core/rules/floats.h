@@ -15,7 +15,11 @@ BS_RULE float canonical(float x) { return is_nan(x) ? BS_NAN : x; }
 // Adding +0 turns -0 into +0, so that skipping a zero term equals feeding it.
 BS_RULE float finish_sum(float sum) { return canonical(sum + 0.0F); }
 
-BS_RULE float relu_real(float x) { return x <= 0.0F ? 0.0F : canonical(x); }
+// On the bits, since NVIDIA's assembler makes a float maximum of the plain form, with its own NaN.
+BS_RULE float relu_real(float x) {
+  const i32 bits = (i32)BS_BITS_OF(x);
+  return is_nan(x) ? BS_NAN : BS_FLOAT_OF_BITS((u32)(bits > 0 ? bits : 0));
+}
 
 // The first of equal values wins, and a NaN stays.
 BS_RULE float max_real(float best, float x) { return is_nan(x) ? BS_NAN : (x > best ? x : best); }
