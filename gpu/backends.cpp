@@ -26,18 +26,18 @@ class DeviceBackend final : public Backend {
   }
 
   Chunking chunking(i64 samples, const Cost& cost) const override {
-    // A chunk is worth its launches, and its pass over the weights, from about this long.
+    // A chunk is worth its launches, its last half-empty wave of tiles and its pass over the
+    // weights from about this long.
     const double shortest =
-        5e-4 + 8 * target_.memory_seconds(static_cast<double>(cost.weight_bytes));
-    const double longest = std::max(0.05, shortest);
+        1.2e-3 + 8 * target_.memory_seconds(static_cast<double>(cost.weight_bytes));
     const auto samples_in = [&](double seconds) {
-      return static_cast<i64>(seconds / std::max(cost.sample_seconds, 1e-9));
+      return std::max<i64>(static_cast<i64>(seconds / std::max(cost.sample_seconds, 1e-9)), 1);
     };
     const i64 lanes = target_.context.hardware().is_gpu ? 4 : 1;
     const i64 fitting = target_.context.lane_bytes() / std::max<i64>(cost.sample_bytes, 1);
-    const i64 wanted = std::max(ceil_div(samples, lanes), samples_in(shortest));
-    const i64 most = std::max<i64>(std::min({wanted, fitting, samples_in(longest)}), 1);
-    const i64 chunks = std::max<i64>(ceil_div(samples, most), 1);
+    const i64 most = std::clamp<i64>(fitting, 1, samples_in(std::max(0.05, shortest)));
+    const i64 chunks = std::max(std::clamp<i64>(samples / samples_in(shortest), 1, lanes),
+                                ceil_div(samples, most));
     // A sample that overflows a lane's share of memory gets the device to itself.
     return {std::max<i64>(ceil_div(samples, chunks), 1),
             static_cast<int>(fitting == 0 ? 1 : std::min(chunks, lanes))};

@@ -24,6 +24,7 @@ DeviceQueue::~DeviceQueue() {
 }
 
 Buffer DeviceQueue::allocate(i64 bytes) {
+  require_unforked();
   const Hardware& hardware = context_.hardware();
   if (bytes > hardware.max_buffer_bytes) {
     fail(hardware.model, " holds at most ", hardware.max_buffer_bytes,
@@ -60,15 +61,28 @@ Buffer DeviceQueue::copy_of(const void* data, i64 bytes) {
 }
 
 HostBytes DeviceQueue::download(const Buffer& buffer) {
-  std::shared_ptr<void> bytes;
-  if (buffer.bytes >= min_lent_bytes) bytes = context_.lend_pinned(buffer.bytes);
-  if (!bytes) bytes = {::operator new(buffer.bytes), [](void* at) { ::operator delete(at); }};
-  if (buffer.bytes > 0) {
+  const auto read_into = [&](void* destination) {
+    if (buffer.bytes == 0) return finish();
     check(cl().EnqueueReadBuffer(lane_.commands.get(), memory_of(buffer), CL_TRUE, 0, buffer.bytes,
-                                 bytes.get(), 0, nullptr, nullptr),
+                                 destination, 0, nullptr, nullptr),
           "fetch a result");
+    staged_.clear();
+  };
+  require_unforked();
+  const bool small = buffer.bytes < min_lent_bytes;
+  if (auto lent = small ? nullptr : context_.lend_pinned(buffer.bytes)) {
+    read_into(lent.get());
+    return lent;
   }
-  finish();
+  std::shared_ptr<void> bytes(::operator new(buffer.bytes),
+                              [](void* at) { ::operator delete(at); });
+  if (small) {
+    const auto staging = context_.pinned(buffer.bytes);
+    read_into(staging->data());
+    std::memcpy(bytes.get(), staging->data(), buffer.bytes);
+  } else {
+    read_into(bytes.get());
+  }
   return bytes;
 }
 

@@ -1,6 +1,9 @@
 // Steps that reduce a window of each channel. A work-item makes one output.
 
+static inline bool is_identity(Axis axis) { return axis.taps == 1 && axis.stride == 1; }
+
 static inline int max_level(Window window, global const int* in, uint i) {
+  if (is_identity(window.rows) && is_identity(window.columns)) return in[i];
   const Corner corner = corner_of(window.rows, window.columns, i / window.channels);
   int best = INT_MIN;
   FOR_EACH_TAP(window, corner) best = max(best, in[pixel * window.channels + i % window.channels]);

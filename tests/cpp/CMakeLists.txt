@@ -8,6 +8,10 @@ add_executable(backend_tests steps_test.cpp)
 target_link_libraries(backend_tests PRIVATE bitspike_gpu GTest::gtest_main)
 add_test(NAME backend_tests COMMAND backend_tests)
 
+add_executable(gpu_tests gpu_backend_test.cpp gpu_program_test.cpp)
+target_link_libraries(gpu_tests PRIVATE bitspike_gpu GTest::gtest_main)
+add_test(NAME gpu_tests COMMAND gpu_tests)
+
 add_executable(library_tests counts_test.cpp engine_test.cpp generators_test.cpp rules_test.cpp)
 target_link_libraries(library_tests PRIVATE bitspike GTest::gtest_main)
 add_test(NAME library_tests COMMAND library_tests)

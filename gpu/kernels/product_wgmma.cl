@@ -1,0 +1,87 @@
+// The product with wgmma. The first warpgroup only copies, into a ring of stages. Each of the
+// others keeps 64 filters of 256 rows in registers.
+
+static inline void init_barrier(local ulong* at, uint arrivals) {
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;"
+               :
+               : "r"(shared_address(at)), "r"(arrivals)
+               : "memory");
+}
+
+static inline void arrive(local ulong* at) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" : : "r"(shared_address(at)) : "memory");
+}
+
+static inline void arrive_when_copied(local ulong* at) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"
+               :
+               : "r"(shared_address(at))
+               : "memory");
+}
+
+// Waits until the barrier has opened for the given turn of the ring.
+static inline void await_turn(local ulong* at, uint turn) {
+  asm volatile(
+      "{ .reg .pred open;\n"
+      "again: mbarrier.try_wait.parity.shared.b64 open, [%0], %1;\n"
+      "@!open bra again; }"
+      :
+      : "r"(shared_address(at)), "r"(turn % 2)
+      : "memory");
+}
+
+// Multiplies the stages from `s` to `end`. One stays in flight, so the one before it is released.
+#define MULTIPLY_STAGES(instruction, end)                                 \
+  for (; s < end; ++s) {                                                  \
+    await_turn(filled + s % STAGES, s / STAGES);                          \
+    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");        \
+    const ulong x = operand_at(shared_address(stages[s % STAGES]));       \
+    const ulong w = x + (TILE_ROWS + filter) * STAGE_QUADS;               \
+    WGMMA_BEGIN();                                                        \
+    _Pragma("unroll") for (int quad = 0; quad < STAGE_QUADS; quad += 2) { \
+      WGMMA(instruction, sums, w + quad, x + quad);                       \
+    }                                                                     \
+    WGMMA_END(sums, 1);                                                   \
+    if (s > 0 && thread % 32 == 0) arrive(emptied + (s - 1) % STAGES);    \
+  }                                                                       \
+  WGMMA_END(sums, 0)
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
+    global const uint4* inputs, global const uint4* weights, global int* slices, Product p) {
+  local uint4 stages[STAGES][STAGE_SIZE] __attribute__((aligned(1024)));
+  local ulong filled[STAGES], emptied[STAGES];
+  const uint thread = get_local_id(0);
+  if (thread < STAGES) {
+    init_barrier(filled + thread, LOADERS);
+    init_barrier(emptied + thread, (THREADS - LOADERS) / 32);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const Tile tile = tile_of(p);
+  // Through a shuffle, so that the assembler knows that no warp diverges.
+  uint warp;
+  asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"(thread / 32));
+
+  if (warp < LOADERS / 32) {
+    Gather gather;
+    start_gather(&gather, p, tile, thread);
+    for (uint s = 0; s < tile.stages; ++s) {
+      if (s >= STAGES) await_turn(emptied + s % STAGES, s / STAGES - 1);
+      gather_stage(&gather, p, tile, inputs, weights, stages[s % STAGES]);
+      arrive_when_copied(filled + s % STAGES);
+    }
+    asm volatile("cp.async.wait_all;" : : : "memory");
+    return;
+  }
+
+  const uint filter = (warp - LOADERS / 32) / 4 * 64;
+  int sums[128];
+#pragma unroll
+  for (int i = 0; i < 128; ++i) sums[i] = 0;
+  uint s = 0;
+  MULTIPLY_STAGES(WGMMA_BITS, tile.bit_stages);
+  MULTIPLY_STAGES(WGMMA_BYTES, tile.stages);
+#pragma unroll
+  for (int i = 0; i < 32; ++i) {
+    store_fragment(p, tile, slices, 8 * i, (warp - LOADERS / 32) * 16, sums + 4 * i);
+  }
+}
