@@ -4,7 +4,7 @@ static inline uint shared_address(local const void* at) { return (uint)(size_t)a
 
 // Only starts the copy.
 static inline void copy_quad(local uint4* to, global const uint4* from, bool real) {
-  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;"
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                :
                : "r"(shared_address(to)), "l"(from), "r"(real ? 16 : 0)
                : "memory");
