@@ -4,6 +4,16 @@
 
 namespace bitspike::detail::gpu {
 
+/// `Numbering` of encode.cl.
+struct Numbering {
+  static Numbering of(const Batch& batch) {
+    return {static_cast<u32>(batch.first_sample), static_cast<u32>(batch.first_step),
+            static_cast<u32>(batch.steps)};
+  }
+
+  u32 first_sample = 0, first_step = 0, steps = 1;
+};
+
 /// A source made resident: the two arguments that the kernels of encode.cl take for it.
 struct Encoder {
   /// Usable on other queues once this one has finished.

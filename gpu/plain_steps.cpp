@@ -58,31 +58,7 @@ std::unique_ptr<Kernel> plain(const Target& target, const Step& step, const char
 
 i32 flag(bool value) { return value ? 1 : 0; }
 
-/// The layout of real_conv.cl.
-std::vector<float> weights_in_fours(const RealConv& step) {
-  const Convolution& shape = step.shape;
-  const i64 width = round_up(shape.group_filters(), 4);
-  std::vector<float> packed(shape.groups * (1 + shape.fan_in()) * width);
-  for (i64 filter = 0; filter < shape.filters; ++filter) {
-    float* column = &packed[filter / shape.group_filters() * (1 + shape.fan_in()) * width +
-                            filter % shape.group_filters()];
-    column[0] = step.bias[filter];
-    for (i64 i = 0; i < shape.fan_in(); ++i) {
-      const i64 place = i % shape.taps() * shape.group_channels() + i / shape.taps();
-      column[(1 + place) * width] = step.weights[filter * shape.fan_in() + i];
-    }
-  }
-  return packed;
-}
-
 }  // namespace
-
-std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step) {
-  return plain(target, step, "transpose", 1, [step](const Call& call) {
-    call.launch({call.in, call.out, static_cast<u32>(step.rows), static_cast<u32>(step.columns),
-                 static_cast<u32>(step.element_bytes / 4)});
-  });
-}
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Add& step) {
   return plain(target, step, "add", 2, [](const Call& call) {
@@ -104,18 +80,6 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Pool& step) {
   });
 }
 
-std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step) {
-  const Buffer weights = DeviceQueue(target.context).upload(weights_in_fours(step));
-  return plain(
-      target, step, "real_conv", step.shape.fan_in() / 8,
-      [weights, shape = step.shape, relu = step.relu](const Call& call) {
-        const i64 rows = call.batch.samples * shape.output_pixels();
-        const i64 items = ceil_div(rows, 4) * shape.groups * ceil_div(shape.group_filters(), 4);
-        call.queue.launch(call.function, items,
-                          {call.in, weights, call.out, shape, static_cast<u32>(rows), flag(relu)});
-      });
-}
-
 std::unique_ptr<Kernel> prepare(const Target& target, const ToLevels& step) {
   return plain(target, step, "to_levels", 1, [step](const Call& call) {
     call.launch({call.in, call.out, call.batch.tallies, flag(step.scale.has_value()),
@@ -128,10 +92,9 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Encode& step) {
   const Encoder encoder(target.context, queue, step.source);
   return plain(target, step, "encode", 1,
                [encoder, streams = step.streams, rails = step.rails](const Call& call) {
-                 call.queue.launch(
-                     call.function, call.out.bytes / 8,
-                     {call.in, call.out, encoder.generator, encoder.numbers,
-                      static_cast<u32>(streams), rails, static_cast<u32>(call.batch.first_sample)});
+                 call.queue.launch(call.function, call.out.bytes / 8,
+                                   {call.in, call.out, encoder.generator, encoder.numbers,
+                                    static_cast<u32>(streams), rails, Numbering::of(call.batch)});
                });
 }
 
@@ -139,11 +102,12 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step) {
   DeviceQueue queue(target.context);
   const Window pool = step.pool;
   const i32 relu = flag(step.relu);
+  const i32 wide = flag(step.wide);
   if (const auto* to = std::get_if<RealScale>(&step.scale)) {
     const Buffer scale = queue.upload(to->scale);
     const Buffer bias = queue.upload(to->bias);
     return plain(target, step, "rescale_to_reals", pool.taps(), [=](const Call& call) {
-      call.launch({call.in, call.out, pool, scale, bias, relu});
+      call.launch({call.in, call.out, pool, scale, bias, relu, wide});
     });
   }
   const auto& to = std::get<LevelScale>(step.scale);
@@ -152,7 +116,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step) {
   const Buffer shift = queue.upload(to.shift);
   const Clip clip = step.clip.value_or(Clip{std::numeric_limits<i32>::max(), 0});
   return plain(target, step, "rescale_to_levels", pool.taps(), [=](const Call& call) {
-    call.launch({call.in, call.out, call.batch.tallies, pool, multiplier, bias, shift, relu, clip});
+    call.launch(
+        {call.in, call.out, call.batch.tallies, pool, multiplier, bias, shift, relu, clip, wide});
   });
 }
 

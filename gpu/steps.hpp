@@ -15,10 +15,10 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Encode& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const CountConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const StochasticConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step);
-
-template <class Other>
-std::unique_ptr<Kernel> prepare(const Target& /*target*/, const Other& /*step*/) {
-  fail<DeviceError>("OpenCL devices have no kernel for this operation");
-}
+std::unique_ptr<Kernel> prepare(const Target& target, const Elementwise& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const Sum& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const IntConv& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const CausalConv& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const GatedDelta& step);
 
 }  // namespace bitspike::detail::gpu

@@ -58,7 +58,7 @@ class ProductKernel final : public DeviceKernel {
     const Encoder encoder(context, queue, step.weight_source);
     queue.launch(encode_, step.weights.size(),
                  {queue.upload(step.weights), weights_, encoder.generator, encoder.numbers, layout_,
-                  shape_.taps(), /*groups=*/1, /*first_sample=*/0, /*are_weights=*/1});
+                  shape_.taps(), /*groups=*/1, Numbering{}, /*are_weights=*/1});
   }
 
   Cost cost() const override { return product_.cost(); }
@@ -69,7 +69,7 @@ class ProductKernel final : public DeviceKernel {
     const Buffer runs = queue.allocate(batch.samples * pixels * shape_.groups * run_.bytes());
     queue.launch(encode_, batch.samples * shape_.inputs(),
                  {batch.operands[0], runs, inputs_.generator, inputs_.numbers, layout_,
-                  static_cast<u32>(pixels), shape_.groups, static_cast<u32>(batch.first_sample),
+                  static_cast<u32>(pixels), shape_.groups, Numbering::of(batch),
                   /*are_weights=*/0});
     return total(context_, queue, product_.run(queue, runs, weights_, batch.samples));
   }

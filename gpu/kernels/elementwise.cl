@@ -1,16 +1,5 @@
 // Steps that make each output from one place of their operands. `items` is the size of the result.
 
-kernel void transpose(uint items, global const uint* in, global uint* out, uint rows, uint columns,
-                      uint element_words) {
-  const uint i = get_global_id(0);
-  if (i >= items) return;
-  const uint element = i / element_words;
-  const uint row = element % rows;
-  const uint column = element / rows % columns;
-  const uint sample = element / rows / columns;
-  out[i] = in[((sample * rows + row) * columns + column) * element_words + i % element_words];
-}
-
 kernel void add(uint items, global const float* a, global const float* b, global float* out) {
   const uint i = get_global_id(0);
   if (i < items) out[i] = canonical(a[i] + b[i]);

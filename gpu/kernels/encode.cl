@@ -7,6 +7,16 @@ typedef struct {
   uint kind, length, bits, seed, site;
 } Generator;
 
+typedef struct {
+  uint first_sample, first_step, steps;
+} Numbering;
+
+// The sample and the step that Philox takes for a row of the batch.
+static inline uint2 moment_of(Numbering numbering, uint row) {
+  return (uint2)(numbering.first_sample + row / numbering.steps,
+                 numbering.first_step + row % numbering.steps);
+}
+
 static inline uint cycles_in(Generator generator, uint block) {
   const int left = (int)generator.length - 32 * (int)block;
   return left >= 32 ? ~0U : (left <= 0 ? 0 : (1U << left) - 1);
@@ -14,10 +24,10 @@ static inline uint cycles_in(Generator generator, uint block) {
 
 // The bits past the stream's length are arbitrary.
 static inline uint encode_block(Generator generator, global const uint* numbers, uint stream,
-                                uint sample, uint block, uint level) {
+                                uint2 moment, uint block, uint level) {
   if (generator.kind == FROM_STREAMS) return numbers[(block << generator.bits) + block + level];
   if (generator.kind == FROM_PHILOX) {
-    const PhiloxStream of = {generator.seed, generator.site, stream, sample, 0};
+    const PhiloxStream of = {generator.seed, generator.site, stream, moment.x, moment.y};
     return philox_compare(of, block, level, generator.bits);
   }
   uint bits = 0;
@@ -29,12 +39,12 @@ kernel void tabulate_streams(uint items, global uint* out, Generator generator,
                              global const uint* numbers) {
   const uint i = get_global_id(0);
   const uint levels = (1U << generator.bits) + 1;
-  if (i < items) out[i] = encode_block(generator, numbers, 0, 0, i / levels, i % levels);
+  if (i < items) out[i] = encode_block(generator, numbers, 0, (uint2)0, i / levels, i % levels);
 }
 
 // A work-item makes one 64-bit word of (samples, rails, streams, words).
 kernel void encode(uint items, global const int* levels, global uint2* out, Generator generator,
-                   global const uint* numbers, uint streams, uint rails, uint first_sample) {
+                   global const uint* numbers, uint streams, uint rails, Numbering numbering) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint words = (generator.length + 63) / 64;
@@ -47,8 +57,9 @@ kernel void encode(uint items, global const int* levels, global uint2* out, Gene
 #pragma unroll
   for (uint h = 0; h < 2; ++h) {
     const uint block = i % words * 2 + h;
-    halves[h] = encode_block(generator, numbers, stream, first_sample + sample, block, level) &
-                cycles_in(generator, block);
+    halves[h] =
+        encode_block(generator, numbers, stream, moment_of(numbering, sample), block, level) &
+        cycles_in(generator, block);
   }
   out[i] = (uint2)(halves[0], halves[1]);
 }
@@ -80,7 +91,7 @@ typedef struct {
 // Weights are (filters, channels, taps), and their runs are (filters, taps).
 kernel void encode_runs(uint items, global const int* levels, global uint4* runs,
                         Generator generator, global const uint* numbers, SignedRun layout,
-                        uint pixels, uint groups, uint first_sample, int are_weights) {
+                        uint pixels, uint groups, Numbering numbering, int are_weights) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint channel = i % layout.channels;
@@ -88,7 +99,7 @@ kernel void encode_runs(uint items, global const int* levels, global uint4* runs
   const uint image = run / groups / pixels;
   const uint plane = (are_weights ? image : run % groups) * layout.channels + channel;
   const uint stream = plane * pixels + run / groups % pixels;
-  const uint sample = are_weights ? 0 : first_sample + image;
+  const uint2 moment = moment_of(numbering, are_weights ? 0 : image);
   const int level = levels[are_weights ? stream : i];
   const bool negative = level < 0;
 
@@ -96,7 +107,7 @@ kernel void encode_runs(uint items, global const int* levels, global uint4* runs
   global uint* blocks = (global uint*)runs + channel;
   int ones = 0;
   for (uint block = 0; 32 * block < generator.length; ++block, blocks += layout.channels) {
-    const uint magnitude = encode_block(generator, numbers, stream, sample, block, abs(level));
+    const uint magnitude = encode_block(generator, numbers, stream, moment, block, abs(level));
     const uint bits = (negative ? ~magnitude : magnitude) & cycles_in(generator, block);
     *blocks = bits;
     ones += popcount(bits);

@@ -10,6 +10,14 @@ static inline int max_level(Window window, global const int* in, uint i) {
   return best;
 }
 
+static inline long max_wide_sum(Window window, global const void* sums, uint i) {
+  global const long* channel = (global const long*)sums + i % window.channels;
+  const Corner corner = corner_of(window.rows, window.columns, i / window.channels);
+  long best = LONG_MIN;
+  FOR_EACH_TAP(window, corner) best = max(best, channel[pixel * window.channels]);
+  return best;
+}
+
 static inline int taps_counted(Axis axis, int first, int with_pads) {
   return with_pads ? min(first + axis.taps, axis.size + axis.pad_after) - first
                    : min(first + axis.taps, axis.size) - max(first, 0);
@@ -42,19 +50,22 @@ kernel void pool(uint items, global const int* in, global int* out, Window windo
 kernel void rescale_to_levels(uint items, global const int* sums, global int* out,
                               global uint* tallies, Window window, global const int* multiplier,
                               global const long* bias, global const int* shift, int rectify,
-                              Clip clip) {
+                              Clip clip, int wide) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint c = i % window.channels;
-  const int level = level_of_sum(max_level(window, sums, i), multiplier[c], bias[c], shift[c]);
+  const long sum = wide ? max_wide_sum(window, sums, i) : max_level(window, sums, i);
+  const int level = level_of_sum(sum, multiplier[c], bias[c], shift[c]);
   out[i] = clipped(rectify ? relu_level(level) : level, clip, tallies);
 }
 
 kernel void rescale_to_reals(uint items, global const int* sums, global float* out, Window window,
-                             global const float* scale, global const float* bias, int rectify) {
+                             global const float* scale, global const float* bias, int rectify,
+                             int wide) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint c = i % window.channels;
-  const float value = real_of_sum(max_level(window, sums, i), scale[c], bias[c]);
+  const float value = wide ? real_of_wide_sum(max_wide_sum(window, sums, i), scale[c], bias[c])
+                           : real_of_sum(max_level(window, sums, i), scale[c], bias[c]);
   out[i] = rectify ? relu_real(value) : value;
 }

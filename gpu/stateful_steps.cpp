@@ -1,0 +1,74 @@
+// The steps that carry a state from one call to the next.
+
+#include "bitspike/core/rules/delta.h"
+#include "bitspike/gpu/launches.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr int delta_threads = 128;
+constexpr int delta_group_rows = delta_threads / (BS_DELTA_CHAINS / 4);
+constexpr i64 max_delta_groups = 1 << 20;
+
+/// `History` of causal_conv.cl.
+struct History {
+  u32 steps, channels, kept;
+};
+
+/// `Delta` of gated_delta.cl.
+struct Delta {
+  u32 rows, steps, heads, keys, values;
+  float scale;
+};
+
+Recipe delta_recipe(int blocks) {
+  return {embedded_source({"prelude.h", "floats.h", "delta.h", "fours.cl", "gated_delta.cl"}),
+          text("-DUNIT=float -DTHREADS=", delta_threads, " -DBLOCKS=", blocks)};
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> prepare(const Target& target, const CausalConv& step) {
+  static const Recipe recipe{embedded_source({"prelude.h", "floats.h", "exp.h", "causal_conv.cl"})};
+  const Function& function = target.context.function(recipe, "causal_conv");
+  const Buffer weights = DeviceQueue(target.context).upload(step.weights);
+  return kernel_of(
+      streaming_cost(target, 4 * step.channels * (step.taps + 1)),
+      [&function, weights, channels = step.channels, kept = step.taps - 1](DeviceQueue& queue,
+                                                                           const Batch& batch) {
+        const i64 outputs = batch.samples * channels;
+        Buffer out = queue.allocate(4 * outputs);
+        const Buffer next =
+            kept > 0 ? queue.allocate(4 * batch.sequences() * channels * kept) : Buffer{};
+        queue.launch(
+            function, outputs + next.bytes / 4,
+            {batch.operands[0], weights, kept > 0 ? *batch.state : Buffer{}, out, next,
+             as_uint(outputs), History{as_uint(batch.steps), as_uint(channels), as_uint(kept)}});
+        if (kept > 0) *batch.state = next;
+        return out;
+      });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const GatedDelta& step) {
+  static const Recipe short_rows = delta_recipe(4);
+  static const Recipe long_rows = delta_recipe(8);
+  const Function& function = target.context.function(
+      step.keys <= i64{4} * BS_DELTA_CHAINS ? short_rows : long_rows, "gated_delta");
+  return kernel_of(
+      streaming_cost(target, 8 * step.heads * step.values * round_up(step.keys, BS_DELTA_CHAINS)),
+      [&function, step](DeviceQueue& queue, const Batch& batch) {
+        const i64 rows = batch.sequences() * step.heads * step.values;
+        const Buffer next = queue.allocate(4 * rows * step.keys);
+        Buffer out = queue.allocate(4 * rows * batch.steps);
+        const std::vector<Buffer>& in = batch.operands;
+        queue.launch_groups(function, std::min(ceil_div(rows, delta_group_rows), max_delta_groups),
+                            delta_threads,
+                            {in[0], in[1], in[2], in[3], in[4], *batch.state, next, out,
+                             Delta{as_uint(rows), as_uint(batch.steps), as_uint(step.heads),
+                                   as_uint(step.keys), as_uint(step.values), step.scale}});
+        *batch.state = next;
+        return out;
+      });
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,55 @@
+#include "bitspike/gpu/launches.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr int threads = 256;
+constexpr int tile_shift = 12;
+/// A smaller matrix would leave most of a work-group idle.
+constexpr i64 min_tiled_elements = 512;
+
+Recipe recipe_for(const char* unit) {
+  return {embedded_source({"fours.cl", "transpose.cl"}),
+          text("-DUNIT=", unit, " -DTHREADS=", threads, " -DTILE=", 1 << tile_shift)};
+}
+
+/// Of the shortest side of a tile that covers `extent`.
+int covering_shift(i64 extent) {
+  return std::max(static_cast<int>(std::bit_width(static_cast<u64>(extent - 1))), 2);
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step) {
+  static const Recipe of_bytes = recipe_for("uchar");
+  static const Recipe of_words = recipe_for("uint");
+  const i64 units = ceil_div(step.element_bytes, 4);
+  const bool tiled = units == 1 && step.rows * step.columns >= min_tiled_elements;
+  const Function& function = target.context.function(step.element_bytes == 1 ? of_bytes : of_words,
+                                                     tiled ? "transpose_tiles" : "transpose_units");
+  // A square tile, unless the matrix is too thin for it.
+  const int width_shift =
+      std::min(covering_shift(step.columns),
+               tile_shift - std::min(covering_shift(step.rows), tile_shift / 2));
+  const int height_shift = std::min(covering_shift(step.rows), tile_shift - width_shift);
+  const i64 tiles =
+      ceil_div(step.rows, 1 << height_shift) * ceil_div(step.columns, 1 << width_shift);
+  const i64 bytes = output_bytes(step);
+  return kernel_of(streaming_cost(target, 2 * bytes),
+                   [=, &function](DeviceQueue& queue, const Batch& batch) {
+                     const Buffer& in = batch.operands[0];
+                     Buffer out = queue.allocate(batch.samples * bytes);
+                     const u32 rows = as_uint(step.rows);
+                     const u32 columns = as_uint(step.columns);
+                     if (tiled) {
+                       queue.launch_groups(function, batch.samples * tiles, threads,
+                                           {in, out, rows, columns, height_shift, width_shift});
+                     } else {
+                       queue.launch(function, batch.samples * rows * columns * units,
+                                    {in, out, rows, columns, as_uint(units)});
+                     }
+                     return out;
+                   });
+}
+
+}  // namespace bitspike::detail::gpu
