@@ -16,6 +16,11 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const RealConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Encode& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const CountConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const StochasticConv& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const Elementwise& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const Sum& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const IntConv& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const CausalConv& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const GatedDelta& step);
 
 /// A step without a driver of its own runs as it is specified.
 template <class Other>

@@ -2,56 +2,12 @@
 
 #include <limits>
 
-#include "bitspike/core/cpu/backends.hpp"
-#include "bitspike/core/cpu/blocks.hpp"
 #include "bitspike/core/cpu/drivers.hpp"
 #include "bitspike/core/cpu/encoder.hpp"
-#include "bitspike/core/cpu/host_backend.hpp"
+#include "bitspike/core/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {
-
-constexpr double element_seconds = 2e-10;
-
-/// A step that is so many independent units for each sample. The task is given a range of the
-/// whole batch's units.
-class UnitKernel final : public Kernel {
- public:
-  using Task = std::function<void(const Batch& batch, Range units, const Buffer& result)>;
-
-  UnitKernel(const Step& step, i64 units, double unit_seconds, Task task)
-      : bytes_(output_bytes(step)), units_(units), seconds_(unit_seconds), task_(std::move(task)) {}
-
-  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * bytes_);
-    parallel_ranges(batch.samples * units_, seconds_,
-                    [&](Range units) { task_(batch, units, result); });
-    return result;
-  }
-
-  Cost cost() const override { return {.sample_seconds = static_cast<double>(units_) * seconds_}; }
-
- private:
-  i64 bytes_, units_;
-  double seconds_;
-  Task task_;
-};
-
-template <class T>
-const T* operand(const Batch& batch, int index = 0) {
-  return elements<T>(batch.operands[index]);
-}
-
-/// Calls `visit(period's number, range within it)` for the pieces of a range.
-template <class Visit>
-void by_periods(Range range, i64 period, const Visit& visit) {
-  i64 number = range.first / period;
-  for (i64 first = range.first % period; range.count > 0; first = 0, ++number) {
-    const i64 count = std::min(range.count, period - first);
-    visit(number, Range{first, count});
-    range.count -= count;
-  }
-}
 
 i64 row_elements(const Window& window) { return i64{window.columns.outputs} * window.channels; }
 
@@ -82,13 +38,17 @@ void lengthen(std::vector<T>& values) {
 }
 
 /// Scales whole pixels.
-void rescale(const Isa& isa, const Rescale& step, const Batch& batch, const i32* sums, i32* out,
+void rescale(const Isa& isa, const Rescale& step, const Batch& batch, const void* sums, i32* out,
              i64 count) {
+  const auto sums_from = [&](i64 at) {
+    return static_cast<const i32*>(sums) + (step.wide ? 2 : 1) * at;
+  };
   if (const auto* to = std::get_if<RealScale>(&step.scale)) {
     const i64 period = std::ssize(to->scale);
     for (i64 at = 0; at < count; at += period) {
-      isa.reals_of_sums(sums + at, to->scale.data(), to->bias.data(), step.relu,
-                        reinterpret_cast<float*>(out + at), std::min(period, count - at));
+      isa.reals_of_sums[step.wide](sums_from(at), to->scale.data(), to->bias.data(), step.relu,
+                                   reinterpret_cast<float*>(out + at),
+                                   std::min(period, count - at));
     }
     return;
   }
@@ -97,32 +57,52 @@ void rescale(const Isa& isa, const Rescale& step, const Batch& batch, const i32*
   const i64 period = std::ssize(bias);
   i64 clipped = 0;
   for (i64 at = 0; at < count; at += period) {
-    clipped += isa.levels_of_sums(sums + at, {multiplier.data(), shift.data(), bias.data()},
-                                  step.relu, top, out + at, std::min(period, count - at))
-                   .clipped;
+    clipped +=
+        isa.levels_of_sums[step.wide](sums_from(at), {multiplier.data(), shift.data(), bias.data()},
+                                      step.relu, top, out + at, std::min(period, count - at))
+            .clipped;
   }
   if (step.clip) add_to_tally(batch, step.clip->tally, clipped);
+}
+
+/// Wide sums do not fit the result, so their maxima go through a row of their own.
+void pool_and_rescale_wide(const Isa& isa, const Rescale& step, const Batch& batch, Range rows,
+                           i32* out) {
+  const Window& pool = step.pool;
+  const Pool maximum{pool, Pool::Kind::max, Number::level};
+  std::vector<i64> maxima(row_elements(pool));
+  for (i64 row = rows.first; row < rows.end(); ++row, out += maxima.size()) {
+    const i64* image =
+        operand<i64>(batch) + row / pool.rows.outputs * pool.input_pixels() * pool.channels;
+    isa.max_of_wide(maximum, image, static_cast<int>(row % pool.rows.outputs), maxima.data());
+    rescale(isa, step, batch, maxima.data(), out, std::ssize(maxima));
+  }
 }
 
 }  // namespace
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step) {
-  if (step.element_bytes == 1) return scalar_backend().prepare(step);
-  const i64 size = step.element_bytes / 4;
+  const i64 size = step.element_bytes;
   const bool by_rows = step.rows > step.columns;
   const i64 units = by_rows ? step.rows : step.columns;
-  const i64 sample_words = step.rows * step.columns * size;
+  const i64 sample_bytes = step.rows * step.columns * size;
   const auto task = [=, &isa](const Batch& batch, Range range, const Buffer& result) {
     by_periods(range, units, [&](i64 sample, Range within) {
       const Range rows = by_rows ? within : Range{0, step.rows};
       const Range columns = by_rows ? Range{0, step.columns} : within;
-      const i64 from = sample * sample_words + (rows.first * step.columns + columns.first) * size;
-      const i64 to = sample * sample_words + (columns.first * step.rows + rows.first) * size;
-      isa.transpose(operand<u32>(batch) + from, step.columns, elements<u32>(result) + to, step.rows,
-                    rows.count, columns.count, size);
+      const i64 from = sample * sample_bytes + (rows.first * step.columns + columns.first) * size;
+      const i64 to = sample * sample_bytes + (columns.first * step.rows + rows.first) * size;
+      if (size == 1) {
+        isa.arithmetic.transpose_bytes(operand<char>(batch) + from,
+                                       {rows.count, columns.count, step.columns, step.rows},
+                                       elements<char>(result) + to);
+      } else {
+        isa.transpose(operand<u32>(batch) + from / 4, step.columns, elements<u32>(result) + to / 4,
+                      step.rows, rows.count, columns.count, size / 4);
+      }
     });
   };
-  const i64 unit_words = std::min(step.rows, step.columns) * size;
+  const i64 unit_words = ceil_div(std::min(step.rows, step.columns) * size, 4);
   return std::make_unique<UnitKernel>(step, units,
                                       2 * element_seconds * static_cast<double>(unit_words), task);
 }
@@ -170,7 +150,6 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Pool& step) {
 }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step) {
-  if (step.wide) return scalar_backend().prepare(step);
   Rescale longer = step;
   if (auto* to = std::get_if<RealScale>(&longer.scale)) {
     lengthen(to->scale);
@@ -185,12 +164,13 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step) {
   const auto task = [&isa, longer, row](const Batch& batch, Range rows, const Buffer& result) {
     i32* out = elements<i32>(result) + rows.first * row;
     const bool pools = !changes_nothing(longer.pool);
+    if (pools && longer.wide) return pool_and_rescale_wide(isa, longer, batch, rows, out);
     if (pools) {
       pool_rows(isa, {longer.pool, Pool::Kind::max, Number::level}, batch, rows,
                 reinterpret_cast<u32*>(out));
     }
-    rescale(isa, longer, batch, pools ? out : operand<i32>(batch) + rows.first * row, out,
-            rows.count * row);
+    const i32* sums = operand<i32>(batch) + (longer.wide ? 2 : 1) * rows.first * row;
+    rescale(isa, longer, batch, pools ? out : sums, out, rows.count * row);
   };
   const double seconds = row_seconds(step.pool) + 4 * element_seconds * static_cast<double>(row);
   return std::make_unique<UnitKernel>(step, step.pool.rows.outputs, seconds, task);

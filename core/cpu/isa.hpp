@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "bitspike/core/steps.hpp"
+#include "bitspike/core/cpu/arithmetic.hpp"
 
 namespace bitspike::detail::cpu {
 
@@ -136,11 +136,14 @@ struct Isa {
   Tally (*to_levels)(const void* in, const float* scale, i32 top, i32 offset, i32* out, i64 count);
   /// One row of the output, from one sample.
   void (*pool)(const Pool& step, const void* image, int row, void* out);
-  /// `out` may be `sums`.
-  Tally (*levels_of_sums)(const i32* sums, LevelScales scales, bool relu, i32 top, i32* out,
-                          i64 count);
-  void (*reals_of_sums)(const i32* sums, const float* scale, const float* bias, bool relu,
-                        float* out, i64 count);
+  void (*max_of_wide)(const Pool& step, const void* image, int row, void* out);
+  /// For int32 sums, which `out` may overwrite, and for int64 ones.
+  Tally (*levels_of_sums[2])(const void* sums, LevelScales scales, bool relu, i32 top, i32* out,
+                             i64 count);
+  void (*reals_of_sums[2])(const void* sums, const float* scale, const float* bias, bool relu,
+                           float* out, i64 count);
+
+  ArithmeticKernels arithmetic;
 };
 
 extern const Isa avx2_isa, avx512_isa, neon_isa;

@@ -4,6 +4,8 @@ target_sources(
           cpu/host_backend.cpp cpu/memory.cpp cpu/product.cpp cpu/real_conv.cpp
           cpu/scalar/backend.cpp cpu/scalar/plain.cpp cpu/scalar/streams.cpp cpu/scalar/sums.cpp
           cpu/stochastic_conv.cpp cpu/table_conv.cpp)
+target_sources(bitspike_core PRIVATE cpu/combine.cpp cpu/int_conv.cpp cpu/panel_conv.cpp
+                                     cpu/stateful.cpp cpu/sum.cpp)
 
 # Runs mask every float trap, and saying so lets the compiler vectorise the rules' comparisons.
 function(add_instruction_set name)
@@ -15,6 +17,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_instruction_set(neon)
 else()
   add_instruction_set(avx2 -mavx2 -mfma -mtune=haswell)
-  add_instruction_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vpopcntdq -mfma
-                      -mtune=icelake-server -mprefer-vector-width=512)
+  add_instruction_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vpopcntdq
+                      -mfma -mtune=icelake-server -mprefer-vector-width=512)
 endif()

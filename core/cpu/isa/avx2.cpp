@@ -68,6 +68,9 @@ struct Avx2 {
   static Vector<float, lanes> fma(float a, __m256 b, __m256 c) {
     return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c);
   }
+  static Words add_pairs(Words sum, const u32* pair, Words weights) {
+    return sum + (Words)_mm256_madd_epi16((__m256i)repeat<1>(pair), (__m256i)weights);
+  }
   static Longs multiply_low(Longs a, u32 b) {
     return (Longs)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x(b));
   }

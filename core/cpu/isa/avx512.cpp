@@ -44,6 +44,9 @@ struct Avx512 {
   static Vector<float, lanes> fma(float a, __m512 b, __m512 c) {
     return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
   }
+  static Words add_pairs(Words sum, const u32* pair, Words weights) {
+    return (Words)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)weights, (__m512i)repeat<1>(pair));
+  }
   static Longs multiply_low(Longs a, u32 b) {
     return (Longs)_mm512_maskz_mul_epu32(0xFF, (__m512i)a, _mm512_set1_epi64(b));
   }

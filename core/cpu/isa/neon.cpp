@@ -50,6 +50,11 @@ struct Neon {
   static Vector<float, lanes> fma(float a, float32x4_t b, float32x4_t c) {
     return vfmaq_n_f32(c, b, a);
   }
+  static Words add_pairs(Words sum, const u32* pair, Words weights) {
+    const auto inputs = (int16x4_t)vld1_dup_u32(pair);
+    const Ints firsts = vmlal_lane_s16((Ints)sum, vmovn_s32((Ints)weights), inputs, 0);
+    return (Words)vmlal_lane_s16(firsts, vshrn_n_s32((Ints)weights, 16), inputs, 1);
+  }
   static Longs multiply_low(Longs a, u32 b) { return vmull_n_u32(vmovn_u64(a), b); }
   static bool any(Longs bits) { return vmaxvq_u32((Words)bits) != 0; }
   static Ints widen(const i16* from) { return vmovl_s16(vld1_s16(from)); }

@@ -93,8 +93,10 @@ static Tally to_levels(const void* in, const float* scale, i32 top, i32 offset, 
   return {store_clipped([&](i64 i) { return levels[i]; }, top, offset, out, count), nans};
 }
 
-static Tally levels_of_sums(const i32* sums, LevelScales scales, bool with_relu, i32 top, i32* out,
+template <class Sum>
+static Tally levels_of_sums(const void* from, LevelScales scales, bool with_relu, i32 top, i32* out,
                             i64 count) {
+  const auto* sums = static_cast<const Sum*>(from);
   for (i64 i = 0; i < count; ++i) {
     out[i] = level_of_sum(sums[i], scales.multiplier[i], scales.bias[i], scales.shift[i]);
   }
@@ -102,10 +104,13 @@ static Tally levels_of_sums(const i32* sums, LevelScales scales, bool with_relu,
   return {store_clipped(level_at, top, 0, out, count), 0};
 }
 
-static void reals_of_sums(const i32* sums, const float* scale, const float* bias, bool with_relu,
+template <class Sum>
+static void reals_of_sums(const void* sums, const float* scale, const float* bias, bool with_relu,
                           float* out, i64 count) {
   for (i64 i = 0; i < count; ++i) {
-    const float value = real_of_sum(load<i32>(sums + i), scale[i], bias[i]);
+    const auto sum = load<Sum>(static_cast<const Sum*>(sums) + i);
+    const float value = sizeof sum == 4 ? real_of_sum(static_cast<i32>(sum), scale[i], bias[i])
+                                        : real_of_wide_sum(sum, scale[i], bias[i]);
     out[i] = with_relu ? relu_real(value) : value;
   }
 }

@@ -1,6 +1,7 @@
 // Builds the table of kernels from the primitives of one instruction set. See docs/cpu.md.
 #pragma once
 
+#include "bitspike/core/cpu/simd/arithmetic.hpp"
 #include "bitspike/core/cpu/simd/elementwise.hpp"
 #include "bitspike/core/cpu/simd/pooling.hpp"
 #include "bitspike/core/cpu/simd/scatter.hpp"
@@ -39,8 +40,10 @@ static constexpr Isa kernels() {
           .relu = relu,
           .to_levels = to_levels,
           .pool = pool<Simd>,
-          .levels_of_sums = levels_of_sums,
-          .reals_of_sums = reals_of_sums};
+          .max_of_wide = pool_largest<Simd, i64>,
+          .levels_of_sums = {levels_of_sums<i32>, levels_of_sums<i64>},
+          .reals_of_sums = {reals_of_sums<i32>, reals_of_sums<i64>},
+          .arithmetic = arithmetic_kernels<Simd>()};
 }
 
 }  // namespace bitspike::detail::cpu::simd

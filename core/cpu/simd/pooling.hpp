@@ -50,13 +50,20 @@ static void pool_row(const Pool& step, const void* image, int row, void* result,
   });
 }
 
+template <class Simd, class T>
+static void pool_largest(const Pool& step, const void* image, int row, void* out) {
+  constexpr T lowest = T{1} << (8 * sizeof(T) - 1);
+  pool_row<Simd, T>(
+      step, image, row, out, lowest, [](T best, T level) { return larger(best, level); },
+      [](T best, i32) { return best; });
+}
+
 template <class Simd>
 static void pool(const Pool& step, const void* image, int row, void* out) {
   const auto plus = [](auto total, auto value) { return total + value; };
   const auto as_is = [](auto total, i32) { return total; };
   if (step.kind == Pool::Kind::max && step.number == Number::level) {
-    const auto join = [](i32 best, i32 level) { return larger(best, level); };
-    pool_row<Simd, i32>(step, image, row, out, i32{INT32_MIN}, join, as_is);
+    pool_largest<Simd, i32>(step, image, row, out);
   } else if (step.kind == Pool::Kind::max) {
     const auto join = [](float best, float value) { return max_real(best, value); };
     pool_row<Simd, float>(step, image, row, out, -__builtin_inff(), join, as_is);

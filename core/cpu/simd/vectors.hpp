@@ -6,8 +6,12 @@
 
 #define BS_INLINE inline __attribute__((always_inline))
 #define BS_UNROLL _Pragma("GCC unroll 16")
-// A short loop that is unrolled first is often not vectorised afterwards.
-#define BS_VECTOR_LOOP _Pragma("GCC unroll 1")
+// For a short loop of independent turns, which is often not vectorised once it has been unrolled.
+#if defined(__clang__)
+#define BS_VECTOR_LOOP _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define BS_VECTOR_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
 
 namespace bitspike::detail::cpu::simd {
 
