@@ -22,7 +22,7 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)
 # Headers are included as "bitspike/<folder>/...", through links in the build tree.
 set(BITSPIKE_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${BITSPIKE_INCLUDE_DIR}/bitspike)
-foreach(folder core gpu bitstream layers engine)
+foreach(folder core gpu bitstream ops layers engine)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${BITSPIKE_INCLUDE_DIR}/bitspike/${folder}
        SYMBOLIC)
   add_subdirectory(${folder})

@@ -36,7 +36,10 @@ Streams encode(const Tensor<float>& values, i64 length, const Generator& generat
 
   const int rails = coding == Coding::SplitUnipolar ? 2 : 1;
   const Shape shape = rails == 2 ? with_leading_axis(2, values.shape()) : values.shape();
-  if (element_count(with_trailing_axis(shape, length)) == 0) return {shape, length, device, {}};
+  const auto streams = [&](const Buffer& words) -> Streams {
+    return {{with_trailing_axis(shape, source.words()), "uint64", device, words}, length};
+  };
+  if (element_count(with_trailing_axis(shape, length)) == 0) return streams({});
 
   const i32 one = bipolar ? source.top() / 2 : source.top();
   const Backend& backend = device.backend();
@@ -45,9 +48,9 @@ Streams encode(const Tensor<float>& values, i64 length, const Generator& generat
   const auto to_streams = backend.prepare(Encode{values.size(), source, rails});
   const auto queue = backend.queue();
   const Buffer levels = to_levels->run(*queue, {{queue->upload(values)}, 1, 0, queue->zeros(8)});
-  Buffer words = to_streams->run(*queue, {{levels}});
+  const Buffer words = to_streams->run(*queue, {{levels}});
   queue->finish();
-  return {shape, length, device, std::move(words)};
+  return streams(words);
 }
 
 }  // namespace bitspike

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "bitspike/bitstream/generators.hpp"
-#include "bitspike/core/cpu/backends.hpp"
 #include "bitspike/core/cpu/host_backend.hpp"
 #include "bitspike/core/float_mode.hpp"
 
@@ -19,14 +18,14 @@ Shape without_last_axis(const char* what, const Shape& shape) {
   return {shape.begin(), shape.end() - 1};
 }
 
-Streams on_host(const Shape& shape, i64 length, Buffer words) {
-  return {shape, length, Device(*cpu::backends().back()), std::move(words)};
+Streams on_host(const Shape& shape, i64 length, const Buffer& words) {
+  return {Tensor<u64>::sharing(with_trailing_axis(shape, words_for(length)), words.handle), length};
 }
 
 }  // namespace
 
-Streams::Streams(Shape shape, i64 length, const Device& device, Buffer buffer)
-    : shape_(std::move(shape)), length_(length), device_(device), buffer_(std::move(buffer)) {}
+Streams::Streams(DeviceArray packed, i64 length)
+    : packed_(std::move(packed)), shape_(without_last_axis("words", packed_.shape())), length_(length) {}
 
 Streams Streams::from_bits(const Tensor<std::uint8_t>& bits) {
   const Shape shape = without_last_axis("bits", bits.shape());
@@ -70,12 +69,6 @@ Streams Streams::from_words(const Tensor<u64>& words, i64 length) {
   return on_host(shape, length, copy);
 }
 
-Tensor<u64> Streams::words() const {
-  const Shape shape = with_trailing_axis(shape_, words_for(length_));
-  if (buffer_.bytes == 0) return {shape, {}};
-  return Tensor<u64>::sharing(shape, device_.backend().queue()->download(buffer_));
-}
-
 Tensor<std::uint8_t> Streams::bits() const {
   const Tensor<u64> packed = words();
   const Shape shape = with_trailing_axis(shape_, length_);
@@ -114,16 +107,6 @@ Tensor<double> Streams::decode(Coding coding) const {
     values[i] = static_cast<double>(ones[i] - against) / static_cast<double>(length_);
   }
   return {split ? without_leading_axis(shape_) : shape_, std::move(values)};
-}
-
-Streams Streams::to(const Device& device) const {
-  if (buffer_.bytes == 0 || device.backend().memory_space() == device_.backend().memory_space()) {
-    return {shape_, length_, device, buffer_};
-  }
-  const auto queue = device.backend().queue();
-  Buffer moved = queue->upload(words());
-  queue->finish();
-  return {shape_, length_, device, std::move(moved)};
 }
 
 }  // namespace bitspike

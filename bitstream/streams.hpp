@@ -2,8 +2,7 @@
 
 #include <cstdint>
 
-#include "bitspike/core/backend.hpp"
-#include "bitspike/core/device.hpp"
+#include "bitspike/core/device_array.hpp"
 
 namespace bitspike {
 
@@ -25,25 +24,24 @@ class Streams {
   /// Without the cycles.
   const Shape& shape() const { return shape_; }
   std::int64_t length() const { return length_; }
-  const Device& device() const { return device_; }
+  const Device& device() const { return packed_.device(); }
 
-  Tensor<std::uint64_t> words() const;
+  Tensor<std::uint64_t> words() const { return packed_.tensor<std::uint64_t>(); }
   Tensor<std::uint8_t> bits() const;
   /// The ones of each stream.
   Tensor<std::int64_t> counts() const;
   Tensor<double> decode(Coding coding = Coding::Unipolar) const;
 
-  Streams to(const Device& device) const;
+  Streams to(const Device& device) const { return {packed_.to(device), length_}; }
 
-  /// For operations: `buffer` holds the words, and the queue that wrote it has finished.
-  Streams(Shape shape, std::int64_t length, const Device& device, detail::Buffer buffer);
-  const detail::Buffer& buffer() const { return buffer_; }
+  /// For operations: `packed` holds the words, with no bit past the length.
+  Streams(DeviceArray packed, std::int64_t length);
+  const DeviceArray& packed() const { return packed_; }
 
  private:
+  DeviceArray packed_;
   Shape shape_;
   std::int64_t length_;
-  Device device_;
-  detail::Buffer buffer_;
 };
 
 }  // namespace bitspike

@@ -9,6 +9,7 @@ add_library(
   result.cpp run_checks.cpp schedule.cpp simulator.cpp trace_writer.cpp verify.cpp
   hdf5/attributes.cpp hdf5/dataset.cpp hdf5/file.cpp hdf5/group.cpp hdf5/library.cpp)
 add_library(bitspike::bitspike ALIAS bitspike)
-target_link_libraries(bitspike PUBLIC bitspike_layers Eigen3::Eigen PRIVATE bitspike_gpu HDF5::HDF5)
+target_link_libraries(bitspike PUBLIC bitspike_layers bitspike_ops Eigen3::Eigen
+                      PRIVATE bitspike_gpu HDF5::HDF5)
 set_source_files_properties(file_format.cpp PROPERTIES COMPILE_DEFINITIONS
                                                        BITSPIKE_VERSION="${PROJECT_VERSION}")

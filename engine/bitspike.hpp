@@ -1,7 +1,10 @@
 // The whole C++ API. What is in `bitspike::detail` may change from release to release.
 #pragma once
 
-#include "bitspike/bitstream/counts.hpp"
+#include "bitspike/ops/convolution.hpp"
+#include "bitspike/ops/counts.hpp"
+#include "bitspike/ops/elementwise.hpp"
+#include "bitspike/ops/sequences.hpp"
 #include "bitspike/bitstream/encode.hpp"
 #include "bitspike/core/eigen.hpp"
 #include "bitspike/core/threads.hpp"

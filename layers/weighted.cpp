@@ -1,28 +1,11 @@
 #include "bitspike/layers/weighted.hpp"
 
-#include <algorithm>
-#include <cmath>
-
+#include "bitspike/core/finite.hpp"
 #include "bitspike/layers/stochastic.hpp"
 
 namespace bitspike {
 
 using namespace detail;
-
-namespace {
-
-Tensor<float> finite_copy(const char* what, const Tensor<float>& values) {
-  const float* wrong =
-      std::find_if_not(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
-  if (wrong != values.end()) {
-    fail(what, " must be finite, but the value at ",
-         shape_text(position_of(wrong - values.begin(), values.shape())), " is ",
-         std::isnan(*wrong) ? "NaN" : "infinite");
-  }
-  return values.copy();
-}
-
-}  // namespace
 
 WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias,
                              int axes, const char* form) {

@@ -19,6 +19,7 @@ detail::Fields to_fields(const py::dict& dictionary);
 py::dict to_dict(const detail::Fields& fields);
 
 void bind_streams(py::module_& module);
+void bind_ops(py::module_& module);
 void bind_network(py::module_& module);
 void bind_simulator(py::module_& module);
 

@@ -42,6 +42,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("version") = BITSPIKE_VERSION;
   bind_devices(module);
   bind_streams(module);
+  bind_ops(module);
   bind_network(module);
   bind_simulator(module);
 }

@@ -1,4 +1,3 @@
-#include "bitspike/bitstream/counts.hpp"
 #include "bitspike/bitstream/encode.hpp"
 #include "conversions.hpp"
 
@@ -10,14 +9,6 @@ Coding coding_named(const std::string& word) {
                                 {{"unipolar", Coding::Unipolar},
                                  {"bipolar", Coding::Bipolar},
                                  {"split-unipolar", Coding::SplitUnipolar}});
-}
-
-Gate gate_named(const std::string& word) {
-  return detail::choose<Gate>("gate", word, {{"and", Gate::And}, {"xnor", Gate::Xnor}});
-}
-
-Layout layout_named(const std::string& word) {
-  return detail::choose<Layout>("layout", word, {{"NCHW", Layout::NCHW}, {"NHWC", Layout::NHWC}});
 }
 
 }  // namespace
@@ -49,21 +40,6 @@ void bind_streams(py::module_& module) {
     const py::gil_scoped_release release;
     return encode(values, length, generator, coding_named(coding), on);
   });
-
-  module.def(
-      "dense_counts",
-      [](const Streams& x, const Streams& w, const std::string& gate, const Device& on) {
-        return ops::dense_counts(x, w, gate_named(gate), on);
-      },
-      WithoutGil());
-
-  module.def("conv2d_counts",
-             [](const Streams& x, const Streams& w, const std::string& gate, const Device& on,
-                const py::dict& fields, const std::string& layout) {
-               const ConvOptions options = detail::conv_options_from(to_fields(fields));
-               const py::gil_scoped_release release;
-               return ops::conv2d_counts(x, w, gate_named(gate), on, options, layout_named(layout));
-             });
 }
 
 }  // namespace bitspike::bindings

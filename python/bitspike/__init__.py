@@ -3,6 +3,7 @@
 from . import ops
 from ._core import version as _version
 from ._designs import Float, Stochastic
+from ._device_array import DeviceArray
 from ._devices import Device, devices, set_threads, threads
 from ._generators import Lfsr, Philox, Sobol
 from ._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolLayer, ReluLayer
@@ -21,6 +22,7 @@ __all__ = [
     "ConvLayer",
     "DenseLayer",
     "Device",
+    "DeviceArray",
     "FlattenLayer",
     "Float",
     "Lfsr",

@@ -4,6 +4,7 @@ import operator
 import os
 import reprlib
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,6 +45,12 @@ def integer(name: str, value: Any) -> int:
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{name} must fit 64 bits, not {number}")
     return number
+
+
+def real(name: str, value: Any) -> float:
+    if not isinstance(value, Real):
+        raise wrong_type(name, "a number", value)
+    return float(value)
 
 
 def sizes(name: str, value: Any) -> tuple[int, ...]:

@@ -1,7 +1,6 @@
 """A network, built in a design, on a device."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -134,10 +133,10 @@ def _batch_size(samples: NDArray[np.float32]) -> int:
 def _ranges(ranges: Mapping[str, float]) -> dict[str, float]:
     if not isinstance(ranges, Mapping):
         raise _arguments.wrong_type("ranges", "a dict from names to numbers", ranges)
-    for name, value in ranges.items():
-        if not isinstance(value, Real):
-            raise _arguments.wrong_type(f"ranges[{name!r}]", "a number", value)
-    return {_arguments.word("a key of ranges", name): float(r) for name, r in ranges.items()}
+    return {
+        _arguments.word("a key of ranges", name): _arguments.real(f"ranges[{name!r}]", value)
+        for name, value in ranges.items()
+    }
 
 
 def _names(what: str, names: Names) -> list[str]:

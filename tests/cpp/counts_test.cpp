@@ -1,6 +1,6 @@
 // The counting operations on every back end, against the scalar one and a bit-by-bit loop.
 
-#include "bitspike/bitstream/counts.hpp"
+#include "bitspike/ops/counts.hpp"
 
 #include "support.hpp"
 

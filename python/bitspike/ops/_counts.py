@@ -1,15 +1,14 @@
-"""Single operations. Each gives the same bits on every device."""
+"""The exact counts of ones in products of streams."""
 
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _core
-from ._devices import Device, chosen
-from ._streams import Streams, native_streams
-
-__all__ = ["conv2d_counts", "dense_counts"]
+from .. import _arguments, _core
+from .._devices import Device, chosen
+from .._streams import Streams, native_streams
+from ._call import Layout, geometry
 
 
 def _require_adder(adder: str) -> None:
@@ -53,7 +52,7 @@ def conv2d_counts(
     dilation: _arguments.Sizes = 1,
     pads: _arguments.Sizes = 0,
     groups: int = 1,
-    layout: Literal["NCHW", "NHWC"] = "NCHW",
+    layout: Layout = "NCHW",
     device: str | Device = "auto",
 ) -> NDArray[np.int64]:
     """Count the ones of ``x AND w``, or ``x XNOR w``, over each window and all cycles.
@@ -67,17 +66,10 @@ def conv2d_counts(
     array([[[[20, 40, 20]]]])
     """
     _require_adder(adder)
-    options = {
-        "stride": _arguments.sizes("stride", stride),
-        "dilation": _arguments.sizes("dilation", dilation),
-        "pads": _arguments.sizes("pads", pads),
-        "groups": _arguments.integer("groups", groups),
-    }
     return _core.conv2d_counts(
         native_streams("x", x),
         native_streams("w", w),
         _arguments.word("gate", gate),
+        geometry(stride, dilation, pads, groups, layout),
         chosen(device),
-        options,
-        _arguments.word("layout", layout),
     )

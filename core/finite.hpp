@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "bitspike/core/tensor.hpp"
+
+namespace bitspike::detail {
+
+/// Weights that are their holder's own. Refuses NaN and infinity.
+inline Tensor<float> finite_copy(const char* what, const Tensor<float>& values) {
+  const float* wrong =
+      std::find_if_not(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
+  if (wrong != values.end()) {
+    fail(what, " must be finite, but the value at ",
+         shape_text(position_of(wrong - values.begin(), values.shape())), " is ",
+         std::isnan(*wrong) ? "NaN" : "infinite");
+  }
+  return values.copy();
+}
+
+}  // namespace bitspike::detail
