@@ -25,7 +25,9 @@ Streams on_host(const Shape& shape, i64 length, const Buffer& words) {
 }  // namespace
 
 Streams::Streams(DeviceArray packed, i64 length)
-    : packed_(std::move(packed)), shape_(without_last_axis("words", packed_.shape())), length_(length) {}
+    : packed_(std::move(packed)),
+      shape_(without_last_axis("words", packed_.shape())),
+      length_(length) {}
 
 Streams Streams::from_bits(const Tensor<std::uint8_t>& bits) {
   const Shape shape = without_last_axis("bits", bits.shape());

@@ -23,7 +23,8 @@ DeviceArray::DeviceArray(Shape shape, std::string dtype, const Device& device, B
       buffer_(std::move(buffer)),
       prepared_(std::make_shared<Prepared>()) {}
 
-DeviceArray::DeviceArray(const Shape& shape, std::string dtype, const HostBytes& data, std::size_t bytes)
+DeviceArray::DeviceArray(const Shape& shape, std::string dtype, const HostBytes& data,
+                         std::size_t bytes)
     : DeviceArray(shape, std::move(dtype), Device(*cpu::backends().back()),
                   {std::const_pointer_cast<void>(data), static_cast<i64>(bytes)}) {}
 

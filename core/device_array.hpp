@@ -41,7 +41,9 @@ class DeviceArray {
 
   template <class T>
   static std::string dtype_of() {
-    return (std::is_floating_point_v<T> ? "float" : std::is_signed_v<T> ? "int" : "uint") +
+    return (std::is_floating_point_v<T> ? "float"
+            : std::is_signed_v<T>       ? "int"
+                                        : "uint") +
            std::to_string(8 * sizeof(T));
   }
 
@@ -58,7 +60,8 @@ class DeviceArray {
  private:
   struct Prepared;
 
-  DeviceArray(const Shape& shape, std::string dtype, const detail::HostBytes& data, std::size_t bytes);
+  DeviceArray(const Shape& shape, std::string dtype, const detail::HostBytes& data,
+              std::size_t bytes);
   detail::HostBytes download() const;
 
   Shape shape_;

@@ -1,10 +1,6 @@
 // The whole C++ API. What is in `bitspike::detail` may change from release to release.
 #pragma once
 
-#include "bitspike/ops/convolution.hpp"
-#include "bitspike/ops/counts.hpp"
-#include "bitspike/ops/elementwise.hpp"
-#include "bitspike/ops/sequences.hpp"
 #include "bitspike/bitstream/encode.hpp"
 #include "bitspike/core/eigen.hpp"
 #include "bitspike/core/threads.hpp"
@@ -16,3 +12,7 @@
 #include "bitspike/layers/flatten.hpp"
 #include "bitspike/layers/pool.hpp"
 #include "bitspike/layers/relu.hpp"
+#include "bitspike/ops/convolution.hpp"
+#include "bitspike/ops/counts.hpp"
+#include "bitspike/ops/elementwise.hpp"
+#include "bitspike/ops/sequences.hpp"

@@ -42,8 +42,9 @@ ImageConvolution::ImageConvolution(const Shape& images, const Shape& weights,
     fail("x must be (batch, ", last ? "height, width, channels" : "channels, height, width",
          "), not ", shape_text(images));
   }
-  shape = make_convolution(
-      last ? Shape{images[3], images[1], images[2]} : without_leading_axis(images), weights, options);
+  shape =
+      make_convolution(last ? Shape{images[3], images[1], images[2]} : without_leading_axis(images),
+                       weights, options);
   const i64 rows = shape.rows.outputs;
   const i64 columns = shape.columns.outputs;
   result = last ? Shape{images[0], rows, columns, shape.filters}

@@ -11,9 +11,9 @@ using namespace detail;
 namespace {
 
 /// `settings` are those of the step beside its geometry and weights.
-DeviceArray convolve(const DeviceArray& x, const DeviceArray& w, const ImageConvolution& convolution,
-                     const ConvOptions& options, Fields settings, const std::function<Step()>& step,
-                     const Device& device) {
+DeviceArray convolve(const DeviceArray& x, const DeviceArray& w,
+                     const ImageConvolution& convolution, const ConvOptions& options,
+                     Fields settings, const std::function<Step()>& step, const Device& device) {
   checked_size(x.shape());
   checked_size(convolution.result);
   const Convolution& shape = convolution.shape;
@@ -22,8 +22,9 @@ DeviceArray convolve(const DeviceArray& x, const DeviceArray& w, const ImageConv
   const auto kernel = w.kernel(device, settings, step);
   Call call(device);
   const i64 samples = x.shape()[0];
-  return call.result(convolution.result, x.dtype(),
-                     samples == 0 ? Buffer{} : convolution.run(call, *kernel, {{call.operand(x)}, samples}));
+  return call.result(
+      convolution.result, x.dtype(),
+      samples == 0 ? Buffer{} : convolution.run(call, *kernel, {{call.operand(x)}, samples}));
 }
 
 i32 zero_point(const char* name, i64 value) {
@@ -33,15 +34,16 @@ i32 zero_point(const char* name, i64 value) {
 
 }  // namespace
 
-DeviceArray conv2d(const DeviceArray& x, const DeviceArray& w, const std::optional<DeviceArray>& bias,
-                   const Device& device, const ConvOptions& options, Layout layout) {
+DeviceArray conv2d(const DeviceArray& x, const DeviceArray& w,
+                   const std::optional<DeviceArray>& bias, const Device& device,
+                   const ConvOptions& options, Layout layout) {
   x.require<float>("x");
   w.require<float>("w");
   if (bias) bias->require<float>("bias");
   const ImageConvolution convolution(x.shape(), w.shape(), options, layout);
   const Shape filters{convolution.shape.filters};
-  const Tensor<float> start =
-      bias ? finite_copy("the bias", bias->tensor<float>()) : Tensor(filters, std::vector<float>(filters[0]));
+  const Tensor<float> start = bias ? finite_copy("the bias", bias->tensor<float>())
+                                   : Tensor(filters, std::vector<float>(filters[0]));
   require_shape("bias", start.shape(), filters, "(filters,)");
   const auto step = [&] {
     return RealConv{convolution.shape, finite_copy("weights", w.tensor<float>()), start};
@@ -56,12 +58,10 @@ DeviceArray conv2d_int8(const DeviceArray& x, const DeviceArray& w, const Requan
   const ImageConvolution convolution(x.shape(), w.shape(), options, layout);
   const Shape filters{convolution.shape.filters};
   require_between("shift", how.shift, 0, 62);
-  IntConv::Int8 int8{zero_point("input_zero", how.input_zero),
-                     zero_point("weight_zero", how.weight_zero),
-                     zero_point("output_zero", how.output_zero),
-                     static_cast<i32>(how.shift),
-                     {how.multiplier.begin(), how.multiplier.end()},
-                     std::vector<i32>(filters[0])};
+  IntConv::Int8 int8{
+      zero_point("input_zero", how.input_zero),       zero_point("weight_zero", how.weight_zero),
+      zero_point("output_zero", how.output_zero),     static_cast<i32>(how.shift),
+      {how.multiplier.begin(), how.multiplier.end()}, std::vector<i32>(filters[0])};
   if (how.multiplier.size() == 1) {
     int8.multiplier.assign(filters[0], how.multiplier[0]);
   } else {
@@ -81,9 +81,10 @@ DeviceArray conv2d_int8(const DeviceArray& x, const DeviceArray& w, const Requan
     made.int8 = int8;
     return made;
   };
-  const Fields settings{{{"scalars", Shape{how.input_zero, how.weight_zero, how.output_zero, how.shift}},
-                         {"multiplier", Tensor(filters, int8.multiplier)},
-                         {"bias", Tensor(filters, int8.bias)}}};
+  const Fields settings{
+      {{"scalars", Shape{how.input_zero, how.weight_zero, how.output_zero, how.shift}},
+       {"multiplier", Tensor(filters, int8.multiplier)},
+       {"bias", Tensor(filters, int8.bias)}}};
   return convolve(x, w, convolution, options, settings, step, device);
 }
 

@@ -9,8 +9,9 @@
 namespace bitspike::ops {
 
 /// float32: one chain of fused multiply-adds for each output, as in a `ConvLayer`.
-DeviceArray conv2d(const DeviceArray& x, const DeviceArray& w, const std::optional<DeviceArray>& bias,
-                   const Device& device, const ConvOptions& options = {}, Layout layout = Layout::NCHW);
+DeviceArray conv2d(const DeviceArray& x, const DeviceArray& w,
+                   const std::optional<DeviceArray>& bias, const Device& device,
+                   const ConvOptions& options = {}, Layout layout = Layout::NCHW);
 
 /// With a = the sum of (x - input_zero)(w - weight_zero), an output is
 /// saturate(round_half_even((a * multiplier + bias) / 2^shift) + output_zero).

@@ -10,8 +10,8 @@ using namespace detail;
 
 namespace {
 
-Tensor<i64> count(const Streams& x, const Streams& w, const ImageConvolution& convolution, Gate gate,
-                  const Device& device) {
+Tensor<i64> count(const Streams& x, const Streams& w, const ImageConvolution& convolution,
+                  Gate gate, const Device& device) {
   if (x.length() != w.length()) {
     fail("x and w must have one length, not ", x.length(), " and ", w.length());
   }

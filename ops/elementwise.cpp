@@ -38,11 +38,11 @@ DeviceArray divide(const DeviceArray& a, const DeviceArray& b, const Device& dev
 }
 
 DeviceArray sum(const DeviceArray& a, std::optional<i64> axis, const Device& device) {
-  const auto [of, dtype] = choose<std::pair<Sum::Of, const char*>>(
-      "the dtype to sum", a.dtype(),
-      {{"float32", {Sum::Of::reals, "float32"}},
-       {"int32", {Sum::Of::signed_integers, "int64"}},
-       {"uint32", {Sum::Of::unsigned_integers, "uint64"}}});
+  const auto [of, dtype] =
+      choose<std::pair<Sum::Of, const char*>>("the dtype to sum", a.dtype(),
+                                              {{"float32", {Sum::Of::reals, "float32"}},
+                                               {"int32", {Sum::Of::signed_integers, "int64"}},
+                                               {"uint32", {Sum::Of::unsigned_integers, "uint64"}}});
   Sum step{1, checked_size(a.shape()), 1, of};
   Shape shape;
   if (axis) {
@@ -50,13 +50,15 @@ DeviceArray sum(const DeviceArray& a, std::optional<i64> axis, const Device& dev
     const auto axes = std::ssize(shape);
     if (*axis < -axes || *axis >= axes) fail("shape ", shape_text(shape), " has no axis ", *axis);
     const auto summed = shape.begin() + (*axis + axes) % axes;
-    step = {element_count({shape.begin(), summed}), *summed, element_count({summed + 1, shape.end()}), of};
+    step = {element_count({shape.begin(), summed}), *summed,
+            element_count({summed + 1, shape.end()}), of};
     shape.erase(summed);
     checked_size(shape);
   }
   Call call(device);
   return call.result(
-      shape, dtype, a.size() == 0 ? call.zeros(output_bytes(step)) : call.run(step, {{call.operand(a)}}));
+      shape, dtype,
+      a.size() == 0 ? call.zeros(output_bytes(step)) : call.run(step, {{call.operand(a)}}));
 }
 
 }  // namespace bitspike::ops

@@ -17,12 +17,14 @@ OutputAndState advance(const Kernel& kernel, const std::vector<DeviceArray>& ope
   for (const DeviceArray& operand : operands) checked_size(operand.shape());
   if (output[0] * output[1] == 0) {
     // A copy, since the state given may be a view of the caller's memory.
-    const Tensor<float> same = start ? start->tensor<float>().copy() : Tensor(state_shape, std::vector<float>(state_size));
+    const Tensor<float> same =
+        start ? start->tensor<float>().copy() : Tensor(state_shape, std::vector<float>(state_size));
     return {{output, "float32", device, {}}, DeviceArray(same).to(device)};
   }
   Call call(device);
   Buffer state = start ? call.operand(*start) : call.zeros(4 * state_size);
-  Batch batch{.operands = {}, .samples = output[0] * output[1], .steps = output[1], .state = &state};
+  Batch batch{
+      .operands = {}, .samples = output[0] * output[1], .steps = output[1], .state = &state};
   for (const DeviceArray& operand : operands) batch.operands.push_back(call.operand(operand));
   const Buffer made = kernel.run(call.queue(), batch);
   return {call.result(output, "float32", made), {state_shape, "float32", device, state}};
@@ -36,7 +38,8 @@ void require_axes(const char* name, const DeviceArray& array, std::size_t axes, 
   }
 }
 
-void require_reals(const char* name, const DeviceArray& array, const Shape& shape, const char* form) {
+void require_reals(const char* name, const DeviceArray& array, const Shape& shape,
+                   const char* form) {
   array.require<float>(name);
   require_shape(name, array.shape(), shape, form);
 }
@@ -60,7 +63,8 @@ OutputAndState causal_conv1d(const DeviceArray& x, const DeviceArray& w,
 
 OutputAndState gated_delta(const DeviceArray& q, const DeviceArray& k, const DeviceArray& v,
                            const DeviceArray& decay, const DeviceArray& beta,
-                           const std::optional<DeviceArray>& state, float scale, const Device& device) {
+                           const std::optional<DeviceArray>& state, float scale,
+                           const Device& device) {
   require_axes("q", q, 4, "(batch, steps, heads, dk)");
   require_axes("v", v, 4, "(batch, steps, heads, dv)");
   const Shape gates(q.shape().begin(), q.shape().end() - 1);

@@ -25,7 +25,9 @@ DeviceArray viewing(const Elements& values) {
 
 DeviceArray copying(const Elements& values, const Device& on) {
   const bool would_share = on.backend().memory_space() == nullptr;
-  const auto own = [&](const auto& tensor) { return DeviceArray(would_share ? tensor.copy() : tensor); };
+  const auto own = [&](const auto& tensor) {
+    return DeviceArray(would_share ? tensor.copy() : tensor);
+  };
   return std::visit(own, values).to(on);
 }
 
@@ -67,9 +69,10 @@ void bind_convolutions(py::module_& module) {
       WithoutGil());
   module.def(
       "conv2d_int8",
-      [](const DeviceArray& x, const DeviceArray& w, const std::optional<Tensor<std::int32_t>>& bias,
-         const Tensor<std::int32_t>& multiplier, std::int64_t shift,
-         const std::array<std::int64_t, 3>& zeros, const Geometry& geometry, const Device& on) {
+      [](const DeviceArray& x, const DeviceArray& w,
+         const std::optional<Tensor<std::int32_t>>& bias, const Tensor<std::int32_t>& multiplier,
+         std::int64_t shift, const std::array<std::int64_t, 3>& zeros, const Geometry& geometry,
+         const Device& on) {
         return ops::conv2d_int8(x, w, {bias, multiplier, shift, zeros[0], zeros[1], zeros[2]}, on,
                                 geometry.options, geometry.layout);
       },

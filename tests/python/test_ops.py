@@ -4,13 +4,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
-from reference import assert_same_bits
 
 import bitspike as bs
+import reference
+from reference import assert_same_bits
 
 pairs = st.tuples(st.integers(1, 3), st.integers(1, 3))
 geometries = st.fixed_dictionaries(

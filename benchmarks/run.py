@@ -1,0 +1,53 @@
+"""Measure the ceilings, bitspike and the installed peers in one run, and print a table.
+
+Run scripts/test first, which builds the kernels' benchmarks. The peers are the packages numkong,
+sc-neurocore-engine, onnxruntime and torch.
+"""
+
+import argparse
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+import bitspike as bs
+import bitstream_rows
+import operation_rows
+from measure import HEADING
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+SECTIONS = {
+    "gpu": bitstream_rows.gpu,
+    "cpu": bitstream_rows.cpu,
+    "latency": bitstream_rows.latency,
+    "scaling": bitstream_rows.scaling,
+    "memory": bitstream_rows.memory,
+    "operations": operation_rows.operations,
+}
+NEED_A_GPU = ("gpu", "operations")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, help="by default, all that can run")
+    parser.add_argument("--build", type=Path, default=REPOSITORY / "build" / "wheel-dev")
+    data = os.environ.get("BITSPIKE_TEST_DATA", REPOSITORY.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=data, help="the folder that holds mnist/")
+    parser.add_argument("--json", type=Path, help="also write the rows here, for plot.py")
+    options = parser.parse_args()
+
+    for device in bs.devices():
+        print(f"{device.name}: {device.description}")
+    print(f"threads: {bs.threads()}\n\n{HEADING}")
+    has_gpu = bs.DeviceArray(0).device.startswith("opencl")
+    rows = []
+    for name in options.only or [each for each in SECTIONS if has_gpu or each not in NEED_A_GPU]:
+        for row in SECTIONS[name](options.build / "benchmarks", options.data):
+            print(row, flush=True)
+            rows.append(dataclasses.asdict(row))
+            if options.json:
+                options.json.write_text(json.dumps(rows, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""The operands and networks that are timed."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import bitspike as bs
+from bitspike._data_files import read_array
+
+LENGTH = 1024
+
+
+def philox(length: int) -> bs.Stochastic:
+    return bs.Stochastic(length, inputs=bs.Philox(1), weights=bs.Philox(2))
+
+
+def random_streams(rows: int, inputs: int, seed: int) -> bs.Streams:
+    words = np.random.default_rng(seed).integers(0, 2**64, (rows, inputs, LENGTH // 64), np.uint64)
+    return bs.Streams.from_words(words, LENGTH)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    network: bs.Network
+    inputs: np.ndarray
+
+    def simulator(self, design: object, device: str, shortcuts: bool = True) -> bs.Simulator:
+        calibration = self.inputs[:256]
+        return bs.Simulator(
+            self.network, design, calibration, device, shortcuts=shortcuts, progress=False
+        )
+
+    def macs_per_sample(self) -> int:
+        """Padded taps count, as they do in a framework's figures."""
+        layers = {
+            name: layer for name, layer in self.network.layers.items() if hasattr(layer, "weights")
+        }
+        records = self.simulator(bs.Float(), "cpu").run(self.inputs[:1], record=layers).records
+        return sum(
+            records[name].output.size * layer.weights[0].size for name, layer in layers.items()
+        )
+
+
+def mnist(data: Path) -> Workload:
+    images = read_array(data / "mnist" / "t10k-images-idx3-ubyte.gz")[:, None] / np.float32(255)
+    return Workload("mnist-8", bs.load(data / "mnist" / "mnist-8.onnx"), images)
+
+
+def dense_layer() -> Workload:
+    rng = np.random.default_rng(3)
+    network = bs.Network([bs.DenseLayer(rng.random((256, 784)))], (784,))
+    return Workload("DenseLayer", network, rng.random((256, 784), np.float32))
+
+
+def vgg() -> Workload:
+    """Two 3x3 convolutions and a pool at each of 64, 128 and 256 channels, with random weights."""
+    rng = np.random.default_rng(4)
+
+    def weights(*shape: int) -> np.ndarray:
+        return rng.normal(0, math.sqrt(2 / math.prod(shape[1:])), shape)
+
+    layers: list[object] = []
+    for before, width in [(3, 64), (64, 128), (128, 256)]:
+        for channels in (before, width):
+            layers += [bs.ConvLayer(weights(width, channels, 3, 3), pads=1), bs.ReluLayer()]
+        layers.append(bs.MaxPoolLayer(2))
+    layers += [bs.FlattenLayer(), bs.DenseLayer(weights(10, 256 * 4 * 4))]
+    images = rng.standard_normal((256, 3, 32, 32), np.float32)
+    return Workload("VGG", bs.Network(layers, (3, 32, 32)), images)
