@@ -5,12 +5,21 @@ namespace {
 
 /// A shorter slice would spend its time on filling the pipeline and on writing its sums.
 constexpr i64 min_slice_stages = 8;
+/// See tensor_map.cl.
+constexpr i64 map_bytes = 128;
 
 /// `Product` of gather.cl.
 struct ProductArgument {
   Convolution shape;
   u32 rows, bit_quads, byte_quads, bit_stages, stages, slice_stages;
 };
+
+bool is_dense(const Convolution& shape) {
+  const auto is_point = [](const Axis& axis) {
+    return axis.size == 1 && axis.kernel == 1 && axis.pad_before == 0 && axis.outputs == 1;
+  };
+  return is_point(shape.rows) && is_point(shape.columns) && shape.groups == 1;
+}
 
 const Tiling& tiling_for(const Tier& tier, const Convolution& shape) {
   for (const Tiling& tiling : tier.tilings) {
@@ -61,8 +70,10 @@ Slices Product::run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weig
                                  narrow(stages(run_.bit_quads)),
                                  narrow(stages()),
                                  narrow(slice_stages)};
+  const bool by_copy_engine = target_.tier.needs_sm_90a && is_dense(shape_) && run_.byte_quads == 0;
+  const Buffer maps = by_copy_engine ? queue.allocate(2 * map_bytes * tiles * count) : Buffer{};
   queue.launch_groups(function_, tiles * count, tiling_.threads,
-                      {inputs, weights, slices.sums, argument});
+                      {inputs, weights, slices.sums, maps, argument});
   return slices;
 }
 

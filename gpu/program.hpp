@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "bitspike/gpu/hardware.hpp"
 #include "bitspike/gpu/program_cache.hpp"
@@ -15,7 +16,10 @@ struct Recipe {
   std::string options = {};
   bool needs_sm_90a = false;
 
-  auto operator<=>(const Recipe&) const = default;
+  bool operator<(const Recipe& other) const {
+    return std::tie(options, needs_sm_90a, source) <
+           std::tie(other.options, other.needs_sm_90a, other.source);
+  }
 };
 
 /// The named files of gpu/kernels and core/rules, one after another.

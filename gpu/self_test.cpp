@@ -37,8 +37,8 @@ i32 dot(const u64* x, const u64* w, RunLayout run) {
   return sum;
 }
 
-void test_tiling(const Target& target, const Tiling& tiling) {
-  const RunLayout run{6 * tiling.stage_quads + 1, 3};
+void test_tiling(const Target& target, const Tiling& tiling, i64 byte_quads) {
+  const RunLayout run{6 * tiling.stage_quads + 1, byte_quads};
   const i64 words = run.bytes() / 8;
   const i64 rows = tiling.rows + 3;
   const i64 filters = tiling.filters - 1;
@@ -89,7 +89,10 @@ void test_floats(Context& context) {
 }
 
 void test_products(const Target& target) {
-  for (const Tiling& tiling : target.tier.tilings) test_tiling(target, tiling);
+  for (const Tiling& tiling : target.tier.tilings) {
+    // Without bytes, a tier may copy its operands in another way.
+    for (const i64 byte_quads : {0, 3}) test_tiling(target, tiling, byte_quads);
+  }
 }
 
 }  // namespace bitspike::detail::gpu

@@ -49,8 +49,9 @@ static inline uint place_of(uint line, uint quad) {
   return line * STAGE_QUADS + (quad ^ line / (8 / STAGE_QUADS) % STAGE_QUADS);
 }
 
-// Each tier has its own. It writes zeros, and does not read, unless the quad is `real`.
-static inline void copy_quad(local uint4* to, global const uint4* from, bool real);
+// Each tier has its own. It writes zeros, and does not read, unless the quad is `real`. `reread`
+// is a hint that the next taps will want it too.
+static inline void copy_quad(local uint4* to, global const uint4* from, bool real, bool reread);
 
 // One loader's place in the operands. Taps change fastest, since they read much the same inputs.
 typedef struct {
@@ -90,7 +91,8 @@ static inline void gather_stage(Gather* g, Product p, Tile tile, global const ui
   for (int i = 0; i < TILE_ROWS / LINES_AT_ONCE; ++i) {
     copy_quad(
         stage + i * LOADERS, inputs + (g->start[i] + shift),
-        in_run & contains(p.shape.rows, g->y[i] + dy) & contains(p.shape.columns, g->x[i] + dx));
+        in_run & contains(p.shape.rows, g->y[i] + dy) & contains(p.shape.columns, g->x[i] + dx),
+        true);
   }
   const uint filter_quads = p.shape.rows.taps * p.shape.columns.taps * run;
   const uint tap_quad = (g->ky * p.shape.columns.taps + g->kx) * run + quad;
@@ -98,7 +100,8 @@ static inline void gather_stage(Gather* g, Product p, Tile tile, global const ui
   for (int i = 0; i < TILE_FILTERS / LINES_AT_ONCE; ++i) {
     const uint filter = tile.first_filter + g->line + i * LINES_AT_ONCE;
     copy_quad(stage + TILE_ROWS * STAGE_QUADS + i * LOADERS,
-              weights + (filter * filter_quads + tap_quad), in_run & (filter < tile.end_filter));
+              weights + (filter * filter_quads + tap_quad), in_run & (filter < tile.end_filter),
+              false);
   }
   if (++g->kx < p.shape.columns.taps) return;
   g->kx = 0;

@@ -3,7 +3,7 @@
 #define ACROSS (TILE_FILTERS / 4)
 #define DOWN (TILE_ROWS / 4)
 
-static inline void copy_quad(local uint4* to, global const uint4* from, bool real) {
+static inline void copy_quad(local uint4* to, global const uint4* from, bool real, bool reread) {
   *to = real ? *from : (uint4)0;
 }
 
@@ -32,7 +32,8 @@ static inline int dot_bytes(uint4 a, uint4 b) {
   }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
-    global const uint4* inputs, global const uint4* weights, global int* slices, Product p) {
+    global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
+    Product p) {
   local uint4 stage[STAGE_SIZE];
   const Tile tile = tile_of(p);
   const uint row = get_local_id(0) / ACROSS, filter = get_local_id(0) % ACROSS;

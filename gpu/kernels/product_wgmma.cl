@@ -1,5 +1,6 @@
 // The product with wgmma. The first warpgroup only copies, into a ring of stages. Each of the
-// others keeps 64 filters of 256 rows in registers.
+// others keeps 64 filters of 256 rows in registers. If there is room for `maps`, both operands are
+// plain matrices of bits, and the copy engine moves them.
 
 static inline void init_barrier(local ulong* at, uint arrivals) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;"
@@ -47,13 +48,16 @@ static inline void await_turn(local ulong* at, uint turn) {
   WGMMA_END(sums, 0)
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
-    global const uint4* inputs, global const uint4* weights, global int* slices, Product p) {
+    global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
+    Product p) {
   local uint4 stages[STAGES][STAGE_SIZE] __attribute__((aligned(1024)));
   local ulong filled[STAGES], emptied[STAGES];
+  local uint4 drafts[2][MAP_QUADS] __attribute__((aligned(128)));
   const uint thread = get_local_id(0);
   if (thread < STAGES) {
-    init_barrier(filled + thread, LOADERS);
+    init_barrier(filled + thread, maps ? 1 : LOADERS);
     init_barrier(emptied + thread, (THREADS - LOADERS) / 32);
+    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   const Tile tile = tile_of(p);
@@ -61,6 +65,23 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
   uint warp;
   asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"(thread / 32));
 
+  if (warp < LOADERS / 32 && maps) {
+    if (warp > 0) return;
+    maps += 2 * MAP_QUADS * get_group_id(0);
+    make_map(maps, drafts[0], inputs, p.rows, p.bit_quads, TILE_ROWS);
+    make_map(maps + MAP_QUADS, drafts[1], weights, p.shape.filters, p.bit_quads, TILE_FILTERS);
+    if (thread > 0) return;
+    for (uint s = 0; s < tile.stages; ++s) {
+      if (s >= STAGES) await_turn(emptied + s % STAGES, s / STAGES - 1);
+      local uint4* stage = stages[s % STAGES];
+      local ulong* done = filled + s % STAGES;
+      const uint quad = (tile.first_stage + s) * STAGE_QUADS;
+      expect_bytes(done, sizeof stages[0]);
+      copy_box(stage, maps, tile.first_row, quad, done);
+      copy_box(stage + TILE_ROWS * STAGE_QUADS, maps + MAP_QUADS, tile.first_filter, quad, done);
+    }
+    return;
+  }
   if (warp < LOADERS / 32) {
     Gather gather;
     start_gather(&gather, p, tile, thread);

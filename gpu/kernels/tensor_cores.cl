@@ -2,12 +2,19 @@
 
 static inline uint shared_address(local const void* at) { return (uint)(size_t)at; }
 
+#define COPY_ASYNC(caching)                                             \
+  asm volatile("cp.async." caching ".shared.global [%0], [%1], 16, %2;" \
+               :                                                        \
+               : "r"(shared_address(to)), "l"(from), "r"(real ? 16 : 0) \
+               : "memory")
+
 // Only starts the copy.
-static inline void copy_quad(local uint4* to, global const uint4* from, bool real) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-               :
-               : "r"(shared_address(to)), "l"(from), "r"(real ? 16 : 0)
-               : "memory");
+static inline void copy_quad(local uint4* to, global const uint4* from, bool real, bool reread) {
+  if (reread) {
+    COPY_ASYNC("ca");
+  } else {
+    COPY_ASYNC("cg");
+  }
 }
 
 // The tensor cores' result for 16 filters of 8 rows, of which each thread of a warp holds four.
