@@ -20,8 +20,20 @@ i64 bytes(const IntConv& step) {
 }
 i64 bytes(const CausalConv& step) { return 4 * step.channels; }
 i64 bytes(const GatedDelta& step) { return 4 * step.heads * step.values; }
+i64 bytes(const Activation& step) { return 4 * step.elements; }
+i64 bytes(const Softmax& step) { return 4 * step.outer * step.length * step.inner; }
+i64 bytes(const Gather& step) { return 4 * step.table.size(); }
 
 }  // namespace
+
+Gather::Origin Gather::origin(i64 entry) const {
+  if (table[entry] == filled) return {filled, 0};
+  Origin found{0, table[entry]};
+  while (found.element >= operand_elements[found.operand]) {
+    found.element -= static_cast<i32>(operand_elements[found.operand++]);
+  }
+  return found;
+}
 
 std::optional<i64> state_bytes(const Step& step) {
   if (const auto* conv = std::get_if<CausalConv>(&step))

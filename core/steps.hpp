@@ -62,6 +62,34 @@ struct Relu {
   Number number;
 };
 
+/// Reals -> `activate` of each.
+struct Activation {
+  i64 elements;
+  int kind;  ///< an `ActivationKind` of rules/activations.h
+  float first, second;
+};
+
+/// Reals, (outer, length, inner) -> `softmax_real` of each. Along the middle axis, the largest is
+/// found with `max_real`, and the total is added up in order.
+struct Softmax {
+  i64 outer, length, inner;
+  bool log;
+};
+
+/// Any number of real operands -> for each entry of `table`, the bits of one of their elements.
+struct Gather {
+  static constexpr i32 filled = -1;
+  /// Of one sample. The table counts through the operands' elements, one operand after another.
+  std::vector<i64> operand_elements;
+  Tensor<i32> table;
+  float fill = 0;  ///< for the entries that are `filled`
+
+  struct Origin {
+    i32 operand, element;  ///< the operand may be `filled`
+  };
+  Origin origin(i64 entry) const;
+};
+
 /// Padded taps contribute nothing, and every window has a tap inside the image.
 struct Pool {
   enum class Kind {
@@ -185,9 +213,9 @@ struct Rescale {
   bool wide = false;              ///< the sums are int64, and sum * multiplier is within 2^61
 };
 
-using Step =
-    std::variant<Transpose, Add, Relu, Pool, RealConv, ToLevels, Encode, CountConv, StochasticConv,
-                 Rescale, Elementwise, Sum, IntConv, CausalConv, GatedDelta>;
+using Step = std::variant<Transpose, Add, Relu, Pool, RealConv, ToLevels, Encode, CountConv,
+                          StochasticConv, Rescale, Elementwise, Sum, IntConv, CausalConv,
+                          GatedDelta, Activation, Softmax, Gather>;
 
 /// The size of one sample of the step's result.
 i64 output_bytes(const Step& step);

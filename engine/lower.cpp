@@ -1,7 +1,9 @@
 #include "bitspike/engine/lower.hpp"
 
+#include <algorithm>
 #include <limits>
 
+#include "bitspike/engine/folding.hpp"
 #include "bitspike/layers/lowering.hpp"
 
 namespace bitspike::detail {
@@ -17,22 +19,18 @@ void require_weighted(const char* option, const Network& network, const std::str
   explained(option, [&] {
     if (!is_weighted(network.node(name))) {
       fail("'", name, "' is a ", network.node(name).layer->kind(),
-           " layer, which follows the layer before it; name a dense or convolution layer");
+           " layer, which has no design of its own; name a dense or convolution layer");
     }
   });
 }
 
 /// Levels pass from one stochastic layer to the next only along a path that neither forks nor
 /// joins.
-std::vector<Placement> place(const Network& network, const Design& design, const Ranges& ranges,
-                             bool shortcuts) {
-  const auto& nodes = network.nodes();
-  std::vector<int> readers(nodes.size());
+std::vector<Placement> place(const std::vector<Network::Node>& nodes, const Design& design,
+                             const Ranges& ranges, bool shortcuts) {
+  const std::vector<int> readers = count_readers(nodes);
   std::vector<Placement> placements;
   for (const auto& node : nodes) {
-    for (const int source : node.sources) {
-      if (source != Network::input) ++readers[source];
-    }
     Placement placement{node.name, static_cast<int>(placements.size()), design.of(node.name)};
     placement.shortcuts = shortcuts;
     if (const Stochastic* own = stochastic(node, design)) {
@@ -44,6 +42,7 @@ std::vector<Placement> place(const Network& network, const Design& design, const
   for (std::size_t at = nodes.size(); at-- > 0;) {
     const int source = nodes[at].sources[0];
     if (nodes[at].sources.size() > 1 || source == Network::input || readers[source] > 1) continue;
+    if (nodes[at].layer->role() == Role::real) continue;
     placements[source].next_inputs =
         is_weighted(nodes[at]) ? placements[at].inputs : placements[at].next_inputs;
   }
@@ -61,7 +60,24 @@ Value sum_of_sources(Lowering& lowering, const Network::Node& node,
   return sum;
 }
 
-std::string summary(const Network::Node& node, const Placement& placement, const Value& output) {
+Value lower_node(Lowering& lowering, Program& program, const Network::Node& node,
+                 const std::map<int, Value>& outputs) {
+  if (const JoinLayer* layer = joining(*node.layer)) {
+    std::vector<Value> operands(node.sources.size());
+    std::ranges::transform(node.sources, operands.begin(), [&](int at) { return outputs.at(at); });
+    return layer->join(lowering, operands);
+  }
+  const Value input = sum_of_sources(lowering, node, outputs);
+  if (is_weighted(node) && !input.unit) {
+    program.layer_inputs.push_back(
+        {node.name, "input", input.id, Element::real, {element_count(input.shape)}, {}});
+  }
+  return node.layer->lower(lowering, input);
+}
+
+std::string summary(const Network::Node& node, const Placement& placement, const Value& output,
+                    const Fields& notes) {
+  if (const auto into = notes.find<std::string>("folded_into")) return "folded into " + *into;
   if (!is_weighted(node)) return output.unit ? "integer levels" : "float32";
   return describe(placement.arithmetic) +
          (placement.inputs ? text(", input range ", placement.inputs->range) : "");
@@ -99,20 +115,19 @@ Program lower(const Network& network, const Design& design, const Ranges& ranges
   std::map<int, Value> outputs{
       {Network::input, {Lowering(program, {}).to_held_order(0, input_shape), input_shape}}};
 
-  for (const Placement& placement : place(network, design, ranges, shortcuts)) {
-    const auto& node = network.nodes()[placement.node];
+  const BuiltNodes built(network, design);
+  for (const Placement& placement : place(built.nodes, design, ranges, shortcuts)) {
+    const auto& node = built.nodes[placement.node];
+    const Fields& notes = built.notes[placement.node];
     Lowering lowering(program, placement);
-    const Value input = sum_of_sources(lowering, node, outputs);
-    if (is_weighted(node) && !input.unit) {
-      program.layer_inputs.push_back(
-          {node.name, "input", input.id, Element::real, {element_count(input.shape)}, {}});
-    }
-    const Value output = outputs[placement.node] = explained(
-        text("layer '", node.name, "'"), [&] { return node.layer->lower(lowering, input); });
+    const Value output = outputs[placement.node] = explained(text("layer '", node.name, "'"), [&] {
+      return lower_node(lowering, program, node, outputs);
+    });
     if (!is_weighted(node)) {
       lowering.resolved().values["arithmetic"] = output.unit ? "levels" : "float";
     }
-    program.summaries.push_back(summary(node, placement, output));
+    lowering.resolved().values.insert(notes.values.begin(), notes.values.end());
+    program.summaries.push_back(summary(node, placement, output, notes));
     lowering.offer(program.output = lowering.probe("output", output));
   }
   return program;

@@ -62,14 +62,19 @@ struct Graph {
       };
       const int from = edge.first == input_name ? Network::input : position(edge.first);
       const int to = position(edge.second);
-      if (!sources[to].emplace(edge.first, from).second) {
-        fail("the edge from '", edge.first, "' to '", edge.second, "' is given twice");
-      }
+      sources[to].emplace_back(edge.first, from);
       if (from != Network::input) targets[from].push_back(to);
+    }
+    for (std::size_t to = 0; to < layers.size(); ++to) {
+      if (joining(*layers[to].second) != nullptr) continue;
+      std::ranges::sort(sources[to]);
+      if (const auto twice = std::ranges::adjacent_find(sources[to]); twice != sources[to].end()) {
+        fail("the edge from '", twice->first, "' to '", layers[to].first, "' is given twice");
+      }
     }
   }
 
-  std::vector<std::map<std::string, int>> sources;
+  std::vector<std::vector<std::pair<std::string, int>>> sources;
   std::vector<std::vector<int>> targets;
 };
 
@@ -80,7 +85,8 @@ std::vector<int> sources_first(const NamedLayers& layers, const Graph& graph) {
     if (graph.sources[at].empty()) {
       fail("no edge leads to '", layers[at].first, "'; the network's input is named 'input'");
     }
-    waiting.push_back(graph.sources[at].size() - graph.sources[at].count(input_name));
+    waiting.push_back(std::ranges::count_if(
+        graph.sources[at], [](const auto& source) { return source.second != Network::input; }));
     if (waiting[at] == 0) ready.insert(at);
   }
   std::vector<int> order;
@@ -132,14 +138,16 @@ void Network::append(const std::string& name, const AnyLayer& layer, std::vector
     return source == input ? input_shape_ : nodes_[source].output_shape;
   };
   explained(text("layer '", name, "'"), [&] {
+    std::vector<Shape> shapes;
     for (const int source : sources) {
-      if (shape_of(source) != shape_of(sources[0])) {
+      shapes.push_back(shape_of(source));
+      if (joining(*layer) == nullptr && shapes.back() != shapes[0]) {
         fail("its inputs add, but '", name_of(sources[0]), "' has shape ",
              shape_text(shape_of(sources[0])), " and '", name_of(source), "' has ",
              shape_text(shape_of(source)));
       }
     }
-    const Shape output = layer->output_shape(shape_of(sources[0]));
+    const Shape output = detail::output_shape(*layer, shapes);
     require_sample_shape("its output", output);
     nodes_.push_back({name, layer, std::move(sources), output});
   });

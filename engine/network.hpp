@@ -18,7 +18,8 @@ class Network {
   struct Node {
     std::string name;
     AnyLayer layer;
-    /// Earlier nodes, or `input`, in the order of their names. Their outputs add.
+    /// Earlier nodes, or `input`. Their outputs add, in the order of their names; but those of a
+    /// `JoinLayer` are its operands, in the order of their edges.
     std::vector<int> sources;
     Shape output_shape;
   };

@@ -27,8 +27,8 @@ PinnedBlock::~PinnedBlock() {
 Context::Context(const Hardware& hardware)
     : hardware_(hardware),
       common_{embedded_source({"prelude.h", "floats.h", "levels.h", "philox.h", "window.cl",
-                               "elementwise.cl", "pooling.cl", "encode.cl", "counts.cl",
-                               "float_probe.cl"})},
+                               "elementwise.cl", "pooling.cl", "encode.cl", "counts.cl", "exp.h",
+                               "activations.h", "float_layers.cl", "float_probe.cl"})},
       handle_(create("open the device", cl().CreateContext, nullptr, 1, &hardware.id, nullptr,
                      nullptr)),
       mapper_(new_commands()),

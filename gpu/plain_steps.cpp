@@ -1,6 +1,7 @@
-// The steps that are a single launch.
+// The steps that are a single launch, or one for each operand.
 
 #include <limits>
+#include <map>
 
 #include "bitspike/gpu/encoder.hpp"
 #include "bitspike/gpu/steps.hpp"
@@ -69,6 +70,42 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Add& step) {
 std::unique_ptr<Kernel> prepare(const Target& target, const Relu& step) {
   return plain(target, step, "relu", 1, [step](const Call& call) {
     call.launch({call.in, call.out, flag(step.number == Number::real)});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Activation& step) {
+  return plain(target, step, "activation", 1, [step](const Call& call) {
+    call.launch({call.in, call.out, step.kind, step.first, step.second});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Softmax& step) {
+  return plain(target, step, "softmax", 3, [step](const Call& call) {
+    call.queue.launch(call.function, call.batch.samples * step.outer * step.inner,
+                      {call.in, call.out, static_cast<u32>(step.length),
+                       static_cast<u32>(step.inner), flag(step.log)});
+  });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Gather& step) {
+  std::map<i32, std::vector<std::array<i32, 2>>> lists;
+  for (i32 to = 0; to < step.table.size(); ++to) {
+    const auto [operand, from] = step.origin(to);
+    lists[operand].push_back({from, to});
+  }
+  std::map<i32, Buffer> moves;
+  DeviceQueue queue(target.context);
+  for (const auto& [operand, list] : lists) moves[operand] = queue.upload(list);
+  return plain(target, step, "move_elements", 3, [moves, step](const Call& call) {
+    for (const auto& [operand, list] : moves) {
+      const bool fills = operand == Gather::filled;
+      const i64 count = list.bytes / 8;
+      call.queue.launch(
+          call.function, call.batch.samples * count,
+          {fills ? call.in : call.batch.operands[operand], call.out, list, static_cast<u32>(count),
+           static_cast<u32>(fills ? 0 : step.operand_elements[operand]),
+           static_cast<u32>(step.table.size()), step.fill});
+    }
   });
 }
 

@@ -20,5 +20,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Sum& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const IntConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const CausalConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const GatedDelta& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const Activation& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const Softmax& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const Gather& step);
 
 }  // namespace bitspike::detail::gpu

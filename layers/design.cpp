@@ -5,9 +5,14 @@ namespace {
 
 Arithmetic read_float(const Fields& /*fields*/) { return Float{}; }
 
+/// A resolved design has this only where a batch norm follows.
+bool read_folding(const Fields& fields) {
+  return fields.find<i64>("fold_batch_norm").value_or(1) != 0;
+}
+
 Arithmetic read_stochastic(const Fields& fields) {
   return Stochastic{fields.integer("length"), generator_from(fields.group("inputs")),
-                    generator_from(fields.group("weights"))};
+                    generator_from(fields.group("weights")), read_folding(fields)};
 }
 
 }  // namespace
@@ -20,9 +25,14 @@ void validate(const Arithmetic& arithmetic) {
   }
 }
 
+bool folds_batch_norm(const Arithmetic& arithmetic) {
+  const auto* stochastic = std::get_if<Stochastic>(&arithmetic);
+  return stochastic != nullptr && stochastic->fold_batch_norm;
+}
+
 Fields to_fields(const Arithmetic& arithmetic) {
   if (std::holds_alternative<Float>(arithmetic)) return {{{"arithmetic", "float"}}};
-  const auto& [length, inputs, weights] = std::get<Stochastic>(arithmetic);
+  const auto& [length, inputs, weights, folds] = std::get<Stochastic>(arithmetic);
   return {{{"arithmetic", "stochastic"},
            {"length", length},
            {"coding", "split-unipolar"},
@@ -42,9 +52,10 @@ Arithmetic arithmetic_from(const Fields& fields) {
 
 std::string describe(const Arithmetic& arithmetic) {
   if (std::holds_alternative<Float>(arithmetic)) return "Float()";
-  const auto& [length, inputs, weights] = std::get<Stochastic>(arithmetic);
+  const auto& [length, inputs, weights, folds] = std::get<Stochastic>(arithmetic);
   return text("Stochastic(length=", length, ", inputs=", describe(resolved(inputs, length)),
-              ", weights=", describe(resolved(weights, length)), ")");
+              ", weights=", describe(resolved(weights, length)),
+              folds ? "" : ", fold_batch_norm=False", ")");
 }
 
 }  // namespace bitspike::detail

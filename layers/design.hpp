@@ -17,6 +17,8 @@ struct Stochastic {
   std::int64_t length = 0;
   Generator inputs = Sobol{1};
   Generator weights = Sobol{2};
+  /// Whether a batch norm that alone reads the layer becomes part of its weights and bias.
+  bool fold_batch_norm = true;
 };
 
 using Arithmetic = std::variant<Float, Stochastic>;
@@ -39,6 +41,8 @@ struct Design {
 namespace detail {
 
 void validate(const Arithmetic& arithmetic);
+
+bool folds_batch_norm(const Arithmetic& arithmetic);
 
 /// With every default filled in.
 Fields to_fields(const Arithmetic& arithmetic);

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "bitspike/core/fields.hpp"
 
@@ -15,8 +16,9 @@ struct Value;
 
 /// How a design governs a layer.
 enum class Role {
-  weighted,      ///< it has an arithmetic of its own
-  follows_input  ///< it works on reals or on levels, whichever it is given
+  weighted,       ///< it has an arithmetic of its own
+  follows_input,  ///< it works on reals or on levels, whichever it is given
+  real,           ///< it runs in float32 under every design
 };
 
 }  // namespace detail
@@ -37,6 +39,23 @@ class Layer {
   virtual detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const = 0;
 };
 
+/// A layer that runs in float32 under every design.
+class FloatLayer : public Layer {
+ public:
+  detail::Role role() const final { return detail::Role::real; }
+};
+
+/// A layer whose operands are the edges into its node, in their order, instead of their sum.
+class JoinLayer : public FloatLayer {
+ public:
+  virtual Shape joined_shape(const std::vector<Shape>& operands) const = 0;
+  virtual detail::Value join(detail::Lowering& lowering,
+                             const std::vector<detail::Value>& operands) const = 0;
+
+  Shape output_shape(const Shape& input) const final { return joined_shape({input}); }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const final;
+};
+
 /// Holds a layer of any kind, so that a braced list can mix them.
 class AnyLayer {
  public:
@@ -51,6 +70,14 @@ class AnyLayer {
 };
 
 namespace detail {
+
+/// Null if the edges into the layer's node add.
+inline const JoinLayer* joining(const Layer& layer) {
+  return dynamic_cast<const JoinLayer*>(&layer);
+}
+
+/// Given the shape at each edge into the layer's node.
+Shape output_shape(const Layer& layer, const std::vector<Shape>& edges);
 
 /// The layer's fields, and its kind.
 Fields to_fields(const Layer& layer);

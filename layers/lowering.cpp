@@ -13,6 +13,13 @@ std::vector<std::string> axis_names(const Shape& shape) {
 
 }  // namespace
 
+std::vector<Shape> shapes_of(const std::vector<Value>& values) {
+  std::vector<Shape> shapes;
+  shapes.reserve(values.size());
+  for (const Value& value : values) shapes.push_back(value.shape);
+  return shapes;
+}
+
 int Lowering::emit(Step step, std::vector<int> operands) {
   program_.instructions.push_back({std::move(step), std::move(operands)});
   return static_cast<int>(program_.instructions.size());

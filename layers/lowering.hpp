@@ -19,6 +19,8 @@ struct Value {
   Number number() const { return unit ? Number::level : Number::real; }
 };
 
+std::vector<Shape> shapes_of(const std::vector<Value>& values);
+
 /// The levels of a stochastic layer's inputs: `top` stands for `range`.
 struct LevelRange {
   float range;

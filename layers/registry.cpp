@@ -1,7 +1,11 @@
+#include "bitspike/layers/activations.hpp"
+#include "bitspike/layers/batch_norm.hpp"
 #include "bitspike/layers/conv.hpp"
 #include "bitspike/layers/dense.hpp"
+#include "bitspike/layers/elementwise.hpp"
 #include "bitspike/layers/flatten.hpp"
 #include "bitspike/layers/pool.hpp"
+#include "bitspike/layers/rearrange.hpp"
 #include "bitspike/layers/relu.hpp"
 
 namespace bitspike::detail {
@@ -25,7 +29,9 @@ Fields to_fields(const Layer& layer) {
 
 AnyLayer layer_from(const Fields& fields) {
   static const auto known =
-      readers<AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolLayer, ReluLayer>();
+      readers<AvgPoolLayer, BatchNormLayer, ClipLayer, ConcatLayer, ConvLayer, DenseLayer,
+              ElementwiseLayer, FlattenLayer, LeakyReluLayer, MaxPoolLayer, MeanLayer, PadLayer,
+              ReluLayer, ReshapeLayer, SigmoidLayer, SoftmaxLayer, TanhLayer, TransposeLayer>();
   return choose("the kind of layer", fields.word("kind"), known)(fields);
 }
 

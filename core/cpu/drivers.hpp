@@ -1,7 +1,7 @@
 // One driver for each step. It divides the work, and leaves the inner loops to an `Isa`.
 #pragma once
 
-#include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/core/backend.hpp"
 #include "bitspike/core/cpu/isa.hpp"
 
 namespace bitspike::detail::cpu {
@@ -11,6 +11,9 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Add& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Relu& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const ToLevels& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Pool& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const Activation& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const Softmax& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const Gather& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const RealConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Encode& step);
@@ -21,12 +24,6 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Sum& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const IntConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const CausalConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const GatedDelta& step);
-
-/// A step without a driver of its own runs as it is specified.
-template <class Other>
-std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const Other& step) {
-  return scalar_backend().prepare(step);
-}
 
 /// Looks the counts up in a table. Null if no table beats `seconds_to_beat` for a sample.
 std::unique_ptr<Kernel> drive_by_table(const Isa& isa, const StochasticConv& step,

@@ -108,6 +108,7 @@ struct LevelScales {
 };
 
 inline constexpr int max_spreads = 5;
+inline constexpr i64 max_softmax_rows = 256;
 
 struct Isa {
   int lanes;  ///< of 32 bits
@@ -132,6 +133,9 @@ struct Isa {
                     i64 size);
   void (*add)(const float* a, const float* b, float* out, i64 count);
   void (*relu)(const void* in, void* out, i64 count, Number number);
+  void (*activation)(const Activation& step, const float* in, float* out, i64 count);
+  /// Without and with the logarithm, of `rows` that are neighbours along the inner axis.
+  void (*softmax[2])(const Softmax& step, const float* in, float* out, i64 rows);
   /// `in` holds levels if `scale` is null.
   Tally (*to_levels)(const void* in, const float* scale, i32 top, i32 offset, i32* out, i64 count);
   /// One row of the output, from one sample.

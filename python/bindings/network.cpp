@@ -8,8 +8,9 @@ void bind_network(py::module_& module) {
   py::class_<AnyLayer>(module, "Layer")
       .def(py::init([](const py::dict& fields) { return detail::layer_from(to_fields(fields)); }))
       .def("fields", [](const AnyLayer& layer) { return to_dict(detail::to_fields(*layer)); })
-      .def("output_shape",
-           [](const AnyLayer& layer, const Shape& input) { return layer->output_shape(input); });
+      .def("output_shape", [](const AnyLayer& layer, const std::vector<Shape>& edges) {
+        return detail::output_shape(*layer, edges);
+      });
 
   using NamedLayers = std::vector<std::pair<std::string, AnyLayer>>;
   py::class_<Network>(module, "Network")

@@ -5,6 +5,20 @@ from ._core import version as _version
 from ._designs import Float, Stochastic
 from ._device_array import DeviceArray
 from ._devices import Device, devices, set_threads, threads
+from ._float_layers import (
+    BatchNormLayer,
+    ClipLayer,
+    ConcatLayer,
+    ElementwiseLayer,
+    LeakyReluLayer,
+    MeanLayer,
+    PadLayer,
+    ReshapeLayer,
+    SigmoidLayer,
+    SoftmaxLayer,
+    TanhLayer,
+    TransposeLayer,
+)
 from ._generators import Lfsr, Philox, Sobol
 from ._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolLayer, ReluLayer
 from ._load import load
@@ -18,24 +32,36 @@ __version__ = _version
 
 __all__ = [
     "AvgPoolLayer",
+    "BatchNormLayer",
+    "ClipLayer",
     "Clipping",
+    "ConcatLayer",
     "ConvLayer",
     "DenseLayer",
     "Device",
     "DeviceArray",
+    "ElementwiseLayer",
     "FlattenLayer",
     "Float",
+    "LeakyReluLayer",
     "Lfsr",
     "MaxPoolLayer",
+    "MeanLayer",
     "Network",
+    "PadLayer",
     "Philox",
     "Record",
     "ReluLayer",
+    "ReshapeLayer",
     "Result",
+    "SigmoidLayer",
     "Simulator",
     "Sobol",
+    "SoftmaxLayer",
     "Stochastic",
     "Streams",
+    "TanhLayer",
+    "TransposeLayer",
     "Verification",
     "devices",
     "encode",

@@ -29,7 +29,8 @@ class Design:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        own = [f"{each.name}={getattr(self, each.name)!r}" for each in fields(self)[1:]]
+        values = {each: getattr(self, each.name) for each in fields(self)[1:]}
+        own = [f"{f.name}={value!r}" for f, value in values.items() if f.repr or value != f.default]
         layers = [f"layers={self.layers!r}"] if self.layers else []
         return f"{type(self).__name__}({', '.join(own + layers)})"
 
@@ -50,7 +51,8 @@ class Stochastic(Design):
     """Split-unipolar streams of ``length`` cycles, multiplied by AND and counted exactly.
 
     ``inputs`` and ``weights`` are the generators of the two operands. ``layers`` gives dense and
-    convolution layers, by name, a design of their own.
+    convolution layers, by name, a design of their own. With ``fold_batch_norm``, a batch norm that
+    alone reads such a layer becomes part of its weights and bias; otherwise it runs in float32.
 
     >>> bs.Stochastic(256, inputs=bs.Philox(1), layers={"conv1": bs.Float()}).inputs
     Philox(seed=1, bits=16)
@@ -59,6 +61,7 @@ class Stochastic(Design):
     length: int
     inputs: Generator = field(default=_FIRST_SOBOL, kw_only=True)
     weights: Generator = field(default=_SECOND_SOBOL, kw_only=True)
+    fold_batch_norm: bool = field(default=True, kw_only=True, repr=False)
 
     def _arithmetic(self) -> dict[str, Any]:
         return {
@@ -66,6 +69,7 @@ class Stochastic(Design):
             "length": _arguments.integer("length", self.length),
             "inputs": generator_fields("inputs", self.inputs),
             "weights": generator_fields("weights", self.weights),
+            "fold_batch_norm": _arguments.flag("fold_batch_norm", self.fold_batch_norm),
         }
 
 

@@ -20,6 +20,12 @@ _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     "groups": _arguments.integer,
     "ceil_mode": _arguments.flag,
     "count_include_pad": _arguments.flag,
+    **dict.fromkeys(["mean", "variance", "scale", "constant"], _arguments.reals),
+    **dict.fromkeys(["axes", "shape", "before", "after"], _arguments.sizes),
+    **dict.fromkeys(["epsilon", "value", "slope", "low", "high"], _arguments.real),
+    **dict.fromkeys(["operation", "mode"], _arguments.word),
+    **dict.fromkeys(["constant_first", "log"], _arguments.flag),
+    "axis": _arguments.integer,
 }
 _KINDS: dict[str, type["Layer"]] = {}
 
@@ -49,7 +55,9 @@ class Layer:
     def _adopt(self, native: _core.Layer) -> None:
         resolved = native.fields()
         for field in fields(self):
-            value = _CONVERTERS[field.name](field.name, resolved[field.name])
+            value = resolved.get(field.name)
+            if value is not None:
+                value = _CONVERTERS[field.name](field.name, value)
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
             object.__setattr__(self, field.name, value)

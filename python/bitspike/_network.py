@@ -13,7 +13,8 @@ class Network:
 
     A list of layers is a chain, named by kind: "conv1", "relu1", "conv2" and so on. A dict names
     the layers, and is a chain too unless there are ``edges``: pairs of (from, to) in which "input"
-    is the network's input. Edges into a node add, and the node that no edge leaves is the output.
+    is the network's input. Edges into a node add, but those into a ``ConcatLayer`` or an
+    ``ElementwiseLayer`` are its operands, in order. The node that no edge leaves is the output.
     ``input_shape`` is that of one sample.
 
     >>> layers = [bs.DenseLayer(np.ones((3, 4))), bs.ReluLayer()]

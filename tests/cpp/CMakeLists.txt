@@ -4,7 +4,7 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
-add_executable(backend_tests operation_steps_test.cpp steps_test.cpp)
+add_executable(backend_tests float_layer_steps_test.cpp operation_steps_test.cpp steps_test.cpp)
 target_link_libraries(backend_tests PRIVATE bitspike_gpu GTest::gtest_main)
 add_test(NAME backend_tests COMMAND backend_tests)
 
@@ -12,7 +12,8 @@ add_executable(gpu_tests gpu_backend_test.cpp gpu_program_test.cpp)
 target_link_libraries(gpu_tests PRIVATE bitspike_gpu GTest::gtest_main)
 add_test(NAME gpu_tests COMMAND gpu_tests)
 
-add_executable(library_tests counts_test.cpp engine_test.cpp generators_test.cpp rules_test.cpp)
+add_executable(library_tests counts_test.cpp engine_test.cpp exp_test.cpp generators_test.cpp
+                             rules_test.cpp)
 target_link_libraries(library_tests PRIVATE bitspike GTest::gtest_main)
 add_test(NAME library_tests COMMAND library_tests)
 

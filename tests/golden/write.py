@@ -4,6 +4,7 @@ The saved ones are the record of what bitspike computes, so an existing file is 
 """
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,32 @@ def generators():
     return every_option(bs.Stochastic(100, inputs=bs.Philox(1), weights=bs.Philox(2), layers=own))
 
 
-CASES = {case.__name__: case for case in (demo_gpu, float_cnn, generators)}
+def float_layers():
+    rng = np.random.default_rng(3)
+    chain = {
+        "turn": bs.TransposeLayer((2, 0, 1)),
+        "pad": bs.PadLayer((0, 1, -1), (0, 2, 1), mode="reflect"),
+        "conv": bs.ConvLayer(rng.normal(size=(3, 2, 3, 2)), rng.normal(size=3)),
+        "folded": bs.BatchNormLayer(*rng.uniform(0.5, 2, (4, 3))),
+        "leaky": bs.LeakyReluLayer(0.1),
+        "mean": bs.MeanLayer((1, 2)),
+        "gate": bs.SigmoidLayer(),
+        "gated": bs.ElementwiseLayer("multiply"),
+        "norm": bs.BatchNormLayer(*rng.uniform(0.5, 2, (4, 3))),
+        "tanh": bs.TanhLayer(),
+        "softmax": bs.SoftmaxLayer(axis=0),
+        "both": bs.ConcatLayer(axis=1),
+        "inverse": bs.ElementwiseLayer("divide", rng.normal(size=(3, 1, 1)), constant_first=True),
+        "clip": bs.ClipLayer(-9, 6),
+        "rows": bs.ReshapeLayer((5, 18)),
+        "log": bs.SoftmaxLayer(log=True),
+    }
+    edges = [*pairwise(["input", *chain]), ("leaky", "gated"), ("tanh", "both")]
+    images = rng.normal(size=(2, 4, 4, 2))
+    return bs.Network(chain, (4, 4, 2), edges=edges), bs.Stochastic(100), images, images
+
+
+CASES = {case.__name__: case for case in (demo_gpu, float_cnn, float_layers, generators)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

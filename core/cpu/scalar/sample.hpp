@@ -74,6 +74,11 @@ void execute(const Pool& step, const Sample& sample);
 void execute(const ToLevels& step, const Sample& sample);
 void execute(const Rescale& step, const Sample& sample);
 
+// float_layers.cpp
+void execute(const Activation& step, const Sample& sample);
+void execute(const Softmax& step, const Sample& sample);
+void execute(const Gather& step, const Sample& sample);
+
 // sums.cpp
 void execute(const Sum& step, const Sample& sample);
 void execute(const RealConv& step, const Sample& sample);

@@ -3,6 +3,7 @@
 
 #include "bitspike/core/cpu/simd/arithmetic.hpp"
 #include "bitspike/core/cpu/simd/elementwise.hpp"
+#include "bitspike/core/cpu/simd/float_layers.hpp"
 #include "bitspike/core/cpu/simd/pooling.hpp"
 #include "bitspike/core/cpu/simd/scatter.hpp"
 #include "bitspike/core/cpu/simd/streams.hpp"
@@ -38,6 +39,8 @@ static constexpr Isa kernels() {
           .transpose = transpose<Simd>,
           .add = add,
           .relu = relu,
+          .activation = activation,
+          .softmax = {softmax_of_rows<false>, softmax_of_rows<true>},
           .to_levels = to_levels,
           .pool = pool<Simd>,
           .max_of_wide = pool_largest<Simd, i64>,

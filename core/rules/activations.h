@@ -1,0 +1,31 @@
+// What the layers that always run in float32 do to each element.
+#ifndef BITSPIKE_RULES_ACTIVATIONS_H
+#define BITSPIKE_RULES_ACTIVATIONS_H
+
+#ifndef __OPENCL_VERSION__
+#include "bitspike/core/rules/exp.h"
+#endif
+
+BS_RULES_BEGIN
+
+enum ActivationKind { activation_leaky_relu, activation_clip, activation_sigmoid, activation_tanh };
+
+BS_RULE float clip_real(float x, float low, float high) {
+  const float raised = x < low ? low : x;
+  return canonical(raised > high ? high : raised);
+}
+
+// A leaky ReLU's slope is `first`. A clip is from `first` to `second`.
+BS_RULE float activate(int kind, float x, float first, float second) {
+  if (kind == activation_leaky_relu) return canonical(x * (x < 0.0F ? first : 1.0F));
+  if (kind == activation_clip) return clip_real(x, first, second);
+  return kind == activation_sigmoid ? sigmoid_real(x) : tanh_real(x);
+}
+
+// `shifted` is an element less the largest of its row, and `total` the sum of exp over those.
+BS_RULE float softmax_real(float shifted, float total, int logarithm) {
+  return canonical(logarithm ? shifted - log_real(total) : exp_real(shifted) / total);
+}
+
+BS_RULES_END
+#endif

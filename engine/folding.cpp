@@ -1,0 +1,64 @@
+#include "bitspike/engine/folding.hpp"
+
+#include "bitspike/core/eigen.hpp"
+#include "bitspike/layers/batch_norm.hpp"
+#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/weighted.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+class FoldedBatchNorm final : public Layer {
+ public:
+  std::string kind() const override { return BatchNormLayer::kind_name; }
+  Value lower(Lowering& /*lowering*/, const Value& input) const override { return input; }
+};
+
+/// Only element-wise operations, which round the same way with every instruction set.
+AnyLayer folded(const WeightedLayer& layer, const BatchNormLayer& norm) {
+  const BatchNormLayer::Affine affine = norm.affine();
+  const Eigen::Map<const Eigen::ArrayXd> factor(affine.factor.data(), layer.bias().size());
+  const Eigen::Map<const Eigen::ArrayXd> offset(affine.offset.data(), layer.bias().size());
+  const Eigen::ArrayXXd weights = to_matrix(layer.weights()).cast<double>();
+  const Eigen::ArrayXd products = to_matrix(layer.bias()).cast<double>().array() * factor;
+  Fields fields = to_fields(layer);
+  fields.values["weights"] =
+      Tensor<float>(weights.colwise() * factor).reshaped(layer.weights().shape());
+  fields.values["bias"] = Tensor<float>(products + offset);
+  return layer_from(fields);
+}
+
+}  // namespace
+
+std::vector<int> count_readers(const std::vector<Network::Node>& nodes) {
+  std::vector<int> readers(nodes.size());
+  for (const auto& node : nodes) {
+    for (const int source : node.sources) {
+      if (source != Network::input) ++readers[source];
+    }
+  }
+  return readers;
+}
+
+BuiltNodes::BuiltNodes(const Network& network, const Design& design)
+    : nodes(network.nodes()), notes(nodes.size()) {
+  const std::vector<int> readers = count_readers(nodes);
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    const auto* norm = dynamic_cast<const BatchNormLayer*>(&*nodes[at].layer);
+    const int source = nodes[at].sources[0];
+    if (norm == nullptr || nodes[at].sources.size() > 1 || source == Network::input) continue;
+    const auto* weighted = dynamic_cast<const WeightedLayer*>(&*nodes[source].layer);
+    if (weighted == nullptr || readers[source] > 1) continue;
+
+    const bool folds = folds_batch_norm(design.of(nodes[source].name));
+    notes[source].values["fold_batch_norm"] = i64{folds};
+    if (!folds) continue;
+    notes[at].values["folded_into"] = nodes[source].name;
+    nodes[source].layer =
+        explained(text("layer '", nodes[source].name, "' with '", nodes[at].name, "' folded in"),
+                  [&] { return folded(*weighted, *norm); });
+    nodes[at].layer = FoldedBatchNorm();
+  }
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <limits>
+
+#include "bitspike/layers/layer.hpp"
+
+namespace bitspike {
+
+/// input, or slope * input where that is negative.
+class LeakyReluLayer final : public FloatLayer {
+ public:
+  explicit LeakyReluLayer(double slope = 0.01);
+
+  static constexpr const char* kind_name = "leakyrelu";
+  static LeakyReluLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  detail::Fields fields() const override { return {{{"slope", slope_}}}; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  double slope_;
+};
+
+/// min(max(input, low), high).
+class ClipLayer final : public FloatLayer {
+ public:
+  explicit ClipLayer(double low, double high = std::numeric_limits<double>::infinity());
+
+  static constexpr const char* kind_name = "clip";
+  static ClipLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  detail::Fields fields() const override { return {{{"low", low_}, {"high", high_}}}; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  double low_, high_;
+};
+
+/// 1 / (1 + exp(-input)).
+class SigmoidLayer final : public FloatLayer {
+ public:
+  static constexpr const char* kind_name = "sigmoid";
+  static SigmoidLayer from(const detail::Fields& /*fields*/) { return {}; }
+
+  std::string kind() const override { return kind_name; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+};
+
+class TanhLayer final : public FloatLayer {
+ public:
+  static constexpr const char* kind_name = "tanh";
+  static TanhLayer from(const detail::Fields& /*fields*/) { return {}; }
+
+  std::string kind() const override { return kind_name; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+};
+
+/// exp(input) over its sum along one axis of a sample, or the logarithm of that.
+class SoftmaxLayer final : public FloatLayer {
+ public:
+  explicit SoftmaxLayer(std::int64_t axis = -1, bool log = false) : axis_(axis), log_(log) {}
+
+  static constexpr const char* kind_name = "softmax";
+  static SoftmaxLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override;
+  detail::Fields fields() const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  std::int64_t axis_;
+  bool log_;
+};
+
+}  // namespace bitspike

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "bitspike/core/steps.hpp"
+#include "bitspike/layers/layer.hpp"
+
+namespace bitspike {
+
+/// "add", "subtract", "multiply" or "divide", on two operands that broadcast as in NumPy. A finite
+/// `constant` takes the place of the second operand, or with `constant_first` of the first.
+class ElementwiseLayer final : public JoinLayer {
+ public:
+  explicit ElementwiseLayer(std::string operation,
+                            const std::optional<Tensor<float>>& constant = {},
+                            bool constant_first = false);
+
+  static constexpr const char* kind_name = "elementwise";
+  static ElementwiseLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape joined_shape(const std::vector<Shape>& operands) const override;
+  detail::Fields fields() const override;
+  detail::Value join(detail::Lowering& lowering,
+                     const std::vector<detail::Value>& operands) const override;
+
+ private:
+  std::string operation_;
+  detail::Operator operator_;
+  std::optional<Tensor<float>> constant_;
+  bool constant_first_;
+};
+
+/// The mean over some axes of a sample, which stay, with size 1.
+class MeanLayer final : public FloatLayer {
+ public:
+  explicit MeanLayer(Shape axes);
+
+  static constexpr const char* kind_name = "mean";
+  static MeanLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override;
+  detail::Fields fields() const override { return {{{"axes", axes_}}}; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  Shape axes_;
+};
+
+}  // namespace bitspike

@@ -1,0 +1,188 @@
+#include "bitspike/layers/rearrange.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "bitspike/layers/axes.hpp"
+#include "bitspike/layers/lowering.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+namespace {
+
+/// `offset(axis, entry)` is what that entry of the output's axis adds to the index in the operand,
+/// or is negative where the output is filled.
+template <class Offset>
+Gather gather_by_axis(const Shape& input, const Shape& output, const Offset& offset) {
+  std::vector<i32> table{0};
+  for (const i64 axis : held_axes(output)) {
+    std::vector<i32> longer;
+    longer.reserve(table.size() * output[axis]);
+    for (const i32 base : table) {
+      for (i64 entry = 0; entry < output[axis]; ++entry) {
+        const i64 added = offset(axis, entry);
+        longer.push_back(base < 0 || added < 0 ? Gather::filled : static_cast<i32>(base + added));
+      }
+    }
+    table = std::move(longer);
+  }
+  return {{element_count(input)}, {{element_count(output)}, std::move(table)}};
+}
+
+i64 wrapped(i64 at, i64 size) { return (at % size + size) % size; }
+
+/// Which of `size` entries stands at a position that may lie outside them.
+using Extension = i64 (*)(i64 at, i64 size);
+
+Extension extension(const std::string& mode) {
+  const auto reflected = [](i64 at, i64 size) {
+    return size - 1 - std::abs(size - 1 - wrapped(at, std::max<i64>(2 * size - 2, 1)));
+  };
+  return choose<Extension>(
+      "mode", mode,
+      {{"constant", [](i64 at, i64 size) { return at >= 0 && at < size ? at : -1; }},
+       {"edge", [](i64 at, i64 size) { return std::clamp<i64>(at, 0, size - 1); }},
+       {"reflect", reflected},
+       {"wrap", wrapped}});
+}
+
+i64 cut(i64 pad) { return std::max<i64>(-pad, 0); }
+
+}  // namespace
+
+ReshapeLayer::ReshapeLayer(Shape shape) : shape_(std::move(shape)) {
+  if (shape_.empty() || element_count(shape_) < 1) {
+    fail("shape must have sizes of at least 1, not ", shape_text(shape_));
+  }
+}
+
+ReshapeLayer ReshapeLayer::from(const Fields& fields) {
+  return ReshapeLayer(fields.get<Shape>("shape"));
+}
+
+Shape ReshapeLayer::output_shape(const Shape& input) const {
+  if (element_count(input) != element_count(shape_)) {
+    fail("cannot reshape a sample of ", shape_text(input), " to ", shape_text(shape_));
+  }
+  return shape_;
+}
+
+Value ReshapeLayer::lower(Lowering& lowering, const Value& input) const {
+  const int id = lowering.to_held_order(lowering.to_axis_order(input), shape_);
+  return {id, shape_, {}, input.non_negative};
+}
+
+TransposeLayer TransposeLayer::from(const Fields& fields) {
+  return TransposeLayer(fields.get<Shape>("axes"));
+}
+
+Shape TransposeLayer::output_shape(const Shape& input) const {
+  if (axes_.size() != input.size()) {
+    fail("axes must name each axis of ", shape_text(input), ", not ", shape_text(axes_));
+  }
+  return permuted(input, axes_of(input, axes_));
+}
+
+Value TransposeLayer::lower(Lowering& lowering, const Value& input) const {
+  const Shape output = output_shape(input.shape);
+  const Shape strides = permuted(held_strides(input.shape), axes_of(input.shape, axes_));
+  const auto offset = [&](i64 axis, i64 entry) { return entry * strides[axis]; };
+  const int id = lowering.emit(gather_by_axis(input.shape, output, offset), {input.id});
+  return {id, output, {}, input.non_negative};
+}
+
+PadLayer::PadLayer(Shape before, Shape after, std::string mode, double value)
+    : before_(std::move(before)), after_(std::move(after)), mode_(std::move(mode)), value_(value) {
+  extension(mode_);
+  if (std::isnan(value) || (value != 0 && mode_ != "constant")) {
+    fail("mode '", mode_, "' cannot pad with the value ", value);
+  }
+  for (const Shape& pads : {before_, after_}) {
+    for (const i64 pad : pads)
+      require_between("a pad", pad, -max_layer_elements, max_layer_elements);
+  }
+}
+
+PadLayer PadLayer::from(const Fields& fields) {
+  return {fields.get<Shape>("before"), fields.get<Shape>("after"), fields.word("mode"),
+          fields.get<double>("value")};
+}
+
+Shape PadLayer::output_shape(const Shape& input) const {
+  if (before_.size() != input.size() || after_.size() != input.size()) {
+    fail("before and after need a number for each axis of ", shape_text(input), ", not ",
+         shape_text(before_), " and ", shape_text(after_));
+  }
+  Shape output = input;
+  for (std::size_t axis = 0; axis < input.size(); ++axis) {
+    if (cut(before_[axis]) + cut(after_[axis]) >= input[axis]) {
+      fail("its negative pads cut off all of axis ", axis, " of ", shape_text(input));
+    }
+    output[axis] += before_[axis] + after_[axis];
+  }
+  return output;
+}
+
+Fields PadLayer::fields() const {
+  return {{{"before", before_}, {"after", after_}, {"mode", mode_}, {"value", value_}}};
+}
+
+Value PadLayer::lower(Lowering& lowering, const Value& input) const {
+  const Shape output = output_shape(input.shape);
+  const Shape strides = held_strides(input.shape);
+  const Extension extended = extension(mode_);
+  Gather step = gather_by_axis(input.shape, output, [&](i64 axis, i64 entry) {
+    const i64 first = cut(before_[axis]);
+    const i64 at =
+        extended(entry - before_[axis] - first, input.shape[axis] - first - cut(after_[axis]));
+    return at < 0 ? at : (first + at) * strides[axis];
+  });
+  step.fill = static_cast<float>(value_);
+  return {lowering.emit(step, {input.id}), output, {}, input.non_negative && value_ >= 0};
+}
+
+ConcatLayer ConcatLayer::from(const Fields& fields) { return ConcatLayer(fields.integer("axis")); }
+
+Shape ConcatLayer::joined_shape(const std::vector<Shape>& operands) const {
+  Shape output = operands[0];
+  const i64 axis = axis_of(output, axis_);
+  output[axis] = 0;
+  for (const Shape& operand : operands) {
+    Shape fitting = output;
+    if (operand.size() == output.size()) output[axis] += fitting[axis] = operand[axis];
+    if (operand != fitting) {
+      fail("its operands may differ only along axis ", axis, ", but have shapes ",
+           shape_text(operands[0]), " and ", shape_text(operand));
+    }
+  }
+  return output;
+}
+
+Value ConcatLayer::join(Lowering& lowering, const std::vector<Value>& operands) const {
+  Gather step;
+  std::vector<int> ids;
+  for (const Value& operand : operands) {
+    ids.push_back(operand.id);
+    step.operand_elements.push_back(element_count(operand.shape));
+  }
+  const Shape output = joined_shape(shapes_of(operands));
+  const i64 rows = around(output, axis_).outer;
+  std::vector<i32> table;
+  for (i64 row = 0; row < rows; ++row) {
+    i64 start = 0;
+    for (const i64 elements : step.operand_elements) {
+      const i64 run = elements / rows;
+      table.resize(table.size() + run);
+      std::iota(table.end() - run, table.end(), static_cast<i32>(start + row * run));
+      start += elements;
+    }
+  }
+  step.table = {{element_count(output)}, std::move(table)};
+  return {
+      lowering.emit(step, ids), output, {}, std::ranges::all_of(operands, &Value::non_negative)};
+}
+
+}  // namespace bitspike

@@ -1,0 +1,80 @@
+// Layers that move values and change none. Axes are those of one sample.
+#pragma once
+
+#include "bitspike/layers/layer.hpp"
+
+namespace bitspike {
+
+/// The same values in row-major order, under another shape.
+class ReshapeLayer final : public FloatLayer {
+ public:
+  explicit ReshapeLayer(Shape shape);
+
+  static constexpr const char* kind_name = "reshape";
+  static ReshapeLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override;
+  detail::Fields fields() const override { return {{{"shape", shape_}}}; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  Shape shape_;
+};
+
+/// Axis i of the output is axis `axes[i]` of the input.
+class TransposeLayer final : public FloatLayer {
+ public:
+  explicit TransposeLayer(Shape axes) : axes_(std::move(axes)) {}
+
+  static constexpr const char* kind_name = "transpose";
+  static TransposeLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override;
+  detail::Fields fields() const override { return {{{"axes", axes_}}}; }
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  Shape axes_;
+};
+
+/// Lengthens each axis by `before` and `after` entries. A negative number cuts entries off first.
+/// `mode` is "constant" (`value`), "edge", "reflect" or "wrap", as in NumPy.
+class PadLayer final : public FloatLayer {
+ public:
+  PadLayer(Shape before, Shape after, std::string mode = "constant", double value = 0);
+
+  static constexpr const char* kind_name = "pad";
+  static PadLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape output_shape(const Shape& input) const override;
+  detail::Fields fields() const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+
+ private:
+  Shape before_, after_;
+  std::string mode_;
+  double value_;
+};
+
+/// Its operands one after another along an axis.
+class ConcatLayer final : public JoinLayer {
+ public:
+  explicit ConcatLayer(std::int64_t axis = 0) : axis_(axis) {}
+
+  static constexpr const char* kind_name = "concat";
+  static ConcatLayer from(const detail::Fields& fields);
+
+  std::string kind() const override { return kind_name; }
+  Shape joined_shape(const std::vector<Shape>& operands) const override;
+  detail::Fields fields() const override { return {{{"axis", axis_}}}; }
+  detail::Value join(detail::Lowering& lowering,
+                     const std::vector<detail::Value>& operands) const override;
+
+ private:
+  std::int64_t axis_;
+};
+
+}  // namespace bitspike
