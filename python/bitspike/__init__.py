@@ -21,7 +21,7 @@ from ._float_layers import (
 )
 from ._generators import Lfsr, Philox, Sobol
 from ._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolLayer, ReluLayer
-from ._load import load
+from ._load import from_torch, load
 from ._network import Network
 from ._result import Clipping, Record, Result
 from ._simulator import Simulator
@@ -65,6 +65,7 @@ __all__ = [
     "Verification",
     "devices",
     "encode",
+    "from_torch",
     "load",
     "ops",
     "set_threads",

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import onnx
-import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from .._network import Network
@@ -28,4 +27,4 @@ def _read(path: Path) -> onnx.ModelProto:
         ) from None
     if not model.graph.output or not model.opset_import:
         raise ValueError("it has no graph or no opset: it is not an ONNX model, or it is truncated")
-    return onnx.inliner.inline_local_functions(model) if model.functions else model
+    return model

@@ -1,34 +1,83 @@
 """The network under construction."""
 
-from .._layers import Layer
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._float_layers import ReshapeLayer, TransposeLayer
+from .._layers import FlattenLayer, Layer, native_layer
 from .._network import Network
-from .values import Flow, Shape
+from .values import Array, Flow, Shape
 
 _MAX_NAME_LETTERS = 240  # of at most four bytes each, which leaves room for a suffix
 
 
 class Builder:
     def __init__(self, input_shape: Shape, batches: tuple[int, ...]) -> None:
-        self.input = Flow(("input",), input_shape)
+        self.input = Flow.of("input", input_shape)
         self.batches = batches  # the model's fixed batch size, or stand-ins for a symbolic one
         self.layers: dict[str, Layer] = {}
         self.shared: set[str] = set()  # layers with several readers, which nothing can fold into
+        self.scalings: dict[str, Array] = {}  # layers that only multiply each channel, by this
         self._edges: list[tuple[str, str]] = []
+        self._made: dict[tuple[str, type[Layer], Shape], Flow] = {}
 
-    def add(self, name: str, layer: Layer, source: Flow) -> Flow:
+    def add(self, name: str, layer: Layer, *operands: Flow) -> Flow:
+        """Adds a layer that works on what the operands hold, whatever their views."""
+        shape = tuple(native_layer(layer).output_shape([operand.held for operand in operands]))
         name = self._unique(name)
-        try:
-            shape = Network({name: layer}, source.shape).output_shape
-        except ValueError as error:
-            raise ValueError(str(error).removeprefix(f"layer '{name}': ")) from None
         self.layers[name] = layer
-        self._edges += [(term, name) for term in source.sources]
-        return Flow((name,), shape)
+        self._edges += [(operand.source, name) for operand in operands]
+        return Flow.of(name, shape)
+
+    def plain(self, flow: Flow) -> Flow:
+        """The flow, held as it is seen."""
+        result, shape = flow, flow.shape or (1,)
+        long_axes = [axis for axis in flow.order if flow.held[axis] > 1]
+        if long_axes != sorted(long_axes):
+            result = self._once(flow.name, TransposeLayer(flow.order), flow.order, result)
+        if result.held != shape:
+            layer = ReshapeLayer(shape) if len(shape) > 1 else FlattenLayer()
+            result = self._once(flow.name, layer, shape, result)
+        return replace(Flow.of(result.source, shape), shape=flow.shape, name=flow.name)
+
+    def transposed(self, flow: Flow, axes: Sequence[int], name: str) -> Flow:
+        if flow.groups is None:
+            return self.transposed(self.plain(flow), axes, name)
+        order = flow.completed([held for axis in axes for held in flow.groups[axis]])
+        shape = tuple(flow.shape[axis] for axis in axes)
+        return (
+            flow
+            if shape == flow.shape and order == flow.order
+            else replace(flow, order=order, shape=shape, name=name)
+        )
+
+    def with_axes(self, flow: Flow, axes: Sequence[int]) -> tuple[Flow, list[int]]:
+        """The flow with each of these axes held as one axis, and which those are."""
+        if flow.groups is None or any(len(flow.groups[axis]) != 1 for axis in axes):
+            return self.with_axes(self.plain(flow), axes)
+        return flow, [flow.groups[axis][0] for axis in axes]
+
+    def with_operand(self, flow: Flow, operand: Shape) -> tuple[Flow, Shape, Shape]:
+        """The flow held so that an operand has a ``way_back``, and that way."""
+        way = flow.way_back(operand)
+        return (flow, *way) if way else self.with_operand(self.plain(flow), operand)
+
+    def held_like(self, flow: Flow, operand: Flow) -> tuple[Flow, Flow]:
+        """Both, with their axes held in the same places."""
+        flow, sizes, axes = self.with_operand(flow, operand.shape)
+        name = operand.name or flow.name
+        return flow, self.plain(self.transposed(operand.reshaped(sizes, name), axes, name))
 
     def network(self, output: Flow) -> Network:
-        if len(output.sources) > 1 or not self.layers:
-            raise ValueError("its output must be that of a layer")
-        return Network(self.layers, self.input.shape, edges=self._edges)
+        if self.plain(output).source == "input":
+            self.add("output", ReshapeLayer(self.input.held), self.input)
+        return Network(self.layers, self.input.held, edges=self._edges)
+
+    def _once(self, name: str, layer: Layer, argument: Shape, source: Flow) -> Flow:
+        key = (source.source, type(layer), argument)
+        if key not in self._made:
+            self._made[key] = self.add(name, layer, source)
+        return self._made[key]
 
     def _unique(self, wanted: str) -> str:
         stem = "".join(c if c.isprintable() else "_" for c in wanted[:_MAX_NAME_LETTERS])

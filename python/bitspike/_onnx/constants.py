@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .values import Array, PerBatch
+from .values import Array, PerBatch, Shape
 
 _MAX_ELEMENTS = 2**28
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
@@ -25,8 +25,6 @@ def evaluate(
 ) -> list[Array | PerBatch]:
     if proto.op_type.startswith(_RANDOM):
         raise ValueError("its result is random")
-    if any(attribute.HasField("g") for attribute in proto.attribute):
-        raise ValueError("control flow is not supported")
     cases = max((len(v.arrays) for v in inputs.values() if isinstance(v, PerBatch)), default=1)
     results = [
         _run(proto, opset, {name: for_batch(value, case) for name, value in inputs.items()})
@@ -43,8 +41,11 @@ def _run(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> list[Ar
     try:
         if proto.op_type in _GROWING:
             _limit_size(proto, opset, inputs)
+        # Given a bare node, the evaluator would read it as being of the newest opset.
+        ends = [map(onnx.helper.make_empty_tensor_value_info, n) for n in (inputs, proto.output)]
+        graph = onnx.helper.make_graph([proto], "constant", list(ends[0]), list(ends[1]))
         with np.errstate(all="ignore"):
-            outputs = ReferenceEvaluator(proto, opsets={"": opset}).run(None, inputs)
+            outputs = ReferenceEvaluator(graph, opsets={"": opset}).run(None, inputs)
         return [np.asarray(output) for output in outputs]
     except Exception as error:  # the evaluator passes on whatever NumPy raises
         raise ValueError(f"its constant cannot be worked out: {error}") from None
@@ -58,3 +59,15 @@ def _limit_size(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> 
         shape = tuple(dim.dim_value for dim in output.tensor_type.shape.dim)
         if math.prod(shape) > _MAX_ELEMENTS:
             raise ValueError(f"shape {shape} is past the limit of 2^28 elements")
+
+
+def per_sample(constant: Array, sample: Shape) -> Array:
+    """What a constant is to each sample, with as many axes as a sample has."""
+    pairs = zip(constant.shape[::-1], sample[::-1], strict=False)
+    clash = any(a != b and 1 not in (a, b) for a, b in pairs)
+    if clash or constant.ndim > len(sample) + 1 or constant.size == 0:
+        raise ValueError(f"a constant of shape {constant.shape} does not fit samples of {sample}")
+    rows = constant.reshape((1,) * (len(sample) + 1 - constant.ndim) + constant.shape)
+    if not all(np.array_equal(rows[0], row) for row in rows[1:]):
+        raise ValueError(f"its constant of shape {constant.shape} differs from sample to sample")
+    return np.asarray(rows[0])

@@ -5,6 +5,7 @@ from enum import Enum
 from functools import cached_property
 
 import onnx
+import onnx.inliner
 
 from .._network import Network
 from .builder import Builder
@@ -26,7 +27,7 @@ class Lost(Enum):
 
 
 def network_of(model: onnx.ModelProto) -> Network:
-    return _Walk(model).network()
+    return _Walk(onnx.inliner.inline_local_functions(model) if model.functions else model).network()
 
 
 class _Walk:
@@ -58,7 +59,7 @@ class _Walk:
             for output, value in zip(proto.output, outputs, strict=False):
                 self._values[output] = value
                 if isinstance(value, Flow) and self._readers[output] > 1:
-                    self._builder.shared.update(value.sources)
+                    self._builder.shared.add(value.source)
         if refusals:
             raise ValueError(f"{len(refusals)} of its nodes cannot be run:{''.join(refusals)}")
         result = self._values.get(self._output)
@@ -70,6 +71,8 @@ class _Walk:
         flows = self._reads_flow(proto)
         if proto.domain not in _STANDARD_DOMAINS or (flows and proto.op_type not in OPERATORS):
             raise ValueError("the operator is not supported")
+        if any(attribute.HasField("g") for attribute in proto.attribute):
+            raise ValueError("control flow is not supported")
         _check_form(proto, self._opset)
         known: dict[str, Value] = {}
         for source in filter(None, proto.input):
@@ -87,6 +90,8 @@ class _Walk:
         result = OPERATORS[proto.op_type](node, self._builder)
         if node.unread:
             raise ValueError(f"it has attributes that are not supported: {', '.join(node.unread)}")
+        if isinstance(result, Flow) and result.stacked and proto.output[0] == self._output:
+            raise ValueError("the output must keep the batch as the first axis")
         return [result]
 
     def _reads_flow(self, proto: onnx.NodeProto) -> bool:
@@ -99,7 +104,7 @@ class _Walk:
             return [Lost.CONSTANT for _ in proto.output]
         shapes = self._inferred_shapes
         return [
-            Flow((name,), shapes[name]) if name in shapes else Lost.FLOW for name in proto.output
+            Flow.of(name, shapes[name]) if name in shapes else Lost.FLOW for name in proto.output
         ]
 
     @cached_property

@@ -16,9 +16,12 @@ class Node:
         self, proto: onnx.NodeProto, name: str, opset: int, inputs: Sequence[Value | None]
     ) -> None:
         self.name = name
+        # For the rearranging that its layer may need around it.
+        self.name_before, self.name_after = f"{name}/in", f"{name}/out"
         self.operator = proto.op_type
         self.opset = opset
         self.inputs = inputs
+        self.outputs = len(list(filter(None, proto.output)))
         self.unread = {a.name: onnx.helper.get_attribute_value(a) for a in proto.attribute}
 
     def attribute(self, name: str, default: Any = None) -> Any:
@@ -33,10 +36,12 @@ class Node:
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
 
-    def flow(self, index: int = 0) -> Flow:
+    def flow(self, index: int = 0, *, stacked: bool = False) -> Flow:
         value = self.inputs[index]
         if not isinstance(value, Flow):
             raise ValueError(f"its input {index} must be computed from the network's input")
+        if value.stacked and not stacked:
+            raise ValueError(f"'{value.name}' before it must keep the batch as the first axis")
         return value
 
     def constant(self, index: int, default: Any = None) -> Array:
@@ -50,9 +55,24 @@ class Node:
         """What older opsets give as the attribute ``name``, and newer ones as an input."""
         return [int(i) for i in self.constant(index, self.attribute(name, default)).flat]
 
+    def number(self, name: str, index: int, default: float) -> float:
+        """Like ``integers``, for one real number."""
+        value = self.constant(index, self.attribute(name, default))
+        if value.size != 1:
+            raise ValueError(f"{name} must be one number, not of shape {value.shape}")
+        return float(value.item())
 
-def axis_among(axis: int, rank: int) -> int:
-    """Counted from 0, where ``axis`` may count from the end."""
-    if not -rank <= axis < rank:
-        raise ValueError(f"axis {axis} is not among its {rank} axes")
-    return axis % rank
+    def sample_axes(self, axes: Sequence[int]) -> list[int]:
+        """Which axes of a sample these axes of the first input are."""
+        found = axes_among(axes, len(self.flow().shape) + 1)
+        if 0 in found:
+            raise ValueError("it must not work along the batch axis")
+        return [axis - 1 for axis in found]
+
+
+def axes_among(axes: Sequence[int], rank: int) -> list[int]:
+    """Counted from 0, where ``axes`` may count from the end."""
+    found = [axis % rank for axis in axes if -rank <= axis < rank]
+    if len(set(found)) != len(axes):
+        raise ValueError(f"{list(axes)} must be different ones of its {rank} axes")
+    return found

@@ -2,25 +2,42 @@
 
 from collections.abc import Callable
 
-from . import elementwise, pools, shapes, weighted
+from . import activations, arithmetic, pools, shapes, weighted
 from .builder import Builder
 from .node import Node
 from .values import Value
 
 OPERATORS: dict[str, Callable[[Node, Builder], Value]] = {
-    "Add": elementwise.add,
+    "Add": arithmetic.arithmetic,
     "AveragePool": pools.average_pool,
-    "Cast": elementwise.cast,
+    "BatchNormalization": activations.batch_norm,
+    "Cast": activations.cast,
+    "Clip": activations.clip,
+    "Concat": shapes.concat,
     "Conv": weighted.conv,
-    "Dropout": elementwise.dropout,
+    "Div": arithmetic.arithmetic,
+    "Dropout": activations.dropout,
     "Flatten": shapes.flatten,
     "Gemm": weighted.gemm,
     "GlobalAveragePool": pools.global_pool,
     "GlobalMaxPool": pools.global_pool,
-    "Identity": elementwise.identity,
+    "Identity": activations.identity,
+    "LeakyRelu": activations.leaky_relu,
+    "LogSoftmax": activations.softmax,
     "MatMul": weighted.matmul,
     "MaxPool": pools.max_pool,
-    "Relu": elementwise.relu,
+    "Mul": arithmetic.arithmetic,
+    "Pad": shapes.pad,
+    "ReduceMax": pools.reduce,
+    "ReduceMean": pools.reduce,
+    "Relu": activations.relu,
     "Reshape": shapes.reshape,
     "Shape": shapes.shape,
+    "Sigmoid": activations.sigmoid,
+    "Softmax": activations.softmax,
+    "Squeeze": shapes.squeeze,
+    "Sub": arithmetic.arithmetic,
+    "Tanh": activations.tanh,
+    "Transpose": shapes.transpose,
+    "Unsqueeze": shapes.unsqueeze,
 }

@@ -1,43 +1,44 @@
 """Convolutions and matrix products."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from .._layers import ConvLayer, DenseLayer
 from .builder import Builder
+from .constants import per_sample
 from .node import Node
-from .values import Array, Flow, Shape
-from .windows import window_of
+from .values import Array, Flow
+from .windows import slide, window_of
 
 
 def conv(node: Node, builder: Builder) -> Flow:
-    flow, weights = node.flow(), node.constant(1)
+    weights = node.constant(1)
     node.require("kernel_shape", list(weights.shape[2:]))
-    window = window_of(node, flow.shape, weights.shape[2:])
+    window = window_of(node, weights.shape[2:])
     layer = ConvLayer(
-        weights,
+        weights.reshape(weights.shape[:2] + window.kernel),
         node.constant(2) if node.has(2) else None,
         stride=window.stride,
         dilation=window.dilation,
         pads=window.pads,
         groups=node.attribute("group", 1),
     )
-    return builder.add(node.name, layer, flow)
+    return slide(node, builder, layer, node.flow())
 
 
 def gemm(node: Node, builder: Builder) -> Flow:
     if node.attribute("transA", 0):
         raise ValueError("transA would sum over the samples of a batch")
-    flow, matrix = node.flow(), _matrix(node)
+    matrix = _matrix(node)
     weights = node.attribute("alpha", 1.0) * (matrix if node.attribute("transB", 0) else matrix.T)
     bias = node.attribute("beta", 1.0) * per_sample(node.constant(2, 0.0), weights.shape[:1])
-    return builder.add(node.name, DenseLayer(weights, np.broadcast_to(bias, len(weights))), flow)
+    return _product(node, builder, weights, np.broadcast_to(bias, len(weights)))
 
 
 def matmul(node: Node, builder: Builder) -> Flow:
-    flow = node.flow()
-    return builder.add(node.name, DenseLayer(_matrix(node).T), flow)
+    return _product(node, builder, _matrix(node).T, None)
 
 
 def _matrix(node: Node) -> Array:
@@ -47,27 +48,24 @@ def _matrix(node: Node) -> Array:
     return matrix
 
 
-def per_sample(constant: Array, sample: Shape) -> Array:
-    """What a constant is to each sample, with as many axes as a sample has."""
-    if constant.ndim > len(sample) + 1 or constant.size == 0:
-        raise ValueError(f"a constant of shape {constant.shape} does not fit samples of {sample}")
-    rows = constant.reshape((1,) * (len(sample) + 1 - constant.ndim) + constant.shape)
-    if not all(np.array_equal(rows[0], row) for row in rows[1:]):
-        raise ValueError(f"its constant of shape {constant.shape} differs from sample to sample")
-    if any(
-        1 not in pair and pair[0] != pair[1] for pair in zip(rows.shape[1:], sample, strict=True)
-    ):
-        raise ValueError(f"a constant of shape {constant.shape} does not fit samples of {sample}")
-    return np.asarray(rows[0])
-
-
-def fold_bias(builder: Builder, flow: Flow, offset: Array) -> bool:
-    """Adds ``offset`` to the bias of the layer that made ``flow``, if nothing else sees that."""
-    name = flow.sources[0]
-    layer = builder.layers.get(name)
-    if not isinstance(layer, ConvLayer | DenseLayer) or name in builder.shared:
-        return False
-    if len(flow.sources) > 1 or offset.size != len(offset) or len(offset) > flow.shape[0]:
-        return False
-    builder.layers[name] = replace(layer, bias=np.asarray(layer.bias) + offset.ravel())
-    return True
+def _product(node: Node, builder: Builder, weights: Array, bias: Array | None) -> Flow:
+    """Applies (outputs, inputs) weights along the last axis."""
+    flow = node.flow(stacked=True)
+    if flow.shape[flow.stacked :][-1:] != weights.shape[1:]:
+        raise ValueError(f"its weights take {weights.shape[1]} inputs, not samples of {flow.shape}")
+    rows = flow.shape[:-1]
+    if math.prod(rows) == 1:
+        # Reordering the weights takes the place of any transpose of the samples.
+        places = np.arange(weights.shape[1]).reshape(flow.held).transpose(flow.order).ravel()
+        name = flow.name or node.name_before
+        flat = Flow.of(flow.source, flow.held).reshaped(weights.shape[1:], name)
+        layer = DenseLayer(weights[:, np.argsort(places)], bias)
+        result = builder.add(node.name, layer, builder.plain(flat))
+    else:
+        image = builder.transposed(flow, [len(rows), *range(len(rows))], node.name_before)
+        if len(rows) != 2:
+            image = image.reshaped((weights.shape[1], math.prod(rows)), node.name_before)
+        result = slide(node, builder, ConvLayer(weights[:, :, None, None], bias), image)
+        result = builder.transposed(result, [*range(1, len(result.shape)), 0], node.name_after)
+    result = result.reshaped((*rows, len(weights)), node.name_after)
+    return replace(result, stacked=True, name=flow.name) if flow.stacked else result

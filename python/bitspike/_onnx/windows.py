@@ -1,9 +1,11 @@
-"""The geometry that convolutions and pools share."""
+"""The geometry that convolutions and pools share. A 1-D one works on images of one row."""
 
 from typing import NamedTuple
 
+from .._layers import Layer
+from .builder import Builder
 from .node import Node
-from .values import Shape
+from .values import Flow, Shape
 
 
 class Window(NamedTuple):
@@ -13,10 +15,11 @@ class Window(NamedTuple):
     pads: Shape
 
 
-def window_of(node: Node, sample: Shape, kernel: Shape) -> Window:
+def window_of(node: Node, kernel: Shape) -> Window:
+    sample = node.flow().shape
     sizes = sample[1:]
-    if len(sizes) != 2 or len(kernel) != len(sizes):
-        raise ValueError(f"it must be 2-D, not kernel {kernel} on samples of {sample}")
+    if len(sizes) not in (1, 2) or len(kernel) != len(sizes):
+        raise ValueError(f"it must be 1-D or 2-D, not kernel {kernel} on samples of {sample}")
     stride = _per_axis(node, "strides", len(sizes), 1)
     dilation = _per_axis(node, "dilations", len(sizes), 1)
     pads = _per_axis(node, "pads", 2 * len(sizes), 0)
@@ -29,7 +32,18 @@ def window_of(node: Node, sample: Shape, kernel: Shape) -> Window:
         pads = (*less, *more) if mode == "SAME_UPPER" else (*more, *less)
     elif mode not in ("NOTSET", "VALID"):
         raise ValueError(f"auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, not {mode}")
+    if len(sizes) == 1:
+        return Window((1, *kernel), (1, *stride), (1, *dilation), (0, pads[0], 0, pads[1]))
     return Window(kernel, stride, dilation, pads)
+
+
+def slide(node: Node, builder: Builder, layer: Layer, flow: Flow) -> Flow:
+    """Adds a layer that takes images, for samples of (channels, length) too."""
+    if len(flow.shape) == 3:
+        return builder.add(node.name, layer, builder.plain(flow))
+    row = flow.reshaped((flow.shape[0], 1, flow.shape[1]), flow.name or node.name_before)
+    result = slide(node, builder, layer, row)
+    return result.reshaped(result.shape[::2], node.name_after)
 
 
 def _per_axis(node: Node, name: str, count: int, least: int) -> Shape:

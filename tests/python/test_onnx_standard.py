@@ -1,0 +1,94 @@
+"""The ONNX standard's own cases, from Debian's libonnx-testdata."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.version_converter
+import pytest
+
+import bitspike as bs
+from bitspike._onnx.operators import OPERATORS
+from onnx_graphs import run
+
+FOLDER = Path("/usr/share/libonnx-testdata/data")
+BLIND_TO_AXES = {"Add", "Sub", "Mul", "Div", "Relu", "LeakyRelu", "Clip", "Sigmoid", "Tanh"}
+
+# The cases that must be refused, and what the error must say. All others must give their answer.
+REFUSED = {
+    "must be 1-D or 2-D": r".*(pool|Pool|Conv)_?3d.*",
+    "dilations must be 1": r"maxpool_2d_dilations|MaxPool._?d_stride_padding_dilation",
+    "one output": r"batchnorm_.*_training_mode",
+    "training mode": r"training_dropout.*",
+    "must have a batch axis": r"concat_1d_.*|dropout_default_old|operator_view",
+    "must be computed from the network's input": r"concat_[23]d_.*|operator_concat2",
+    "must be a constant": r"operator_addmm",
+    "must be a matrix": r"matmul_[34]d",
+    "does not fit": r"reshape_allowzero_reordered",
+    "from sample to sample": r"gemm_default_matrix_bias",
+    "over the samples of a batch": r"gemm_(all_attributes|transposeA)|reduce_.*_default_axes_.*",
+    "along the batch axis": r"(log)?softmax_axis_0",
+    "keep the batch first": r"transpose_(default|all_permutations_[2-5])",
+    "keep the batch as the first axis": r"flatten_(axis[023]|negative_axis[124])|squeeze"
+    r"|reshape_(negative_extended_dims|one_dim|reordered_all_dims)|unsqueeze_axis_0",
+}
+
+
+def tensor(path):
+    return onnx.numpy_helper.to_array(onnx.load_tensor(path))
+
+
+def is_in_scope(model):
+    values = [model.graph.input[0], *model.graph.output] if model.graph.input else []
+    kinds = {value.type.tensor_type.elem_type for value in values}
+    operators = {node.op_type for node in model.graph.node}
+    return kinds == {onnx.TensorProto.FLOAT} and operators <= {*OPERATORS, "Constant"}
+
+
+CASES = [
+    path.parent for path in sorted(FOLDER.glob("*/*/model.onnx")) if is_in_scope(onnx.load(path))
+]
+
+
+def as_network(case):
+    """The model with all inputs but the first as weights, that input, and the answer."""
+    model, data = onnx.load(case / "model.onnx"), case / "test_data_set_0"
+    graph = model.graph
+    weights = {each.name for each in graph.initializer}
+    source, *others = (value for value in graph.input if value.name not in weights)
+    for index, value in enumerate(others, 1):
+        array = tensor(data / f"input_{index}.pb")
+        graph.initializer.append(onnx.numpy_helper.from_array(array, value.name))
+    if model.opset_import[0].version < 7:
+        model = onnx.version_converter.convert_version(model, 8)
+    inputs, expected = tensor(data / "input_0.pb"), tensor(data / "output_0.pb")
+    if {node.op_type for node in graph.node} <= BLIND_TO_AXES:
+        # These cases have no batch axis, and can be given one.
+        inputs, expected = inputs[None], expected[None]
+        batch = onnx.helper.make_tensor_value_info(
+            source.name, onnx.TensorProto.FLOAT, inputs.shape
+        )
+        model.graph.input[0].CopyFrom(batch)
+    return model, inputs, expected
+
+
+def test_the_cases_are_installed():
+    if not CASES and not os.environ.get("CI"):
+        pytest.skip("the package libonnx-testdata is not installed")
+    assert len(CASES) > 200
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}-{case.name}")
+def test_a_standard_case(tmp_path, case):
+    model, inputs, expected = as_network(case)
+    onnx.save(model, tmp_path / "model.onnx")
+    name = case.name.removeprefix("test_")
+    if reason := next((why for why, names in REFUSED.items() if re.fullmatch(names, name)), None):
+        with pytest.raises(ValueError, match=reason):
+            bs.load(tmp_path / "model.onnx")
+    else:
+        outputs = run(bs.load(tmp_path / "model.onnx"), inputs)
+        assert outputs.shape == expected.shape
+        np.testing.assert_allclose(outputs, expected, rtol=1e-4, atol=1e-6)
