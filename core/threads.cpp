@@ -83,11 +83,12 @@ class alignas(64) Worker {
 
   /// Waking a sleeping thread takes longer than a small layer, so waits begin by polling.
   void await(State wanted) {
-    const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
     do {
-      for (int polls = 0; polls < 64; ++polls, relax()) {
+      for (int polls = 0; polls < 256; ++polls, relax()) {
         if (state_ == wanted) return;
       }
+      std::this_thread::yield();
     } while (std::chrono::steady_clock::now() < end);
     std::unique_lock lock(mutex_);
     ++sleepers_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <new>
 #include <utility>
 
@@ -15,13 +16,21 @@ namespace {
 
 constexpr i64 cache_line = 64;
 constexpr i64 huge_page = 2 << 20;
-constexpr std::align_val_t line_aligned{cache_line}, page_aligned{huge_page};
+constexpr i64 largest_kept = 4 << 20;
 
-/// Blocks of up to a huge page, by the power of two that is their size. It has no destructor, as
+void* obtain(i64 bytes) {
+  const i64 alignment = bytes < huge_page ? cache_line : huge_page;
+  void* block = std::aligned_alloc(alignment, round_up(bytes, alignment));
+  if (block == nullptr) throw std::bad_alloc();
+  if (bytes >= huge_page) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+/// Blocks by the power of two that is their size. It has no destructor, as
 /// buffers may be freed while their thread ends.
 struct Spares {
   static constexpr int each = 3;
-  void* blocks[std::bit_width(u64{huge_page})][each];
+  void* blocks[std::bit_width(u64{largest_kept})][each];
   bool closed;
 };
 thread_local Spares spares;
@@ -29,7 +38,7 @@ thread_local Spares spares;
 struct Closer {
   ~Closer() {
     for (auto& size : spares.blocks) {
-      for (void*& block : size) ::operator delete(std::exchange(block, nullptr), line_aligned);
+      for (void*& block : size) std::free(std::exchange(block, nullptr));
     }
     spares.closed = true;
   }
@@ -39,7 +48,7 @@ void* take(int power) {
   for (void*& block : spares.blocks[power]) {
     if (block != nullptr) return std::exchange(block, nullptr);
   }
-  return ::operator new (std::size_t{1} << power, line_aligned);
+  return obtain(i64{1} << power);
 }
 
 void keep(void* block, int power) {
@@ -50,19 +59,15 @@ void keep(void* block, int power) {
       if (block != nullptr) std::swap(slot, block);
     }
   }
-  ::operator delete(block, line_aligned);
+  std::free(block);
 }
 
 }  // namespace
 
 Buffer allocate(i64 bytes) {
-  if (bytes <= huge_page) {
-    const auto power = static_cast<int>(std::bit_width<u64>(std::max(bytes, cache_line) - 1));
-    return {{take(power), [power](void* block) { keep(block, power); }}, bytes};
-  }
-  void* block = ::operator new(bytes, page_aligned);
-  madvise(block, bytes, MADV_HUGEPAGE);
-  return {{block, [](void* at) { ::operator delete(at, page_aligned); }}, bytes};
+  if (bytes > largest_kept) return {{obtain(bytes), [](void* block) { std::free(block); }}, bytes};
+  const auto power = static_cast<int>(std::bit_width<u64>(std::max(bytes, cache_line) - 1));
+  return {{take(power), [power](void* block) { keep(block, power); }}, bytes};
 }
 
 }  // namespace bitspike::detail::cpu

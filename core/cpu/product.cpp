@@ -1,5 +1,6 @@
 #include "bitspike/core/cpu/product.hpp"
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 
@@ -154,8 +155,8 @@ void Product::multiply(const Task& task, const Inputs& inputs,
   const auto* packed = std::get_if<Buffer>(&weights);
   const Buffer panels = packed != nullptr ? *packed : allocate(4 * panel_words());
 
-  for (i64 index = task.slabs.first; index < task.slabs.end(); ++index) {
-    const Slab part = slab(index);
+  while (const std::optional<i64> index = task.next_slab()) {
+    const Slab part = slab(*index);
     stage(inputs, part, task.group, frame);
     const std::vector<i64> pairs = frame.steps({0, sizes(part).plane}, spread_);
     const std::vector<i64> terms = frame.steps({2 * pixel_size.plane, sizes(part).terms}, spread_);
@@ -163,7 +164,7 @@ void Product::multiply(const Task& task, const Inputs& inputs,
     for (i64 at = task.panels.first; at < task.panels.end(); ++at, own += panel_sums) {
       u32* panel = elements<u32>(panels);
       if (packed != nullptr) {
-        panel += panel_offset(index, task.group, at);
+        panel += panel_offset(*index, task.group, at);
       } else {
         pack_panel(std::get<Weights>(weights), part, filters_of(task.group, at), panel);
       }
@@ -211,17 +212,26 @@ Buffer Product::run(i64 samples, const Inputs& inputs,
 
   const i64 outputs = samples * shape_.outputs();
   Buffer partial = allocate(4 * parts * outputs);
-  parallel_for(
-      pieces * slices,
-      [&](i64 index) {
-        const i64 part = index / slices % parts;
-        const i64 piece = index / slices / parts;
-        multiply(
-            {blocks[piece / shape_.groups], piece % shape_.groups,
-             part_of(group_panels(), slices, index % slices), part_of(slab_count(), parts, part)},
-            inputs, weights, elements<u32>(partial) + part * outputs);
-      },
-      static_cast<int>(threads));
+  std::vector<std::atomic<i64>> claimed(pieces * slices);
+  const auto run_task = [&](i64 index) {
+    const i64 part = index % parts;
+    const i64 piece = index / parts / slices;
+    // A part that has done its own slabs helps the others, if its sums cannot overflow.
+    const i64 visits = least_parts == 1 ? parts : 1;
+    const auto next_slab = [&, visit = i64{0}]() mutable -> std::optional<i64> {
+      for (; visit < visits; ++visit) {
+        const i64 owner = (part + visit) % parts;
+        const Range slabs = part_of(slab_count(), parts, owner);
+        const i64 next = slabs.first + claimed[index - part + owner]++;
+        if (next < slabs.end()) return next;
+      }
+      return {};
+    };
+    multiply({blocks[piece / shape_.groups], piece % shape_.groups,
+              part_of(group_panels(), slices, index / parts % slices), next_slab},
+             inputs, weights, elements<u32>(partial) + part * outputs);
+  };
+  parallel_for(pieces * slices, run_task, static_cast<int>(threads));
   return parts == 1 && sizeof(Sum) == 4 ? partial : add_parts<Sum>(partial, parts, outputs);
 }
 

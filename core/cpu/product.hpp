@@ -68,7 +68,8 @@ class Product {
   struct Task {
     Block block;
     i64 group;
-    Range panels, slabs;
+    Range panels;
+    std::function<std::optional<i64>()> next_slab;
   };
 
   i64 slab_count() const { return channel_parts_ * word_parts_; }

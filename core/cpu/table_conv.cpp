@@ -274,7 +274,7 @@ class TableKernel final : public Kernel {
   ReachList columns_;
 };
 
-/// The bytes of a step's table, if it can have one of a modest size.
+/// Nothing if the step can have no table, or none of a modest size.
 std::optional<i64> table_bytes(const StochasticConv& step) {
   const std::optional<Shape> shape = count_table_shape(step, count_multiple);
   if (!shape || 2 * element_count(*shape) > max_table_bytes) return {};

@@ -134,10 +134,9 @@ static void store_reals(const float* __restrict sums, i64 rows, i64 width, i64 f
   const auto store_all = [&](const auto& finish) {
     in_pieces<Simd::lanes>(0, filters, [&]<int size>(i64 first, Constant<size>) {
       for (i64 row = 0; row < rows; ++row) {
-        float values[size];
-        __builtin_memcpy(values, sums + row * width + first, sizeof values);
-        BS_VECTOR_LOOP for (int i = 0; i < size; ++i) values[i] = finish(values[i]);
-        __builtin_memcpy(out + row * stride + first, values, sizeof values);
+        const float* from = sums + row * width + first;
+        float* to = out + row * stride + first;
+        BS_VECTOR_LOOP for (int i = 0; i < size; ++i) to[i] = finish(from[i]);
       }
     });
   };
