@@ -154,3 +154,10 @@ def test_same_padding_covers_a_dilated_kernel(tmp_path):
     g = Graph((1, 6, 6))
     g.Conv(g.input, g.normal(1, 1, 3, 2), auto_pad="SAME_UPPER", dilations=[2, 3])
     assert g.load(tmp_path).layers["Conv0"].pads == (2, 1, 2, 2)
+
+
+def test_a_value_that_lends_only_its_shape_and_type_is_not_computed(tmp_path):
+    g = Graph((2, 3))
+    other = g.Relu(g.Flatten(g.input))
+    g.Mul(g.Reshape(g.Tanh(g.input), g.Shape(other)), g.CastLike(3, other))
+    assert kinds(g.check(tmp_path)) == ["Tanh", "Elementwise", "Flatten"]

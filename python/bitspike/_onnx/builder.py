@@ -69,9 +69,16 @@ class Builder:
         return flow, self.plain(self.transposed(operand.reshaped(sizes, name), axes, name))
 
     def network(self, output: Flow) -> Network:
-        if self.plain(output).source == "input":
-            self.add("output", ReshapeLayer(self.input.held), self.input)
-        return Network(self.layers, self.input.held, edges=self._edges)
+        output = self.plain(output)
+        if output.source == "input":
+            output = self.add("output", ReshapeLayer(output.held), output)
+        # A layer may have been wanted only for its shape.
+        needed = {output.source}
+        for source, target in reversed(self._edges):
+            if target in needed:
+                needed.add(source)
+        layers = {name: layer for name, layer in self.layers.items() if name in needed}
+        return Network(layers, self.input.held, edges=[e for e in self._edges if e[1] in needed])
 
     def _once(self, name: str, layer: Layer, argument: Shape, source: Flow) -> Flow:
         key = (source.source, type(layer), argument)

@@ -1,6 +1,7 @@
 """A PyTorch module goes the way of its ONNX export."""
 
 import ast
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import onnx
 from .. import _arguments
 from .._network import Network
 from .graph import network_of
+
+_WEIGHTED = ("Conv", "Gemm", "MatMul")
 
 
 def export(module: Any, example: Any) -> Network:
@@ -30,17 +33,23 @@ def export(module: Any, example: Any) -> Network:
             part.training = training
     model = program.model_proto
     leaves = {name for name, part in module.named_modules() if not list(part.children())}
-    for node in model.graph.node:
-        node.name = _name(node, leaves)
+    _name_after_modules(model.graph.node, leaves)
     try:
         return network_of(model)
     except ValueError as error:
         raise ValueError(f"cannot convert the {type(module).__name__}: {error}") from None
 
 
-def _name(node: onnx.NodeProto, leaves: set[str]) -> str:
-    """The path of the module that the node stands for, or else of the call inside a module."""
+def _name_after_modules(nodes: Sequence[onnx.NodeProto], leaves: set[str]) -> None:
+    """A module without parts gives its path to its layer. Any other call is named below a path."""
+    places = [_place(node) for node in nodes]
+    weighted = {path for n, (path, _) in zip(nodes, places, strict=True) if n.op_type in _WEIGHTED}
+    for node, (path, call) in zip(nodes, places, strict=True):
+        stands_for_it = path in leaves and (node.op_type in _WEIGHTED or path not in weighted)
+        node.name = path if path and stands_for_it else f"{path}.{call}".lstrip(".")
+
+
+def _place(node: onnx.NodeProto) -> tuple[str, str]:
     notes = {entry.key: entry.value for entry in node.metadata_props}
     scopes: list[str] = ast.literal_eval(notes.get("pkg.torch.onnx.name_scopes", "[]"))
-    path, call = scopes[-2:] if len(scopes) > 1 else ("", node.name)
-    return path if path and path in leaves else f"{path}.{call}".lstrip(".")
+    return (scopes[-2], scopes[-1]) if len(scopes) > 1 else ("", node.name)

@@ -14,9 +14,12 @@ from .node import Node
 from .operators import OPERATORS
 from .values import Flow, Shape, Value
 
+_FLOAT32 = onnx.TensorProto.FLOAT
 _OLDEST_OPSET = 7
 _STAND_IN_BATCHES = (3, 7)
 _STANDARD_DOMAINS = ("", "ai.onnx")
+# These look only at the shape or the type of their last input.
+_VALUES_READ = {"Shape": 0, "CastLike": 1}
 
 
 class Lost(Enum):
@@ -40,7 +43,7 @@ class _Walk:
         self._output = _only("output", list(graph.output)).name
         self._nodes = _needed(list(graph.node), self._output)
         self._readers = Counter(
-            name for node in self._nodes if node.op_type != "Shape" for name in node.input
+            name for node in self._nodes for name in node.input[: _VALUES_READ.get(node.op_type)]
         )
         self._readers[self._output] += 1
         self._builder = Builder(*_input_sizes(source))
@@ -68,6 +71,10 @@ class _Walk:
         return self._builder.network(result)
 
     def _convert(self, proto: onnx.NodeProto, name: str) -> list[Value | Lost]:
+        if proto.op_type == "CastLike" and any(
+            _flows(self._values.get(n)) for n in proto.input[1:]
+        ):
+            proto = onnx.helper.make_node("Cast", proto.input[:1], proto.output, to=_FLOAT32)
         flows = self._reads_flow(proto)
         if proto.domain not in _STANDARD_DOMAINS or (flows and proto.op_type not in OPERATORS):
             raise ValueError("the operator is not supported")
@@ -95,8 +102,7 @@ class _Walk:
         return [result]
 
     def _reads_flow(self, proto: onnx.NodeProto) -> bool:
-        inputs = map(self._values.get, proto.input)
-        return any(isinstance(value, Flow) or value is Lost.FLOW for value in inputs)
+        return any(_flows(self._values.get(name)) for name in proto.input)
 
     def _placeholders(self, proto: onnx.NodeProto) -> list[Value | Lost]:
         """Stand-ins for a refused node's outputs, so that the nodes after it are judged too."""
@@ -115,6 +121,10 @@ class _Walk:
             return {}
         samples = {value.name: _sizes(value)[1:] for value in values}
         return {name: shape for name, shape in samples.items() if shape and min(shape) > 0}
+
+
+def _flows(value: Value | Lost | None) -> bool:
+    return isinstance(value, Flow) or value is Lost.FLOW
 
 
 def _opset(model: onnx.ModelProto) -> int:
@@ -168,7 +178,7 @@ def _sizes(value: onnx.ValueInfoProto) -> Shape:
 
 def _input_sizes(source: onnx.ValueInfoProto) -> tuple[Shape, tuple[int, ...]]:
     tensor, sizes = source.type.tensor_type, _sizes(source)
-    if tensor.elem_type != onnx.TensorProto.FLOAT:
+    if tensor.elem_type != _FLOAT32:
         kind = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
         raise ValueError(f"its input '{source.name}' must be float32, not {kind}")
     if len(sizes) < 2 or min(sizes[1:]) < 1:
