@@ -1,11 +1,15 @@
 """What the ONNX importer refuses, and how it says so."""
 
+import sys
+
 import numpy as np
 import onnx
 import pytest
 
 import bitspike as bs
 from onnx_graphs import Graph
+
+BRANCH = onnx.helper.make_graph([], "branch", [], [onnx.helper.make_empty_tensor_value_info("x")])
 
 
 def dense_graph():
@@ -56,6 +60,8 @@ def test_one_error_lists_every_node_that_cannot_run(tmp_path):
         (lambda g: g.Concat("x", g.Flatten("x"), axis=1), "differ only along"),
         (lambda g: g.Clip("x", g.normal(2)), "one number"),
         (lambda g: g.BatchNormalization("x", *np.ones((4, 2)), training_mode=1), "training mode"),
+        (lambda g: g.Conv("x", np.ones((1, 2, 2, 2), np.complex64)), "real numbers"),
+        (lambda g: g.If(True, then_branch=BRANCH, else_branch=BRANCH), "control flow"),
         (lambda g: g.Dropout("x", 0.5, True), "training mode"),
         (lambda g: g.Cast("x", to=onnx.TensorProto.INT32), "float32"),
         (lambda g: g.Add("x", g.RandomNormal(shape=[1])), "random"),
@@ -141,3 +147,9 @@ def test_truncated_external_weights_are_refused(split_model):
     split_model.with_name("weights.bin").write_bytes(bytes(100))
     with pytest.raises(ValueError, match=r"model\.onnx"):
         bs.load(split_model)
+
+
+def test_from_torch_names_a_missing_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ModuleNotFoundError, match=r"needs the torch package: pip install"):
+        bs.from_torch(None, None)

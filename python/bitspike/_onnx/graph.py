@@ -55,8 +55,8 @@ class _Walk:
             name = str(proto.name or proto.output[0])
             try:
                 outputs = self._convert(proto, name)
-            except ValueError as error:
-                operator = ".".join(filter(None, [proto.domain, proto.op_type]))
+            except (ValueError, TypeError) as error:
+                operator = f"{proto.domain}.{proto.op_type}".lstrip(".")
                 refusals.append(f"\n  '{name}' ({operator}): {error}")
                 outputs = self._placeholders(proto)
             for output, value in zip(proto.output, outputs, strict=False):
