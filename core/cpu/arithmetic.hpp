@@ -42,6 +42,16 @@ struct DeltaStep {
   float* out;
 };
 
+/// `sparse_panels` panels of two vectors, with their sums side by side. The channels are a multiple
+/// of `sparse_channels`.
+struct SparseTile {
+  const Tile<float>& tile;
+  const float* bias;
+  i64 panel_stride;
+  const u32* marks;
+};
+inline constexpr int sparse_panels = 4, sparse_channels = 64;
+
 /// Copies inputs, less `zero`, to where the tiles read them.
 using Stage = void (*)(const void* in, Rows rows, i32 zero, void* out);
 
@@ -77,6 +87,13 @@ struct ArithmeticKernels {
 
   void (*causal_conv)(const Taps& job, float* out, i64 count);
   void (*gated_delta)(const DeltaStep& job);
+
+  /// A panel of one vector, in which each lane has its own input.
+  void (*multiply_lanes)(const Tile<float>& tile, const float* bias);
+  /// Sets a bit for each input that is not +0. Returns how many of a filter's products have one.
+  i64 (*mark_inputs)(const Tile<float>& tile, i64 image_size, u32* marks);
+  void (*multiply_marked)(const SparseTile& job);
+  double sparse_density;  ///< up to this share of marked products, skipping the others pays
 
   Stage stage[2][2];  ///< from int32 or int8, to int32 or int16
   /// By whether each lane has its own int32 input, and else all share a pair of int16; then for

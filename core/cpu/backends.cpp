@@ -37,12 +37,12 @@ class VectorBackend final : public HostBackend {
 /// From the slowest to the fastest.
 const auto& instruction_sets() {
   static const VectorBackend all[] = {
-      {"cpu:avx2", "x86-64 with AVX2 and FMA",
-       BS_ON_X86(avx2_isa, BS_HAS("avx2") && BS_HAS("fma"))},
+      {"cpu:avx2", "x86-64 with AVX2, BMI and FMA",
+       BS_ON_X86(avx2_isa, BS_HAS("avx2") && BS_HAS("bmi") && BS_HAS("fma"))},
       {"cpu:avx512", "x86-64 with AVX-512 BW, DQ, VL, VNNI and VPOPCNTDQ",
        BS_ON_X86(avx512_isa, BS_HAS("avx512bw") && BS_HAS("avx512dq") && BS_HAS("avx512vl") &&
                                  BS_HAS("avx512vnni") && BS_HAS("avx512vpopcntdq") &&
-                                 BS_HAS("fma"))},
+                                 BS_HAS("bmi") && BS_HAS("fma"))},
       {"cpu:neon", "AArch64 with NEON", BS_ON_ARM(neon_isa)},
   };
   return all;

@@ -63,6 +63,7 @@ class Frame {
   Frame(const Window& window, const Block& block, i64 pixel_words);
 
   u32* data() const { return static_cast<u32*>(buffer_.handle.get()); }
+  i64 words() const { return buffer_.bytes / 4; }
   /// Replaces all pixels but the padding.
   void fill(const Copy& copy) const;
 

@@ -79,6 +79,10 @@ class IntKernel final : public PanelConv {
   }
 
   void multiply(const Job& job) const override {
+    for (i64 panel = 0; panel < panels_in(job); ++panel) multiply_panel(part(job, panel));
+  }
+
+  void multiply_panel(const Job& job) const {
     const SumKernels& kernels = isa_.arithmetic.sums[method_.wide];
     const Tile<u32>& tile = job.tile;
     const auto products =

@@ -39,17 +39,23 @@ Cost PanelConv::cost() const {
           .weight_bytes = panels_.bytes};
 }
 
+/// A block has enough pixels to pay for reading the weights, and few enough to stay in cache.
+i64 PanelConv::blocks_for(i64 samples, i64 threads) const {
+  constexpr i64 cache_bytes = 256 << 10;
+  constexpr i64 least_pixels = 48;
+  const i64 pixels = samples * shape_.output_pixels();
+  const i64 bytes = 4 * (samples * Frame::pixels(shape_) * pixel_words_ + pixels * step_words());
+  const i64 most = ceil_div(pixels, least_pixels);
+  const i64 cached = std::min(ceil_div(bytes, cache_bytes), most);
+  // Threads divide the larger of the two operands first, since each reads all of the other.
+  if (bytes * groups_ > panels_.bytes) return std::min(round_up(cached, threads), most);
+  return cached * slices_for(cached * groups_ * group_panels_, threads, threads);
+}
+
 Buffer PanelConv::run(Queue& /*queue*/, const Batch& batch) const {
   Buffer result = allocate(form_.output_bytes * batch.samples * shape_.outputs());
   const i64 threads = threads_for(static_cast<double>(batch.samples) * cost().sample_seconds);
-  // A block has enough pixels to pay for reading the weights, and few enough to stay in cache.
-  constexpr i64 cache_bytes = 128 << 10;
-  constexpr i64 least_pixels = 48;
-  const i64 pixels = batch.samples * shape_.output_pixels();
-  const i64 words = batch.samples * Frame::pixels(shape_) * pixel_words_ + pixels * step_words();
-  const Blocks blocks(shape_, batch.samples,
-                      std::min(round_up(ceil_div(4 * words, cache_bytes), threads),
-                               ceil_div(pixels, least_pixels)));
+  const Blocks blocks(shape_, batch.samples, blocks_for(batch.samples, threads));
   const i64 pieces = blocks.count() * groups_;
   const i64 slices = slices_for(pieces, threads, group_panels_);
   parallel_for(
@@ -92,18 +98,27 @@ void PanelConv::run_task(const Batch& batch, const Block& block, i64 group, Rang
   const std::vector<i64> steps = frame.steps({0, pixel_words_}, pixel_words_ / depth_);
   const i64 pixels = block.pixels(shape_);
   const Buffer scratch = allocate(4 * pixels * scratch_words * step_words());
-  for (i64 index = panels.first; index < panels.end(); ++index) {
-    const i64 panel = group * group_panels_ + index;
-    const u32* start = elements<u32>(panels_) + panel * panel_words();
-    const Range filters = filters_of(panel);
-    const i64 first_output = block.first_pixel(shape_) * shape_.filters + filters.first;
-    multiply({batch,
-              {frame.data() + (form_.lanewise ? filters.first : 0), frame.outputs().data(), pixels,
-               steps.data(), std::ssize(steps), start + step_words(), elements<u32>(scratch)},
-              start,
-              filters,
-              out + first_output * form_.output_bytes});
-  }
+  const u32* start = elements<u32>(panels_) + group * group_panels_ * panel_words();
+  const Range filters{group * (shape_.filters / groups_), shape_.filters / groups_};
+  const i64 first_output = block.first_pixel(shape_) * shape_.filters + filters.first;
+  const Tile<u32> tile{frame.data(),          frame.outputs().data(), pixels,
+                       steps.data(),          std::ssize(steps),      start + step_words(),
+                       elements<u32>(scratch)};
+  multiply(
+      part({batch, tile, frame.words(), start, filters, out + first_output * form_.output_bytes},
+           panels.first, panels.count));
+}
+
+PanelConv::Job PanelConv::part(const Job& job, i64 first, i64 count) const {
+  const i64 skipped = first * width();
+  Job part = job;
+  part.tile.image += form_.lanewise ? skipped : 0;
+  part.tile.panel += first * panel_words();
+  part.start += first * panel_words();
+  part.filters = {job.filters.first + skipped,
+                  std::min(count * width(), job.filters.count - skipped)};
+  part.out = static_cast<char*>(job.out) + skipped * form_.output_bytes;
+  return part;
 }
 
 }  // namespace bitspike::detail::cpu

@@ -25,15 +25,16 @@ class PanelConv : public Kernel {
     double vector_seconds = 0;  ///< for one step of one row
   };
 
-  /// A block of pixels and a panel, and where their outputs go.
+  /// A block of pixels and some panels, and where their outputs go.
   struct Job {
     const Batch& batch;
-    Tile<u32> tile;    ///< its sums are scratch, with `scratch_words` for each word of a step
-    const u32* start;  ///< the vectors before the panel's first step
+    Tile<u32> tile;  ///< its sums are scratch, with `scratch_words` for each word of a step
+    i64 image_words;
+    const u32* start;  ///< the vectors before the first panel's first step
     Range filters;
     void* out;
   };
-  static constexpr i64 scratch_words = 3;
+  static constexpr i64 scratch_words = 4;
 
   PanelConv(const Isa& isa, const Convolution& shape, const Form& form);
 
@@ -66,18 +67,22 @@ class PanelConv : public Kernel {
   }
 
   virtual void multiply(const Job& job) const = 0;
+  /// The part of a job that is `count` of its panels, from `first` on.
+  Job part(const Job& job, i64 first, i64 count = 1) const;
 
   /// Of filters in a panel.
   i64 width() const { return form_.vectors * isa_.lanes; }
   i64 step_words() const { return form_.parts * width(); }
+  i64 panel_words() const { return (1 + shape_.taps() * depth_) * step_words(); }
+  i64 panels_in(const Job& job) const { return ceil_div(job.filters.count, width()); }
 
   const Isa& isa_;
   const Convolution shape_;
   const Form form_;
 
  private:
-  i64 panel_words() const { return (1 + shape_.taps() * depth_) * step_words(); }
   Range filters_of(i64 panel) const;
+  i64 blocks_for(i64 samples, i64 threads) const;
   void stage(const Batch& batch, i64 group, const Frame& frame) const;
   void run_task(const Batch& batch, const Block& block, i64 group, Range panels, char* out) const;
 

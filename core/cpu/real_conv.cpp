@@ -1,119 +1,80 @@
-// The float32 convolution: panels of filters, packed once, times the frames of blocks.
+// The float32 convolution. A panel starts with its filters' biases.
 
-#include <cstring>
+#include <bit>
 
-#include "bitspike/core/cpu/blocks.hpp"
 #include "bitspike/core/cpu/drivers.hpp"
-#include "bitspike/core/cpu/host_backend.hpp"
-#include "bitspike/core/threads.hpp"
+#include "bitspike/core/cpu/panel_conv.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {
 
-class RealKernel final : public Kernel {
+class RealKernel final : public PanelConv {
  public:
   RealKernel(const Isa& isa, const RealConv& step)
-      : isa_(isa),
-        shape_(step.shape),
-        relu_(step.relu),
-        vectors_(shape_.group_filters() > isa.lanes ? 2 : 1),
-        width_(vectors_ * isa.lanes),
-        group_panels_(ceil_div(shape_.group_filters(), width_)),
-        frame_bytes_(4 * Frame::pixels(shape_) * shape_.group_channels()),
-        panels_(allocate(4 * shape_.groups * group_panels_ * panel_size())) {
-    parallel_ranges(shape_.groups * group_panels_, 1e-9 * static_cast<double>(panel_size()),
-                    [&](Range panels) {
-                      for (i64 panel = panels.first; panel < panels.end(); ++panel)
-                        pack(step, panel);
-                    });
-  }
-
-  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(4 * batch.samples * shape_.outputs());
-    const i64 threads = threads_for(static_cast<double>(batch.samples) * cost().sample_seconds);
-    // A block has enough pixels to pay for reading the weights, and few enough to stay in cache.
-    constexpr i64 cache_bytes = 128 << 10;
-    constexpr i64 least_pixels = 48;
-    const i64 pixels = batch.samples * shape_.output_pixels();
-    const i64 cached = ceil_div(batch.samples * frame_bytes_ + 4 * pixels * width_, cache_bytes);
-    const Blocks blocks(shape_, batch.samples,
-                        std::min(round_up(cached, threads), ceil_div(pixels, least_pixels)));
-    const i64 pieces = blocks.count() * shape_.groups;
-    const i64 slices = slices_for(pieces, threads, group_panels_);
-    parallel_for(
-        pieces * slices,
-        [&](i64 task) {
-          multiply(batch, blocks[task / slices / shape_.groups], task / slices % shape_.groups,
-                   part_of(group_panels_, slices, task % slices), elements<float>(result));
-        },
-        static_cast<int>(threads));
-    return result;
-  }
-
-  Cost cost() const override {
-    const i64 vector_steps = shape_.output_pixels() * panels_.bytes / 4 / isa_.lanes;
-    return {.sample_seconds = 2.5e-10 * static_cast<double>(vector_steps),
-            .weight_bytes = panels_.bytes};
+      : PanelConv(isa, step.shape, form_for(isa, step.shape)), relu_(step.relu) {
+    pack([&](i64 filter) { return std::bit_cast<u32>(step.bias[filter]); },
+         [&](i64 index, i64 /*channel*/, int /*part*/) {
+           return std::bit_cast<u32>(step.weights[index]);
+         });
   }
 
  private:
-  /// The biases, and then the weights in the order of summation.
-  i64 panel_size() const { return (1 + shape_.fan_in()) * width_; }
-
-  Range filters_of(i64 panel) const {
-    const i64 first = panel % group_panels_ * width_;
-    return {panel / group_panels_ * shape_.group_filters() + first,
-            std::min(width_, shape_.group_filters() - first)};
+  static Form form_for(const Isa& isa, const Convolution& shape) {
+    return {.lanewise = prefers_lanewise(isa, shape),
+            .vectors = shape.group_filters() > isa.lanes ? 2 : 1,
+            .vector_seconds = 2e-10};
   }
 
-  void pack(const RealConv& step, i64 panel) const {
-    float* to = elements<float>(panels_) + panel * panel_size();
-    std::fill_n(to, panel_size(), 0.0F);
-    const Range filters = filters_of(panel);
-    std::copy_n(step.bias.data() + filters.first, filters.count, to);
-    const i64 fan_in = shape_.fan_in();
-    for (i64 tap = 0; tap < shape_.taps(); ++tap) {
-      for (i64 channel = 0; channel < shape_.group_channels(); ++channel) {
-        const float* from = &step.weights[filters.first * fan_in + channel * shape_.taps() + tap];
-        to += width_;
-        for (i64 filter = 0; filter < filters.count; ++filter) to[filter] = from[filter * fan_in];
-      }
+  void multiply(const Job& job) const override {
+    const auto products =
+        form_.lanewise ? isa_.arithmetic.multiply_lanes : isa_.multiply_reals[form_.vectors - 1];
+    for (i64 panel = multiply_sparse(job); panel < panels_in(job); ++panel) {
+      const Job one = part(job, panel);
+      products(tile_of(one), reals(one.start));
+      finish(one);
     }
   }
 
-  void multiply(const Batch& batch, const Block& block, i64 group, Range panels, float* out) const {
-    const i64 channels = shape_.group_channels();
-    const Frame frame(shape_, block, channels);
-    frame.fill([&](i64 sample, i64 pixel, i64 count, u32* to) {
-      const float* from = elements<float>(batch.operands[0]) + sample * shape_.inputs() +
-                          pixel * shape_.channels + group * channels;
-      const i64 run = shape_.groups == 1 ? count : 1;
-      for (i64 at = 0; at < count; at += run) {
-        std::memcpy(to + at * channels, from + at * shape_.channels, 4 * run * channels);
-      }
-    });
-    const std::vector<i64> steps = frame.steps({0, channels});
-    const i64 pixels = block.pixels(shape_);
-    const Buffer sums = allocate(4 * pixels * width_);
-    out += block.first_pixel(shape_) * shape_.filters;
-    for (i64 index = panels.first; index < panels.end(); ++index) {
-      const i64 panel = group * group_panels_ + index;
-      const float* bias = elements<float>(panels_) + panel * panel_size();
-      isa_.multiply_reals[vectors_ - 1](
-          {reinterpret_cast<const float*>(frame.data()), frame.outputs().data(), pixels,
-           steps.data(), std::ssize(steps), bias + width_, elements<float>(sums)},
-          bias);
-      const Range filters = filters_of(panel);
-      isa_.store_reals(elements<float>(sums), pixels, width_, filters.count, relu_,
-                       out + filters.first, shape_.filters);
+  /// Skips inputs of zero, if that pays. Returns how many of the panels it has done.
+  i64 multiply_sparse(const Job& job) const {
+    const i64 panels = panels_in(job) / sparse_panels * sparse_panels;
+    if (panels == 0 || form_.lanewise || shape_.group_channels() % sparse_channels != 0) return 0;
+    const Buffer marks = allocate(job.image_words / 8);
+    const i64 marked =
+        isa_.arithmetic.mark_inputs(tile_of(job), job.image_words, elements<u32>(marks));
+    const i64 products = job.tile.row_count * job.tile.step_count;
+    if (static_cast<double>(marked) >
+        isa_.arithmetic.sparse_density * static_cast<double>(products))
+      return 0;
+    for (i64 panel = 0; panel < panels; panel += sparse_panels) {
+      const Job some = part(job, panel, sparse_panels);
+      isa_.arithmetic.multiply_marked(
+          {tile_of(some), reals(some.start), panel_words(), elements<u32>(marks)});
+      finish(some);
     }
+    return panels;
   }
 
-  const Isa& isa_;
-  Convolution shape_;
+  void finish(const Job& job) const {
+    isa_.store_reals(reals(job.tile.sums), job.tile.row_count, panels_in(job) * width(),
+                     job.filters.count, relu_, static_cast<float*>(job.out), shape_.filters);
+  }
+
+  static const float* reals(const u32* words) { return reinterpret_cast<const float*>(words); }
+
+  static Tile<float> tile_of(const Job& job) {
+    const auto& [image, rows, row_count, steps, step_count, panel, sums] = job.tile;
+    return {reals(image),
+            rows,
+            row_count,
+            steps,
+            step_count,
+            reals(panel),
+            reinterpret_cast<float*>(sums)};
+  }
+
+  static_assert(sparse_panels <= scratch_words);
   bool relu_;
-  i64 vectors_, width_, group_panels_, frame_bytes_;
-  Buffer panels_;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 /// A piece has at most so many elements, and stays in cache from its second fold on.
 constexpr i64 piece_elements = i64{1} << 15;
 /// Shorter rows are transposed, so that the lanes hold many of them.
-constexpr i64 long_row = 64;
+constexpr i64 long_row = 256;
 
 class SumKernel final : public Kernel {
  public:
@@ -75,7 +75,7 @@ class SumKernel final : public Kernel {
   }
 
   Buffer add_short_rows(const Batch& batch, i64 outer) const {
-    constexpr i64 room = 4096;
+    constexpr i64 room = 16 * long_row;
     const i64 length = step_.length;
     const i64 most = std::min<i64>(room / length / 16 * 16, max_fold_columns - 16);
     Buffer result = allocate(outer * total_bytes_);

@@ -10,7 +10,7 @@ using simd::Vector;
 
 struct Avx2 {
   static constexpr int lanes = 8, bit_rows = 2, real_rows = 6;
-  static constexpr double step_seconds = 0.9e-9, gather_seconds = 0.45e-9;
+  static constexpr double step_seconds = 0.9e-9, gather_seconds = 0.45e-9, sparse_density = 0.75;
   using Words = Vector<u32, lanes>;
   using Ints = Vector<i32, lanes>;
   using Longs = Vector<u64, lanes / 2>;
@@ -65,9 +65,7 @@ struct Avx2 {
     }
   };
 
-  static Vector<float, lanes> fma(float a, __m256 b, __m256 c) {
-    return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c);
-  }
+  static Vector<float, lanes> fma(__m256 a, __m256 b, __m256 c) { return _mm256_fmadd_ps(a, b, c); }
   static Words add_pairs(Words sum, const u32* pair, Words weights) {
     return sum + (Words)_mm256_madd_epi16((__m256i)repeat<1>(pair), (__m256i)weights);
   }

@@ -10,7 +10,7 @@ using simd::Vector;
 
 struct Avx512 {
   static constexpr int lanes = 16, bit_rows = 8, real_rows = 8;
-  static constexpr double step_seconds = 0.8e-9, gather_seconds = 0.3e-9;
+  static constexpr double step_seconds = 0.8e-9, gather_seconds = 0.3e-9, sparse_density = 0.5;
   using Words = Vector<u32, lanes>;
   using Ints = Vector<i32, lanes>;
   using Longs = Vector<u64, lanes / 2>;
@@ -41,9 +41,7 @@ struct Avx512 {
     Words total() const { return sum; }
   };
 
-  static Vector<float, lanes> fma(float a, __m512 b, __m512 c) {
-    return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
-  }
+  static Vector<float, lanes> fma(__m512 a, __m512 b, __m512 c) { return _mm512_fmadd_ps(a, b, c); }
   static Words add_pairs(Words sum, const u32* pair, Words weights) {
     return (Words)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)weights, (__m512i)repeat<1>(pair));
   }

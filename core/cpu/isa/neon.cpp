@@ -10,7 +10,7 @@ using simd::Vector;
 
 struct Neon {
   static constexpr int lanes = 4, bit_rows = 8, real_rows = 8;
-  static constexpr double step_seconds = 0.5e-9, gather_seconds = 0.5e-9;
+  static constexpr double step_seconds = 0.5e-9, gather_seconds = 0.5e-9, sparse_density = 0.5;
   using Words = Vector<u32, lanes>;
   using Ints = Vector<i32, lanes>;
   using Longs = Vector<u64, lanes / 2>;
@@ -47,8 +47,8 @@ struct Neon {
     Words total() const { return 32 * vectors - vpaddlq_u16(shorts); }
   };
 
-  static Vector<float, lanes> fma(float a, float32x4_t b, float32x4_t c) {
-    return vfmaq_n_f32(c, b, a);
+  static Vector<float, lanes> fma(float32x4_t a, float32x4_t b, float32x4_t c) {
+    return vfmaq_f32(c, b, a);
   }
   static Words add_pairs(Words sum, const u32* pair, Words weights) {
     const auto inputs = (int16x4_t)vld1_dup_u32(pair);

@@ -3,6 +3,7 @@
 
 #include "bitspike/core/cpu/simd/combine.hpp"
 #include "bitspike/core/cpu/simd/integers.hpp"
+#include "bitspike/core/cpu/simd/sparse.hpp"
 #include "bitspike/core/cpu/simd/stateful.hpp"
 #include "bitspike/core/cpu/simd/sums.hpp"
 
@@ -25,6 +26,10 @@ static constexpr ArithmeticKernels arithmetic_kernels() {
       .fold_totals = fold<Simd, u64, u64>,
       .causal_conv = causal_conv,
       .gated_delta = gated_delta<Simd>,
+      .multiply_lanes = multiply_lanes<Simd>,
+      .mark_inputs = mark_inputs,
+      .multiply_marked = multiply_marked<Simd>,
+      .sparse_density = Simd::sparse_density,
       .stage = {{stage<Simd, i32, i32>, stage<Simd, i32, i16>},
                 {stage<Simd, std::int8_t, i32>, stage<Simd, std::int8_t, i16>}},
       .multiply_integers = {{multiply_integers<Simd, false, 1>, multiply_integers<Simd, false, 2>},

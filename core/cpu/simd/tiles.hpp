@@ -58,10 +58,16 @@ static void subtract_pairs(const Tile<u32>& tile, i64 image_plane, int shift) {
   }
 }
 
+/// Weights to fetch while a tile is computed, `stride` bytes further for each step.
+struct Ahead {
+  const char* next;
+  i64 stride;
+};
+
 /// `update(sum, input's address, weights)` over steps `first` to `end`, in that order.
 template <class V, int rows, int vectors, class T, class Update>
 static void accumulate_tile(const Tile<T>& tile, i64 row, i64 first, i64 end, const T* start,
-                            const Update& update) {
+                            Ahead ahead, const Update& update) {
   constexpr int lanes = sizeof(V) / sizeof(T);
   const T* inputs[rows];
   V sums[rows][vectors];
@@ -73,6 +79,8 @@ static void accumulate_tile(const Tile<T>& tile, i64 row, i64 first, i64 end, co
   }
   const T* panel = tile.panel + first * vectors * lanes;
   for (const i64 *step = tile.steps + first, *last = tile.steps + end; step != last; ++step) {
+    // A tile of one vector has no load to spare.
+    if constexpr (vectors > 1) __builtin_prefetch(ahead.next += ahead.stride, 0, 2);
     V weights[vectors];
     BS_UNROLL for (int v = 0; v < vectors; ++v, panel += lanes) weights[v] = load<V>(panel);
     BS_UNROLL for (int r = 0; r < rows; ++r) {
@@ -89,11 +97,17 @@ static void accumulate_tile(const Tile<T>& tile, i64 row, i64 first, i64 end, co
 template <class Simd, int tile_rows, int vectors, class T, class Update>
 static BS_INLINE void accumulate(const Tile<T>& tile, const T* start, const Update& update) {
   constexpr i64 chunk = cached_vectors<Simd> / vectors;
-  for (i64 first = 0; first < tile.step_count; first += chunk) {
-    const i64 end = smaller(first + chunk, tile.step_count);
+  // The tiles share the fetching of the next chunk, or else the first one would wait for all of it.
+  constexpr i64 step_bytes = sizeof(T) * vectors * Simd::lanes;
+  const i64 stride = (step_bytes - 1) / larger<i64>(tile.row_count / tile_rows, 1) + 1;
+  const i64 steps = (tile.step_count - 1) / ((tile.step_count - 1) / chunk + 1) + 1;
+  for (i64 first = 0; first < tile.step_count; first += steps) {
+    const i64 end = smaller(first + steps, tile.step_count);
+    Ahead ahead{reinterpret_cast<const char*>(tile.panel) + end * step_bytes, stride};
     in_pieces<tile_rows>(0, tile.row_count, [&]<int rows>(i64 row, Constant<rows>) {
-      accumulate_tile<Vector<T, Simd::lanes>, rows, vectors>(tile, row, first, end,
-                                                             first == 0 ? start : nullptr, update);
+      accumulate_tile<Vector<T, Simd::lanes>, rows, vectors>(
+          tile, row, first, end, first == 0 ? start : nullptr, ahead, update);
+      ahead.next += (end - first) * stride;
     });
   }
 }
@@ -124,8 +138,17 @@ template <class Simd, int vectors>
 static void multiply_reals(const Tile<float>& tile, const float* bias) {
   using Reals = Vector<float, Simd::lanes>;
   accumulate<Simd, vectors == 1 ? 8 : Simd::real_rows, vectors>(
-      tile, bias,
-      [](Reals sum, const float* input, Reals weights) { return Simd::fma(*input, weights, sum); });
+      tile, bias, [](Reals sum, const float* input, Reals weights) {
+        return Simd::fma(*input - Reals{}, weights, sum);
+      });
+}
+
+template <class Simd>
+static void multiply_lanes(const Tile<float>& tile, const float* bias) {
+  using Reals = Vector<float, Simd::lanes>;
+  accumulate<Simd, 8, 1>(tile, bias, [](Reals sum, const float* inputs, Reals weights) {
+    return Simd::fma(load<Reals>(inputs), weights, sum);
+  });
 }
 
 template <class Simd>
