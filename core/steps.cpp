@@ -4,7 +4,6 @@ namespace bitspike::detail {
 namespace {
 
 i64 bytes(const Transpose& step) { return step.rows * step.columns * step.element_bytes; }
-i64 bytes(const Add& step) { return 4 * step.elements; }
 i64 bytes(const Relu& step) { return 4 * step.elements; }
 i64 bytes(const Pool& step) { return 4 * step.window.output_pixels() * step.window.channels; }
 i64 bytes(const RealConv& step) { return 4 * step.shape.outputs(); }

@@ -28,11 +28,6 @@ struct Transpose {
   i64 rows, columns, element_bytes;
 };
 
-/// Two real operands -> their sum.
-struct Add {
-  i64 elements;
-};
-
 enum class Operator { add, subtract, multiply, divide };
 
 /// Two real operands -> one correctly rounded operation on each pair. See `make_elementwise`.
@@ -213,7 +208,7 @@ struct Rescale {
   bool wide = false;              ///< the sums are int64, and sum * multiplier is within 2^61
 };
 
-using Step = std::variant<Transpose, Add, Relu, Pool, RealConv, ToLevels, Encode, CountConv,
+using Step = std::variant<Transpose, Relu, Pool, RealConv, ToLevels, Encode, CountConv,
                           StochasticConv, Rescale, Elementwise, Sum, IntConv, CausalConv,
                           GatedDelta, Activation, Softmax, Gather>;
 

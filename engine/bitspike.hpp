@@ -16,6 +16,7 @@
 #include "bitspike/layers/pool.hpp"
 #include "bitspike/layers/rearrange.hpp"
 #include "bitspike/layers/relu.hpp"
+#include "bitspike/layers/sequence.hpp"
 #include "bitspike/ops/convolution.hpp"
 #include "bitspike/ops/counts.hpp"
 #include "bitspike/ops/elementwise.hpp"

@@ -25,7 +25,8 @@ Ranges complete_ranges(const Network& network, const Design& design, Ranges give
   if (missing.empty()) return given;
   if (!calibration || calibration->size() == 0) {
     fail(
-        "a stochastic layer needs an input range: give calibration with at least one typical "
+        "a fixed-point or stochastic layer needs an input range: give calibration with at least "
+        "one typical "
         "sample, or ranges for ",
         listed(missing));
   }
@@ -41,7 +42,7 @@ Ranges complete_ranges(const Network& network, const Design& design, Ranges give
       largest[i] = std::max(largest[i], largest_magnitude_bits(values));
     }
   };
-  executor.run(executor.plan(probes), *calibration, 0, take, progress);
+  executor.run(executor.plan(probes), *calibration, {}, take, progress);
 
   for (std::size_t i = 0; i < probes.size(); ++i) {
     const auto range = std::bit_cast<float>(largest[i]);

@@ -14,15 +14,16 @@ namespace bitspike::detail {
 namespace {
 
 constexpr i64 block_bytes = i64{64} << 20;
+constexpr i64 max_sequence_bytes = i64{4} << 30;
 
 i64 host_bytes(const Probe& probe) {
-  const bool wide = probe.element == Element::count || probe.element == Element::word;
+  const bool wide = probe.element != Element::real && probe.element != Element::level;
   return element_count(probe.shape) * (wide ? 8 : 4);
 }
 
-i64 block_rows(const std::vector<Probe>& probes) {
+i64 block_rows(const std::vector<Probe>& probes, i64 steps) {
   i64 bytes = 1;
-  for (const Probe& probe : probes) bytes += host_bytes(probe);
+  for (const Probe& probe : probes) bytes += steps * host_bytes(probe);
   return std::max<i64>(block_bytes / bytes, 1);
 }
 
@@ -56,6 +57,24 @@ Cost total_cost(const Program& program, const Executor::Plan& plan) {
   return total;
 }
 
+i64 steps_of(const Program& program, const Tensor<float>& inputs) {
+  return program.state_sites.empty() ? 1 : inputs.shape()[1];
+}
+
+/// A chunk holds whole sequences, with their state before and after.
+Cost sequence_cost(const Program& program, Cost cost, i64 steps) {
+  if (steps > 1 && cost.sample_bytes > max_sequence_bytes / steps) {
+    fail("a sequence of ", steps, " steps is past the limit of 4 GiB of working memory; run ",
+         std::max<i64>(max_sequence_bytes / cost.sample_bytes, 1),
+         " steps at a time, and pass the state on");
+  }
+  cost.sample_bytes *= steps;
+  cost.sample_seconds *= static_cast<double>(steps);
+  for (const StateSite& site : program.state_sites)
+    cost.sample_bytes += 8 * element_count(site.shape);
+  return cost;
+}
+
 [[noreturn]] void refuse_nan(const ClipSite& site, const Tensor<float>& inputs, i64 first_sample) {
   const float* nan = std::find_if(inputs.begin(), inputs.end(), [](float x) { return is_nan(x); });
   std::string origin = text("it arose in one of samples ", first_sample, " to ",
@@ -65,7 +84,7 @@ Cost total_cost(const Program& program, const Executor::Plan& plan) {
     origin = text("sample ", first_sample + position[0], " has one at ",
                   shape_text(without_leading_axis(position)));
   }
-  fail<NanInput>("layer '", site.layer, "': no stream stands for NaN, and ", origin);
+  fail<NanInput>("layer '", site.layer, "': no level stands for NaN, and ", origin);
 }
 
 }  // namespace
@@ -74,8 +93,21 @@ AnyTensor empty_tensor(const Probe& probe) {
   const Shape shape = with_leading_axis(0, probe.shape);
   if (probe.element == Element::real) return Tensor<float>(shape, {});
   if (probe.element == Element::level) return Tensor<i32>(shape, {});
-  if (probe.element == Element::count) return Tensor<i64>(shape, {});
-  return Tensor<u64>(shape, {});
+  if (probe.element == Element::word) return Tensor<u64>(shape, {});
+  return Tensor<i64>(shape, {});
+}
+
+Shape batch_shape(const Program& program, const Probe& probe, const Shape& inputs) {
+  Shape shape(inputs.begin(), inputs.begin() + program.batch_axes());
+  shape.insert(shape.end(), probe.shape.begin(), probe.shape.end());
+  return shape;
+}
+
+std::vector<std::string> batch_axes(const Program& program, const Probe& probe) {
+  std::vector<std::string> axes{"sample", "step"};
+  axes.resize(program.batch_axes());
+  axes.insert(axes.end(), probe.axes.begin(), probe.axes.end());
+  return axes;
 }
 
 Executor::Plan Executor::plan(std::vector<Probe> probes) const {
@@ -92,71 +124,101 @@ Executor::Plan Executor::plan(std::vector<Probe> probes) const {
   return plan;
 }
 
-void Executor::run(const Plan& plan, const Tensor<float>& inputs, i64 first_sample,
+void Executor::run(const Plan& plan, const Tensor<float>& inputs, const Start& start,
                    const std::function<void(const Block&)>& take, const Progress& progress) const {
   const i64 samples = inputs.shape()[0];
-  const i64 rows = block_rows(plan.probes);
+  const i64 rows = block_rows(plan.probes, steps_of(program_, inputs));
   for (i64 first = 0; first == 0 || first < samples; first += rows) {
     take(run_block(plan, inputs.rows(first, std::min(rows, samples - first)), first,
-                   first_sample + first, progress));
+                   start.after(first), progress));
   }
   if (progress) progress(samples);
 }
 
 Executor::Block Executor::run_block(const Plan& plan, const Tensor<float>& inputs, i64 first_row,
-                                    i64 first_sample, const Progress& progress) const {
+                                    const Start& start, const Progress& progress) const {
   const i64 samples = inputs.shape()[0];
-  const auto sites = std::ssize(program_.clip_sites);
-  Block block{first_row, inputs, {}, std::vector<i64>(sites)};
-  std::vector<char*> destinations;
+  const i64 steps = steps_of(program_, inputs);
+  const Cost cost = sequence_cost(program_, plan.cost, steps);
+  Block block{
+      first_row, inputs, {}, std::vector<i64>(ClipSite::tallies * program_.clip_sites.size()), {}};
   for (const Probe& probe : plan.probes) {
-    const Buffer storage = cpu::allocate(samples * host_bytes(probe));
-    destinations.push_back(cpu::elements<char>(storage));
-    const auto filled = [&]<class T>(const Tensor<T>&) -> AnyTensor {
-      return Tensor<T>::sharing(with_leading_axis(samples, probe.shape), storage.handle);
+    const auto unfilled = [&]<class T>(const Tensor<T>&) -> AnyTensor {
+      return Tensor<T>::sharing(batch_shape(program_, probe, inputs.shape()),
+                                cpu::allocate(samples * steps * host_bytes(probe)).handle);
     };
-    block.values.push_back(std::visit(filled, empty_tensor(probe)));
+    block.values.push_back(std::visit(unfilled, empty_tensor(probe)));
   }
-  if (samples == 0) return block;
+  if (samples * steps == 0) return block;
 
-  const Backend& backend = device_.backend();
-  const Chunking chunking = backend.chunking(samples, plan.cost);
+  const Chunking chunking = device_.backend().chunking(samples, cost);
+  const i64 chunks = ceil_div(samples, chunking.samples);
+  block.states.assign(program_.state_sites.size(), {});
+  for (auto& pieces : block.states) pieces.assign(chunks, Tensor<float>());
   const auto caller = std::this_thread::get_id();
   std::atomic<i64> done = first_row;
-  const auto run_chunk = [&](i64 chunk) {
+  const auto task = [&](i64 chunk) {
     const i64 first = chunk * chunking.samples;
-    const Tensor<float> rows = inputs.rows(first, std::min(chunking.samples, samples - first));
-    const auto queue = backend.queue();
-    Batch batch{{}, rows.shape()[0], first_sample + first};
-    if (sites > 0) batch.tallies = queue->zeros(8 * sites);
-
-    std::vector<Buffer> values(program_.instructions.size() + 1);
-    values[0] = queue->upload(rows);
-    for (std::size_t i = 0; i < plan.tasks.size(); ++i) {
-      const Task& task = plan.tasks[i];
-      batch.operands.clear();
-      for (const int operand : task.instruction.operands) batch.operands.push_back(values[operand]);
-      values[task.value] = plan.kernels[i]->run(*queue, batch);
-      for (const int value : task.expired) values[value] = {};
-    }
-
-    for (std::size_t i = 0; i < plan.probes.size(); ++i) {
-      const Probe& probe = plan.probes[i];
-      copy_to_host(probe, queue->download(values[probe.value]).get(), batch.samples,
-                   destinations[i] + first * host_bytes(probe));
-    }
-    const auto tallies =
-        Tensor<u32>::sharing({sites, 2}, sites > 0 ? queue->download(batch.tallies) : nullptr);
-    for (i64 site = 0; site < sites; ++site) {
-      if (tallies[2 * site + 1] > 0)
-        refuse_nan(program_.clip_sites[site], rows, batch.first_sample);
-      if (tallies[2 * site] > 0) std::atomic_ref(block.clipped[site]) += tallies[2 * site];
-    }
-    done += batch.samples;
+    const i64 rows = std::min(chunking.samples, samples - first);
+    run_chunk(plan, block, chunk, first, rows, start.after(first));
+    done += rows;
     if (progress && std::this_thread::get_id() == caller) progress(done);
   };
-  parallel_for(ceil_div(samples, chunking.samples), run_chunk, chunking.lanes);
+  parallel_for(chunks, task, chunking.lanes);
   return block;
+}
+
+void Executor::run_chunk(const Plan& plan, Block& block, i64 chunk, i64 first, i64 rows,
+                         const Start& start) const {
+  // Before the queue, so that they outlive its work even after an error.
+  std::vector<DeviceArray> given_states;
+  const auto queue = device_.backend().queue();
+  std::map<int, Buffer> states;
+  for (const StateSite& site : program_.state_sites) {
+    if (const i64 bytes = 4 * rows * element_count(site.shape); start.state == nullptr) {
+      states[site.value] = bytes > 0 ? queue->zeros(bytes) : Buffer{};
+    } else {
+      given_states.push_back(
+          start.state->rows(site.layer, site.name, start.state_row, rows).to(device_));
+      states[site.value] = given_states.back().buffer();
+    }
+  }
+
+  const Tensor<float> inputs = block.inputs.rows(first, rows);
+  const i64 steps = steps_of(program_, inputs);
+  Batch batch{{}, rows * steps, start.sample, {}, steps, start.step()};
+  if (!block.tallies.empty()) batch.tallies = queue->zeros(4 * std::ssize(block.tallies));
+  std::vector<Buffer> values(program_.instructions.size() + 1);
+  values[0] = queue->upload(inputs);
+  for (std::size_t i = 0; i < plan.tasks.size(); ++i) {
+    const Task& task = plan.tasks[i];
+    batch.operands.clear();
+    for (const int operand : task.instruction.operands) batch.operands.push_back(values[operand]);
+    batch.state = states.contains(task.value) ? &states[task.value] : nullptr;
+    values[task.value] = plan.kernels[i]->run(*queue, batch);
+    for (const int value : task.expired) values[value] = {};
+  }
+
+  for (std::size_t i = 0; i < plan.probes.size(); ++i) {
+    const auto row = [&](const auto& all) -> const void* { return all.rows(first, rows).data(); };
+    copy_to_host(plan.probes[i], queue->download(values[plan.probes[i].value]).get(), batch.samples,
+                 const_cast<void*>(std::visit(row, block.values[i])));
+  }
+  for (std::size_t i = 0; i < block.states.size(); ++i) {
+    const StateSite& site = program_.state_sites[i];
+    block.states[i][chunk] = {with_leading_axis(rows, site.shape), "float32", device_,
+                              states[site.value]};
+  }
+  if (block.tallies.empty()) return;
+  const auto tallies =
+      Tensor<u32>::sharing({std::ssize(block.tallies)}, queue->download(batch.tallies));
+  for (i64 i = 0; i < tallies.size(); ++i) {
+    if (tallies[i] == 0) continue;
+    if (i % ClipSite::tallies == ClipSite::nan) {
+      refuse_nan(program_.clip_sites[i / ClipSite::tallies], inputs, start.sample);
+    }
+    std::atomic_ref(block.tallies[i]) += tallies[i];
+  }
 }
 
 }  // namespace bitspike::detail

@@ -5,16 +5,15 @@
 #include <memory>
 #include <mutex>
 
-#include "bitspike/core/backend.hpp"
-#include "bitspike/core/device.hpp"
 #include "bitspike/engine/schedule.hpp"
+#include "bitspike/engine/state.hpp"
 
 namespace bitspike::detail {
 
 /// Told how many samples are done. It is called on the thread that began the run, and may throw.
 using Progress = std::function<void(i64)>;
 
-/// NaN reached a layer that turns its inputs into streams.
+/// NaN reached a layer that turns its inputs into levels.
 class NanInput : public ArgumentError {
  public:
   using ArgumentError::ArgumentError;
@@ -22,6 +21,20 @@ class NanInput : public ArgumentError {
 
 /// An empty tensor with the element type that the probe has on the host.
 AnyTensor empty_tensor(const Probe& probe);
+
+/// The probe's shape for a whole batch of that shape.
+Shape batch_shape(const Program& program, const Probe& probe, const Shape& inputs);
+std::vector<std::string> batch_axes(const Program& program, const Probe& probe);
+
+/// Where the first row of some inputs stands.
+struct Start {
+  i64 sample = 0;
+  const State* state = nullptr;  ///< null for rest
+  i64 state_row = 0;
+
+  Start after(i64 rows) const { return {sample + rows, state, state_row + rows}; }
+  i64 step() const { return state != nullptr ? state->step() : 0; }
+};
 
 /// Runs a program on a device. Several threads may use it at once.
 class Executor {
@@ -38,8 +51,9 @@ class Executor {
   struct Block {
     i64 first_row;
     Tensor<float> inputs;
-    std::vector<AnyTensor> values;  ///< one for each probe
-    std::vector<i64> clipped;       ///< one for each clip site
+    std::vector<AnyTensor> values;                 ///< one for each probe
+    std::vector<i64> tallies;                      ///< those of each clip site
+    std::vector<std::vector<DeviceArray>> states;  ///< for each state site, a piece for each chunk
   };
 
   Executor(Program program, const Device& device) : program_(std::move(program)), device_(device) {}
@@ -50,12 +64,15 @@ class Executor {
   Plan plan(std::vector<Probe> probes) const;
 
   /// Hands each block to `take`, in order, on the calling thread. An empty batch is one block.
-  void run(const Plan& plan, const Tensor<float>& inputs, i64 first_sample,
+  void run(const Plan& plan, const Tensor<float>& inputs, const Start& start,
            const std::function<void(const Block&)>& take, const Progress& progress = {}) const;
 
  private:
-  Block run_block(const Plan& plan, const Tensor<float>& inputs, i64 first_row, i64 first_sample,
+  Block run_block(const Plan& plan, const Tensor<float>& inputs, i64 first_row, const Start& start,
                   const Progress& progress) const;
+  /// Fills the block's rows from `first` on, which are its chunk number `chunk`.
+  void run_chunk(const Plan& plan, Block& block, i64 chunk, i64 first, i64 rows,
+                 const Start& start) const;
 
   Program program_;
   Device device_;

@@ -8,7 +8,8 @@ constexpr std::int64_t format_version = 1;
 constexpr std::int64_t numerics_version = 1;
 
 std::string format_name(FileKind kind) {
-  return kind == FileKind::model ? "bitspike model" : "bitspike trace";
+  if (kind == FileKind::model) return "bitspike model";
+  return kind == FileKind::state ? "bitspike state" : "bitspike trace";
 }
 
 void require_version(const Fields& header, const char* name, std::int64_t newest) {
@@ -28,6 +29,15 @@ Fields file_header(FileKind kind) {
                  {"written_by", "bitspike " BITSPIKE_VERSION}}};
   if (kind == FileKind::trace) header.values["numerics_version"] = numerics_version;
   return header;
+}
+
+void write_file(const std::filesystem::path& path, FileKind kind, const std::string& group,
+                const Fields& content) {
+  Fields whole = file_header(kind);
+  whole.groups[group] = content;
+  h5::NewFile file(path);
+  file.root().write(whole);
+  file.commit();
 }
 
 void require_header(const Fields& header, FileKind kind) {

@@ -1,16 +1,20 @@
-// What models and traces have in common: a header that says what the file is.
+// What models, states and traces have in common: a header that says what the file is.
 #pragma once
 
 #include "bitspike/engine/hdf5/file.hpp"
 
 namespace bitspike::detail {
 
-enum class FileKind { model, trace };
+enum class FileKind { model, state, trace };
 
 Fields file_header(FileKind kind);
 
-/// Refuses another kind of file and a newer version. A trace serves as a model too.
+/// Refuses another kind of file and a newer version. A trace serves as a model or a state too.
 void require_header(const Fields& header, FileKind kind);
+
+/// A header and one group.
+void write_file(const std::filesystem::path& path, FileKind kind, const std::string& group,
+                const Fields& content);
 
 /// Returns `read(root)`. Whatever is wrong with the content becomes a `FileError` with the path.
 template <class Read>

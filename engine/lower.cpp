@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "bitspike/core/broadcast.hpp"
 #include "bitspike/engine/folding.hpp"
 #include "bitspike/layers/lowering.hpp"
 
@@ -11,8 +12,8 @@ namespace {
 
 bool is_weighted(const Network::Node& node) { return node.layer->role() == Role::weighted; }
 
-const Stochastic* stochastic(const Network::Node& node, const Design& design) {
-  return is_weighted(node) ? std::get_if<Stochastic>(&design.of(node.name)) : nullptr;
+std::optional<i32> top_of(const Network::Node& node, const Design& design) {
+  return is_weighted(node) ? input_top(design.of(node.name)) : std::nullopt;
 }
 
 void require_weighted(const char* option, const Network& network, const std::string& name) {
@@ -24,7 +25,7 @@ void require_weighted(const char* option, const Network& network, const std::str
   });
 }
 
-/// Levels pass from one stochastic layer to the next only along a path that neither forks nor
+/// Levels pass from one quantised layer to the next only along a path that neither forks nor
 /// joins.
 std::vector<Placement> place(const std::vector<Network::Node>& nodes, const Design& design,
                              const Ranges& ranges, bool shortcuts) {
@@ -33,9 +34,8 @@ std::vector<Placement> place(const std::vector<Network::Node>& nodes, const Desi
   for (const auto& node : nodes) {
     Placement placement{node.name, static_cast<int>(placements.size()), design.of(node.name)};
     placement.shortcuts = shortcuts;
-    if (const Stochastic* own = stochastic(node, design)) {
-      placement.inputs = {static_cast<float>(ranges.at(node.name)),
-                          i32{1} << width_of(own->inputs, own->length)};
+    if (const auto top = top_of(node, design)) {
+      placement.inputs = {static_cast<float>(ranges.at(node.name)), *top};
     }
     placements.push_back(placement);
   }
@@ -54,7 +54,8 @@ Value sum_of_sources(Lowering& lowering, const Network::Node& node,
   Value sum = outputs.at(node.sources[0]);
   for (std::size_t i = 1; i < node.sources.size(); ++i) {
     const Value& term = outputs.at(node.sources[i]);
-    sum.id = lowering.emit(Add{element_count(sum.shape)}, {sum.id, term.id});
+    sum.id =
+        lowering.emit(make_elementwise(Operator::add, sum.shape, sum.shape), {sum.id, term.id});
     sum.non_negative = sum.non_negative && term.non_negative;
   }
   return sum;
@@ -103,7 +104,7 @@ void validate(const Network& network, const Design& design, const Ranges& ranges
 std::vector<std::string> layers_with_levels(const Network& network, const Design& design) {
   std::vector<std::string> names;
   for (const auto& node : network.nodes()) {
-    if (stochastic(node, design) != nullptr) names.push_back(node.name);
+    if (top_of(node, design)) names.push_back(node.name);
   }
   return names;
 }

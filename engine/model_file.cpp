@@ -44,11 +44,7 @@ Network detail::network_from(const Fields& fields) {
 }
 
 void Network::save(const std::filesystem::path& path) const {
-  Fields content = file_header(FileKind::model);
-  content.groups["network"] = to_fields(*this);
-  h5::NewFile file(path);
-  file.root().write(content);
-  file.commit();
+  write_file(path, FileKind::model, "network", to_fields(*this));
 }
 
 Network load(const std::filesystem::path& path) {

@@ -163,6 +163,10 @@ std::vector<std::string> Network::names() const {
   return all;
 }
 
+bool Network::has_state() const {
+  return std::ranges::any_of(nodes_, [](const Node& node) { return node.layer->has_state(); });
+}
+
 std::vector<Edge> Network::edges() const {
   std::vector<Edge> all;
   for (const Node& to : nodes_) {

@@ -40,7 +40,10 @@ class Network {
   /// Refuses an unknown name, and lists the real ones.
   const Node& node(const std::string& name) const;
 
-  /// Of one sample.
+  /// Whether a layer has state, so that the network runs on (batch, steps, ...).
+  bool has_state() const;
+
+  /// Of one sample, or of one step of it.
   const Shape& input_shape() const { return input_shape_; }
   const Shape& output_shape() const { return nodes_.back().output_shape; }
 

@@ -7,6 +7,7 @@ namespace bitspike::detail {
 
 void require_batch(const char* what, const Shape& shape, const Network& network);
 void require_sample_range(i64 first_sample, i64 samples);
+void require_state(const State& state, const Shape& inputs, const Program& program);
 void require_labels(const Tensor<i64>& labels, i64 samples, const Network& network);
 
 /// The signals asked for, in the order in which they are computed, and then the network's output.

@@ -33,6 +33,15 @@ void gather(AnyTensor& whole, const AnyTensor& block, i64 first_row, i64 samples
   std::visit(place, block);
 }
 
+State rest(const Program& program, i64 sequences) {
+  State::ByLayer<Tensor<float>> zeros;
+  for (const StateSite& site : program.state_sites) {
+    const Shape shape = with_leading_axis(sequences, site.shape);
+    zeros[site.layer][site.name] = {shape, std::vector<float>(element_count(shape))};
+  }
+  return State(zeros);
+}
+
 Ranges used_ranges(const Network& network, const Design& design, const Ranges& all) {
   Ranges used;
   for (const std::string& name : layers_with_levels(network, design)) {
@@ -43,8 +52,8 @@ Ranges used_ranges(const Network& network, const Design& design, const Ranges& a
 
 }  // namespace
 
-struct Simulator::State {
-  State(const Network& of, const Design& design, Ranges input_ranges, const Device& on,
+struct Simulator::Built {
+  Built(const Network& of, const Design& design, Ranges input_ranges, const Device& on,
         bool shortcuts)
       : network(of),
         ranges(std::move(input_ranges)),
@@ -65,13 +74,13 @@ Simulator::Simulator(const Network& network, const Design& design,
   const Device on = bitspike::device(options.device);
   const Ranges ranges =
       complete_ranges(network, design, options.ranges, options.calibration, on, options.progress);
-  state_ = std::make_shared<const State>(network, design, used_ranges(network, design, ranges), on,
+  built_ = std::make_shared<const Built>(network, design, used_ranges(network, design, ranges), on,
                                          options.shortcuts);
 }
 
-const Network& Simulator::network() const { return state_->network; }
-const Device& Simulator::device() const { return state_->executor.device(); }
-const Ranges& Simulator::ranges() const { return state_->ranges; }
+const Network& Simulator::network() const { return built_->network; }
+const Device& Simulator::device() const { return built_->executor.device(); }
+const Ranges& Simulator::ranges() const { return built_->ranges; }
 
 Tensor<float> Simulator::batch_of(const Tensor<float>& rows, const Network& network) {
   const i64 inputs = element_count(network.input_shape());
@@ -82,44 +91,56 @@ Tensor<float> Simulator::batch_of(const Tensor<float>& rows, const Network& netw
 }
 
 Result Simulator::run(const Tensor<float>& inputs, const RunOptions& options) const {
-  const Executor& executor = state_->executor;
+  const Executor& executor = built_->executor;
   const Program& program = executor.program();
   require_batch("the inputs", inputs.shape(), network());
   const i64 samples = inputs.shape()[0];
   require_sample_range(options.first_sample, samples);
   if (options.labels) require_labels(*options.labels, samples, network());
+  if (options.state) require_state(*options.state, inputs.shape(), program);
+  const Start start{options.first_sample, options.state ? &*options.state : nullptr};
   if (!options.keep_records && !options.trace) fail("without keep_records, a trace is needed");
 
   std::optional<Executor::Plan> recording;
   if (!options.record.empty()) {
     recording = executor.plan(probes_for(options.record, network(), program));
   }
-  const Executor::Plan& plan = recording ? *recording : state_->outputs_only;
+  const Executor::Plan& plan = recording ? *recording : built_->outputs_only;
   std::optional<TraceWriter> trace;
   if (options.trace) {
-    trace.emplace(*options.trace, network(), executor, plan.probes, samples, options.first_sample);
+    trace.emplace(*options.trace, network(), executor, plan.probes, inputs.shape(), start);
   }
 
   Result result;
   AnyTensor outputs;
+  State::ByLayer<std::vector<DeviceArray>> states;
   const auto take = [&](const Executor::Block& block) {
     if (trace) trace->append(block);
     gather(outputs, block.values.back(), block.first_row, samples);
     for (std::size_t i = 0; options.keep_records && i + 1 < plan.probes.size(); ++i) {
       const Probe& probe = plan.probes[i];
       Signal& signal = result.records[probe.layer][probe.signal];
-      signal.axes = probe.axes;
+      signal.axes = batch_axes(program, probe);
       signal.scale = probe.scale;
       gather(signal.values, block.values[i], block.first_row, samples);
     }
-    add_clipping(result.clipping, program, block);
+    add_tallies(result, program, block);
+    for (std::size_t i = 0; i < block.states.size(); ++i) {
+      auto& pieces = states[program.state_sites[i].layer][program.state_sites[i].name];
+      pieces.insert(pieces.end(), block.states[i].begin(), block.states[i].end());
+    }
   };
-  executor.run(plan, inputs, options.first_sample, take, options.progress);
+  executor.run(plan, inputs, start, take, options.progress);
 
   result.outputs = std::get<Tensor<float>>(outputs);
+  if (!states.empty()) {
+    result.state = State::of_pieces(states, start.step() + inputs.shape()[1]);
+  } else if (network().has_state()) {
+    result.state = options.state ? *options.state : rest(program, samples);
+  }
   if (options.labels) {
     const StandardFloatMode mode;
-    result.correct = count_correct(result.outputs, *options.labels);
+    result.correct = count_correct(result.outputs, network().has_state(), *options.labels);
     result.accuracy = static_cast<double>(*result.correct) / static_cast<double>(samples);
   }
   if (trace) trace->finish(result, options.labels);
@@ -139,7 +160,7 @@ std::string Simulator::describe() const {
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     table += text("\n  ", std::left, std::setw(static_cast<int>(name_width) + 2), nodes[i].name,
                   std::setw(static_cast<int>(shape_width) + 2), shape_text(nodes[i].output_shape),
-                  state_->executor.program().summaries[i]);
+                  built_->executor.program().summaries[i]);
   }
   return table;
 }

@@ -11,7 +11,7 @@
 namespace bitspike {
 
 struct SimulatorOptions {
-  /// Typical samples. A stochastic layer's input range is the largest magnitude it sees on them.
+  /// Typical samples. A quantised layer's input range is the largest magnitude it sees on them.
   std::optional<Tensor<float>> calibration = {};
   /// Input ranges given outright. They take the place of calibration for the layers named.
   Ranges ranges = {};
@@ -43,6 +43,8 @@ struct RunOptions {
   std::int64_t first_sample = 0;
   /// Told, on the calling thread, how many samples are done. It may throw to stop the run.
   std::function<void(std::int64_t)> progress = {};
+  /// Where the sequences start from, such as an earlier result's. By default, from rest.
+  std::optional<State> state = {};
 };
 
 /// A network built in a design, with its weights on a device. It holds no state from run to run,
@@ -51,7 +53,7 @@ class Simulator {
  public:
   Simulator(const Network& network, const Design& design, const SimulatorOptions& options = {});
 
-  /// `inputs` is (batch, ...the network's input shape).
+  /// `inputs` is (batch, ...the network's input shape), or (batch, steps, ...) if it has state.
   Result run(const Tensor<float>& inputs, const RunOptions& options = {}) const;
 
   /// An Eigen matrix holds a flattened sample in each row.
@@ -63,7 +65,7 @@ class Simulator {
 
   const Network& network() const;
   const Device& device() const;
-  /// Of every stochastic layer.
+  /// Of every fixed-point or stochastic layer.
   const Ranges& ranges() const;
   /// A table of each layer's resolved design.
   std::string describe() const;
@@ -72,8 +74,8 @@ class Simulator {
   static Tensor<float> batch_of(const Tensor<float>& rows, const Network& network);
 
  private:
-  struct State;
-  std::shared_ptr<const State> state_;
+  struct Built;
+  std::shared_ptr<const Built> built_;
 };
 
 }  // namespace bitspike

@@ -13,7 +13,7 @@ class TraceWriter {
  public:
   /// The last probe is the network's output.
   TraceWriter(const std::filesystem::path& path, const Network& network, const Executor& executor,
-              const std::vector<Probe>& probes, i64 samples, i64 first_sample);
+              const std::vector<Probe>& probes, const Shape& inputs, const Start& start);
 
   void append(const Executor::Block& block) const;
   void finish(const Result& result, const std::optional<Tensor<i64>>& labels);
@@ -24,12 +24,11 @@ class TraceWriter {
 };
 
 /// What a trace says about a signal, beside its values.
-Fields signal_attributes(const Probe& probe);
+Fields signal_attributes(const Program& program, const Probe& probe);
 
-/// What a trace says about a whole run: clipping, and how many were correct.
+/// What a trace says about a whole run: clipping, overflows, and how many were correct.
 Fields run_totals(const Result& result);
 
-void add_clipping(std::map<std::string, Clipping>& clipping, const Program& program,
-                  const Executor::Block& block);
+void add_tallies(Result& result, const Program& program, const Executor::Block& block);
 
 }  // namespace bitspike::detail

@@ -73,7 +73,12 @@ class Replay {
       recorded_.push_back(&probe == &probes_.back()
                               ? root.dataset("outputs")
                               : root.group("records").group(probe.layer).dataset(probe.signal));
-      require_shape(recorded_.back(), name_of(probe), with_leading_axis(samples_, probe.shape));
+      require_shape(recorded_.back(), name_of(probe),
+                    batch_shape(executor_.program(), probe, inputs_.shape()));
+    }
+    if (root.has("state")) {
+      state_ = state_from(root.group("state").read());
+      require_state(*state_, inputs_.shape(), executor_.program());
     }
     if (root.has("labels")) {
       labels_ = root.dataset("labels");
@@ -87,7 +92,9 @@ class Replay {
       return {false, text("design/", *constant, " is not what the network and its ranges give")};
     }
     const Executor::Plan plan = executor_.plan(probes_);
-    const i64 input_rows = ceil_div(i64{1} << 24, executor_.program().input_elements);
+    const i64 input_rows = ceil_div(
+        i64{1} << 24, std::max<i64>(element_count(without_leading_axis(inputs_.shape())), 1));
+    const Start start{first_sample_, state_ ? &*state_ : nullptr};
     for (i64 first = 0; first == 0 || first < samples_; first += input_rows) {
       const auto inputs =
           rows_of<Tensor<float>>(inputs_, "inputs", first, std::min(input_rows, samples_ - first));
@@ -96,7 +103,7 @@ class Replay {
       };
       const auto take = [&](const Executor::Block& block) { compare(block, first); };
       try {
-        executor_.run(plan, inputs, first_sample_ + first, take, report);
+        executor_.run(plan, inputs, start.after(first), take, report);
       } catch (const NanInput& error) {
         return {false, text("the inputs cannot have given this trace: ", error.what())};
       }
@@ -121,10 +128,10 @@ class Replay {
     for (std::size_t i = 0; i < std::min(probes_.size(), differing_probe_); ++i) {
       std::visit([&](const auto& values) { compare_signal(i, values, first); }, block.values[i]);
     }
-    add_clipping(found_.clipping, executor_.program(), block);
+    add_tallies(found_, executor_.program(), block);
     if (labels_) {
       *found_.correct +=
-          count_correct(std::get<Tensor<float>>(block.values.back()),
+          count_correct(std::get<Tensor<float>>(block.values.back()), network_.has_state(),
                         rows_of<Tensor<i64>>(*labels_, "labels", first, block.inputs.shape()[0]));
     }
   }
@@ -156,7 +163,8 @@ class Replay {
   Verification compare_summaries() const {
     for (std::size_t i = 0; i < probes_.size(); ++i) {
       const Probe& probe = probes_[i];
-      if (const auto name = first_difference(signal_attributes(probe), recorded_[i].attributes())) {
+      if (const auto name = first_difference(signal_attributes(executor_.program(), probe),
+                                             recorded_[i].attributes())) {
         return {false, text("the attribute '", *name, "' of ", name_of(probe), " differs"),
                 probe.layer, probe.signal};
       }
@@ -177,6 +185,7 @@ class Replay {
   i64 samples_, first_sample_;
   std::vector<h5::Dataset> recorded_;
   std::optional<h5::Dataset> labels_;
+  std::optional<State> state_;
 
   Result found_;
   std::size_t differing_probe_ = SIZE_MAX;

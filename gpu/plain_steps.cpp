@@ -61,12 +61,6 @@ i32 flag(bool value) { return value ? 1 : 0; }
 
 }  // namespace
 
-std::unique_ptr<Kernel> prepare(const Target& target, const Add& step) {
-  return plain(target, step, "add", 2, [](const Call& call) {
-    call.launch({call.in, call.batch.operands[1], call.out});
-  });
-}
-
 std::unique_ptr<Kernel> prepare(const Target& target, const Relu& step) {
   return plain(target, step, "relu", 1, [step](const Call& call) {
     call.launch({call.in, call.out, flag(step.number == Number::real)});

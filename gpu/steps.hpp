@@ -6,7 +6,6 @@
 namespace bitspike::detail::gpu {
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step);
-std::unique_ptr<Kernel> prepare(const Target& target, const Add& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Relu& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Pool& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step);

@@ -3,11 +3,67 @@
 namespace bitspike::detail {
 namespace {
 
-Arithmetic read_float(const Fields& /*fields*/) { return Float{}; }
+const char* overflow_name(Overflow overflow) {
+  return overflow == Overflow::Wrap ? "wrap" : "saturate";
+}
 
 /// A resolved design has this only where a batch norm follows.
 bool read_folding(const Fields& fields) {
   return fields.find<i64>("fold_batch_norm").value_or(1) != 0;
+}
+
+const char* describe_folding(bool folds) { return folds ? "" : ", fold_batch_norm=False"; }
+
+Arithmetic read_float(const Fields& /*fields*/) { return Float{}; }
+void check(const Float& /*design*/) {}
+std::optional<i32> top_of(const Float& /*design*/) { return {}; }
+bool folds(const Float& /*design*/) { return false; }
+Fields fields_of(const Float& /*design*/) { return {{{"arithmetic", "float"}}}; }
+std::string text_of(const Float& /*design*/) { return "Float()"; }
+
+Arithmetic read_fixed(const Fields& fields) {
+  return Fixed{fields.find<i64>("bits").value_or(Fixed().bits),
+               fields.find<i64>("weight_bits"),
+               fields.find<i64>("activation_bits"),
+               fields.find<i64>("accumulator_bits"),
+               choose<Overflow>("overflow", fields.word("overflow"),
+                                {{"saturate", Overflow::Saturate}, {"wrap", Overflow::Wrap}}),
+               read_folding(fields)};
+}
+
+void check(const Fixed& design) {
+  require_between("bits", design.bits, 2, 16);
+  require_between("weight_bits", design.weight_bits.value_or(2), 2, 16);
+  require_between("activation_bits", design.activation_bits.value_or(2), 2, 16);
+  require_between("accumulator_bits", design.accumulator_bits.value_or(2), 2, 62);
+  if (design.overflow == Overflow::Wrap && !design.accumulator_bits) {
+    fail("an accumulator can wrap only if accumulator_bits limits it");
+  }
+}
+
+std::optional<i32> top_of(const Fixed& design) {
+  return symmetric_top(design.activation_bits.value_or(design.bits));
+}
+
+bool folds(const Fixed& design) { return design.fold_batch_norm; }
+
+Fields fields_of(const Fixed& design) {
+  Fields fields{{{"arithmetic", "fixed"},
+                 {"weight_bits", design.weight_bits.value_or(design.bits)},
+                 {"activation_bits", design.activation_bits.value_or(design.bits)},
+                 {"overflow", overflow_name(design.overflow)}}};
+  if (design.accumulator_bits) fields.values["accumulator_bits"] = *design.accumulator_bits;
+  return fields;
+}
+
+std::string text_of(const Fixed& design) {
+  const auto& limit = design.accumulator_bits;
+  return text("Fixed(weight_bits=", design.weight_bits.value_or(design.bits),
+              ", activation_bits=", design.activation_bits.value_or(design.bits),
+              limit ? text(", accumulator_bits=", *limit, ", overflow='",
+                           overflow_name(design.overflow), "'")
+                    : "",
+              describe_folding(design.fold_batch_norm), ")");
 }
 
 Arithmetic read_stochastic(const Fields& fields) {
@@ -15,47 +71,63 @@ Arithmetic read_stochastic(const Fields& fields) {
                     generator_from(fields.group("weights")), read_folding(fields)};
 }
 
+void check(const Stochastic& design) {
+  validate_length(design.length);
+  validate(design.inputs);
+  validate(design.weights);
+}
+
+std::optional<i32> top_of(const Stochastic& design) {
+  return i32{1} << width_of(design.inputs, design.length);
+}
+
+bool folds(const Stochastic& design) { return design.fold_batch_norm; }
+
+Fields fields_of(const Stochastic& design) {
+  return {{{"arithmetic", "stochastic"},
+           {"length", design.length},
+           {"coding", "split-unipolar"},
+           {"adder", "exact"}},
+          {{"inputs", to_fields(resolved(design.inputs, design.length))},
+           {"weights", to_fields(resolved(design.weights, design.length))}}};
+}
+
+std::string text_of(const Stochastic& design) {
+  return text("Stochastic(length=", design.length,
+              ", inputs=", describe(resolved(design.inputs, design.length)),
+              ", weights=", describe(resolved(design.weights, design.length)),
+              describe_folding(design.fold_batch_norm), ")");
+}
+
 }  // namespace
 
 void validate(const Arithmetic& arithmetic) {
-  if (const auto* stochastic = std::get_if<Stochastic>(&arithmetic)) {
-    validate_length(stochastic->length);
-    validate(stochastic->inputs);
-    validate(stochastic->weights);
-  }
+  std::visit([](const auto& design) { check(design); }, arithmetic);
+}
+
+std::optional<i32> input_top(const Arithmetic& arithmetic) {
+  return std::visit([](const auto& design) { return top_of(design); }, arithmetic);
 }
 
 bool folds_batch_norm(const Arithmetic& arithmetic) {
-  const auto* stochastic = std::get_if<Stochastic>(&arithmetic);
-  return stochastic != nullptr && stochastic->fold_batch_norm;
+  return std::visit([](const auto& design) { return folds(design); }, arithmetic);
 }
 
 Fields to_fields(const Arithmetic& arithmetic) {
-  if (std::holds_alternative<Float>(arithmetic)) return {{{"arithmetic", "float"}}};
-  const auto& [length, inputs, weights, folds] = std::get<Stochastic>(arithmetic);
-  return {{{"arithmetic", "stochastic"},
-           {"length", length},
-           {"coding", "split-unipolar"},
-           {"adder", "exact"}},
-          {{"inputs", to_fields(resolved(inputs, length))},
-           {"weights", to_fields(resolved(weights, length))}}};
+  return std::visit([](const auto& design) { return fields_of(design); }, arithmetic);
+}
+
+std::string describe(const Arithmetic& arithmetic) {
+  return std::visit([](const auto& design) { return text_of(design); }, arithmetic);
 }
 
 Arithmetic arithmetic_from(const Fields& fields) {
   const auto read = choose<Arithmetic (*)(const Fields&)>(
       "the arithmetic", fields.word("arithmetic"),
-      {{"float", read_float}, {"stochastic", read_stochastic}});
+      {{"float", read_float}, {"fixed", read_fixed}, {"stochastic", read_stochastic}});
   const Arithmetic arithmetic = read(fields);
   validate(arithmetic);
   return arithmetic;
-}
-
-std::string describe(const Arithmetic& arithmetic) {
-  if (std::holds_alternative<Float>(arithmetic)) return "Float()";
-  const auto& [length, inputs, weights, folds] = std::get<Stochastic>(arithmetic);
-  return text("Stochastic(length=", length, ", inputs=", describe(resolved(inputs, length)),
-              ", weights=", describe(resolved(weights, length)),
-              folds ? "" : ", fold_batch_norm=False", ")");
 }
 
 }  // namespace bitspike::detail

@@ -21,7 +21,20 @@ struct Stochastic {
   bool fold_batch_norm = true;
 };
 
-using Arithmetic = std::variant<Float, Stochastic>;
+/// What a full accumulator does with the next product.
+enum class Overflow { Saturate, Wrap };
+
+/// Symmetric signed integers of 2 to 16 bits, with a scale for each filter's weights.
+struct Fixed {
+  std::int64_t bits = 8;
+  std::optional<std::int64_t> weight_bits = {}, activation_bits = {};  ///< `bits` by default
+  /// 2 to 62. By default, wide enough for any sum.
+  std::optional<std::int64_t> accumulator_bits = {};
+  Overflow overflow = Overflow::Saturate;
+  bool fold_batch_norm = true;
+};
+
+using Arithmetic = std::variant<Float, Fixed, Stochastic>;
 
 /// One arithmetic for the network, and others for the dense and convolution layers named.
 struct Design {
@@ -41,6 +54,11 @@ struct Design {
 namespace detail {
 
 void validate(const Arithmetic& arithmetic);
+
+constexpr i32 symmetric_top(i64 bits) { return (i32{1} << (bits - 1)) - 1; }
+
+/// The largest level of a layer's inputs, or none if it takes reals.
+std::optional<i32> input_top(const Arithmetic& arithmetic);
 
 bool folds_batch_norm(const Arithmetic& arithmetic);
 

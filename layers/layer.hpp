@@ -33,6 +33,9 @@ class Layer {
   /// For one sample. Refuses an input that does not fit.
   virtual Shape output_shape(const Shape& input) const { return input; }
 
+  /// Whether its output depends on earlier steps.
+  virtual bool has_state() const { return false; }
+
   virtual detail::Role role() const { return detail::Role::follows_input; }
   /// All that it takes to make the layer again.
   virtual detail::Fields fields() const { return {}; }

@@ -4,11 +4,15 @@ namespace bitspike::detail {
 namespace {
 
 std::vector<std::string> axis_names(const Shape& shape) {
-  if (shape.size() == 1) return {"sample", "feature"};
-  if (shape.size() == 3) return {"sample", "channel", "row", "column"};
-  std::vector<std::string> names{"sample"};
+  if (shape.size() == 1) return {"feature"};
+  if (shape.size() == 3) return {"channel", "row", "column"};
+  std::vector<std::string> names;
   for (std::size_t axis = 1; axis <= shape.size(); ++axis) names.push_back(text("axis", axis));
   return names;
+}
+
+int latest_tally(const Program& program, ClipSite::Tally which) {
+  return ClipSite::tallies * (static_cast<int>(program.clip_sites.size()) - 1) + which;
 }
 
 }  // namespace
@@ -25,26 +29,38 @@ int Lowering::emit(Step step, std::vector<int> operands) {
   return static_cast<int>(program_.instructions.size());
 }
 
-int Lowering::transposed(int id, i64 rows, i64 columns) {
-  return rows == 1 || columns == 1 ? id : emit(Transpose{rows, columns, 4}, {id});
+int Lowering::emit_with_state(Step step, std::vector<int> operands, std::string name, Shape shape) {
+  const int value = emit(std::move(step), std::move(operands));
+  program_.state_sites.push_back({placement_.name, std::move(name), value, std::move(shape)});
+  return value;
+}
+
+int Lowering::transposed(int id, i64 rows, i64 columns, i64 element_bytes) {
+  return rows == 1 || columns == 1 ? id : emit(Transpose{rows, columns, element_bytes}, {id});
 }
 
 int Lowering::to_held_order(int id, const Shape& shape) {
   return shape.size() == 3 ? transposed(id, shape[0], shape[1] * shape[2]) : id;
 }
 
-int Lowering::to_axis_order(const Value& value) {
+int Lowering::to_axis_order(const Value& value, i64 element_bytes) {
   const Shape& shape = value.shape;
-  return shape.size() == 3 ? transposed(value.id, shape[1] * shape[2], shape[0]) : value.id;
+  return shape.size() == 3 ? transposed(value.id, shape[1] * shape[2], shape[0], element_bytes)
+                           : value.id;
 }
 
 Clip Lowering::clip(i32 top, i64 inputs) {
   program_.clip_sites.push_back({placement_.name, inputs});
-  return {top, 2 * (static_cast<int>(program_.clip_sites.size()) - 1)};
+  return {top, latest_tally(program_, ClipSite::clipped)};
 }
 
-Probe Lowering::probe(const std::string& signal, const Value& value) {
-  Probe probe{placement_.name, signal,      to_axis_order(value),
+int Lowering::count_overflows() {
+  program_.clip_sites.back().counts_overflows = true;
+  return latest_tally(program_, ClipSite::overflowed);
+}
+
+Probe Lowering::probe(const std::string& signal, const Value& value, i64 element_bytes) {
+  Probe probe{placement_.name, signal,      to_axis_order(value, element_bytes),
               Element::real,   value.shape, axis_names(value.shape)};
   if (value.unit) {
     probe.element = Element::level;

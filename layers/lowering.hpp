@@ -21,7 +21,7 @@ struct Value {
 
 std::vector<Shape> shapes_of(const std::vector<Value>& values);
 
-/// The levels of a stochastic layer's inputs: `top` stands for `range`.
+/// The levels of a quantised layer's inputs: `top` stands for `range`.
 struct LevelRange {
   float range;
   i32 top;
@@ -35,7 +35,7 @@ struct Placement {
   int node = 0;
   Arithmetic arithmetic = Float{};
   std::optional<LevelRange> inputs = {};
-  /// Set if the output reaches the next stochastic layer without leaving the integers.
+  /// Set if the output reaches the next quantised layer without leaving the integers.
   std::optional<LevelRange> next_inputs = {};
   bool shortcuts = true;
 };
@@ -51,21 +51,26 @@ class Lowering {
   /// Appends a step, and returns the number of its result.
   int emit(Step step, std::vector<int> operands);
 
+  /// The same for a step with state, whose array in the layer's state has this name and shape.
+  int emit_with_state(Step step, std::vector<int> operands, std::string name, Shape shape);
+
   /// From the order of a value's axes to the order in which it is held, and back.
   int to_held_order(int id, const Shape& shape);
-  int to_axis_order(const Value& value);
+  int to_axis_order(const Value& value, i64 element_bytes = 4);
 
   /// Reserves the tallies for clipping this layer's `inputs` levels to +-top.
   Clip clip(i32 top, i64 inputs);
+  /// After `clip`: the tally for the sums that overflow.
+  int count_overflows();
 
-  Probe probe(const std::string& signal, const Value& value);
+  Probe probe(const std::string& signal, const Value& value, i64 element_bytes = 4);
   void offer(Probe signal) { program_.signals.push_back(std::move(signal)); }
 
   /// Where the layer writes the constants that it has derived.
   Fields& resolved() { return program_.design.groups[placement_.name]; }
 
  private:
-  int transposed(int id, i64 rows, i64 columns);
+  int transposed(int id, i64 rows, i64 columns, i64 element_bytes = 4);
 
   Program& program_;
   Placement placement_;

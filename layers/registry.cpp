@@ -7,6 +7,7 @@
 #include "bitspike/layers/pool.hpp"
 #include "bitspike/layers/rearrange.hpp"
 #include "bitspike/layers/relu.hpp"
+#include "bitspike/layers/sequence.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -29,9 +30,10 @@ Fields to_fields(const Layer& layer) {
 
 AnyLayer layer_from(const Fields& fields) {
   static const auto known =
-      readers<AvgPoolLayer, BatchNormLayer, ClipLayer, ConcatLayer, ConvLayer, DenseLayer,
-              ElementwiseLayer, FlattenLayer, LeakyReluLayer, MaxPoolLayer, MeanLayer, PadLayer,
-              ReluLayer, ReshapeLayer, SigmoidLayer, SoftmaxLayer, TanhLayer, TransposeLayer>();
+      readers<AvgPoolLayer, BatchNormLayer, CausalConvLayer, ClipLayer, ConcatLayer, ConvLayer,
+              DenseLayer, ElementwiseLayer, FlattenLayer, GatedDeltaLayer, LeakyReluLayer,
+              MaxPoolLayer, MeanLayer, PadLayer, ReluLayer, ReshapeLayer, SigmoidLayer,
+              SoftmaxLayer, TanhLayer, TransposeLayer>();
   return choose("the kind of layer", fields.word("kind"), known)(fields);
 }
 

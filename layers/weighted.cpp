@@ -1,7 +1,7 @@
 #include "bitspike/layers/weighted.hpp"
 
 #include "bitspike/core/finite.hpp"
-#include "bitspike/layers/stochastic.hpp"
+#include "bitspike/layers/quantised.hpp"
 
 namespace bitspike {
 
@@ -35,6 +35,9 @@ Value WeightedLayer::lower(Lowering& lowering, const Value& input) const {
   lowering.resolved() = to_fields(arithmetic);
   if (const auto* design = std::get_if<Stochastic>(&arithmetic)) {
     return lower_stochastic(lowering, *design, real, input, output_shape(input.shape));
+  }
+  if (const auto* design = std::get_if<Fixed>(&arithmetic)) {
+    return lower_fixed(lowering, *design, real, input, output_shape(input.shape));
   }
   return {lowering.emit(real, {input.id}), output_shape(input.shape)};
 }

@@ -7,7 +7,6 @@
 namespace bitspike::detail::cpu {
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Add& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Relu& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const ToLevels& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Pool& step);

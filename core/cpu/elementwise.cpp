@@ -107,14 +107,6 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step) {
                                       2 * element_seconds * static_cast<double>(unit_words), task);
 }
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const Add& step) {
-  const auto task = [&isa](const Batch& batch, Range range, const Buffer& result) {
-    isa.add(operand<float>(batch, 0) + range.first, operand<float>(batch, 1) + range.first,
-            elements<float>(result) + range.first, range.count);
-  };
-  return std::make_unique<UnitKernel>(step, step.elements, element_seconds, task);
-}
-
 std::unique_ptr<Kernel> drive(const Isa& isa, const Relu& step) {
   const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
     isa.relu(operand<u32>(batch) + range.first, elements<u32>(result) + range.first, range.count,

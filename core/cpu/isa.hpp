@@ -131,7 +131,6 @@ struct Isa {
   /// Strides count elements, which are `size` words each.
   void (*transpose)(const u32* in, i64 in_stride, u32* out, i64 out_stride, i64 rows, i64 columns,
                     i64 size);
-  void (*add)(const float* a, const float* b, float* out, i64 count);
   void (*relu)(const void* in, void* out, i64 count, Number number);
   void (*activation)(const Activation& step, const float* in, float* out, i64 count);
   /// Without and with the logarithm, of `rows` that are neighbours along the inner axis.

@@ -1,10 +1,5 @@
 // Steps that make each output from one place of their operands. `items` is the size of the result.
 
-kernel void add(uint items, global const float* a, global const float* b, global float* out) {
-  const uint i = get_global_id(0);
-  if (i < items) out[i] = canonical(a[i] + b[i]);
-}
-
 kernel void relu(uint items, global const int* in, global int* out, int is_real) {
   const uint i = get_global_id(0);
   if (i < items) out[i] = is_real ? as_int(relu_real(as_float(in[i]))) : relu_level(in[i]);

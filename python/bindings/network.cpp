@@ -17,6 +17,7 @@ void bind_network(py::module_& module) {
       .def(py::init<const std::vector<AnyLayer>&, const Shape&>())
       .def(py::init<const NamedLayers&, const std::vector<Edge>&, Shape>())
       .def_property_readonly("input_shape", &Network::input_shape)
+      .def_property_readonly("has_state", &Network::has_state)
       .def_property_readonly("edges", &Network::edges)
       .def_property_readonly(
           "nodes",

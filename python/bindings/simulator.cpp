@@ -44,8 +44,9 @@ Result run(const Simulator& simulator, const Tensor<float>& inputs,
            const std::optional<Tensor<std::int64_t>>& labels,
            const std::vector<std::pair<std::string, std::vector<std::string>>>& record,
            const std::optional<std::filesystem::path>& trace, bool keep_records,
-           std::int64_t first_sample, const py::function& report) {
-  RunOptions options{labels, {}, trace, keep_records, first_sample, Heartbeat(report)};
+           std::int64_t first_sample, const std::optional<State>& state,
+           const py::function& report) {
+  RunOptions options{labels, {}, trace, keep_records, first_sample, Heartbeat(report), state};
   for (const auto& [layer, signals] : record) options.record.emplace_back(layer, signals);
   return simulator.run(inputs, options);
 }
@@ -56,8 +57,16 @@ void bind_simulator(py::module_& module) {
   module.def("check_arithmetic",
              [](const py::dict& fields) { detail::arithmetic_from(to_fields(fields)); });
 
+  py::class_<State>(module, "State")
+      .def(py::init<const State::ByLayer<Tensor<float>>&, std::int64_t>())
+      .def_static("load", &State::load, WithoutGil())
+      .def("save", &State::save, WithoutGil())
+      .def("values", &State::values, WithoutGil())
+      .def_property_readonly("step", &State::step)
+      .def_property_readonly("shapes", &State::shapes);
   py::class_<Signal>(module, "Signal")
       .def_readonly("values", &Signal::values)
+      .def_readonly("axes", &Signal::axes)
       .def_readonly("scale", &Signal::scale);
   py::class_<Clipping>(module, "Clipping")
       .def_readonly("clipped", &Clipping::clipped)
@@ -66,6 +75,8 @@ void bind_simulator(py::module_& module) {
       .def_readonly("outputs", &Result::outputs)
       .def_readonly("records", &Result::records)
       .def_readonly("clipping", &Result::clipping)
+      .def_readonly("overflows", &Result::overflows)
+      .def_property_readonly("state", [](const Result& result) { return result.state; })
       .def_readonly("correct", &Result::correct)
       .def_readonly("accuracy", &Result::accuracy);
   module.def("predictions", &detail::predictions);

@@ -2,7 +2,7 @@
 
 from . import ops
 from ._core import version as _version
-from ._designs import Float, Stochastic
+from ._designs import Fixed, Float, Stochastic
 from ._device_array import DeviceArray
 from ._devices import Device, devices, set_threads, threads
 from ._float_layers import (
@@ -24,7 +24,9 @@ from ._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, MaxPoolL
 from ._load import from_torch, load
 from ._network import Network
 from ._result import Clipping, Record, Result
+from ._sequence_layers import CausalConvLayer, GatedDeltaLayer
 from ._simulator import Simulator
+from ._state import State
 from ._streams import Streams, encode
 from ._verify import Verification, verify
 
@@ -33,6 +35,7 @@ __version__ = _version
 __all__ = [
     "AvgPoolLayer",
     "BatchNormLayer",
+    "CausalConvLayer",
     "ClipLayer",
     "Clipping",
     "ConcatLayer",
@@ -41,8 +44,10 @@ __all__ = [
     "Device",
     "DeviceArray",
     "ElementwiseLayer",
+    "Fixed",
     "FlattenLayer",
     "Float",
+    "GatedDeltaLayer",
     "LeakyReluLayer",
     "Lfsr",
     "MaxPoolLayer",
@@ -58,6 +63,7 @@ __all__ = [
     "Simulator",
     "Sobol",
     "SoftmaxLayer",
+    "State",
     "Stochastic",
     "Streams",
     "TanhLayer",

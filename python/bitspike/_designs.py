@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from . import _arguments, _core
 from ._generators import Generator, Sobol, generator_fields
@@ -44,6 +44,40 @@ class Float(Design):
 
     def _arithmetic(self) -> dict[str, Any]:
         return {"arithmetic": "float"}
+
+
+@dataclass(frozen=True, repr=False)
+class Fixed(Design):
+    """Symmetric signed integers of ``bits`` bits (2 to 16), with a scale for each filter.
+
+    ``weight_bits`` and ``activation_bits`` set one operand alone. ``accumulator_bits`` (2 to 62)
+    limits the sums, which then saturate or wrap after each product, as ``overflow`` says.
+    ``layers`` and ``fold_batch_norm`` are as in ``Stochastic``.
+
+    >>> bs.Stochastic(256, layers={"conv1": bs.Fixed(8, weight_bits=4)}).layers
+    {'conv1': Fixed(bits=8, weight_bits=4)}
+    """
+
+    bits: int = 8
+    weight_bits: int | None = field(default=None, kw_only=True, repr=False)
+    activation_bits: int | None = field(default=None, kw_only=True, repr=False)
+    accumulator_bits: int | None = field(default=None, kw_only=True, repr=False)
+    overflow: Literal["saturate", "wrap"] = field(default="saturate", kw_only=True, repr=False)
+    fold_batch_norm: bool = field(default=True, kw_only=True, repr=False)
+
+    def _arithmetic(self) -> dict[str, Any]:
+        widths = {
+            name: _arguments.integer(name, width)
+            for name in ("weight_bits", "activation_bits", "accumulator_bits")
+            if (width := getattr(self, name)) is not None
+        }
+        return {
+            "arithmetic": "fixed",
+            "bits": _arguments.integer("bits", self.bits),
+            **widths,
+            "overflow": _arguments.word("overflow", self.overflow),
+            "fold_batch_norm": _arguments.flag("fold_batch_norm", self.fold_batch_norm),
+        }
 
 
 @dataclass(frozen=True, repr=False)

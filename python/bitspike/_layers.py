@@ -22,7 +22,7 @@ _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     "count_include_pad": _arguments.flag,
     **dict.fromkeys(["mean", "variance", "scale", "constant"], _arguments.reals),
     **dict.fromkeys(["axes", "shape", "before", "after"], _arguments.sizes),
-    **dict.fromkeys(["epsilon", "value", "slope", "low", "high"], _arguments.real),
+    **dict.fromkeys(["epsilon", "value", "slope", "low", "high", "output_scale"], _arguments.real),
     **dict.fromkeys(["operation", "mode"], _arguments.word),
     **dict.fromkeys(["constant_first", "log"], _arguments.flag),
     "axis": _arguments.integer,

@@ -74,6 +74,11 @@ class Network:
         """The shape of one sample's output."""
         return tuple(self._native.nodes[-1][2])
 
+    @property
+    def has_state(self) -> bool:
+        """Whether a layer has state, so that the network runs on (batch, steps, ...)."""
+        return self._native.has_state
+
     def save(self, path: _arguments.PathLike) -> None:
         """Write an HDF5 model. An existing file is replaced only once the new one is whole."""
         self._native.save(_arguments.path("path", path))

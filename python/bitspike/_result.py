@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments, _core
+from ._state import State, wrapped_state
 from ._streams import Streams
 
 
@@ -25,13 +26,15 @@ class Record:
     """
 
     output: NDArray[Any] | None = None
-    """float32, or int32 levels (not yet clipped) on the way to a stochastic layer."""
+    """float32, or int32 levels (not yet clipped) on the way to a layer that takes levels."""
     levels: NDArray[np.int32] | None = None
-    """A stochastic layer's signed input levels, after clipping."""
+    """A fixed-point or stochastic layer's signed input levels, after clipping."""
     streams: Streams | None = None
     """The streams of those levels, as (rail, sample, ...)."""
     counts: NDArray[np.int64] | None = None
     """A stochastic layer's positive less its negative counts, before the bias."""
+    sums: NDArray[np.int64] | None = None
+    """A fixed-point layer's accumulators, before the bias."""
     scales: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """For each integer signal, what one unit stands for, shaped to broadcast against it."""
 
@@ -49,12 +52,16 @@ class Result:
     records: dict[str, Record]
     """The recorded layers by name."""
     clipping: dict[str, Clipping]
-    """The clipping at the input of each stochastic layer."""
+    """The clipping at the input of each fixed-point or stochastic layer."""
+    overflows: dict[str, int]
+    """For each layer with a limited accumulator, how many sums overflowed it."""
+    state: State | None
+    """The state after the last step, if the network has any."""
 
     @property
     def predictions(self) -> NDArray[np.int64]:
-        """For each sample, the flat index of the first maximum of its outputs."""
-        return _core.predictions(_arguments.reals("outputs", self.outputs))
+        """For each sample, the flat index of the first maximum of its outputs summed over steps."""
+        return _core.predictions(_arguments.reals("outputs", self.outputs), self.state is not None)
 
     def __repr__(self) -> str:
         parts = [f"outputs=array{self.outputs.shape}"]
@@ -62,21 +69,24 @@ class Result:
             parts.append(f"accuracy={self.accuracy:.4f}")
         if self.clipping:
             parts.append(f"clipped={sum(each.clipped for each in self.clipping.values())}")
+        if self.overflows:
+            parts.append(f"overflows={sum(self.overflows.values())}")
         if self.records:
             parts.append(f"records={list(self.records)}")
         return f"Result({', '.join(parts)})"
 
 
+def _scale(signal: _core.Signal) -> NDArray[np.float64]:
+    per_channel = (-1, 1, 1) if "channel" in signal.axes else (-1,)
+    return np.reshape(signal.scale, per_channel if len(signal.scale) > 1 else ())
+
+
 def _record(signals: dict[str, _core.Signal], length: int) -> Record:
     values: dict[str, Any] = {name: signal.values for name, signal in signals.items()}
-    scales = {
-        name: np.reshape(scale, (-1,) + (1,) * (values[name].ndim - 2) if len(scale) > 1 else ())
-        for name, signal in signals.items()
-        if (scale := signal.scale)
-    }
     if "streams" in values:
-        values["streams"] = Streams.from_words(values["streams"].swapaxes(0, 1), length)
-    return Record(**values, scales=scales)
+        words = np.moveaxis(values["streams"], signals["streams"].axes.index("rail"), 0)
+        values["streams"] = Streams.from_words(words, length)
+    return Record(**values, scales={name: _scale(s) for name, s in signals.items() if s.scale})
 
 
 def wrapped_result(native: _core.Result, lengths: dict[str, int]) -> Result:
@@ -84,6 +94,8 @@ def wrapped_result(native: _core.Result, lengths: dict[str, int]) -> Result:
         outputs=native.outputs,
         correct=native.correct,
         accuracy=native.accuracy,
+        overflows=native.overflows,
+        state=None if (state := native.state) is None else wrapped_state(state),
         records={
             name: _record(signals, lengths.get(name, 0)) for name, signals in native.records.items()
         },

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from . import _arguments
 from ._data_files import file_of, read_array
-from ._designs import Design, Float, Stochastic
+from ._designs import Design, Fixed, Float, Stochastic
 from ._load import load
 from ._network import Network
 from ._result import Result
@@ -29,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", help="an .onnx file, or a bitspike model or trace")
     add("inputs", help=".npy, .npz, HDF5 or IDX (also gzipped); FILE:NAME picks one of its arrays")
     add("--labels", metavar="FILE", help="the right classes, in any of the same formats")
-    add("--length", type=int, help="run as bitstreams of this length; without it, in float")
+    design = parser.add_mutually_exclusive_group()
+    design.add_argument("--length", type=int, help="run as bitstreams of this length, not in float")
+    design.add_argument("--bits", type=int, help="run in fixed point of this width, not in float")
     add("--divide", type=float, metavar="N", help="divide the inputs by N, such as 255 for pixels")
     add(
         "--calibration",
@@ -44,11 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> bool:
+    design = _design(options)
     _check(options)
     network = load(options.model)
     samples = _read_samples(options.inputs, network)
     labels = None if options.labels is None else _read_labels(options.labels, len(samples))
-    design: Design = Float() if options.length is None else Stochastic(options.length)
     if options.calibration is None:
         calibration = samples[:_CALIBRATION_SAMPLES]
     else:
@@ -83,11 +85,17 @@ def run(options: argparse.Namespace) -> bool:
     return True
 
 
+def _design(options: argparse.Namespace) -> Design:
+    if options.length is not None:
+        return Stochastic(options.length)
+    return Float() if options.bits is None else Fixed(options.bits)
+
+
 def _check(options: argparse.Namespace) -> None:
     if (options.record or options.record_all) and options.trace is None:
         raise ValueError("recorded layers go into the trace, so they need --trace")
-    if options.calibration is not None and options.length is None:
-        raise ValueError("--calibration is for bitstreams, so it needs --length")
+    if options.calibration is not None and _design(options) == Float():
+        raise ValueError("float has no ranges, so --calibration needs --length or --bits")
     if options.divide is not None and not 1e-30 <= options.divide <= 1e30:
         raise ValueError(f"--divide must be from 1e-30 to 1e30, not {options.divide}")
     if options.limit is not None and options.limit < 1:
@@ -105,7 +113,7 @@ def _check(options: argparse.Namespace) -> None:
 def _read_samples(source: str, network: Network) -> NDArray[Any]:
     """Data sets drop axes of size 1, move them, or flatten samples. None of it reorders values."""
     array = read_array(source, _INPUT_NAMES)
-    shape = network.input_shape
+    shape = (*array.shape[1:2], *network.input_shape) if network.has_state else network.input_shape
     given = [size for size in array.shape[1:] if size != 1]
     if array.ndim == 0 or given not in ([size for size in shape if size != 1], [math.prod(shape)]):
         wanted = ", ".join(map(str, shape))

@@ -11,6 +11,7 @@ from ._devices import Device, device_name
 from ._network import Network
 from ._progress import progress_bar
 from ._result import Result, wrapped_result
+from ._state import State
 
 Names = str | Iterable[str]
 
@@ -21,8 +22,8 @@ class Simulator:
     It holds no state from run to run, and several threads may use it at once. Printing it shows
     each layer's resolved design.
 
-    A stochastic layer needs an input range. ``ranges`` gives them by layer; every other one is the
-    largest magnitude that the layer sees under ``Float`` on the ``calibration`` samples.
+    A fixed-point or stochastic layer needs an input range. ``ranges`` gives them by layer; any
+    other is the largest magnitude that the layer sees under ``Float`` on ``calibration``.
     ``shortcuts=False`` computes every product, even where a table gives the same bits faster.
     ``progress=False`` hides the bar that a long calibration shows.
 
@@ -79,7 +80,7 @@ class Simulator:
 
     @property
     def ranges(self) -> dict[str, float]:
-        """The input range of each stochastic layer."""
+        """The input range of each fixed-point or stochastic layer."""
         return self._native.ranges
 
     def run(
@@ -90,10 +91,13 @@ class Simulator:
         record: Names | Mapping[str, Names] | None = None,
         trace: _arguments.PathLike | None = None,
         keep_records: bool = True,
+        state: State | None = None,
         first_sample: int = 0,
         progress: bool = True,
     ) -> Result:
         """Run a batch of shape (batch, *input_shape). Ctrl-C stops it, and other threads go on.
+
+        A network with state takes (batch, steps, *input_shape), and returns the same two axes.
 
         Args:
             inputs: Real numbers of any dtype, which become float32 and are never rescaled.
@@ -102,6 +106,7 @@ class Simulator:
                 in ``{"conv1": ["streams", "counts"]}``.
             trace: Where to write an HDF5 trace, with what is recorded, for ``verify`` to replay.
             keep_records: False sends recorded signals to the trace alone, to save memory.
+            state: Where the sequences start, such as an earlier result's. By default, at rest.
             first_sample: The index of the first row in the whole data set. With it, a batch run in
                 pieces has the same ``Philox`` streams as in one.
             progress: Whether a run that lasts over a second shows a bar.
@@ -118,6 +123,9 @@ class Simulator:
                 None if trace is None else _arguments.path("trace", trace),
                 _arguments.flag("keep_records", keep_records),
                 _arguments.integer("first_sample", first_sample),
+                None
+                if state is None
+                else _arguments.instance("state", state, State, "a State")._native,
                 report,
             )
         return wrapped_result(result, self._lengths)

@@ -14,9 +14,8 @@ TEST_P(Steps, Transpose) {
   }
 }
 
-TEST_P(Steps, AddAndRelu) {
+TEST_P(Steps, Relu) {
   for (const i64 size : {1, 15, 257, 40'001}) {
-    check(Add{size}, {wild_reals({3, size}), wild_reals({3, size})}, 3);
     check(Relu{size, Number::real}, {wild_reals({3, size})}, 3);
     check(Relu{size, Number::level}, {random.integers({3, size}, -9, 9)}, 3);
   }

@@ -72,7 +72,26 @@ def float_layers():
     return bs.Network(chain, (4, 4, 2), edges=edges), bs.Stochastic(100), images, images
 
 
-CASES = {case.__name__: case for case in (demo_gpu, float_cnn, float_layers, generators)}
+def fixed():
+    own = {"conv1": bs.Fixed(16), "conv2": bs.Fixed(6, weight_bits=4, accumulator_bits=9)}
+    return every_option(bs.Fixed(8, accumulator_bits=14, overflow="wrap", layers=own))
+
+
+def sequences():
+    rng = np.random.default_rng(4)
+    sizes = {"q": 70, "k": 70, "v": 6, "decay": 2, "beta": 2}
+    layers = {name: bs.DenseLayer(rng.normal(0, 0.1, (size, 3))) for name, size in sizes.items()}
+    layers |= {"conv": bs.CausalConvLayer(rng.normal(size=(3, 4))), "memory": bs.GatedDeltaLayer()}
+    edges = [edge for name in sizes for edge in (("conv", name), (name, "memory"))]
+    network = bs.Network(layers, (3,), edges=[("input", "conv"), *edges])
+    steps = rng.normal(size=(2, 3, 3))
+    return network, bs.Stochastic(65, inputs=bs.Philox(1)), steps, steps
+
+
+CASES = {
+    case.__name__: case
+    for case in (demo_gpu, fixed, float_cnn, float_layers, generators, sequences)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -85,4 +104,5 @@ if __name__ == "__main__":
             parser.error(f"{trace} exists")
         network, design, calibration, inputs = CASES[name]()
         simulator = bs.Simulator(network, design, calibration, options.device)
-        simulator.run(inputs, record=network.names, trace=trace)
+        state = simulator.run(calibration).state
+        simulator.run(inputs, record=network.names, trace=trace, state=state)

@@ -113,11 +113,11 @@ def signed_bits(levels, generator, length, site, sample):
     return below * np.sign(levels)[..., None]
 
 
-def next_levels(counts, count_unit, bias, level_unit):
-    """One filter's counts, by the widest multiplier below 2**30."""
+def next_levels(counts, count_unit, bias, level_unit, limit):
+    """One filter's counts, by the widest multiplier below the limit."""
     factor, offset = count_unit / level_unit, float(bias) / level_unit
     shift = max(
-        s for s in range(63) if round(factor * 2**s) < 2**30 and abs(round(offset * 2**s)) <= 2**61
+        s for s in range(63) if round(factor * 2**s) < limit and abs(round(offset * 2**s)) <= 2**61
     )
     multiplier, addend = round(factor * 2**shift), round(offset * 2**shift)
     return np.vectorize(lambda a: round(Fraction(int(a) * multiplier + addend, 2**shift)))(counts)
@@ -131,37 +131,65 @@ def real_outputs(counts, units, bias):
     return (product + per_channel(bias, counts)).astype(np.float32)
 
 
-def run_stochastic(network, design, ranges, x, first_sample=0):
-    """Every signal of a chain of stochastic layers, by layer."""
-    length, signals = design.length, {}
-    top, weight_top = 2 ** width(design.inputs, length), 2 ** width(design.weights, length)
-    waiting = [ranges[name] for name in network.names if name in ranges]
+def tops(design):
+    """The largest input level and the largest weight level."""
+    if isinstance(design, bs.Fixed):
+        return [
+            2 ** ((bits or design.bits) - 1) - 1
+            for bits in (design.activation_bits, design.weight_bits)
+        ]
+    return [2 ** width(each, design.length) for each in (design.inputs, design.weights)]
+
+
+def sums_of(layer, design, levels, weight_levels, node, first_sample):
+    """The layer's integer sums, the product of its largest operands, and its signals."""
+    if isinstance(design, bs.Fixed):
+        sums = weighted_sum(layer, levels[..., None], weight_levels[..., None])
+        return sums, math.prod(tops(design)), {"sums": sums}
+    x_bits = np.stack(
+        [
+            signed_bits(sample, design.inputs, design.length, 256 * node + 1, first_sample + row)
+            for row, sample in enumerate(levels)
+        ]
+    )
+    w_bits = signed_bits(weight_levels, design.weights, design.length, 256 * node + 2, 0)
+    counts = weighted_sum(layer, x_bits, w_bits)
+    return counts, design.length, {"counts": counts, "bits": x_bits}
+
+
+def run_quantised(network, design, ranges, x, first_sample=0):
+    """Every signal of a chain of fixed-point or stochastic layers, by layer."""
+    top, weight_top = tops(design)
+    waiting, signals = [ranges[name] for name in network.names if name in ranges], {}
     x = np.rint(x * np.float32(top / waiting[0])).astype(np.int64)
     for node, (name, layer) in enumerate(network.layers.items()):
         if name not in ranges:
             x = unweighted(layer, x)
             signals[name] = {"output": x}
             continue
-        own_range = waiting.pop(0)
         levels = np.clip(x, -top, top)
         w = layer.weights.astype(np.float64)
         scales = np.abs(w).reshape(len(w), -1).max(axis=1)
         weight_levels = np.rint((w.T / scales).T * weight_top).astype(np.int64)
-        x_bits = np.stack(
-            [
-                signed_bits(sample, design.inputs, length, 256 * node + 1, first_sample + row)
-                for row, sample in enumerate(levels)
-            ]
+        sums, full, signals[name] = sums_of(
+            layer, design, levels, weight_levels, node, first_sample
         )
-        w_bits = signed_bits(weight_levels, design.weights, length, 256 * node + 2, 0)
-        counts = weighted_sum(layer, x_bits, w_bits)
-        units = own_range * scales / length
-        signals[name] = {"levels": levels, "counts": counts, "bits": x_bits}
-        signals[name]["clipped"] = np.count_nonzero(levels != x)
+        signals[name] |= {"levels": levels, "clipped": np.count_nonzero(levels != x)}
+        units = waiting.pop(0) * scales / full
         if waiting:
-            filters = zip(counts.swapaxes(0, 1), units, layer.bias, strict=True)
-            x = np.stack([next_levels(*each, waiting[0] / top) for each in filters], axis=1)
+            largest = top * int(np.abs(weight_levels).reshape(len(w), -1).sum(axis=1).max())
+            limit = 2 ** (61 - max(31, largest.bit_length() if "sums" in signals[name] else 0))
+            filters = zip(sums.swapaxes(0, 1), units, layer.bias, strict=True)
+            x = np.stack([next_levels(*each, waiting[0] / top, limit) for each in filters], axis=1)
         else:
-            x = real_outputs(counts, units, layer.bias)
+            x = real_outputs(sums, units, layer.bias)
         signals[name]["output"] = x
     return signals
+
+
+def assert_same_signals(result, expected):
+    for name, signals in expected.items():
+        for signal in signals.keys() - {"bits", "clipped"}:
+            np.testing.assert_array_equal(getattr(result.records[name], signal), signals[signal])
+        if "clipped" in signals:
+            assert result.clipping[name] == (signals["clipped"], signals["levels"].size)

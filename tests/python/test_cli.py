@@ -98,6 +98,8 @@ def test_a_truncated_data_file_is_named(command, tmp_path, name, kept):
         ("run cnn.h5 set.npz:x_train --labels labels.npy", "take as many labels"),
         ("run cnn.h5 pixels.npy --length 0", "length must be from 1"),
         ("run cnn.h5 pixels.npy --length x", "invalid int value"),
+        ("run cnn.h5 pixels.npy --length 8 --bits 8", "not allowed with"),
+        ("run cnn.h5 pixels.npy --bits 17", "bits must be from 2 to 16"),
         ("run cnn.h5 pixels.npy --divide 0", "--divide must be"),
         ("run cnn.h5 pixels.npy --record conv1", "need --trace"),
         ("run cnn.h5 pixels.npy --calibration pixels.npy", "needs --length"),

@@ -20,7 +20,13 @@ def mnist(outside_data):
 
 
 @pytest.mark.parametrize(
-    ("design", "right"), [(bs.Float(), [9890]), (bs.Stochastic(1024), range(9870, 10001))], ids=repr
+    ("design", "right"),
+    [
+        (bs.Float(), [9890]),
+        (bs.Fixed(8), range(9870, 10001)),
+        (bs.Stochastic(1024), range(9870, 10001)),
+    ],
+    ids=repr,
 )
 def test_accuracy_and_the_same_bits_everywhere(mnist, design, right):
     network, images, labels = mnist

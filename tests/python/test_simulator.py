@@ -41,14 +41,10 @@ def test_a_float_sum_is_one_fused_chain_from_the_bias(device):
 @pytest.mark.parametrize("design", DESIGNS, ids=repr)
 def test_every_stochastic_signal_is_what_the_manual_says(device, cnn, images, design):
     simulator = bs.Simulator(cnn, design, images[:2], device)
-    expected = reference.run_stochastic(cnn, design, simulator.ranges, images, first_sample=41)
+    expected = reference.run_quantised(cnn, design, simulator.ranges, images, first_sample=41)
     record = {name: [] for name in cnn.names} | {"conv2": ["levels", "streams", "counts", "output"]}
     result = simulator.run(images, record=record, first_sample=41)
-    for name, signals in expected.items():
-        for signal in signals.keys() - {"bits", "clipped"}:
-            np.testing.assert_array_equal(getattr(result.records[name], signal), signals[signal])
-        if "clipped" in signals:
-            assert result.clipping[name] == (signals["clipped"], signals["levels"].size)
+    reference.assert_same_signals(result, expected)
     positive, negative = result.records["conv2"].streams.bits().astype(int)
     np.testing.assert_array_equal(positive - negative, expected["conv2"]["bits"])
     assert_same_bits(result.outputs, expected["dense1"]["output"])

@@ -50,12 +50,6 @@ void execute(const Transpose& step, const Sample& sample) {
   }
 }
 
-void execute(const Add& step, const Sample& sample) {
-  for (i64 i = 0; i < step.elements; ++i) {
-    sample.out<float>()[i] = canonical(sample.in<float>(0)[i] + sample.in<float>(1)[i]);
-  }
-}
-
 void execute(const Elementwise& step, const Sample& sample) {
   const auto& [a, b] = step.operands;
   const float* as = a.constant ? a.constant->data() : sample.in<float>(0);

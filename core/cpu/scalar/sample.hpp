@@ -67,7 +67,6 @@ struct EncodedConv : StochasticConv {
 
 // plain.cpp
 void execute(const Transpose& step, const Sample& sample);
-void execute(const Add& step, const Sample& sample);
 void execute(const Elementwise& step, const Sample& sample);
 void execute(const Relu& step, const Sample& sample);
 void execute(const Pool& step, const Sample& sample);

@@ -51,10 +51,6 @@ static void transpose(const u32* in, i64 in_stride, u32* out, i64 out_stride, i6
   }
 }
 
-static void add(const float* a, const float* b, float* __restrict out, i64 count) {
-  for (i64 i = 0; i < count; ++i) out[i] = canonical(a[i] + b[i]);
-}
-
 static void relu(const void* in, void* __restrict out, i64 count, Number number) {
   if (number == Number::real) {
     const auto* reals = static_cast<const float*>(in);

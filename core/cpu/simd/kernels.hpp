@@ -37,7 +37,6 @@ static constexpr Isa kernels() {
           .multiply_reals = {multiply_reals<Simd, 1>, multiply_reals<Simd, 2>},
           .store_reals = store_reals<Simd>,
           .transpose = transpose<Simd>,
-          .add = add,
           .relu = relu,
           .activation = activation,
           .softmax = {softmax_of_rows<false>, softmax_of_rows<true>},

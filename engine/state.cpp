@@ -1,0 +1,122 @@
+#include "bitspike/engine/state.hpp"
+
+#include <mutex>
+
+#include "bitspike/engine/file_format.hpp"
+
+namespace bitspike {
+
+using namespace detail;
+
+namespace {
+
+/// By first row.
+using Pieces = std::map<i64, DeviceArray>;
+
+template <class To, class From, class Convert>
+State::ByLayer<To> converted(const State::ByLayer<From>& from, const Convert& convert) {
+  State::ByLayer<To> to;
+  for (const auto& [layer, values] : from) {
+    for (const auto& [name, value] : values) to[layer].emplace(name, convert(value));
+  }
+  return to;
+}
+
+Shape whole_shape(const Pieces& pieces) {
+  const auto& [first, last] = *pieces.rbegin();
+  return with_leading_axis(first + last.shape()[0], without_leading_axis(last.shape()));
+}
+
+Tensor<float> joined(const Pieces& pieces) {
+  if (pieces.size() == 1) return pieces.begin()->second.tensor<float>();
+  std::vector<float> values;
+  values.reserve(element_count(whole_shape(pieces)));
+  for (const auto& [first, piece] : pieces) {
+    const Tensor<float> rows = piece.tensor<float>();
+    values.insert(values.end(), rows.begin(), rows.end());
+  }
+  return {whole_shape(pieces), std::move(values)};
+}
+
+std::vector<DeviceArray> one_piece(const Tensor<float>& values) {
+  if (values.shape().empty()) fail("a state's arrays have a row for each sequence, not shape ()");
+  return {values.copy()};
+}
+
+}  // namespace
+
+struct State::Content {
+  i64 step = 0;
+  ByLayer<Pieces> pieces;
+  std::mutex mutex;
+  ByLayer<Tensor<float>> on_host;
+};
+
+State::State(const ByLayer<Tensor<float>>& values, i64 step)
+    : State(of_pieces(converted<std::vector<DeviceArray>>(values, one_piece), step)) {}
+
+State State::of_pieces(const ByLayer<std::vector<DeviceArray>>& pieces, i64 step) {
+  require_between("a state's step", step, 0, i64{1} << 32);
+  const auto numbered = [](const std::vector<DeviceArray>& arrays) {
+    Pieces by_row;
+    i64 row = 0;
+    for (const DeviceArray& array : arrays) {
+      by_row.insert_or_assign(row, array);
+      row += array.shape()[0];
+    }
+    return by_row;
+  };
+  auto content = std::make_shared<Content>();
+  content->step = step;
+  content->pieces = converted<Pieces>(pieces, numbered);
+  return State(std::move(content));
+}
+
+i64 State::step() const { return content_->step; }
+
+State::ByLayer<Shape> State::shapes() const {
+  return converted<Shape>(content_->pieces, whole_shape);
+}
+
+const State::ByLayer<Tensor<float>>& State::values() const {
+  const std::lock_guard lock(content_->mutex);
+  if (content_->on_host.empty())
+    content_->on_host = converted<Tensor<float>>(content_->pieces, joined);
+  return content_->on_host;
+}
+
+DeviceArray State::rows(const std::string& layer, const std::string& name, i64 first,
+                        i64 count) const {
+  const Pieces& pieces = content_->pieces.at(layer).at(name);
+  const auto piece = pieces.find(first);
+  if (piece != pieces.end() && piece->second.shape()[0] == count) return piece->second;
+  return values().at(layer).at(name).rows(first, count);
+}
+
+Fields detail::to_fields(const State& state) {
+  Fields fields{{{"step", state.step()}}};
+  for (const auto& [layer, values] : state.values()) {
+    fields.groups[layer].values.insert(values.begin(), values.end());
+  }
+  return fields;
+}
+
+State detail::state_from(const Fields& fields) {
+  State::ByLayer<Tensor<float>> values;
+  for (const auto& [layer, group] : fields.groups) {
+    for (const auto& [name, value] : group.values)
+      values[layer][name] = group.get<Tensor<float>>(name);
+  }
+  return State(values, fields.integer("step"));
+}
+
+void State::save(const std::filesystem::path& path) const {
+  write_file(path, FileKind::state, "state", to_fields(*this));
+}
+
+State State::load(const std::filesystem::path& path) {
+  return read_file(path, FileKind::state,
+                   [](const h5::Group& root) { return state_from(root.group("state").read()); });
+}
+
+}  // namespace bitspike

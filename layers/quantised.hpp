@@ -1,0 +1,41 @@
+// What `Fixed` and `Stochastic` layers share: levels go in, and integer sums are scaled on the way
+// out.
+#pragma once
+
+#include "bitspike/layers/lowering.hpp"
+
+namespace bitspike::detail {
+
+struct WeightLevels {
+  Tensor<i32> levels;
+  std::vector<float> scales;  ///< each filter's largest magnitude, which `top` stands for
+};
+
+WeightLevels lower_weights(Lowering& lowering, const Tensor<float>& weights, i32 top);
+
+/// Clipped input levels, and the probe that is offered for them.
+struct InputLevels {
+  Value value;
+  Probe probe;
+};
+
+InputLevels lower_levels(Lowering& lowering, const Value& input);
+
+/// The integer sums of a layer.
+struct Sums {
+  const char* signal;
+  Value value;
+  i64 largest;  ///< no magnitude is larger; past int32, the sums are int64
+  i64 full;     ///< the product of the largest input and the largest weight
+};
+
+/// Offers the sums, and turns them into the next layer's levels or into reals.
+Value lower_output(Lowering& lowering, const RealConv& layer, const WeightLevels& weights,
+                   const Sums& sums);
+
+Value lower_stochastic(Lowering& lowering, const Stochastic& design, const RealConv& layer,
+                       const Value& input, const Shape& output_shape);
+Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer,
+                  const Value& input, const Shape& output_shape);
+
+}  // namespace bitspike::detail

@@ -1,0 +1,83 @@
+"""Where a batch of sequences has got to."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments, _core
+
+Arrays = dict[str, NDArray[np.float32]]
+
+
+class State(Mapping[str, Arrays]):
+    """The state of each layer that has one, as ``state[layer][name]``, with a row per sequence.
+
+    It is immutable. A run that starts from it returns a new one, which stays on the device until
+    it is read. ``step`` is how many steps lie behind, and numbers the ``Philox`` streams to come.
+
+    >>> net = bs.Network([bs.CausalConvLayer([[1, 1, 1]])], input_shape=(1,))
+    >>> state = bs.Simulator(net, bs.Float()).run([[[4], [5], [6]]]).state
+    >>> state.step, state["causalconv1"]["window"]
+    (3, array([[[5., 6.]]], dtype=float32))
+    """
+
+    def __init__(self, layers: Mapping[str, Mapping[str, ArrayLike]], step: int = 0) -> None:
+        if not isinstance(layers, Mapping) or not all(
+            isinstance(each, Mapping) for each in layers.values()
+        ):
+            raise _arguments.wrong_type("layers", "a dict of dicts of arrays", layers)
+        arrays = {
+            _arguments.word("a layer's name", layer): {
+                _arguments.word("an array's name", name): _arguments.reals(name, values)
+                for name, values in named.items()
+            }
+            for layer, named in layers.items()
+        }
+        self._native = _core.State(arrays, _arguments.integer("step", step))
+
+    @staticmethod
+    def load(path: _arguments.PathLike) -> "State":
+        """Read a saved state, or the one that a trace started from."""
+        return wrapped_state(_core.State.load(_arguments.path("path", path)))
+
+    def save(self, path: _arguments.PathLike) -> None:
+        """Write an HDF5 file. An existing one is replaced only once the new one is whole."""
+        self._native.save(_arguments.path("path", path))
+
+    @property
+    def step(self) -> int:
+        """The number of steps since rest."""
+        return self._native.step
+
+    def __getitem__(self, layer: str) -> Arrays:
+        arrays = self._native.values()[layer]
+        for array in arrays.values():
+            array.flags.writeable = False
+        return arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._native.shapes)
+
+    def __len__(self) -> int:
+        return len(self._native.shapes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._bits() == other._bits()
+
+    def _bits(self) -> tuple[Any, ...]:
+        arrays = [array.tobytes() for layer in self.values() for array in layer.values()]
+        return self.step, self._native.shapes, arrays
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (dict(self), self.step)
+
+    def __repr__(self) -> str:
+        return f"State(step={self.step}, shapes={self._native.shapes})"
+
+
+def wrapped_state(native: _core.State) -> State:
+    state = object.__new__(State)
+    state._native = native
+    return state
