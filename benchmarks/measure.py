@@ -45,7 +45,13 @@ def median_seconds(work: Callable[[], object], budget: float = 0.4) -> float:
 
 def kernel_rates(program: Path, pattern: str, *options: str) -> dict[str, float]:
     """The median bit-MAC rate of each matching case of a Google Benchmark program."""
-    flags = [f"filter={pattern}", "format=json", "repetitions=3", "min_time=0.1"]
+    flags = [
+        f"filter={pattern}",
+        "format=json",
+        "repetitions=3",
+        "min_time=0.1",
+        "min_warmup_time=0.2",
+    ]
     command = [program, *(f"--benchmark_{flag}" for flag in flags), *options]
     report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     return {

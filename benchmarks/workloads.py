@@ -38,7 +38,9 @@ class Workload:
         layers = {
             name: layer for name, layer in self.network.layers.items() if hasattr(layer, "weights")
         }
-        records = self.simulator(bs.Float(), "cpu").run(self.inputs[:1], record=layers).records
+        records = (
+            self.simulator(bs.Float(), "cpu").run(self.inputs[:1], record=list(layers)).records
+        )
         return sum(
             records[name].output.size * layer.weights[0].size for name, layer in layers.items()
         )
