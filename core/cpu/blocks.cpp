@@ -77,13 +77,16 @@ Frame::Frame(const Window& window, const Block& block, i64 pixel_words)
 }
 
 void Frame::fill(const Copy& copy) const {
+  const bool whole_rows = columns_.size == window_.columns.size && columns_.runs.size() == 1 &&
+                          columns_.runs[0].count == columns_.size;
   for (i64 sample = 0; sample < samples_.count; ++sample) {
     for (const Run& rows : rows_.runs) {
-      for (i64 row = 0; row < rows.count; ++row) {
+      const i64 together = whole_rows ? rows.count : 1;
+      for (i64 row = 0; row < rows.count; row += together) {
         const i64 line = (sample * rows_.size + rows.position + row) * columns_.size;
         for (const Run& run : columns_.runs) {
           copy(samples_.first + sample, (rows.input + row) * window_.columns.size + run.input,
-               run.count, data() + (line + run.position) * pixel_words_);
+               run.count * together, data() + (line + run.position) * pixel_words_);
         }
       }
     }

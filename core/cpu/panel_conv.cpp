@@ -3,10 +3,20 @@
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::cpu {
+namespace {
+
+/// Blocks are bands of rows, so a signal that is one long row counts as one column.
+Convolution upright(Convolution shape) {
+  const Axis& rows = shape.rows;
+  if (rows.size == 1 && rows.kernel == 1 && rows.outputs == 1) std::swap(shape.rows, shape.columns);
+  return shape;
+}
+
+}  // namespace
 
 PanelConv::PanelConv(const Isa& isa, const Convolution& shape, const Form& form)
     : isa_(isa),
-      shape_(shape),
+      shape_(upright(shape)),
       form_(form),
       groups_(form.lanewise ? 1 : shape.groups),
       group_panels_(ceil_div(shape.filters / groups_, width())),

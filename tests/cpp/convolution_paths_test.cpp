@@ -11,6 +11,7 @@ std::vector<Convolution> grouped_and_long() {
       make_convolution({7, 5, 4}, {21, 1, 2, 3}, {.pads = 1, .groups = 7}),
       make_convolution({18, 4, 4}, {6, 3, 3, 1}, {.groups = 6}),
       make_convolution({10, 3, 4}, {66, 5, 2, 2}, {.groups = 2}),
+      make_convolution({3, 1, 4001}, {4, 3, 1, 5}, {.stride = 2, .dilation = 3, .pads = {0, 7}}),
       make_convolution({141, 3, 5}, {37, 141, 3, 3}, {.pads = 1}),
   };
 }
