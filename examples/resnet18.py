@@ -15,6 +15,7 @@ import bitspike as bs
 
 DESIGNS = {
     "float32": bs.Float(),
+    **{f"{bits} bits": bs.Fixed(bits) for bits in (6, 8, 12)},
     **{f"{length} cycles": bs.Stochastic(length) for length in (256, 1024, 4096)},
 }
 PHOTOGRAPHS = ["astronaut", "chelsea", "coffee", "rocket"]

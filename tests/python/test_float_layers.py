@@ -161,11 +161,12 @@ class Normalised:
         self.x = normal(rng, 4, 2, 5, 4)
 
 
-def test_a_quantised_design_folds_batch_norm_and_passes_levels_on(tmp_path, rng, device):
+@pytest.mark.parametrize("design", [bs.Stochastic(100), bs.Fixed(8)], ids=repr)
+def test_a_quantised_design_folds_batch_norm_and_passes_levels_on(tmp_path, rng, device, design):
     case = Normalised(rng)
-    simulator = bs.Simulator(case.network, bs.Stochastic(100), case.x, device)
+    simulator = bs.Simulator(case.network, design, case.x, device)
     result = simulator.run(case.x, record=["norm"], trace=tmp_path / "run.h5")
-    by_hand = bs.Simulator(case.by_hand, bs.Stochastic(100), ranges=simulator.ranges, device=device)
+    by_hand = bs.Simulator(case.by_hand, design, ranges=simulator.ranges, device=device)
     expected = by_hand.run(case.x, record=["conv1"])
     assert_same_bits(result.outputs, expected.outputs)
     assert_same_bits(result.records["norm"].output, expected.records["conv1"].output)
@@ -179,7 +180,7 @@ def test_a_quantised_design_folds_batch_norm_and_passes_levels_on(tmp_path, rng,
 
 @pytest.mark.parametrize(
     "design",
-    [bs.Stochastic(100, fold_batch_norm=False), bs.Stochastic(100, layers={"conv1": bs.Float()})],
+    [bs.Stochastic(100, fold_batch_norm=False), bs.Fixed(8, fold_batch_norm=False), bs.Stochastic(100, layers={"conv1": bs.Float()})],
     ids=repr,
 )
 def test_batch_norm_can_stay_in_float(tmp_path, rng, design):
