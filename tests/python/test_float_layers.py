@@ -180,7 +180,11 @@ def test_a_quantised_design_folds_batch_norm_and_passes_levels_on(tmp_path, rng,
 
 @pytest.mark.parametrize(
     "design",
-    [bs.Stochastic(100, fold_batch_norm=False), bs.Fixed(8, fold_batch_norm=False), bs.Stochastic(100, layers={"conv1": bs.Float()})],
+    [
+        bs.Stochastic(100, fold_batch_norm=False),
+        bs.Fixed(8, fold_batch_norm=False),
+        bs.Stochastic(100, layers={"conv1": bs.Float()}),
+    ],
     ids=repr,
 )
 def test_batch_norm_can_stay_in_float(tmp_path, rng, design):
