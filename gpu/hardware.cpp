@@ -1,6 +1,7 @@
 #include "bitspike/gpu/hardware.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "bitspike/core/error.hpp"
 
@@ -54,7 +55,12 @@ std::vector<Id> list(Function function, Arguments... arguments) {
 }  // namespace
 
 std::vector<Hardware> find_hardware() {
+  // Khronos's loader cuts this list at its first colon, in place, which would hide the other
+  // drivers from every process that this one starts.
+  char* drivers = std::getenv("OCL_ICD_FILENAMES");
+  const std::string whole = drivers != nullptr ? drivers : "";
   const auto platforms = list<cl_platform_id>(cl().GetPlatformIDs);
+  std::ranges::copy(whole, drivers);
   if (platforms.empty()) fail<DeviceError>("the OpenCL loader finds no platform (a GPU's driver)");
   std::vector<Hardware> found;
   for (cl_platform_id platform : platforms) {

@@ -72,6 +72,12 @@ def test_without_opencl_the_cpu_runs_and_gpu_says_why(tmp_path, missing):
     assert missing in last_line
 
 
+def test_a_child_process_sees_the_same_devices():
+    names = [device.name for device in bs.devices()]
+    script = "import bitspike as bs; print(*(device.name for device in bs.devices()))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == names
+
+
 def test_ci_has_an_opencl_device():
     if not os.environ.get("CI"):
         pytest.skip("only CI promises one")
