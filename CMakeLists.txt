@@ -18,6 +18,10 @@ endif()
 
 # A contracted a * b + c rounds differently, and only on some processors.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^13\\.")
+  # It sees an overrun in the copy of any vector of one element.
+  add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
+endif()
 
 # Headers are included as "bitspike/<folder>/...", through links in the build tree.
 set(BITSPIKE_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)

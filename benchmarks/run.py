@@ -12,6 +12,7 @@ from pathlib import Path
 
 import bitspike as bs
 import bitstream_rows
+import float_networks
 import operation_rows
 from measure import HEADING
 
@@ -23,6 +24,7 @@ SECTIONS = {
     "scaling": bitstream_rows.scaling,
     "memory": bitstream_rows.memory,
     "operations": operation_rows.operations,
+    "float": float_networks.float_networks,
 }
 NEED_A_GPU = ("gpu", "operations")
 

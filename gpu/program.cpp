@@ -85,7 +85,7 @@ Owned<cl_program> build_program(cl_context context, const Hardware& hardware, co
   if (const auto binary = cache.load(key)) {
     try {
       return builder.built(builder.from_binary(*binary));
-    } catch (const DeviceError&) {
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch)
       // A driver may refuse what it once wrote. The entry is replaced below.
     }
   }

@@ -81,6 +81,28 @@ TEST_P(Engine, TheCallersRoundingModeIsNeitherUsedNorChanged) {
   }
 }
 
+TEST_P(Engine, OperationsChainOnTheDevice) {
+  const Device on(backend());
+  const auto counting = random.tensor<float>({1, 1, 5, 5}, [next = 0]() mutable { return next++; });
+  const Tensor<float> ones = random.reals({1, 1, 3, 3}, 1, 1);
+  const DeviceArray windows = ops::conv2d(counting, ones, {}, on);
+  const DeviceArray rows = ops::sum(ops::divide(windows, Tensor<float>({}, {9}), on), -1, on);
+  EXPECT_EQ(rows.device(), on);
+  EXPECT_TRUE(same_bits(rows.tensor<float>(), Tensor<float>({1, 1, 3}, {21, 36, 51})));
+  EXPECT_THROW(rows.tensor<i32>(), ArgumentError);
+}
+
+TEST_P(Engine, AStateCarriesASequenceOn) {
+  const Network memory({CausalConvLayer(random.reals({4, 3})), DenseLayer(random.reals({2, 4}))},
+                       {4});
+  const Tensor<float> steps = random.reals({2, 1, 4});
+  const Tensor<float> sequence = steps.reshaped({1, 2, 4});
+  const Simulator tested(memory, Fixed{6}, {.calibration = sequence, .device = backend().name()});
+  const Result second = tested.run(steps.rows(1, 1), {.state = tested.run(steps.rows(0, 1)).state});
+  EXPECT_TRUE(
+      same_bits(second.outputs, tested.run(sequence).outputs.reshaped({2, 1, 2}).rows(1, 1)));
+}
+
 ON_EVERY_BACKEND(Engine);
 
 TEST(EigenApi, TakesAndReturnsMatrices) {

@@ -46,7 +46,7 @@ class Random {
   i64 between(i64 low, i64 high) { return low + static_cast<i64>(engine_() % (high - low + 1)); }
 
   template <class T, class Draw>
-  Tensor<T> tensor(const Shape& shape, const Draw& draw) {
+  Tensor<T> tensor(const Shape& shape, Draw draw) {
     std::vector<T> values(element_count(shape));
     for (T& value : values) value = static_cast<T>(draw());
     return {shape, std::move(values)};

@@ -34,8 +34,7 @@ def test_accuracy_and_the_same_bits_everywhere(mnist, design, right):
     assert whole.correct in right
     for device in bs.devices():
         simulator = bs.Simulator(network, design, images[:256], device)
-        slow = device.name == "cpu:scalar" or "CPU" in device.description
-        first = 9900 if slow else 0
+        first = 9900 if device.name == "cpu:scalar" else 0
         assert_same_bits(simulator.run(images[first:]).outputs, whole.outputs[first:])
 
 
