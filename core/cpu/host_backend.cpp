@@ -35,6 +35,7 @@ Chunking HostBackend::chunking(i64 samples, const Cost& cost) const {
   constexpr i64 cache_bytes = 512 << 10;
   constexpr i64 most_bytes = 32 << 20;
   constexpr double longest_seconds = 0.05;
+  constexpr double read_seconds = 1e-10;
   constexpr i64 chunks_per_lane = 4;
   const int lanes = available_threads();
   // A chunk stays in the cache, unless it must be larger to pay for reading the weights.
@@ -44,6 +45,11 @@ Chunking HostBackend::chunking(i64 samples, const Cost& cost) const {
       std::max<i64>(std::min(bytes / std::max<i64>(cost.sample_bytes, 1), prompt), 1);
   // With fewer samples than threads, the kernels divide the work instead.
   if (samples < lanes) return {std::min(fitting, samples), 1};
+  // So they do if each lane would spend much of its time on reading the same weights.
+  const double share_seconds = cost.sample_seconds * static_cast<double>(samples) / lanes;
+  if (share_seconds < 4 * read_seconds * static_cast<double>(cost.weight_bytes - cache_bytes)) {
+    return {std::min(fitting * lanes, samples), 1};
+  }
   // Lanes end together if each has equally many chunks, or many.
   const i64 chunks = ceil_div(samples, fitting);
   return {chunks > chunks_per_lane * lanes ? fitting : ceil_div(samples, round_up(chunks, lanes)),
