@@ -15,7 +15,7 @@ add_library(
   bitspike_gpu STATIC
   backends.cpp context.cpp count_conv.cpp encoder.cpp hardware.cpp opencl.cpp plain_steps.cpp
   product.cpp program.cpp program_cache.cpp queue.cpp self_test.cpp stochastic_conv.cpp tiers.cpp)
-target_sources(bitspike_gpu PRIVATE broadcast.cpp conv_numbers.cpp number_conv.cpp
+target_sources(bitspike_gpu PRIVATE broadcast.cpp byte_conv.cpp conv_numbers.cpp number_conv.cpp
                                     stateful_steps.cpp sum.cpp transpose.cpp)
 target_include_directories(bitspike_gpu PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(bitspike_gpu SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})

@@ -9,7 +9,7 @@ ConvNumbers::ConvNumbers(DeviceQueue& queue, const RealConv& step)
       sample_bytes(output_bytes(step)) {
   std::vector<float> bias(step.bias.begin(), step.bias.end());
   bias.resize(round_up(step.shape.filters, 4));
-  terms = queue.upload(bias);
+  per_filter = queue.upload(bias);
 }
 
 ConvNumbers::ConvNumbers(DeviceQueue& queue, const IntConv& step)
@@ -32,7 +32,7 @@ ConvNumbers::ConvNumbers(DeviceQueue& queue, const IntConv& step)
       in_fours[at] = int8->bias[filter];
       in_fours[at + 4] = int8->multiplier[filter];
     }
-    terms = queue.upload(in_fours);
+    per_filter = queue.upload(in_fours);
   }
 }
 
@@ -40,6 +40,21 @@ Recipe ConvNumbers::recipe(std::string_view file, const std::string& options) co
   return {embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h", "window.cl",
                            "fours.cl", "conv_numbers.cl", file}),
           defines + options};
+}
+
+std::vector<Term> terms_of(const Convolution& shape, i64 depth) {
+  std::vector<Term> terms;
+  for (int tap = 0; tap < shape.taps(); ++tap) {
+    const i32 dy = tap / shape.columns.kernel * shape.rows.dilation;
+    const i32 dx = tap % shape.columns.kernel * shape.columns.dilation;
+    const u32 first = (as_uint(dy) * shape.columns.size + dx) * shape.channels;
+    for (int channel = 0; channel < shape.group_channels(); ++channel) {
+      terms.push_back({dy, dx, first + channel});
+    }
+  }
+  terms.resize(round_up(shape.fan_in(), depth) + depth,
+               {shape.rows.pad_before + shape.rows.size, 0, 0});
+  return terms;
 }
 
 }  // namespace bitspike::detail::gpu

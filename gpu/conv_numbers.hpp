@@ -21,10 +21,21 @@ struct ConvNumbers {
   };
 
   Argument argument;
-  Buffer terms;
+  Buffer per_filter;
   std::string defines;
   bool long_totals = false;
   i64 sample_bytes;  ///< of the result
 };
+
+/// `Term` of conv_numbers.cl.
+struct alignas(16) Term {
+  i32 dy, dx;
+  u32 offset;
+  u32 unused = 0;
+};
+
+/// In the order of summation, for a kernel that takes `depth` at a time and looks as far ahead.
+/// Those past the last lie outside the image.
+std::vector<Term> terms_of(const Convolution& shape, i64 depth);
 
 }  // namespace bitspike::detail::gpu

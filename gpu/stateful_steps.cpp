@@ -6,9 +6,10 @@
 namespace bitspike::detail::gpu {
 namespace {
 
-constexpr int delta_threads = 128;
+constexpr int delta_threads = 256;
 constexpr int delta_group_rows = delta_threads / (BS_DELTA_CHAINS / 4);
 constexpr i64 max_delta_groups = 1 << 20;
+constexpr i64 max_whole_blocks = 16;
 
 /// `History` of causal_conv.cl.
 struct History {
@@ -21,9 +22,14 @@ struct Delta {
   float scale;
 };
 
-Recipe delta_recipe(int blocks) {
-  return {embedded_source({"prelude.h", "floats.h", "delta.h", "fours.cl", "gated_delta.cl"}),
-          text("-DUNIT=float -DTHREADS=", delta_threads, " -DBLOCKS=", blocks)};
+/// Rows of a few whole blocks have a program for their length. All others share one.
+Recipe delta_recipe(i64 keys) {
+  static const std::string source =
+      embedded_source({"prelude.h", "floats.h", "delta.h", "fours.cl", "gated_delta.cl"});
+  const i64 blocks = keys / BS_DELTA_CHAINS;
+  const bool whole = keys % BS_DELTA_CHAINS == 0 && blocks <= max_whole_blocks;
+  return {source, text("-DUNIT=float -DTHREADS=", delta_threads, " -DWHOLE=", whole ? 1 : 0,
+                       " -DBLOCKS=", whole ? blocks : 4)};
 }
 
 }  // namespace
@@ -50,10 +56,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const CausalConv& step) {
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const GatedDelta& step) {
-  static const Recipe short_rows = delta_recipe(4);
-  static const Recipe long_rows = delta_recipe(8);
-  const Function& function = target.context.function(
-      step.keys <= i64{4} * BS_DELTA_CHAINS ? short_rows : long_rows, "gated_delta");
+  const Function& function = target.context.function(delta_recipe(step.keys), "gated_delta");
   return kernel_of(
       streaming_cost(target, 8 * step.heads * step.values * round_up(step.keys, BS_DELTA_CHAINS)),
       [&function, step](DeviceQueue& queue, const Batch& batch) {

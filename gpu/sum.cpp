@@ -8,11 +8,11 @@ namespace bitspike::detail::gpu {
 namespace {
 
 constexpr i64 tile = 4096;
-constexpr i64 column_span = 32;
+constexpr i64 column_span = 32;  ///< of `sum_columns`
 
 Recipe recipe_for(const char* types) {
   return {embedded_source({"prelude.h", "floats.h", "fours.cl", "sum.cl"}),
-          text(types, " -DTILE=", tile, " -DCOLUMN_SPAN=", column_span)};
+          text(types, " -DTILE=", tile)};
 }
 
 const Recipe& recipe_of_pass(Sum::Of of, bool first) {

@@ -1,7 +1,9 @@
 // LANES work-items share a row of the state, each with four of its chains. The row's first BLOCKS
 // times BS_DELTA_CHAINS columns stay in registers through all steps, and any others in `next`.
+// WHOLE promises that a row is exactly those blocks.
 
 #define LANES (BS_DELTA_CHAINS / 4)
+#define LEFT(j) (WHOLE ? 4 : left - (j))
 
 typedef struct {
   uint rows, steps, heads, keys, values;
@@ -41,17 +43,18 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void gated_delta(
     const uint wanted_row = first_row + get_local_id(0) / LANES;
     const uint row = min(wanted_row, p.rows - 1);
     const uint column = get_local_id(0) % LANES * 4;
-    const int left = wanted_row < p.rows ? p.keys - column : 0;
-    const uint at = row * p.keys + column;
+    const uint width = WHOLE ? BLOCKS * BS_DELTA_CHAINS : p.keys;
+    const int left = wanted_row < p.rows ? width - column : 0;
+    const uint at = row * width + column;
 
     float4 held[BLOCKS];
 #pragma unroll
     for (int b = 0; b < BLOCKS; ++b) {
-      held[b] = load_four(state, at + b * BS_DELTA_CHAINS, left - b * BS_DELTA_CHAINS);
+      held[b] = load_four(state, at + b * BS_DELTA_CHAINS, LEFT(b * BS_DELTA_CHAINS));
     }
     uint head = row / p.values / p.heads * p.steps * p.heads + row / p.values % p.heads;
     for (uint step = 0; step < p.steps; ++step, head += p.heads) {
-      const uint vector = head * p.keys + column;
+      const uint vector = head * width + column;
       const uint output = head * p.values + row % p.values;
       const float decay = decays[head], beta = betas[head], value = values[output];
       global const float* rest = step == 0 ? state : next;
@@ -59,14 +62,14 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void gated_delta(
       float4 key[BLOCKS], chains = 0;
 #pragma unroll
       for (int b = 0; b < BLOCKS; ++b) {
-        key[b] = load_four(keys, vector + b * BS_DELTA_CHAINS, left - b * BS_DELTA_CHAINS);
+        key[b] = load_four(keys, vector + b * BS_DELTA_CHAINS, LEFT(b * BS_DELTA_CHAINS));
       }
 #pragma unroll
       for (int b = 0; b < BLOCKS; ++b) {
-        held[b] = first_of(held[b] * decay, left - b * BS_DELTA_CHAINS);
+        held[b] = first_of(held[b] * decay, LEFT(b * BS_DELTA_CHAINS));
         chains = BS_FMA(held[b], key[b], chains);
       }
-      for (int j = BLOCKS * BS_DELTA_CHAINS; j < left; j += BS_DELTA_CHAINS) {
+      for (int j = BLOCKS * BS_DELTA_CHAINS; !WHOLE && j < left; j += BS_DELTA_CHAINS) {
         chains = BS_FMA(first_of(load_four(rest, at + j, left - j) * decay, left - j),
                         load_four(keys, vector + j, left - j), chains);
       }
@@ -76,10 +79,10 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void gated_delta(
 #pragma unroll
       for (int b = 0; b < BLOCKS; ++b) {
         const int j = b * BS_DELTA_CHAINS;
-        held[b] = updated(held[b], correction, key[b], left - j);
-        chains = BS_FMA(held[b], load_four(queries, vector + j, left - j), chains);
+        held[b] = updated(held[b], correction, key[b], LEFT(j));
+        chains = BS_FMA(held[b], load_four(queries, vector + j, LEFT(j)), chains);
       }
-      for (int j = BLOCKS * BS_DELTA_CHAINS; j < left; j += BS_DELTA_CHAINS) {
+      for (int j = BLOCKS * BS_DELTA_CHAINS; !WHOLE && j < left; j += BS_DELTA_CHAINS) {
         const float4 x = updated(load_four(rest, at + j, left - j) * decay, correction,
                                  load_four(keys, vector + j, left - j), left - j);
         store_four(next, at + j, left - j, x);
@@ -90,7 +93,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void gated_delta(
     }
 #pragma unroll
     for (int b = 0; b < BLOCKS; ++b) {
-      store_four(next, at + b * BS_DELTA_CHAINS, left - b * BS_DELTA_CHAINS, held[b]);
+      if (left > 0) store_four(next, at + b * BS_DELTA_CHAINS, LEFT(b * BS_DELTA_CHAINS), held[b]);
     }
   }
 }

@@ -54,20 +54,15 @@ kernel void sum_rows(global const Unit* in, global Total* out, uint rows, uint l
   }
 }
 
-// (outer, length, inner) -> (outer, spans, inner). A work-item makes one total.
+// (outer, length, inner) -> (outer, spans, inner). A work-item adds a span of 32.
 kernel void sum_columns(uint items, global const Unit* in, global Total* out, uint length,
                         uint spans, uint inner) {
   const uint i = get_global_id(0);
   if (i >= items) return;
-  const uint first = i / inner % spans * COLUMN_SPAN;
+  const uint first = i / inner % spans * 32;
   in += (i / inner / spans * length + first) * inner + i % inner;
-  Total totals[COLUMN_SPAN];
-#pragma unroll
-  for (uint j = 0; j < COLUMN_SPAN; ++j) totals[j] = j < length - first ? in[j * inner] : 0;
-#pragma unroll
-  for (uint count = COLUMN_SPAN / 2; count > 0; count /= 2) {
-#pragma unroll
-    for (uint j = 0; j < count; ++j) totals[j] = totals[2 * j] + totals[2 * j + 1];
-  }
-  out[i] = FINISH(totals[0]);
+#define ONE(j) ((j) < length - first ? in[(j)*inner] : 0)
+#define FOUR(j) add_four(ONE(j), ONE(j + 1), ONE(j + 2), ONE(j + 3))
+#define SIXTEEN(j) add_four(FOUR(j), FOUR(j + 4), FOUR(j + 8), FOUR(j + 12))
+  out[i] = FINISH(SIXTEEN(0) + SIXTEEN(16));
 }

@@ -6,10 +6,6 @@
 namespace bitspike::detail {
 namespace {
 
-Shape kernel_of(const Convolution& shape) {
-  return {shape.filters, shape.group_channels(), shape.rows.kernel, shape.columns.kernel};
-}
-
 template <class T>
 std::vector<T> values(const Tensor<T>& from) {
   return {from.begin(), from.end()};
@@ -19,11 +15,15 @@ std::vector<Convolution> with_several_tiles() {
   std::vector<Convolution> all = convolutions();
   all.push_back(make_convolution({64, 13, 12}, {70, 64, 3, 3}, {.pads = 1}));
   all.push_back(make_convolution({32, 9, 9}, {128, 32, 3, 3}, {.stride = 2}));
+  all.push_back(
+      make_convolution({60, 6, 7}, {60, 20, 3, 2}, {.dilation = 2, .pads = 2, .groups = 3}));
+  all.push_back(make_convolution({12, 7, 5}, {12, 1, 3, 3}, {.pads = 1, .groups = 12}));
   return all;
 }
 
 TEST_P(Steps, TransposeBytes) {
-  for (const auto& [rows, columns] : {std::pair{1, 7}, {33, 5}, {70, 41}, {64, 196}}) {
+  for (const auto& [rows, columns] :
+       {std::pair{1, 7}, {33, 5}, {70, 41}, {64, 196}, {3, 2500}, {2500, 3}}) {
     const auto bytes =
         random.tensor<std::int8_t>({3, rows, columns}, [&] { return random.between(-128, 127); });
     check(Transpose{rows, columns, 1}, {bytes}, 3);

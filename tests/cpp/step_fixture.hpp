@@ -42,6 +42,10 @@ inline Outcome run_step(const Backend& on, const Step& step, const std::vector<O
       Tensor<i32>::sharing({state.bytes / 4}, state.bytes > 0 ? queue->download(state) : nullptr)};
 }
 
+inline Shape kernel_of(const Convolution& shape) {
+  return {shape.filters, shape.group_channels(), shape.rows.kernel, shape.columns.kernel};
+}
+
 class Steps : public BackendTest {
  protected:
   static void check(const Step& step, const std::vector<Operand>& operands, i64 samples,
@@ -84,13 +88,11 @@ class Steps : public BackendTest {
 
   void check_stochastic(const Convolution& shape, const Source& inputs, const Source& weights,
                         i64 samples) {
-    const Shape kernel{shape.filters, shape.group_channels(), shape.rows.kernel,
-                       shape.columns.kernel};
     for (const bool shortcuts : {false, true}) {
       const bool with_sign = random.between(0, 1) == 1;
       SCOPED_TRACE(text("shortcuts ", shortcuts, ", signed ", with_sign));
-      check(StochasticConv{shape, levels(kernel, weights.top(), true), inputs, weights, with_sign,
-                           shortcuts},
+      check(StochasticConv{shape, levels(kernel_of(shape), weights.top(), true), inputs, weights,
+                           with_sign, shortcuts},
             {levels({samples, shape.inputs()}, inputs.top(), with_sign)}, samples);
     }
   }

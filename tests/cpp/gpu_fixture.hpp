@@ -1,0 +1,31 @@
+// Runs a kernel that a test has prepared in its own way, and compares it with the scalar back end.
+#pragma once
+
+#include "bitspike/gpu/launches.hpp"
+#include "step_fixture.hpp"
+
+namespace bitspike::detail::gpu {
+
+/// The first OpenCL device, with its portable tier.
+class DeviceTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (survey().devices.empty()) GTEST_SKIP() << survey().why_no_gpu;
+  }
+
+  static Target target() {
+    static auto* const context = new Context(find_hardware().front());
+    return {*context, all_tiers().back()};
+  }
+
+  static void check(const Kernel& kernel, const Step& step, const Operand& input, i64 samples) {
+    DeviceQueue queue(target().context);
+    const Buffer result = kernel.run(queue, {{queue.upload(input.data, input.bytes)}, samples});
+    EXPECT_TRUE(same_bits(Tensor<std::uint8_t>::sharing({result.bytes}, queue.download(result)),
+                          run_step(cpu::scalar_backend(), step, {input}, samples).bytes));
+  }
+
+  Random random{1};
+};
+
+}  // namespace bitspike::detail::gpu
