@@ -14,3 +14,6 @@ file(CONFIGURE OUTPUT gpu_kernels.inc CONTENT "R\"embedded(@gpu_kernels_source@)
 add_executable(gpu_kernels gpu_kernels.cpp)
 target_include_directories(gpu_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpu_kernels PRIVATE bitspike_gpu benchmark::benchmark)
+
+add_executable(gpu_operations gpu_operations.cpp)
+target_link_libraries(gpu_operations PRIVATE bitspike_gpu benchmark::benchmark)
