@@ -49,18 +49,19 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Elementwise& step) {
   const Side a(target.context, step.operands[0]);
   const Side b(target.context, step.operands[1]);
   const i64 elements = element_count(step.shape);
-  return kernel_of(streaming_cost(target, 4 * (elements + a.sample_stride + b.sample_stride)),
-                   [=, &function, op = step.op](DeviceQueue& queue, const Batch& batch) {
-                     Axes axes = of_sample;
-                     axes.add_slower(batch.samples, a.sample_stride, b.sample_stride);
-                     const i64 count = batch.samples * elements;
-                     Buffer out = queue.allocate(4 * count);
-                     queue.launch(function, ceil_div(count, 4),
-                                  {a.constant.handle ? a.constant : batch.operands.front(),
-                                   b.constant.handle ? b.constant : batch.operands.back(), out,
-                                   as_uint(count), op, axes});
-                     return out;
-                   });
+  return kernel_of(
+      streaming_cost(target, 4 * (elements + a.sample_stride + b.sample_stride)),
+      [=, &function, op = static_cast<i32>(step.op)](DeviceQueue& queue, const Batch& batch) {
+        Axes axes = of_sample;
+        axes.add_slower(batch.samples, a.sample_stride, b.sample_stride);
+        const i64 count = batch.samples * elements;
+        Buffer out = queue.allocate(4 * count);
+        queue.launch(function, ceil_div(count, 4),
+                     {a.constant.handle ? a.constant : batch.operands.front(),
+                      b.constant.handle ? b.constant : batch.operands.back(), out, as_uint(count),
+                      op, axes});
+        return out;
+      });
 }
 
 }  // namespace bitspike::detail::gpu

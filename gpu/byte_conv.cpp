@@ -163,6 +163,7 @@ bool multiplies_bytes(const Target& target) {
     if (is_new) verdict->second = gives_known_answers(target);
   } catch (const DeviceError&) {
     // A driver that cannot build the kernel is left with the portable ones.
+    return false;
   }
   return verdict->second;
 }
