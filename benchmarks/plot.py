@@ -6,6 +6,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+
 from measure import figure
 
 OURS, CEILING, OTHERS = "#1f6fb2", "#c9ced4", "#d9822b"
