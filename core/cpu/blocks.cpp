@@ -24,14 +24,18 @@ void parallel_ranges(i64 count, double seconds_each, const std::function<void(Ra
   parallel_for(parts, [&](i64 part) { task(part_of(count, parts, part)); });
 }
 
-Blocks::Blocks(const Window& window, i64 samples, i64 wanted)
+Blocks::Blocks(const Window& window, i64 samples, i64 wanted, i64 least_columns)
     : samples_(samples),
       rows_(window.rows.outputs),
+      columns_(window.columns.outputs),
       groups_(std::min(samples, wanted)),
-      bands_(std::min(rows_, ceil_div(wanted, samples))) {}
+      bands_(std::min(rows_, ceil_div(wanted, samples))),
+      pieces_(std::max<i64>(std::min(columns_ / least_columns, wanted / (samples * rows_)), 1)) {}
 
 Block Blocks::operator[](i64 index) const {
-  return {part_of(samples_, groups_, index / bands_), part_of(rows_, bands_, index % bands_)};
+  const i64 band = index / pieces_;
+  return {part_of(samples_, groups_, band / bands_), part_of(rows_, bands_, band % bands_),
+          part_of(columns_, pieces_, index % pieces_)};
 }
 
 Frame::Layout::Layout(const Axis& axis, Range outputs)
@@ -61,8 +65,8 @@ Frame::Frame(const Window& window, const Block& block, i64 pixel_words)
       samples_(block.samples),
       pixel_words_(pixel_words),
       rows_(window.rows, block.rows),
-      columns_(window.columns, {0, window.columns.outputs}),
-      outputs_(block.pixels(window)),
+      columns_(window.columns, block.columns),
+      outputs_(block.pixels()),
       buffer_(allocate(4 * samples_.count * rows_.size * columns_.size * pixel_words)) {
   const auto pads = [](const Axis& axis) { return axis.pad_before + axis.pad_after > 0; };
   if (pads(window.rows) || pads(window.columns)) std::memset(data(), 0, buffer_.bytes);
@@ -71,7 +75,7 @@ Frame::Frame(const Window& window, const Block& block, i64 pixel_words)
   for (i64 sample = 0; sample < samples_.count; ++sample) {
     for (i64 row = 0; row < block.rows.count; ++row) {
       i64 offset = (sample * rows_.size + row * rows_.output_step) * columns_.size * pixel_words;
-      for (int x = window.columns.outputs; x > 0; --x, offset += across) *output++ = offset;
+      for (i64 x = block.columns.count; x > 0; --x, offset += across) *output++ = offset;
     }
   }
 }

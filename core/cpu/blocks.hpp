@@ -29,27 +29,28 @@ i64 slices_for(i64 pieces, i64 threads, i64 most);
 /// Divides 0 to `count` among the threads.
 void parallel_ranges(i64 count, double seconds_each, const std::function<void(Range)>& task);
 
-/// Some rows of the output, in each of some samples. They are consecutive in the result.
+/// Some rows of the output in each of some samples, or a piece of one row. They are consecutive in
+/// the result.
 struct Block {
-  Range samples, rows;
+  Range samples, rows, columns;
 
-  i64 pixels(const Window& window) const {
-    return samples.count * rows.count * window.columns.outputs;
-  }
+  i64 pixels() const { return samples.count * rows.count * columns.count; }
   i64 first_pixel(const Window& window) const {
-    return samples.first * window.output_pixels() + rows.first * window.columns.outputs;
+    return samples.first * window.output_pixels() + rows.first * window.columns.outputs +
+           columns.first;
   }
 };
 
-/// A batch as about `wanted` blocks: groups of whole samples, or else bands of one sample.
+/// A batch as about `wanted` blocks: groups of whole samples, or else bands of one sample, or else
+/// pieces of a row that have `least_columns` or more.
 class Blocks {
  public:
-  Blocks(const Window& window, i64 samples, i64 wanted);
-  i64 count() const { return groups_ * bands_; }
+  Blocks(const Window& window, i64 samples, i64 wanted, i64 least_columns = 256);
+  i64 count() const { return groups_ * bands_ * pieces_; }
   Block operator[](i64 index) const;
 
  private:
-  i64 samples_, rows_, groups_, bands_;
+  i64 samples_, rows_, columns_, groups_, bands_, pieces_;
 };
 
 /// The layout of a private copy of the pixels that a block reads, with zeros for padding. In it a

@@ -4,6 +4,7 @@
 
 #include "bitspike/core/cpu/drivers.hpp"
 #include "bitspike/core/cpu/panel_conv.hpp"
+#include "bitspike/core/int_conv.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {
@@ -15,16 +16,8 @@ constexpr i32 part_top = 128;
 struct Method {
   explicit Method(const IntConv& step) {
     i64 weight_top = 1;
-    i64 reach = 0;
-    const i64 fan_in = step.shape.fan_in();
-    for (const i32* filter = step.weights.begin(); filter < step.weights.end(); filter += fan_in) {
-      i64 magnitudes = 0;
-      for (i64 i = 0; i < fan_in; ++i) {
-        magnitudes += std::abs(filter[i]);
-        weight_top = std::max<i64>(weight_top, std::abs(filter[i]));
-      }
-      reach = std::max(reach, magnitudes * step.top);
-    }
+    for (const i32 weight : step.weights) weight_top = std::max<i64>(weight_top, std::abs(weight));
+    const i64 reach = largest_sum(step);
     const i64 top = std::max(step.top, 1);
     const i64 half_range = step.accumulator ? i64{1} << (step.accumulator->bits - 1) : 0;
     limited = step.accumulator && reach >= half_range;

@@ -3,20 +3,10 @@
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::cpu {
-namespace {
-
-/// Blocks are bands of rows, so a signal that is one long row counts as one column.
-Convolution upright(Convolution shape) {
-  const Axis& rows = shape.rows;
-  if (rows.size == 1 && rows.kernel == 1 && rows.outputs == 1) std::swap(shape.rows, shape.columns);
-  return shape;
-}
-
-}  // namespace
 
 PanelConv::PanelConv(const Isa& isa, const Convolution& shape, const Form& form)
     : isa_(isa),
-      shape_(upright(shape)),
+      shape_(shape),
       form_(form),
       groups_(form.lanewise ? 1 : shape.groups),
       group_panels_(ceil_div(shape.filters / groups_, width())),
@@ -106,7 +96,7 @@ void PanelConv::run_task(const Batch& batch, const Block& block, i64 group, Rang
   const Frame frame(shape_, block, pixel_words_);
   stage(batch, group, frame);
   const std::vector<i64> steps = frame.steps({0, pixel_words_}, pixel_words_ / depth_);
-  const i64 pixels = block.pixels(shape_);
+  const i64 pixels = block.pixels();
   const Buffer scratch = allocate(4 * pixels * scratch_words * step_words());
   const u32* start = elements<u32>(panels_) + group * group_panels_ * panel_words();
   const Range filters{group * (shape_.filters / groups_), shape_.filters / groups_};

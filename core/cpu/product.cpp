@@ -147,7 +147,7 @@ void Product::multiply(const Task& task, const Inputs& inputs,
   const BitKernels& kernels = isa_.bits[std::countr_zero(static_cast<unsigned>(spread_))];
   const Sizes pixel_size = sizes(slab(0));
   const Frame frame(shape_, task.block, pixel_size.total());
-  const i64 pixels = task.block.pixels(shape_);
+  const i64 pixels = task.block.pixels();
   // For each panel, the filters' own sums and then those of each pixel.
   const i64 panel_sums = (1 + pixels) * isa_.lanes;
   const Buffer sums = allocate(4 * task.panels.count * panel_sums);

@@ -7,6 +7,9 @@
 namespace bitspike::detail::cpu {
 namespace {
 
+/// Few channels repeat their weights to fill the lanes, up to so many floats.
+constexpr i64 most_repeated = 1 << 16;
+
 /// A task is some steps of some channels. It copies their inputs, after the ones before them, into
 /// a frame in which every tap is at the same offset from every output.
 class CausalKernel final : public Kernel {
@@ -15,7 +18,7 @@ class CausalKernel final : public Kernel {
       : isa_(isa),
         channels_(step.channels),
         kept_(step.taps - 1),
-        repeats_(std::max<i64>(run_length / channels_, 1)),
+        repeats_(std::max<i64>(std::min(run_length, most_repeated / step.taps) / channels_, 1)),
         weights_(step.taps * repeats_ * channels_) {
     for (i64 repeat = 0; repeat < repeats_; ++repeat) {
       isa.transpose(reinterpret_cast<const u32*>(step.weights.data()), step.taps,

@@ -148,7 +148,8 @@ class TableKernel final : public Kernel {
     const i64 threads = threads_for(static_cast<double>(batch.samples) * table_.sample_seconds / 4);
     const i64 bands = ceil_div(shape_.rows.outputs * line_ * table_.sum_bytes, cache_bytes);
     const Blocks blocks(shape_, batch.samples,
-                        bands > 1 ? std::max(bands * batch.samples, threads) : threads);
+                        bands > 1 ? std::max(bands * batch.samples, threads) : threads,
+                        shape_.columns.outputs);
     const i64 units = joined_ ? 1 : ceil_div(shape_.group_filters(), slice_filters);
     const i64 slices = slices_for(blocks.count(), threads, units);
     parallel_for(

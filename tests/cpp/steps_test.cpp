@@ -112,6 +112,16 @@ TEST_P(Steps, StochasticConvOverSeveralTiles) {
   check_stochastic(make_dense(5, 3), shared_source(70'001, 17), shared_source(70'001, 17), 2);
 }
 
+TEST_P(Steps, ConvolutionsOfOneLongRow) {
+  for (const i64 stride : {1, 9}) {
+    const auto shape =
+        make_convolution({2, 1, 30'011 * stride}, {3, 2, 1, 3}, {.stride = stride, .pads = {0, 2}});
+    check(RealConv{shape, random.reals(kernel_of(shape)), random.reals({3})},
+          {random.reals({2, shape.inputs()})}, 2);
+    check_stochastic(shape, shared_source(70, 6), philox_source(70, 8), 1);
+  }
+}
+
 TEST_P(Steps, StochasticConvWithEveryBitSet) {
   for (const i64 length : {1024, 32'767}) {
     const Source source = shared_source(length, 4);
