@@ -24,7 +24,9 @@ int usable_cores() {
 }
 
 std::atomic<int> chosen_threads = 0;
-thread_local bool inside_job = false;
+
+struct Job;
+thread_local const Job* current_job = nullptr;
 
 struct Job {
   const std::function<void(std::int64_t)>& task;
@@ -35,13 +37,13 @@ struct Job {
 
   void work() {
     const detail::StandardFloatMode mode;
-    inside_job = true;
+    current_job = this;
     try {
       for (auto index = next++; index < count && !failed; index = next++) task(index);
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }
-    inside_job = false;
+    current_job = nullptr;
   }
 };
 
@@ -163,7 +165,12 @@ int threads() {
 
 namespace detail {
 
-int available_threads() { return inside_job ? 1 : threads(); }
+int available_threads() { return current_job != nullptr ? 1 : threads(); }
+
+void stop_if_failed() {
+  if (current_job != nullptr && current_job->failed)
+    throw std::runtime_error("another task failed");
+}
 
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task, int lanes) {
   const auto used = std::min<std::int64_t>({count, lanes, available_threads()});

@@ -21,6 +21,9 @@ inline constexpr int max_threads = 1024;
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task,
                   int lanes = max_threads);
 
+/// For a long task: throws if another task of the same call has, whose exception then stands.
+void stop_if_failed();
+
 /// How many threads a `parallel_for` would get here.
 int available_threads();
 

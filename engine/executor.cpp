@@ -14,7 +14,6 @@ namespace bitspike::detail {
 namespace {
 
 constexpr i64 block_bytes = i64{64} << 20;
-constexpr i64 max_sequence_bytes = i64{4} << 30;
 
 i64 host_bytes(const Probe& probe) {
   const bool wide = probe.element != Element::real && probe.element != Element::level;
@@ -61,13 +60,16 @@ i64 steps_of(const Program& program, const Tensor<float>& inputs) {
   return program.state_sites.empty() ? 1 : inputs.shape()[1];
 }
 
-/// A chunk holds whole sequences, with their state before and after.
+/// How many steps of one sequence to take at a time, for bounded memory and a prompt Ctrl-C.
+i64 span_of(const Cost& step, i64 steps) {
+  constexpr i64 most_bytes = 256 << 20;
+  constexpr double longest_seconds = 0.1;
+  const auto prompt = static_cast<i64>(longest_seconds / std::max(step.sample_seconds, 1e-9));
+  return std::clamp<i64>(std::min(most_bytes / step.sample_bytes, prompt), 1, steps);
+}
+
+/// Of so many steps of one sequence, with its state before and after.
 Cost sequence_cost(const Program& program, Cost cost, i64 steps) {
-  if (steps > 1 && cost.sample_bytes > max_sequence_bytes / steps) {
-    fail("a sequence of ", steps, " steps is past the limit of 4 GiB of working memory; run ",
-         std::max<i64>(max_sequence_bytes / cost.sample_bytes, 1),
-         " steps at a time, and pass the state on");
-  }
   cost.sample_bytes *= steps;
   cost.sample_seconds *= static_cast<double>(steps);
   for (const StateSite& site : program.state_sites)
@@ -139,7 +141,6 @@ Executor::Block Executor::run_block(const Plan& plan, const Tensor<float>& input
                                     const Start& start, const Progress& progress) const {
   const i64 samples = inputs.shape()[0];
   const i64 steps = steps_of(program_, inputs);
-  const Cost cost = sequence_cost(program_, plan.cost, steps);
   Block block{
       first_row, inputs, {}, std::vector<i64>(ClipSite::tallies * program_.clip_sites.size()), {}};
   for (const Probe& probe : plan.probes) {
@@ -151,71 +152,95 @@ Executor::Block Executor::run_block(const Plan& plan, const Tensor<float>& input
   }
   if (samples * steps == 0) return block;
 
-  const Chunking chunking = device_.backend().chunking(samples, cost);
+  const i64 span = span_of(plan.cost, steps);
+  Chunking chunking = device_.backend().chunking(samples, sequence_cost(program_, plan.cost, span));
+  if (span < steps) chunking.samples = 1;
   const i64 chunks = ceil_div(samples, chunking.samples);
   block.states.assign(program_.state_sites.size(), {});
   for (auto& pieces : block.states) pieces.assign(chunks, Tensor<float>());
+
   const auto caller = std::this_thread::get_id();
   std::atomic<i64> done = first_row;
-  const auto task = [&](i64 chunk) {
-    const i64 first = chunk * chunking.samples;
-    const i64 rows = std::min(chunking.samples, samples - first);
-    run_chunk(plan, block, chunk, first, rows, start.after(first));
-    done += rows;
+  const std::function<void()> pause = [&] {
     if (progress && std::this_thread::get_id() == caller) progress(done);
+    stop_if_failed();
+  };
+  const auto task = [&](i64 index) {
+    const i64 first = index * chunking.samples;
+    const Chunk chunk{index, first, std::min(chunking.samples, samples - first), span};
+    run_chunk(plan, block, chunk, start.after(first), pause);
+    done += chunk.rows;
+    pause();
   };
   parallel_for(chunks, task, chunking.lanes);
   return block;
 }
 
-void Executor::run_chunk(const Plan& plan, Block& block, i64 chunk, i64 first, i64 rows,
-                         const Start& start) const {
+void Executor::run_chunk(const Plan& plan, Block& block, const Chunk& chunk, const Start& start,
+                         const std::function<void()>& pause) const {
   // Before the queue, so that they outlive its work even after an error.
   std::vector<DeviceArray> given_states;
   const auto queue = device_.backend().queue();
   std::map<int, Buffer> states;
   for (const StateSite& site : program_.state_sites) {
-    if (const i64 bytes = 4 * rows * element_count(site.shape); start.state == nullptr) {
+    if (const i64 bytes = 4 * chunk.rows * element_count(site.shape); start.state == nullptr) {
       states[site.value] = bytes > 0 ? queue->zeros(bytes) : Buffer{};
     } else {
       given_states.push_back(
-          start.state->rows(site.layer, site.name, start.state_row, rows).to(device_));
+          start.state->rows(site.layer, site.name, start.state_row, chunk.rows).to(device_));
       states[site.value] = given_states.back().buffer();
     }
   }
 
-  const Tensor<float> inputs = block.inputs.rows(first, rows);
-  const i64 steps = steps_of(program_, inputs);
-  Batch batch{{}, rows * steps, start.sample, {}, steps, start.step()};
-  if (!block.tallies.empty()) batch.tallies = queue->zeros(4 * std::ssize(block.tallies));
+  const i64 steps = steps_of(program_, block.inputs);
+  for (i64 step = 0; step < steps; step += chunk.span) {
+    if (step > 0) pause();
+    const i64 count = std::min(chunk.span, steps - step);
+    run_span(plan, block, chunk.first * steps + step, *queue,
+             {{}, chunk.rows * count, start.sample, {}, count, start.step() + step}, states);
+  }
+
+  for (std::size_t i = 0; i < block.states.size(); ++i) {
+    const StateSite& site = program_.state_sites[i];
+    block.states[i][chunk.index] = {with_leading_axis(chunk.rows, site.shape), "float32", device_,
+                                    states[site.value]};
+  }
+}
+
+void Executor::run_span(const Plan& plan, Block& block, i64 first, Queue& queue, Batch batch,
+                        std::map<int, Buffer>& states) const {
+  if (!block.tallies.empty()) batch.tallies = queue.zeros(4 * std::ssize(block.tallies));
   std::vector<Buffer> values(program_.instructions.size() + 1);
-  values[0] = queue->upload(inputs);
+  values[0] =
+      queue.upload(Tensor<float>::view({batch.samples, program_.input_elements},
+                                       block.inputs.data() + first * program_.input_elements));
   for (std::size_t i = 0; i < plan.tasks.size(); ++i) {
     const Task& task = plan.tasks[i];
     batch.operands.clear();
     for (const int operand : task.instruction.operands) batch.operands.push_back(values[operand]);
     batch.state = states.contains(task.value) ? &states[task.value] : nullptr;
-    values[task.value] = plan.kernels[i]->run(*queue, batch);
+    values[task.value] = plan.kernels[i]->run(queue, batch);
     for (const int value : task.expired) values[value] = {};
   }
 
   for (std::size_t i = 0; i < plan.probes.size(); ++i) {
-    const auto row = [&](const auto& all) -> const void* { return all.rows(first, rows).data(); };
-    copy_to_host(plan.probes[i], queue->download(values[plan.probes[i].value]).get(), batch.samples,
-                 const_cast<void*>(std::visit(row, block.values[i])));
+    const Probe& probe = plan.probes[i];
+    const auto place = [&](const auto& all) -> const void* {
+      return all.data() + first * element_count(probe.shape);
+    };
+    copy_to_host(probe, queue.download(values[probe.value]).get(), batch.samples,
+                 const_cast<void*>(std::visit(place, block.values[i])));
   }
-  for (std::size_t i = 0; i < block.states.size(); ++i) {
-    const StateSite& site = program_.state_sites[i];
-    block.states[i][chunk] = {with_leading_axis(rows, site.shape), "float32", device_,
-                              states[site.value]};
-  }
+
   if (block.tallies.empty()) return;
   const auto tallies =
-      Tensor<u32>::sharing({std::ssize(block.tallies)}, queue->download(batch.tallies));
+      Tensor<u32>::sharing({std::ssize(block.tallies)}, queue.download(batch.tallies));
   for (i64 i = 0; i < tallies.size(); ++i) {
     if (tallies[i] == 0) continue;
     if (i % ClipSite::tallies == ClipSite::nan) {
-      refuse_nan(program_.clip_sites[i / ClipSite::tallies], inputs, start.sample);
+      refuse_nan(program_.clip_sites[i / ClipSite::tallies],
+                 block.inputs.rows(first / steps_of(program_, block.inputs), batch.sequences()),
+                 batch.first_sample);
     }
     std::atomic_ref(block.tallies[i]) += tallies[i];
   }

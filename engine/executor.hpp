@@ -70,9 +70,17 @@ class Executor {
  private:
   Block run_block(const Plan& plan, const Tensor<float>& inputs, i64 first_row, const Start& start,
                   const Progress& progress) const;
-  /// Fills the block's rows from `first` on, which are its chunk number `chunk`.
-  void run_chunk(const Plan& plan, Block& block, i64 chunk, i64 first, i64 rows,
-                 const Start& start) const;
+  /// Some rows of a block, which go through the network `span` steps at a time. Only a chunk of one
+  /// row has a span of fewer than all its steps.
+  struct Chunk {
+    i64 index, first, rows, span;
+  };
+  /// Fills the chunk's part of the block, and calls `pause` between spans.
+  void run_chunk(const Plan& plan, Block& block, const Chunk& chunk, const Start& start,
+                 const std::function<void()>& pause) const;
+  /// `first` counts the block's steps, through all its rows.
+  void run_span(const Plan& plan, Block& block, i64 first, Queue& queue, Batch batch,
+                std::map<int, Buffer>& states) const;
 
   Program program_;
   Device device_;

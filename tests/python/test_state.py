@@ -67,6 +67,17 @@ def test_single_steps_equal_one_run(device, network, x, design):
     assert_same_bits(simulator.run(x[4:], first_sample=7).outputs, whole.outputs[4:])
 
 
+def test_a_long_sequence_runs_in_spans(rng):
+    """Its streams on the scalar back end would take over 256 MiB at once."""
+    layers = [bs.CausalConvLayer(rng.normal(size=(64, 3))), bs.DenseLayer(rng.normal(size=(1, 64)))]
+    x, design = rng.normal(size=(2, 600, 64)), bs.Stochastic(2**16, inputs=bs.Philox(1, bits=2))
+    slow, fast = (
+        bs.Simulator(bs.Network(layers, 64), design, x, on).run(x) for on in ("cpu:scalar", "cpu")
+    )
+    assert_same_bits(slow.outputs, fast.outputs)
+    assert (slow.state, slow.clipping) == (fast.state, fast.clipping)
+
+
 def test_every_step_has_its_own_philox_streams(network):
     x = np.ones((1, 5, 7))
     streams = (
