@@ -1,11 +1,11 @@
 # Formatters, linters and type checks.
 
-source_files() { git ls-files --cached --others --exclude-standard "$@"; }
+cpp_folders=(core gpu bitstream ops layers engine python examples tests benchmarks)
 
 check_style() {
   need_packages clang-format-14
   say "clang-format, ruff and mypy"
-  source_files '*.cpp' '*.hpp' '*.h' '*.cl' | xargs clang-format-14 --dry-run --Werror
+  find "${cpp_folders[@]}" -regex '.*\.\(cpp\|hpp\|h\|cl\)' -exec clang-format-14 --dry-run --Werror {} +
   "$venv/bin/ruff" format --check --quiet
   "$venv/bin/ruff" check
   "$venv/bin/mypy"
@@ -19,7 +19,7 @@ check_clang_tidy() {
   need_packages "$tidy"
   say "$tidy"
   "run-$tidy" -quiet -j "$(nproc)" -p "$1" -extra-arg=-Wno-unknown-warning-option \
-    -extra-arg=-Wno-error "^$PWD/(?!build/)" >"$1/clang-tidy.log" 2>&1 || {
+    -extra-arg=-Wno-error >"$1/clang-tidy.log" 2>&1 || {
     grep -A 3 -E '(error|warning): ' "$1/clang-tidy.log"
     return 1
   }
