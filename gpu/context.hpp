@@ -48,7 +48,7 @@ class Context {
 
   /// Builds the program on first use.
   const Function& function(const Recipe& recipe, const std::string& name);
-  /// A function of the program that holds everything but the products.
+  /// A function of the program that the small steps share.
   const Function& function(const std::string& name) { return function(common_, name); }
 
   Lane take_lane();

@@ -1,5 +1,4 @@
-// What the float, integer and stateful steps share. Each has programs of its own, built on first
-// use.
+// What the steps that are a few launches share.
 #pragma once
 
 #include "bitspike/gpu/steps.hpp"

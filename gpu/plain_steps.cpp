@@ -4,7 +4,7 @@
 #include <map>
 
 #include "bitspike/gpu/encoder.hpp"
-#include "bitspike/gpu/steps.hpp"
+#include "bitspike/gpu/launches.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -21,40 +21,18 @@ struct Call {
   void launch(Arguments arguments) const { queue.launch(function, out.bytes / 4, arguments); }
 };
 
-template <class Launch>
-class PlainKernel final : public DeviceKernel {
- public:
-  PlainKernel(const Function& function, i64 sample_bytes, double sample_seconds, Launch launch)
-      : function_(function),
-        sample_bytes_(sample_bytes),
-        sample_seconds_(sample_seconds),
-        launch_(std::move(launch)) {}
-
-  Cost cost() const override { return {.sample_seconds = sample_seconds_}; }
-
- private:
-  Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
-    const Call call{queue, function_, batch, batch.operands[0],
-                    queue.allocate(batch.samples * sample_bytes_)};
-    launch_(call);
-    return call.out;
-  }
-
-  const Function& function_;
-  i64 sample_bytes_;
-  double sample_seconds_;
-  Launch launch_;
-};
-
 /// `reads` is how many values are read for each one written.
 template <class Launch>
 std::unique_ptr<Kernel> plain(const Target& target, const Step& step, const char* function,
                               i64 reads, Launch launch) {
   const i64 bytes = output_bytes(step);
-  return std::make_unique<PlainKernel<Launch>>(
-      target.context.function(function), bytes,
-      target.memory_seconds(static_cast<double>(bytes) * static_cast<double>(reads + 1)),
-      std::move(launch));
+  const Function* built = &target.context.function(function);
+  return kernel_of(streaming_cost(target, bytes * (reads + 1)), [=](DeviceQueue& queue,
+                                                                    const Batch& batch) {
+    const Call call{queue, *built, batch, batch.operands[0], queue.allocate(batch.samples * bytes)};
+    launch(call);
+    return call.out;
+  });
 }
 
 i32 flag(bool value) { return value ? 1 : 0; }
