@@ -25,6 +25,8 @@ Search search_opencl(Wanted wanted) {
       search.usable.emplace_back(gpu::backend(listing.name));
     } catch (const ArgumentError& error) {
       search.problems.emplace_back(error.what());
+    } catch (const DeviceError& error) {
+      search.problems.emplace_back(error.what());
     }
   }
   return search;

@@ -1,3 +1,4 @@
+#include "bitspike/core/float_mode.hpp"
 #include "bitspike/layers/activations.hpp"
 #include "bitspike/layers/batch_norm.hpp"
 #include "bitspike/layers/conv.hpp"
@@ -29,6 +30,7 @@ Fields to_fields(const Layer& layer) {
 }
 
 AnyLayer layer_from(const Fields& fields) {
+  const StandardFloatMode mode;
   static const auto known =
       readers<AvgPoolLayer, BatchNormLayer, CausalConvLayer, ClipLayer, ConcatLayer, ConvLayer,
               DenseLayer, ElementwiseLayer, FlattenLayer, GatedDeltaLayer, LeakyReluLayer,

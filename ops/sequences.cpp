@@ -1,5 +1,7 @@
 #include "bitspike/ops/sequences.hpp"
 
+#include <limits>
+
 #include "bitspike/core/finite.hpp"
 #include "bitspike/ops/call.hpp"
 
@@ -63,19 +65,21 @@ OutputAndState causal_conv1d(const DeviceArray& x, const DeviceArray& w,
 
 OutputAndState gated_delta(const DeviceArray& q, const DeviceArray& k, const DeviceArray& v,
                            const DeviceArray& decay, const DeviceArray& beta,
-                           const std::optional<DeviceArray>& state, float scale,
+                           const std::optional<DeviceArray>& state, double scale,
                            const Device& device) {
   require_axes("q", q, 4, "(batch, steps, heads, dk)");
   require_axes("v", v, 4, "(batch, steps, heads, dv)");
   const Shape gates(q.shape().begin(), q.shape().end() - 1);
-  const GatedDelta step{gates[2], q.shape()[3], v.shape()[3], scale};
+  if (!(std::abs(scale) <= std::numeric_limits<float>::max()))
+    fail("scale must be finite in float32, not ", scale);
+  const StandardFloatMode mode;
+  const GatedDelta step{gates[2], q.shape()[3], v.shape()[3], static_cast<float>(scale)};
   require_reals("k", k, q.shape(), "(batch, steps, heads, dk)");
   require_reals("v", v, with_trailing_axis(gates, step.values), "(batch, steps, heads, dv)");
   require_reals("decay", decay, gates, "(batch, steps, heads)");
   require_reals("beta", beta, gates, "(batch, steps, heads)");
   const Shape state_shape{gates[0], step.heads, step.values, step.keys};
   if (state) require_reals("state", *state, state_shape, "(batch, heads, dv, dk)");
-  if (!std::isfinite(scale)) fail("scale must be finite in float32, not ", scale);
   return advance(*device.backend().prepare(step), {q, k, v, decay, beta}, v.shape(), state,
                  state_shape, device);
 }

@@ -23,7 +23,7 @@ OutputAndState causal_conv1d(const DeviceArray& x, const DeviceArray& w,
 /// steps, heads), and the state S is (batch, heads, dv, dk).
 OutputAndState gated_delta(const DeviceArray& q, const DeviceArray& k, const DeviceArray& v,
                            const DeviceArray& decay, const DeviceArray& beta,
-                           const std::optional<DeviceArray>& state, float scale,
+                           const std::optional<DeviceArray>& state, double scale,
                            const Device& device);
 
 }  // namespace bitspike::ops

@@ -62,6 +62,8 @@ void NewFile::commit() {
   // Given up first, since even a close that failed must not be repeated.
   call(H5Fclose(std::exchange(*id_, -1)));
   std::error_code error = write_to_disk(temporary_);
+  if (!error && fs::exists(path_, error))
+    fs::permissions(temporary_, fs::status(path_).permissions(), error);
   if (!error) fs::rename(temporary_, path_, error);
   if (error) call.refuse(error.message());
 }

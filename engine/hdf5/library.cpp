@@ -1,5 +1,7 @@
 #include "bitspike/engine/hdf5/library.hpp"
 
+#include <pthread.h>
+
 #include <string_view>
 
 namespace bitspike::detail::h5 {
@@ -9,6 +11,9 @@ std::recursive_mutex& library_mutex() {
   static std::recursive_mutex mutex;
   // After a failed close, the library's own clean-up can crash at exit.
   [[maybe_unused]] static const herr_t declined = H5dont_atexit();
+  // A child must not inherit the library in the middle of another thread's call.
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { std::construct_at(&mutex); });
   return mutex;
 }
 

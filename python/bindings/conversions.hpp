@@ -8,11 +8,11 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "bitspike/core/fields.hpp"
+#include "gil.hpp"
 
 namespace bitspike::bindings {
 
 namespace py = pybind11;
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 /// The tensors in the result are views of the dictionary's arrays.
 detail::Fields to_fields(const py::dict& dictionary);

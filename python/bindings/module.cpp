@@ -1,3 +1,4 @@
+#include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/devices.hpp"
 #include "conversions.hpp"
@@ -18,7 +19,7 @@ void translate(std::exception_ptr thrown) {
     set_error(PyExc_OSError, error);
   } catch (const std::bad_alloc&) {
     PyErr_SetString(PyExc_MemoryError,
-                    "there is not enough memory for this many or so long streams");
+                    "there is not enough memory for arrays or streams of this size");
   }
 }
 
@@ -40,6 +41,10 @@ PYBIND11_MODULE(_core, module) {
   using namespace bitspike::bindings;
   py::register_local_exception_translator(translate);
   module.attr("version") = BITSPIKE_VERSION;
+  module.def("in_standard_float_mode", [](const py::function& work) {
+    const bitspike::detail::StandardFloatMode mode;
+    return work();
+  });
   bind_devices(module);
   bind_streams(module);
   bind_ops(module);

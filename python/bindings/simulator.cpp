@@ -18,7 +18,7 @@ class Heartbeat {
     const auto now = std::chrono::steady_clock::now();
     if (now - last_ < std::chrono::milliseconds(100)) return;
     last_ = now;
-    const py::gil_scoped_acquire gil;
+    const GilHeld held;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     report_(counts...);
   }
@@ -36,7 +36,7 @@ Simulator make_simulator(const Network& network, const py::dict& base,
   for (const auto& [name, own] : layers) {
     design.layers[name] = detail::arithmetic_from(to_fields(own));
   }
-  const py::gil_scoped_release release;
+  const GilReleased released;
   return {network, design, {calibration, ranges, device, shortcuts, Heartbeat(report)}};
 }
 

@@ -37,7 +37,7 @@ void bind_streams(py::module_& module) {
   module.def("encode", [](const Tensor<float>& values, std::int64_t length, const py::dict& fields,
                           const std::string& coding, const Device& on) {
     const Generator generator = detail::generator_from(to_fields(fields));
-    const py::gil_scoped_release release;
+    const GilReleased released;
     return encode(values, length, generator, coding_named(coding), on);
   });
 }

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _core
+
 PathLike = str | os.PathLike[str]
 Sizes = int | Sequence[int]
 
@@ -29,7 +31,9 @@ def instance(name: str, value: object, kind: type[_T], expected: str) -> _T:
 
 
 def word(name: str, value: object) -> str:
-    return instance(name, value, str, "a string")
+    text = instance(name, value, str, "a string")
+    text.encode()  # Names the position of a lone surrogate, which C++ cannot take.
+    return text
 
 
 def flag(name: str, value: object) -> bool:
@@ -61,6 +65,8 @@ def sizes(name: str, value: Any) -> tuple[int, ...]:
 def path(name: str, value: PathLike) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise wrong_type(name, "a path", value)
+    if "\0" in str(value):
+        raise ValueError(f"{name} cannot hold a NUL character, as {str(value)!r} does")
     return Path(value).expanduser()
 
 
@@ -74,7 +80,9 @@ def _numbers(name: str, values: ArrayLike) -> NDArray[Any]:
 def reals(name: str, values: ArrayLike) -> NDArray[np.float32]:
     # What is too large for float32 becomes infinite, which each caller clips or refuses.
     with np.errstate(over="ignore"):
-        return np.require(_numbers(name, values), np.float32, ["C", "A"])
+        return _core.in_standard_float_mode(
+            lambda: np.require(_numbers(name, values), np.float32, ["C", "A"])
+        )
 
 
 def whole_numbers(

@@ -1,11 +1,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+_T = TypeVar("_T")
+
 version: str
+
+def in_standard_float_mode(work: Callable[[], _T], /) -> _T: ...
 
 class Device:
     @property

@@ -1,6 +1,7 @@
 """Where a batch of sequences has got to."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,11 +52,16 @@ class State(Mapping[str, Arrays]):
         """The number of steps since rest."""
         return self._native.step
 
+    @cached_property
+    def _on_host(self) -> dict[str, Arrays]:
+        layers = self._native.values()
+        for arrays in layers.values():
+            for array in arrays.values():
+                array.flags.writeable = False
+        return layers
+
     def __getitem__(self, layer: str) -> Arrays:
-        arrays = self._native.values()[layer]
-        for array in arrays.values():
-            array.flags.writeable = False
-        return arrays
+        return dict(self._on_host[layer])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._native.shapes)

@@ -1,6 +1,8 @@
 """What a run does to, and needs from, the process around it."""
 
+import ctypes
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -13,10 +15,10 @@ import bitspike as bs
 
 ENDLESS_RUN = """
 import numpy as np, bitspike as bs
-network = bs.Network([bs.DenseLayer(np.ones((512, 1)))], (1,))
+network = bs.Network([bs.DenseLayer(np.ones((512, 1))), {last}], (1,))
 design = bs.Stochastic(2**20, inputs=bs.Philox(1))
-simulator = bs.Simulator(network, design, ranges={"dense1": 1}, device="cpu:scalar")
-simulator.run(np.full((100_000, 1), 0.3), trace="run.h5")
+simulator = bs.Simulator(network, design, ranges=dict(dense1=1), device="cpu:scalar")
+simulator.run(np.full({shape}, 0.3), trace="run.h5")
 """
 
 WITHOUT_OPENCL = """
@@ -27,9 +29,13 @@ bs.encode([0.5], 64, device="gpu")
 """
 
 
-def test_a_run_shows_progress_and_stops_at_ctrl_c(tmp_path):
+@pytest.mark.parametrize(
+    ("last", "shape"),
+    [("", (100_000, 1)), ("bs.CausalConvLayer(np.ones((512, 2)))", (2, 100_000, 1))],
+)
+def test_a_run_shows_progress_and_stops_at_ctrl_c(tmp_path, last, shape):
     with subprocess.Popen(
-        [sys.executable, "-c", ENDLESS_RUN],
+        [sys.executable, "-c", ENDLESS_RUN.format(last=last, shape=shape)],
         stderr=subprocess.PIPE,
         cwd=tmp_path,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -76,6 +82,56 @@ def test_a_child_process_sees_the_same_devices():
     names = [device.name for device in bs.devices()]
     script = "import bitspike as bs; print(*(device.name for device in bs.devices()))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == names
+
+
+def run_script(script, folder):
+    child = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, capture_output=True, text=True, timeout=300
+    )
+    assert child.returncode == 0, child.stderr
+
+
+def test_the_process_may_end_while_a_daemon_thread_runs(tmp_path):
+    script = """
+import threading, time, numpy as np, bitspike as bs
+simulator = bs.Simulator(bs.Network([bs.DenseLayer(np.eye(256))], 256), bs.Float(), device="cpu")
+x = np.ones((200, 256), np.float32)
+threading.Thread(target=lambda: all(map(simulator.run, [x] * 10**6)), daemon=True).start()
+time.sleep(0.2)
+"""
+    run_script(script, tmp_path)
+
+
+def test_a_forked_child_keeps_the_cpu_and_files(tmp_path):
+    script = """
+import os, threading, numpy as np, bitspike as bs
+network = bs.Network([bs.DenseLayer(np.random.default_rng(0).random((999, 999)))], 999)
+network.save("model.h5")
+bs.devices()
+saver = threading.Thread(target=lambda: [network.save("other.h5") for _ in range(5)])
+saver.start()
+while saver.is_alive():
+    if os.fork() == 0:
+        result = bs.Simulator(bs.load("model.h5"), bs.Float()).run(np.zeros((99, 999)))
+        os._exit(result.outputs.any() or not all(d.name.startswith("cpu") for d in bs.devices()))
+    assert os.wait()[1] == 0
+"""
+    run_script(script, tmp_path)
+
+
+def test_float64_becomes_float32_whatever_the_rounding_mode():
+    libm, toward_zero = (
+        ctypes.CDLL("libm.so.6"),
+        0xC00 if platform.machine() == "x86_64" else 0xC00000,
+    )
+    one = np.ones((1, 1, 1, 1))
+    assert libm.fesetround(toward_zero) == 0
+    try:
+        added = bs.ops.add([0.1], [0.0], device="cpu")
+        scaled, _ = bs.ops.gated_delta(one, one, one, one[0], one[0], scale=0.1, device="cpu")
+    finally:
+        libm.fesetround(0)
+    assert added == scaled == np.float32(0.1)
 
 
 def test_ci_has_an_opencl_device():

@@ -208,6 +208,12 @@ def test_a_file_cannot_point_outside_or_claim_terabytes(trace, options, cause):
         bs.load(trace)
 
 
+def test_a_replaced_file_keeps_its_permissions(trace, cnn):
+    trace.chmod(0o600)
+    cnn.save(trace)
+    assert trace.stat().st_mode & 0o777 == 0o600
+
+
 def test_an_unwritable_path_is_named(tmp_path, cnn):
     with pytest.raises(OSError, match=r"nowhere.*No such file"):
         cnn.save(tmp_path / "nowhere" / "model.h5")
