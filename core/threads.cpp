@@ -10,6 +10,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "bitspike/core/error.hpp"
@@ -27,6 +28,7 @@ std::atomic<int> chosen_threads = 0;
 
 struct Job;
 thread_local const Job* current_job = nullptr;
+thread_local detail::Heartbeat* current_heartbeat = nullptr;
 
 struct Job {
   const std::function<void(std::int64_t)>& task;
@@ -39,7 +41,10 @@ struct Job {
     const detail::StandardFloatMode mode;
     current_job = this;
     try {
-      for (auto index = next++; index < count && !failed; index = next++) task(index);
+      for (auto index = next++; index < count; index = next++) {
+        detail::Heartbeat::checkpoint();
+        task(index);
+      }
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }
@@ -167,16 +172,30 @@ namespace detail {
 
 int available_threads() { return current_job != nullptr ? 1 : threads(); }
 
-void stop_if_failed() {
+Heartbeat::Heartbeat(std::function<void()> beat)
+    : beat_(std::move(beat)), outer_(std::exchange(current_heartbeat, this)) {}
+
+Heartbeat::~Heartbeat() { current_heartbeat = outer_; }
+
+void Heartbeat::checkpoint() {
+  // The first exception is the one that the caller sees, so this one never is.
   if (current_job != nullptr && current_job->failed)
     throw std::runtime_error("another task failed");
+  if (current_heartbeat == nullptr) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - current_heartbeat->last_ < std::chrono::milliseconds(100)) return;
+  current_heartbeat->last_ = now;
+  current_heartbeat->beat_();
 }
 
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task, int lanes) {
   const auto used = std::min<std::int64_t>({count, lanes, available_threads()});
   if (used <= 1) {
     const StandardFloatMode mode;
-    for (std::int64_t index = 0; index < count; ++index) task(index);
+    for (std::int64_t index = 0; index < count; ++index) {
+      if (index > 0) Heartbeat::checkpoint();
+      task(index);
+    }
     return;
   }
   Job job{task, count};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 
@@ -21,8 +22,23 @@ inline constexpr int max_threads = 1024;
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task,
                   int lanes = max_threads);
 
-/// For a long task: throws if another task of the same call has, whose exception then stands.
-void stop_if_failed();
+/// While it lives, this thread calls `beat` now and then between the tasks of any `parallel_for`,
+/// however nested. `beat` may throw to stop the work.
+class Heartbeat {
+ public:
+  explicit Heartbeat(std::function<void()> beat);
+  ~Heartbeat();
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+
+  /// A place where work may stop: beats if it is time, and throws if another task has.
+  static void checkpoint();
+
+ private:
+  std::function<void()> beat_;
+  Heartbeat* outer_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
 
 /// How many threads a `parallel_for` would get here.
 int available_threads();

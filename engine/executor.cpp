@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <thread>
 
 #include "bitspike/core/cpu/host_backend.hpp"
 #include "bitspike/core/float_mode.hpp"
@@ -130,15 +129,20 @@ void Executor::run(const Plan& plan, const Tensor<float>& inputs, const Start& s
                    const std::function<void(const Block&)>& take, const Progress& progress) const {
   const i64 samples = inputs.shape()[0];
   const i64 rows = block_rows(plan.probes, steps_of(program_, inputs));
+  std::atomic<i64> done = 0;
+  const Heartbeat heartbeat([&] {
+    if (progress) progress(done);
+  });
   for (i64 first = 0; first == 0 || first < samples; first += rows) {
     take(run_block(plan, inputs.rows(first, std::min(rows, samples - first)), first,
-                   start.after(first), progress));
+                   start.after(first), done));
+    Heartbeat::checkpoint();
   }
   if (progress) progress(samples);
 }
 
 Executor::Block Executor::run_block(const Plan& plan, const Tensor<float>& inputs, i64 first_row,
-                                    const Start& start, const Progress& progress) const {
+                                    const Start& start, std::atomic<i64>& done) const {
   const i64 samples = inputs.shape()[0];
   const i64 steps = steps_of(program_, inputs);
   Block block{
@@ -159,25 +163,18 @@ Executor::Block Executor::run_block(const Plan& plan, const Tensor<float>& input
   block.states.assign(program_.state_sites.size(), {});
   for (auto& pieces : block.states) pieces.assign(chunks, Tensor<float>());
 
-  const auto caller = std::this_thread::get_id();
-  std::atomic<i64> done = first_row;
-  const std::function<void()> pause = [&] {
-    if (progress && std::this_thread::get_id() == caller) progress(done);
-    stop_if_failed();
-  };
   const auto task = [&](i64 index) {
     const i64 first = index * chunking.samples;
     const Chunk chunk{index, first, std::min(chunking.samples, samples - first), span};
-    run_chunk(plan, block, chunk, start.after(first), pause);
+    run_chunk(plan, block, chunk, start.after(first));
     done += chunk.rows;
-    pause();
   };
   parallel_for(chunks, task, chunking.lanes);
   return block;
 }
 
-void Executor::run_chunk(const Plan& plan, Block& block, const Chunk& chunk, const Start& start,
-                         const std::function<void()>& pause) const {
+void Executor::run_chunk(const Plan& plan, Block& block, const Chunk& chunk,
+                         const Start& start) const {
   // Before the queue, so that they outlive its work even after an error.
   std::vector<DeviceArray> given_states;
   const auto queue = device_.backend().queue();
@@ -194,7 +191,7 @@ void Executor::run_chunk(const Plan& plan, Block& block, const Chunk& chunk, con
 
   const i64 steps = steps_of(program_, block.inputs);
   for (i64 step = 0; step < steps; step += chunk.span) {
-    if (step > 0) pause();
+    Heartbeat::checkpoint();
     const i64 count = std::min(chunk.span, steps - step);
     run_span(plan, block, chunk.first * steps + step, *queue,
              {{}, chunk.rows * count, start.sample, {}, count, start.step() + step}, states);

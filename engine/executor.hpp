@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,7 +11,8 @@
 
 namespace bitspike::detail {
 
-/// Told how many samples are done. It is called on the thread that began the run, and may throw.
+/// Told how many samples are done. It is called on the thread that began the run, ten times a
+/// second and at the end, and may throw.
 using Progress = std::function<void(i64)>;
 
 /// NaN reached a layer that turns its inputs into levels.
@@ -69,15 +71,13 @@ class Executor {
 
  private:
   Block run_block(const Plan& plan, const Tensor<float>& inputs, i64 first_row, const Start& start,
-                  const Progress& progress) const;
+                  std::atomic<i64>& done) const;
   /// Some rows of a block, which go through the network `span` steps at a time. Only a chunk of one
   /// row has a span of fewer than all its steps.
   struct Chunk {
     i64 index, first, rows, span;
   };
-  /// Fills the chunk's part of the block, and calls `pause` between spans.
-  void run_chunk(const Plan& plan, Block& block, const Chunk& chunk, const Start& start,
-                 const std::function<void()>& pause) const;
+  void run_chunk(const Plan& plan, Block& block, const Chunk& chunk, const Start& start) const;
   /// `first` counts the block's steps, through all its rows.
   void run_span(const Plan& plan, Block& block, i64 first, Queue& queue, Batch batch,
                 std::map<int, Buffer>& states) const;

@@ -6,6 +6,8 @@
 #include <pybind11/pybind11.h>
 #include <unistd.h>
 
+#include "bitspike/core/threads.hpp"
+
 namespace bitspike::bindings {
 
 template <class Take>
@@ -43,6 +45,19 @@ class GilHeld {
   PyGILState_STATE before_{};
 };
 
-using WithoutGil = pybind11::call_guard<GilReleased>;
+/// With the GIL held. Throws what a signal's handler raises, such as `KeyboardInterrupt`.
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
+}
+
+struct Interruptible : detail::Heartbeat {
+  Interruptible()
+      : Heartbeat([] {
+          const GilHeld held;
+          check_signals();
+        }) {}
+};
+
+using WithoutGil = pybind11::call_guard<GilReleased, Interruptible>;
 
 }  // namespace bitspike::bindings

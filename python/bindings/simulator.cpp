@@ -1,32 +1,19 @@
 #include "bitspike/engine/simulator.hpp"
 
-#include <chrono>
-
 #include "bitspike/engine/verify.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
 namespace {
 
-/// Lets Python see Ctrl-C and draw progress during a run, at most ten times a second.
-class Heartbeat {
- public:
-  explicit Heartbeat(py::handle report) : report_(report) {}
-
-  template <class... Counts>
-  void operator()(Counts... counts) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - last_ < std::chrono::milliseconds(100)) return;
-    last_ = now;
+/// Lets Python see Ctrl-C and draw progress during a run.
+auto reporting(py::handle report) {
+  return [report](auto... counts) {
     const GilHeld held;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    report_(counts...);
-  }
-
- private:
-  py::handle report_;
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-};
+    check_signals();
+    report(counts...);
+  };
+}
 
 Simulator make_simulator(const Network& network, const py::dict& base,
                          const std::map<std::string, py::dict>& layers,
@@ -37,7 +24,7 @@ Simulator make_simulator(const Network& network, const py::dict& base,
     design.layers[name] = detail::arithmetic_from(to_fields(own));
   }
   const GilReleased released;
-  return {network, design, {calibration, ranges, device, shortcuts, Heartbeat(report)}};
+  return {network, design, {calibration, ranges, device, shortcuts, reporting(report)}};
 }
 
 Result run(const Simulator& simulator, const Tensor<float>& inputs,
@@ -46,7 +33,7 @@ Result run(const Simulator& simulator, const Tensor<float>& inputs,
            const std::optional<std::filesystem::path>& trace, bool keep_records,
            std::int64_t first_sample, const std::optional<State>& state,
            const py::function& report) {
-  RunOptions options{labels, {}, trace, keep_records, first_sample, Heartbeat(report), state};
+  RunOptions options{labels, {}, trace, keep_records, first_sample, reporting(report), state};
   for (const auto& [layer, signals] : record) options.record.emplace_back(layer, signals);
   return simulator.run(inputs, options);
 }
@@ -98,7 +85,7 @@ void bind_simulator(py::module_& module) {
   module.def(
       "verify",
       [](const std::filesystem::path& path, const std::string& device, const py::function& report) {
-        return verify(path, device, Heartbeat(report));
+        return verify(path, device, reporting(report));
       },
       WithoutGil());
 }

@@ -105,6 +105,12 @@ TEST_P(Engine, AStateCarriesASequenceOn) {
 
 ON_EVERY_BACKEND(Engine);
 
+TEST(Heartbeat, StopsNestedWorkOnEveryThread) {
+  const Heartbeat stop([] { throw std::out_of_range("stop"); });
+  const auto endless = [](i64) { parallel_for(i64{1} << 60, [](i64) {}); };
+  EXPECT_THROW(parallel_for(1024, endless), std::out_of_range);
+}
+
 TEST(EigenApi, TakesAndReturnsMatrices) {
   Random random(4);
   const Eigen::MatrixXd weights = to_matrix(random.reals({3, 8})).cast<double>();
