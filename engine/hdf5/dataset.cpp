@@ -23,7 +23,7 @@ AnyTensor tensor_for(const Calls& call, const Handle& type) {
   call.refuse("a dataset is not of float32, int32, int64 or uint64");
 }
 
-/// Whole rows where they are small, and small enough for HDF5's chunk cache.
+/// Whole rows where they are small, and small enough for a reader's chunk cache.
 std::vector<hsize_t> chunk_shape(const Shape& shape) {
   std::vector<hsize_t> chunk(shape.size());
   std::int64_t room = 1 << 16;
@@ -87,8 +87,6 @@ void Dataset::write_rows(std::int64_t first, const AnyTensor& rows) const {
     if (tensor.size() == 0) return;
     call(H5Dwrite(*id_, type_of(tensor), *make_space(call, tensor.shape()),
                   *select_rows(call, *id_, first, tensor.shape()), H5P_DEFAULT, tensor.data()));
-    // Closing would flush too, but with nobody to hear of a full disk.
-    call(H5Dflush(*id_));
   };
   std::visit(write, rows);
 }

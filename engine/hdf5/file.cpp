@@ -47,6 +47,8 @@ NewFile::NewFile(const fs::path& path) : failure_(text("cannot write '", path.st
   // The 1.10 format is the first whose metadata is all checksummed.
   const Handle access = call.own(H5Pcreate(H5P_FILE_ACCESS));
   call(H5Pset_libver_bounds(*access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+  // Without a cache of chunks, a full disk fails the write itself and not an unchecked close.
+  call(H5Pset_cache(*access, 0, 0, 0, 0));
   id_ = call.own(H5Fcreate(temporary_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, *access));
 }
 
