@@ -107,6 +107,9 @@ TEST_P(Counts, ConvolutionEqualsScalarAndABitByBitLoop) {
 }
 
 TEST_P(Counts, DoNotOverflowPastTwoToThe32) {
+  for (const gpu::Listing& listed : gpu::survey().devices) {
+    if (!listed.is_gpu && device.name() == listed.name) GTEST_SKIP() << "it takes minutes on PoCL";
+  }
   constexpr i64 length = 1 << 20;
   static const Streams ones = Streams::from_words(
       {{1, 4099, length / 64}, std::vector<u64>(4099 * length / 64, ~u64{0})}, length);

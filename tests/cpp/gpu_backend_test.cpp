@@ -63,23 +63,6 @@ TEST_F(OpenCl, TheSelfTestCatchesAWrongProduct) {
   EXPECT_TRUE(refuses<DeviceError>([&] { test_products({context, wrong}); }, "self-test gave"));
 }
 
-TEST_F(OpenCl, CountsPassTwoToTheThirtyTwo) {
-  // A tile's padding makes this one sum as much work as thousands.
-  if (!survey().devices.front().is_gpu) GTEST_SKIP() << "too slow without a GPU";
-  const i64 inputs = 257;
-  const Shape shape{inputs, words_for(max_length)};
-  const Tensor<u64> ones(shape, std::vector<u64>(element_count(shape), ~u64{0}));
-  for (const Backend* on : first_tiers()) {
-    const auto queue = on->queue();
-    const Buffer streams = queue->upload(ones);
-    for (const Gate gate : {Gate::And, Gate::Xnor}) {
-      const auto kernel = on->prepare(CountConv{make_dense(inputs, 1), max_length, gate});
-      const HostBytes count = queue->download(kernel->run(*queue, {{streams, streams}}));
-      EXPECT_EQ(*static_cast<const i64*>(count.get()), inputs * max_length) << on->name();
-    }
-  }
-}
-
 TEST_F(OpenCl, ResultsThatAreKeptStayUnchanged) {
   // Small, pinned, in more pieces than are staged at once, and past what is lent.
   std::vector<std::pair<Tensor<i32>, Tensor<i32>>> kept;
