@@ -43,7 +43,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) > 0:
         raise wrong_type(name, "an integer", value)
     number = operator.index(value)
     if not -(2**63) <= number < 2**63:

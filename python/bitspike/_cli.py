@@ -1,6 +1,7 @@
 """The ``bitspike`` command. It exits with 0, with 1 if a trace differs, or with 2 on an error."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -61,6 +62,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # So that a terminated run, too, removes its unfinished trace.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options = _parser().parse_args(arguments)
         if options.threads is not None:

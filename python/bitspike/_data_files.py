@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,14 +47,21 @@ def _read(file: Path, name: str | None, usual_names: Sequence[str]) -> NDArray[A
     with file.open("rb") as stream:
         start = stream.read(4)
     if start.startswith(b"PK"):
-        with file.open("rb") as stream, np.load(stream) as arrays:
+        if not zipfile.is_zipfile(file):
+            raise ValueError("it is a truncated or damaged .npz file")
+        with np.load(file) as arrays:
             return np.asarray(arrays[_choose(arrays.files, name, usual_names)])
-    if not start.startswith((b"\x93NUM", b"\x1f\x8b", b"\0\0")):
+    if h5py.is_hdf5(file):
         return _read_hdf5(file, name, usual_names)
+    if not start.startswith((b"\x93NUM", b"\x1f\x8b", b"\0\0")):
+        raise ValueError("it is not an .npy, .npz, HDF5 or IDX file")
     if name is not None:
         raise ValueError(f"it holds one array without a name, so ':{name}' chooses nothing")
     if start.startswith(b"\x93"):
-        return np.asarray(np.load(file, mmap_mode="r"))
+        try:
+            return np.asarray(np.load(file, mmap_mode="r"))
+        except ValueError as error:
+            raise ValueError(f"it is truncated, or holds no plain array ({error})") from error
     content = file.read_bytes()
     return _parse_idx(content if start.startswith(b"\0") else gzip.decompress(content))
 
@@ -63,17 +71,14 @@ def _choose(names: Sequence[str], name: str | None, usual_names: Sequence[str]) 
         if name.lstrip("/") not in names:
             raise ValueError(f"it has no array named '{name}', only {', '.join(names)}")
         return name.lstrip("/")
-    candidates = names if len(names) == 1 else [n for n in names if n.lower() in usual_names]
+    usual = [each for each in names if each.rpartition("/")[2].lower() in usual_names]
+    candidates = names if len(names) == 1 else usual
     if len(candidates) != 1:
         raise ValueError(f"say which array as FILE:NAME; it has {', '.join(names) or 'none'}")
     return candidates[0]
 
 
 def _read_hdf5(file: Path, name: str | None, usual_names: Sequence[str]) -> NDArray[Any]:
-    import h5py
-
-    if not h5py.is_hdf5(file):
-        raise ValueError("it is not an .npy, .npz, HDF5 or IDX file")
     with h5py.File(file, "r") as root:
         paths: list[str] = []
         root.visit(paths.append)

@@ -1,11 +1,12 @@
 """In which arithmetic a network is built."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from . import _arguments, _core
-from ._generators import Generator, Sobol, generator_fields
+from ._generators import Generator, Sobol, generator_fields, same_sequence
 
 _FIRST_SOBOL, _SECOND_SOBOL = Sobol(1), Sobol(2)
 
@@ -96,6 +97,15 @@ class Stochastic(Design):
     inputs: Generator = field(default=_FIRST_SOBOL, kw_only=True)
     weights: Generator = field(default=_SECOND_SOBOL, kw_only=True)
     fold_batch_norm: bool = field(default=True, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if same_sequence(self.inputs, self.weights):
+            warnings.warn(
+                f"inputs and weights both follow {self.inputs}, so AND computes their minimum "
+                "and not their product",
+                stacklevel=3,
+            )
 
     def _arithmetic(self) -> dict[str, Any]:
         return {

@@ -8,16 +8,26 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _arguments, _core
 from ._devices import Device, chosen
 
-_KEPT_INTEGERS = ("int8", "int32", "uint32")
+
+def device_values(name: str, values: ArrayLike) -> NDArray[Any]:
+    """In one of the types that devices compute with."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biu":
+        return _arguments.reals(name, array)
+    dtype = (
+        np.int8 if array.dtype == np.int8 else np.uint32 if array.dtype.kind == "u" else np.int32
+    )
+    return _arguments.whole_numbers(name, array, dtype, f"integers that fit {np.dtype(dtype)}")
 
 
 class DeviceArray:
     """An immutable copy of ``values`` on a device.
 
-    int8, int32 and uint32 stay as they are, and all else becomes float32. An operation with such
-    an operand runs on its device, unless told otherwise, and leaves its results there.
+    int8 stays as it is, other integers become int32 or uint32, and reals become float32. An
+    operation with such an operand runs on its device, unless told otherwise, and leaves its results
+    there. One that needs another type converts it through host memory.
 
-    >>> x = bs.DeviceArray([1, 2, 3], device="cpu:scalar")
+    >>> x = bs.DeviceArray([1.0, 2.0, 3.0], device="cpu:scalar")
     >>> bs.ops.multiply(x, x)
     DeviceArray(shape=(3,), dtype=float32, device='cpu:scalar')
     >>> bs.ops.sum(bs.ops.multiply(x, x)).numpy()
@@ -25,12 +35,7 @@ class DeviceArray:
     """
 
     def __init__(self, values: ArrayLike, device: str | Device = "auto") -> None:
-        array = np.asarray(values)
-        if array.dtype.name in _KEPT_INTEGERS:
-            array = np.require(array, array.dtype.name, ["C", "A"])
-        else:
-            array = _arguments.reals("values", array)
-        self._native = _core.DeviceArray.copy_of(array, chosen(device))
+        self._native = _core.DeviceArray.copy_of(device_values("values", values), chosen(device))
 
     @property
     def shape(self) -> tuple[int, ...]:

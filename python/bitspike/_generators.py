@@ -58,6 +58,13 @@ class Lfsr(Generator):
     seed: int = 1
 
 
+def same_sequence(a: Generator, b: Generator) -> bool:
+    """Whether a layer's two operands would be compared with the same numbers."""
+    if isinstance(a, Sobol) and isinstance(b, Sobol):
+        return a.dimension == b.dimension
+    return a == b and not isinstance(a, Philox)
+
+
 def generator_fields(name: str, generator: Generator) -> dict[str, Any]:
     _arguments.instance(name, generator, Generator, "a generator such as Sobol(1) or Philox(0)")
     return {"generator": type(generator).__name__, **vars(generator)}

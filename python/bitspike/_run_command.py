@@ -100,6 +100,9 @@ def _check(options: argparse.Namespace) -> None:
         raise ValueError(f"--divide must be from 1e-30 to 1e30, not {options.divide}")
     if options.limit is not None and options.limit < 1:
         raise ValueError(f"--limit must be at least 1, not {options.limit}")
+    for option, suffixes in [("outputs", [".npy"]), ("trace", [".h5", ".hdf5"])]:
+        if (target := getattr(options, option)) and target.suffix.lower() not in suffixes:
+            raise ValueError(f"--{option} must end in {' or '.join(suffixes)}, unlike '{target}'")
     sources = (options.model, options.inputs, options.labels, options.calibration)
     taken = {file_of(source).resolve() for source in sources if source is not None}
     for target in filter(None, (options.outputs, options.trace)):
@@ -114,8 +117,9 @@ def _read_samples(source: str, network: Network) -> NDArray[Any]:
     """Data sets drop axes of size 1, move them, or flatten samples. None of it reorders values."""
     array = read_array(source, _INPUT_NAMES)
     shape = (*array.shape[1:2], *network.input_shape) if network.has_state else network.input_shape
-    given = [size for size in array.shape[1:] if size != 1]
-    if array.ndim == 0 or given not in ([size for size in shape if size != 1], [math.prod(shape)]):
+    given, needed = ([size for size in each if size != 1] for each in (array.shape[1:], shape))
+    one_is_flat = min(len(given), len(needed)) == 1 and math.prod(given) == math.prod(needed)
+    if array.ndim == 0 or not (given == needed or one_is_flat):
         wanted = ", ".join(map(str, shape))
         raise ValueError(f"the model takes (samples, {wanted}), but '{source}' is {array.shape}")
     return array.reshape(len(array), *shape)

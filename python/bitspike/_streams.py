@@ -1,6 +1,6 @@
 """Packed bitstreams, and the encoder that makes them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -85,6 +85,9 @@ class Streams:
     def to(self, device: str | Device) -> "Streams":
         """Return the same streams on a device, where operations then need no transfer."""
         return Streams(self._native.to(chosen(device)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Streams.from_words, (self.words, self.length)
 
     def __repr__(self) -> str:
         return f"Streams(shape={self.shape}, length={self.length}, device={self.device!r})"

@@ -19,6 +19,13 @@ def device(request):
 
 
 @pytest.fixture
+def set_threads():
+    before = bs.threads()
+    yield bs.set_threads
+    bs.set_threads(before)
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(1)
 

@@ -22,6 +22,8 @@ def command(tmp_path, monkeypatch, capsys):
     np.save("flat.npy", np.asfortranarray(pixels.reshape(20, 784).astype(">i4")))
     np.save("labels.npy", labels[:, None])
     np.savez("set.npz", x_test=pixels[..., None], y_test=labels, x_train=pixels[:1])
+    with h5py.File("nested.h5", "w", userblock_size=512) as file:
+        file["test/images"], file["test/labels"] = pixels, labels
     with h5py.File("set.hdf", "w") as file:
         file["test/pixels"], file["test/classes"] = pixels, labels
     idx = struct.pack(">HBB3I", 0, 8, 3, *pixels.shape) + pixels.tobytes()
@@ -43,6 +45,7 @@ def command(tmp_path, monkeypatch, capsys):
         "set.npz --labels set.npz",
         "set.hdf:test/pixels --labels set.hdf:/test/classes",
         "images.idx3-ubyte --labels set.npz:y_test",
+        "nested.h5 --labels nested.h5",
         "images.gz --labels labels.npy",
     ],
 )
@@ -60,6 +63,12 @@ def test_pixels_are_rescaled_only_on_request(command):
     assert "--divide 255" in err
     expected = bs.Simulator(demo_network(), bs.Float()).run(np.load("pixels.npy")[:3, None])
     assert_same_bits(np.load("out.npy"), expected.outputs)
+
+
+def test_images_are_flattened_for_a_model_that_takes_rows(command):
+    bs.Network([bs.ReluLayer()], 784).save("rows.h5")
+    assert command("run rows.h5 images.gz --outputs out.npy")[0] == 0
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("flat.npy"))
 
 
 def test_verify_exits_with_1_on_a_mismatch(command):
@@ -105,6 +114,7 @@ def test_a_truncated_data_file_is_named(command, tmp_path, name, kept):
         ("run cnn.h5 pixels.npy --calibration pixels.npy", "needs --length"),
         ("run cnn.h5 pixels.npy --trace cnn.h5", "would destroy"),
         ("run cnn.h5 pixels.npy --outputs no/out.npy", "existing folder"),
+        ("run cnn.h5 pixels.npy --outputs cnn.onnx.data", "must end in .npy"),
         ("verify cnn.h5", "not a bitspike trace"),
         ("demo --device tpu", "no device named 'tpu'"),
     ],

@@ -28,14 +28,16 @@ def mnist(outside_data):
     ],
     ids=repr,
 )
-def test_accuracy_and_the_same_bits_everywhere(mnist, design, right):
+def test_accuracy_and_the_same_bits_everywhere(mnist, design, right, set_threads):
     network, images, labels = mnist
     whole = bs.Simulator(network, design, images[:256], "cpu").run(images, labels)
     assert whole.correct in right
+    set_threads(3)
     for device in bs.devices():
         simulator = bs.Simulator(network, design, images[:256], device)
         first = 9900 if device.name == "cpu:scalar" else 0
-        assert_same_bits(simulator.run(images[first:]).outputs, whole.outputs[first:])
+        for rows in (slice(first, 9963), slice(9963, 9999), slice(9999, None)):
+            assert_same_bits(simulator.run(images[rows]).outputs, whole.outputs[rows])
 
 
 @pytest.mark.parametrize(

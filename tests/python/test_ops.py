@@ -158,6 +158,13 @@ def test_operands_stay_on_the_device(device, rng):
         assert_same_bits(np.asarray(y.to("cpu")), expected)
 
 
+def test_integers_on_a_device_behave_as_on_the_host(device):
+    total = bs.ops.sum(bs.DeviceArray(np.full(70_001, 255, np.uint8), device))
+    assert (total.dtype, total.numpy()) == (np.uint64, 255 * 70_001)
+    assert bs.ops.divide(total, 255).numpy() == pytest.approx(70_001)
+    assert bs.ops.conv2d_int8(bs.DeviceArray([[[[3]]]], device), [[[[4]]]]).numpy() == 12
+
+
 X, W = np.ones((1, 1, 3, 3)), np.ones((2, 1, 1, 1))
 
 
@@ -166,7 +173,7 @@ X, W = np.ones((1, 1, 3, 3)), np.ones((2, 1, 1, 1))
     [
         (lambda: bs.ops.add([1, 2], [1, 2, 3]), r"\(2,\) and \(3,\) do not broadcast"),
         (lambda: bs.ops.add(np.ones((2**16, 1)), np.ones(2**16)), r"limit of 2\^31 - 1"),
-        (lambda: bs.ops.add(bs.DeviceArray(np.int8([1])), 1), "a must be float32, not int8"),
+        (lambda: bs.DeviceArray([2**31]), "fit int32"),
         (lambda: bs.ops.sum([1.0], axis=1), r"\(1,\) has no axis 1"),
         (lambda: bs.ops.sum([2**31]), "fit int32"),
         (lambda: bs.ops.conv2d(X[0], W), r"x must be \(batch, channels, height, width\)"),

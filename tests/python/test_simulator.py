@@ -165,6 +165,13 @@ def test_bad_simulators_are_refused(cnn, design, options, error, message):
         bs.Simulator(cnn, design, **options)
 
 
+@pytest.mark.parametrize("generator", [bs.Sobol(1), bs.Lfsr(8)], ids=repr)
+def test_one_sequence_for_both_operands_warns(generator):
+    with pytest.warns(UserWarning, match="minimum"):
+        design = bs.Stochastic(256, inputs=generator, weights=generator)
+    assert one_neuron([0.5, 1], design, "cpu").run([[0.5, 0]]).outputs == 0.5
+
+
 def test_bad_designs_are_refused():
     with pytest.raises(ValueError, match="length must be from 1"):
         bs.Stochastic(0)

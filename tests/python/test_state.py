@@ -87,23 +87,16 @@ def test_every_step_has_its_own_philox_streams(network):
     assert not np.array_equal(streams.words[:, 0, 3], streams.words[:, 0, 4])
 
 
-def test_state_is_saved_and_resumed_elsewhere(device, tmp_path, network, x):
+def test_state_is_saved_and_resumed_elsewhere(device, tmp_path, network, x, set_threads):
     simulator = bs.Simulator(network, PHILOX, x, device)
     state = simulator.run(x[:, :4]).state
     state.save(tmp_path / "state.h5")
-    elsewhere, threads = bs.Simulator(network, PHILOX, x, "cpu:scalar"), bs.threads()
-    bs.set_threads(5)
-    try:
-        for same in (
-            state,
-            bs.State.load(tmp_path / "state.h5"),
-            pickle.loads(pickle.dumps(state)),
-        ):
-            assert_same_bits(
-                elsewhere.run(x[:, 4:], state=same).outputs, simulator.run(x).outputs[:, 4:]
-            )
-    finally:
-        bs.set_threads(threads)
+    elsewhere = bs.Simulator(network, PHILOX, x, "cpu:scalar")
+    set_threads(5)
+    for same in (state, bs.State.load(tmp_path / "state.h5"), pickle.loads(pickle.dumps(state))):
+        assert_same_bits(
+            elsewhere.run(x[:, 4:], state=same).outputs, simulator.run(x).outputs[:, 4:]
+        )
 
 
 def test_a_trace_holds_its_starting_state(device, tmp_path, network, x):

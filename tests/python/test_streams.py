@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -78,6 +80,7 @@ def test_streams_own_their_bits_wherever_they_go(device):
     streams = bs.Streams.from_words(words, 129).to(device)
     words[:] = 0
     assert streams.to("cpu").words.tolist() == [[5, 2**64 - 1, 1]]
+    assert pickle.loads(pickle.dumps(streams)).words.tolist() == [[5, 2**64 - 1, 1]]
     assert not streams.words.flags.writeable
     assert bs.Streams.from_words([5, 2**64 - 3], 128).words.tolist() == [5, 2**64 - 3]
     assert bs.encode(np.zeros((0, 3)), 70, device=device).bits().shape == (0, 3, 70)

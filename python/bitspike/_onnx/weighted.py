@@ -51,6 +51,8 @@ def _matrix(node: Node) -> Array:
 def _product(node: Node, builder: Builder, weights: Array, bias: Array | None) -> Flow:
     """Applies (outputs, inputs) weights along the last axis."""
     flow = node.flow(stacked=True)
+    if flow.stacked and len(flow.shape) == 1:
+        raise ValueError(f"'{flow.name}' before it drops the batch axis; export a batch of 2")
     if flow.shape[flow.stacked :][-1:] != weights.shape[1:]:
         raise ValueError(f"its weights take {weights.shape[1]} inputs, not samples of {flow.shape}")
     rows = flow.shape[:-1]

@@ -29,13 +29,13 @@ class Call:
 
 
 def reals(name: str, values: Operand) -> _core.DeviceArray:
-    if isinstance(values, DeviceArray):
+    if isinstance(values, DeviceArray) and values._native.dtype == "float32":
         return values._native
     return _core.DeviceArray(_arguments.reals(name, values))
 
 
 def integers(name: str, values: Operand, dtype: type[np.integer[Any]]) -> _core.DeviceArray:
-    if isinstance(values, DeviceArray):
+    if isinstance(values, DeviceArray) and values.dtype == dtype:
         return values._native
     expected = f"integers that fit {np.dtype(dtype)}"
     return _core.DeviceArray(_arguments.whole_numbers(name, values, dtype, expected))
