@@ -24,7 +24,7 @@ struct Call {
 /// `reads` is how many values are read for each one written.
 template <class Launch>
 std::unique_ptr<Kernel> plain(const Target& target, const Step& step, const char* function,
-                              i64 reads, Launch launch) {
+                              i64 reads, const Launch& launch) {
   const i64 bytes = output_bytes(step);
   const Function* built = &target.context.function(function);
   return kernel_of(streaming_cost(target, bytes * (reads + 1)), [=](DeviceQueue& queue,

@@ -19,10 +19,11 @@ BLIND_TO_AXES = {"Add", "Sub", "Mul", "Div", "Relu", "LeakyRelu", "Clip", "Sigmo
 # The cases that must be refused, and what the error must say. All others must give their answer.
 REFUSED = {
     "must be 1-D or 2-D": r".*(pool|Pool|Conv)_?3d.*",
-    "dilations must be 1": r"maxpool_2d_dilations|MaxPool._?d_stride_padding_dilation",
+    "dilations must be 1": r"(max|average)pool_2d_dilations|MaxPool._?d_stride_padding_dilation",
     "one output": r"batchnorm_.*_training_mode",
     "training mode": r"training_dropout.*",
-    "must have a batch axis": r"concat_1d_.*|dropout_default_old|operator_view",
+    "must have a batch axis": r"concat_1d_.*|dropout_default_old|operator_view"
+    r"|clip_default_inbounds_expanded",
     "must be computed from the network's input": r"concat_[23]d_.*|operator_concat2",
     "must be a constant": r"operator_addmm",
     "must be a matrix": r"matmul_[34]d",
