@@ -32,6 +32,19 @@ def test_gemm(tmp_path, transposed, bias):
     g.check(tmp_path)
 
 
+@pytest.mark.parametrize("left", [0, 1])
+@pytest.mark.parametrize("right", [0, 1])
+def test_gemm_with_the_samples_on_either_side(tmp_path, left, right):
+    g = Graph((7,))
+    rows = g.Transpose(g.input) if left else g.input
+    hidden = g.Gemm(rows, g.normal(7, 7), g.normal(7), transA=left, transB=right)
+    columns = hidden if right else g.Transpose(hidden)
+    weights = g.normal(7, 3) if left else g.normal(3, 7)
+    columns = g.Gemm(weights, columns, g.normal(3, 1), transA=left, transB=right, alpha=0.3)
+    g.Transpose(g.MatMul(g.normal(2, 3), columns))
+    g.check(tmp_path)
+
+
 @pytest.mark.parametrize(
     "attributes",
     [

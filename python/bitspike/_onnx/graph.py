@@ -99,6 +99,8 @@ class _Walk:
             raise ValueError(f"it has attributes that are not supported: {', '.join(node.unread)}")
         if isinstance(result, Flow) and result.stacked and proto.output[0] == self._output:
             raise ValueError("the output must keep the batch as the first axis")
+        if isinstance(result, Flow) and result.turned and proto.output[0] == self._output:
+            raise ValueError("the output must keep the batch first")
         return [result]
 
     def _reads_flow(self, proto: onnx.NodeProto) -> bool:

@@ -36,12 +36,14 @@ class Node:
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
 
-    def flow(self, index: int = 0, *, stacked: bool = False) -> Flow:
+    def flow(self, index: int = 0, *, stacked: bool = False, turned: bool = False) -> Flow:
         value = self.inputs[index]
         if not isinstance(value, Flow):
             raise ValueError(f"its input {index} must be computed from the network's input")
         if value.stacked and not stacked:
             raise ValueError(f"'{value.name}' before it must keep the batch as the first axis")
+        if value.turned and not turned:
+            raise ValueError(f"'{value.turned}' before it must keep the batch first")
         return value
 
     def constant(self, index: int, default: Any = None) -> Array:

@@ -67,8 +67,11 @@ def unsqueeze(node: Node, builder: Builder) -> Flow:
 
 
 def transpose(node: Node, builder: Builder) -> Flow:
-    rank = len(node.flow().shape) + 1
+    flow = node.flow(turned=True)
+    rank = len(flow.shape) + 1
     axes = axes_among(node.attribute("perm", range(rank)[::-1]), rank)
+    if rank == 2 and axes == [1, 0]:
+        return replace(flow, turned="" if flow.turned else node.name)
     if len(axes) != rank or axes[0] != 0:
         raise ValueError(f"perm must name {rank} axes and keep the batch first, not {axes}")
     return builder.transposed(node.flow(), [axis - 1 for axis in axes[1:]], node.name)

@@ -25,6 +25,7 @@ class Flow:
     shape: Shape
     name: str = ""  # for the layers that the view may become
     stacked: bool = False  # whether the batch and the first axis of `shape` are one axis
+    turned: str = ""  # the node that made flat samples the columns of a matrix, if one did
 
     @staticmethod
     def of(source: str, shape: Shape) -> "Flow":

@@ -29,28 +29,46 @@ def conv(node: Node, builder: Builder) -> Flow:
 
 
 def gemm(node: Node, builder: Builder) -> Flow:
-    if node.attribute("transA", 0):
-        raise ValueError("transA would sum over the samples of a batch")
-    matrix = _matrix(node)
-    weights = node.attribute("alpha", 1.0) * (matrix if node.attribute("transB", 0) else matrix.T)
-    bias = node.attribute("beta", 1.0) * per_sample(node.constant(2, 0.0), weights.shape[:1])
-    return _product(node, builder, weights, np.broadcast_to(bias, len(weights)))
+    side = _side_of_samples(node)
+    transposed = [bool(node.attribute(name, 0)) for name in ("transA", "transB")]
+    weights = node.attribute("alpha", 1.0) * _weights(node, side, transposed[1 - side])
+    addend = np.atleast_2d(node.constant(2, 0.0))
+    bias = node.attribute("beta", 1.0) * per_sample(addend.T if side else addend, weights.shape[:1])
+    return _either_side(
+        node, builder, transposed[side], weights, np.broadcast_to(bias, len(weights))
+    )
 
 
 def matmul(node: Node, builder: Builder) -> Flow:
-    return _product(node, builder, _matrix(node).T, None)
+    return _either_side(node, builder, False, _weights(node, _side_of_samples(node), False), None)
 
 
-def _matrix(node: Node) -> Array:
-    matrix = node.constant(1)
+def _side_of_samples(node: Node) -> int:
+    return 0 if isinstance(node.inputs[0], Flow) else 1
+
+
+def _weights(node: Node, side: int, transposed: bool) -> Array:
+    """As (outputs, inputs)."""
+    matrix = node.constant(1 - side)
     if matrix.ndim != 2:
         raise ValueError(f"its weights must be a matrix, not of shape {matrix.shape}")
-    return matrix
+    return matrix.T if transposed == bool(side) else matrix
 
 
-def _product(node: Node, builder: Builder, weights: Array, bias: Array | None) -> Flow:
+def _either_side(
+    node: Node, builder: Builder, transposed: bool, weights: Array, bias: Array | None
+) -> Flow:
+    """Samples must be rows on the left of a product, or columns on its right."""
+    side = _side_of_samples(node)
+    flow = node.flow(side, stacked=not side, turned=True)
+    if (bool(flow.turned) != transposed) != bool(side):
+        raise ValueError("with these transposes it would sum over the samples of a batch")
+    result = _product(node, builder, replace(flow, turned=""), weights, bias)
+    return replace(result, turned=node.name) if side else result
+
+
+def _product(node: Node, builder: Builder, flow: Flow, weights: Array, bias: Array | None) -> Flow:
     """Applies (outputs, inputs) weights along the last axis."""
-    flow = node.flow(stacked=True)
     if flow.stacked and len(flow.shape) == 1:
         raise ValueError(f"'{flow.name}' before it drops the batch axis; export a batch of 2")
     if flow.shape[flow.stacked :][-1:] != weights.shape[1:]:
