@@ -49,6 +49,6 @@ def run_demo(device: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "demo.h5"
         simulator.run(images[:_TRACED_IMAGES], record=network.names, trace=trace)
-        replay = verify(trace, second)
+        replay = verify(trace, second, progress=False)
     print(f"\nA trace of every layer at length {_LENGTHS[-1]}, replayed: {replay.message}")
     return replay.ok
