@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "bitspike/core/tensor.hpp"
 
@@ -17,6 +18,14 @@ inline Tensor<float> finite_copy(const char* what, const Tensor<float>& values) 
          std::isnan(*wrong) ? "NaN" : "infinite");
   }
   return values.copy();
+}
+
+/// Refuses NaN, and what float32 cannot hold.
+inline float finite_real(const char* what, double value) {
+  if (!(std::abs(value) <= std::numeric_limits<float>::max())) {
+    fail(what, " must be finite in float32, not ", value);
+  }
+  return static_cast<float>(value);
 }
 
 }  // namespace bitspike::detail

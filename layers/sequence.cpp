@@ -1,7 +1,5 @@
 #include "bitspike/layers/sequence.hpp"
 
-#include <limits>
-
 #include "bitspike/core/finite.hpp"
 #include "bitspike/layers/lowering.hpp"
 
@@ -58,12 +56,7 @@ Value CausalConvLayer::lower(Lowering& lowering, const Value& input) const {
           input.shape};
 }
 
-GatedDeltaLayer::GatedDeltaLayer(double scale) {
-  if (!(std::abs(scale) <= std::numeric_limits<float>::max())) {
-    fail("the scale must be finite in float32, not ", scale);
-  }
-  scale_ = static_cast<float>(scale);
-}
+GatedDeltaLayer::GatedDeltaLayer(double scale) : scale_(finite_real("the scale", scale)) {}
 
 GatedDeltaLayer GatedDeltaLayer::from(const Fields& fields) {
   return GatedDeltaLayer(fields.get<double>("output_scale"));

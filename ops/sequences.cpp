@@ -1,7 +1,5 @@
 #include "bitspike/ops/sequences.hpp"
 
-#include <limits>
-
 #include "bitspike/core/finite.hpp"
 #include "bitspike/ops/call.hpp"
 
@@ -70,10 +68,8 @@ OutputAndState gated_delta(const DeviceArray& q, const DeviceArray& k, const Dev
   require_axes("q", q, 4, "(batch, steps, heads, dk)");
   require_axes("v", v, 4, "(batch, steps, heads, dv)");
   const Shape gates(q.shape().begin(), q.shape().end() - 1);
-  if (!(std::abs(scale) <= std::numeric_limits<float>::max()))
-    fail("scale must be finite in float32, not ", scale);
   const StandardFloatMode mode;
-  const GatedDelta step{gates[2], q.shape()[3], v.shape()[3], static_cast<float>(scale)};
+  const GatedDelta step{gates[2], q.shape()[3], v.shape()[3], finite_real("scale", scale)};
   require_reals("k", k, q.shape(), "(batch, steps, heads, dk)");
   require_reals("v", v, with_trailing_axis(gates, step.values), "(batch, steps, heads, dv)");
   require_reals("decay", decay, gates, "(batch, steps, heads)");
