@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> bool:
     design = _design(options)
-    _check(options)
+    _check(options, design)
     network = load(options.model)
     samples = _read_samples(options.inputs, network)
     labels = None if options.labels is None else _read_labels(options.labels, len(samples))
@@ -91,10 +91,10 @@ def _design(options: argparse.Namespace) -> Design:
     return Float() if options.bits is None else Fixed(options.bits)
 
 
-def _check(options: argparse.Namespace) -> None:
+def _check(options: argparse.Namespace, design: Design) -> None:
     if (options.record or options.record_all) and options.trace is None:
         raise ValueError("recorded layers go into the trace, so they need --trace")
-    if options.calibration is not None and _design(options) == Float():
+    if options.calibration is not None and design == Float():
         raise ValueError("float has no ranges, so --calibration needs --length or --bits")
     if options.divide is not None and not 1e-30 <= options.divide <= 1e30:
         raise ValueError(f"--divide must be from 1e-30 to 1e30, not {options.divide}")
