@@ -126,8 +126,8 @@ def latency(_build: Path, data: Path) -> Iterator[Row]:
         simulator = mnist.simulator(bs.Stochastic(LENGTH), device.name)
         seconds = median_seconds(partial(simulator.run, mnist.inputs[:1]), 0.2)
         yield Row("mnist-8, one image, length 1,024", device.name, seconds)
-    start = "import bitspike as bs, bitspike._demo as d; x = d.demo_images()[0]; "
-    start += "bs.Simulator(d.demo_network(), bs.Stochastic(1024), x[:256]).run(x[:1])"
+    start = "import bitspike as bs; net, x, _ = bs.load_demo(); "
+    start += "bs.Simulator(net, bs.Stochastic(1024), x[:256]).run(x[:1])"
     seconds = median_seconds(lambda: subprocess.run([sys.executable, "-c", start], check=True))
     yield Row("A new Python process to its first result, the demo network", "auto", seconds)
 

@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import bitspike as bs
-from bitspike._demo import demo_images, demo_network
 
 RATES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
 DESIGNS = {"Stochastic(256)": partial(bs.Stochastic, 256), "Fixed(8)": partial(bs.Fixed, 8)}
@@ -20,8 +19,7 @@ DESIGNS = {"Stochastic(256)": partial(bs.Stochastic, 256), "Fixed(8)": partial(b
 
 def accuracies(rates, samples, seeds):
     """For each design, a row for each rate with a column for each seed."""
-    network = demo_network()
-    images, labels = demo_images()
+    network, images, labels = bs.load_demo()
     ranges = bs.Simulator(network, bs.Fixed(8), images[:256]).ranges
 
     def accuracy(design):

@@ -2,6 +2,7 @@
 
 from . import adders, circuits, metrics, ops, spikes
 from ._core import version as _version
+from ._demo import load_demo
 from ._design_parts import Faults, Levels
 from ._designs import Fixed, Float, Stochastic
 from ._device_array import DeviceArray
@@ -102,6 +103,7 @@ __all__ = [
     "from_torch",
     "learn",
     "load",
+    "load_demo",
     "metrics",
     "ops",
     "scc",

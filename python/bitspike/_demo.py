@@ -20,20 +20,23 @@ _CALIBRATION_IMAGES = 256
 _TRACED_IMAGES = 16
 
 
-def demo_network() -> Network:
-    return load(_DATA / "fashion_cnn.h5")
+def load_demo() -> tuple[Network, NDArray[np.float32], NDArray[np.uint8]]:
+    """Return a small trained CNN, 1,000 test images with pixels from 0 to 1, and their labels.
 
+    The images are from Fashion-MNIST (Zalando Research, MIT licence). All come with the package.
 
-def demo_images() -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
+    >>> net, images, labels = bs.load_demo()
+    >>> images.shape, bs.Simulator(net, bs.Float()).run(images, labels).accuracy
+    ((1000, 1, 28, 28), 0.917)
+    """
     with np.load(_DATA / "fashion_test.npz") as arrays:
-        return arrays["images"] / np.float32(255), arrays["labels"]
+        return load(_DATA / "fashion_cnn.h5"), arrays["images"] / np.float32(255), arrays["labels"]
 
 
 def run_demo(device: str) -> bool:
     """Print the table, and return whether the trace replays to the same bits."""
     found = chosen(device)
-    network = demo_network()
-    images, labels = demo_images()
+    network, images, labels = load_demo()
     print(f"A small CNN on {len(images):,} Fashion-MNIST test images (Zalando Research, MIT)")
     print(f"Device: {found.name} ({found.description})\n")
     print(f"{'design':<26}{'accuracy':>9}{'time':>12}")

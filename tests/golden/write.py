@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 
 import bitspike as bs
-from bitspike._demo import demo_images, demo_network
 
 
 def demo_gpu():
-    images, _ = demo_images()
-    return demo_network(), bs.Stochastic(1024), images[:256], images[:2]
+    network, images, _ = bs.load_demo()
+    return network, bs.Stochastic(1024), images[:256], images[:2]
 
 
 def every_option(design):

@@ -7,7 +7,6 @@ import pytest
 
 import bitspike as bs
 from bitspike._cli import main
-from bitspike._demo import demo_images, demo_network
 from reference import assert_same_bits
 
 
@@ -15,8 +14,8 @@ from reference import assert_same_bits
 def command(tmp_path, monkeypatch, capsys):
     """Runs a command line in a folder with a model, and twenty images in every format."""
     monkeypatch.chdir(tmp_path)
-    demo_network().save("cnn.h5")
-    images, labels = (array[:20] for array in demo_images())
+    bs.load_demo()[0].save("cnn.h5")
+    images, labels = (array[:20] for array in bs.load_demo()[1:])
     pixels = np.rint(images[:, 0] * 255).astype(np.uint8)
     np.save("pixels.npy", pixels)
     np.save("flat.npy", np.asfortranarray(pixels.reshape(20, 784).astype(">i4")))
@@ -50,8 +49,8 @@ def command(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_every_format_gives_the_result_of_the_library(command, data):
-    images, labels = (array[:20] for array in demo_images())
-    expected = bs.Simulator(demo_network(), bs.Stochastic(64), images).run(images, labels)
+    images, labels = (array[:20] for array in bs.load_demo()[1:])
+    expected = bs.Simulator(bs.load_demo()[0], bs.Stochastic(64), images).run(images, labels)
     status, out, _ = command(f"run cnn.h5 {data} --divide 255 --length 64 --outputs out.npy")
     assert status == 0
     assert f"({expected.correct} of 20 correct)" in out
@@ -61,7 +60,7 @@ def test_every_format_gives_the_result_of_the_library(command, data):
 def test_pixels_are_rescaled_only_on_request(command):
     _, _, err = command("run cnn.h5 pixels.npy --limit 3 --outputs out.npy")
     assert "--divide 255" in err
-    expected = bs.Simulator(demo_network(), bs.Float()).run(np.load("pixels.npy")[:3, None])
+    expected = bs.Simulator(bs.load_demo()[0], bs.Float()).run(np.load("pixels.npy")[:3, None])
     assert_same_bits(np.load("out.npy"), expected.outputs)
 
 

@@ -6,7 +6,6 @@ import pytest
 
 import bitspike as bs
 from bitspike._cli import main
-from bitspike._demo import demo_images
 from reference import assert_same_bits
 
 EXPORTS = Path(__file__).parents[1] / "exports"
@@ -49,7 +48,7 @@ def test_steps_without_samples_are_one_sample(command):
 
 
 def test_images_are_repeated_for_their_steps(command):
-    images, labels = (array[:8] for array in demo_images())
+    images, labels = (array[:8] for array in bs.load_demo()[1:])
     np.savez("set.npz", x=images[:, 0], y=labels)
     shutil.copy(EXPORTS / "fashion_snn.nir", "snn.nir")
     _, out, _ = command(f"snn.nir set.npz --labels set.npz --steps 16 {SNNTORCH}")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import bitspike as bs
-from bitspike._demo import demo_images
 from nir_graphs import run
 
 EXPORT = Path(__file__).parents[1] / "exports" / "fashion_snn.nir"
@@ -18,7 +17,7 @@ def network():
 
 
 def first(samples, steps):
-    images, labels = (array[:samples] for array in demo_images())
+    images, labels = (array[:samples] for array in bs.load_demo()[1:])
     return np.repeat(images[:, None], steps, axis=1), labels
 
 
