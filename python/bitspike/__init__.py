@@ -1,6 +1,6 @@
 """What a trained network computes, bit for bit, as stochastic or spiking hardware."""
 
-from . import adders, circuits, metrics, ops, spikes
+from . import adders, circuits, metrics, ops, plot, spikes
 from ._core import version as _version
 from ._demo import load_demo
 from ._design_parts import Faults, Levels
@@ -106,6 +106,7 @@ __all__ = [
     "load_demo",
     "metrics",
     "ops",
+    "plot",
     "scc",
     "set_threads",
     "spikes",

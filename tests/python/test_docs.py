@@ -24,7 +24,7 @@ def test_docstring_examples():
     assert sum(outcome.failed for outcome in outcomes) == 0
 
 
-@pytest.mark.parametrize("module", [bs, bs.circuits, bs.metrics, bs.ops, bs.spikes])
+@pytest.mark.parametrize("module", [bs, bs.circuits, bs.metrics, bs.ops, bs.plot, bs.spikes])
 def test_every_public_name_has_a_docstring(module):
     for name in module.__all__:
         # A dataclass without one is given its signature instead.

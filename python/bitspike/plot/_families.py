@@ -1,0 +1,50 @@
+"""The stochastic designs of a sweep, grouped by all that is not their length."""
+
+import re
+from dataclasses import fields
+from typing import Any
+
+from .._designs import Stochastic
+
+Row = dict[str, Any]
+_Parameters = tuple[tuple[str, str], ...]
+
+_NAMES = {each.name for each in fields(Stochastic)} - {"length"}
+
+
+def families(rows: list[Row]) -> list[tuple[str, list[Row]]]:
+    """Each family's rows by length, behind the parameters in which the families differ."""
+    exact: dict[_Parameters, list[Row]] = {}
+    for row in rows:
+        parameters = tuple((name, str(value)) for name, value in row.items() if name in _NAMES)
+        exact.setdefault(parameters, []).append(row)
+
+    joined: dict[_Parameters, list[Row]] = {}
+    for parameters, own in exact.items():
+        lengths = {int(row["length"]) for row in own}
+        key = _tied(parameters, *lengths) if len(lengths) == 1 else parameters
+        joined.setdefault(key, []).extend(own)
+
+    common = {pair for pair in next(iter(joined), ()) if all(pair in key for key in joined)}
+    return [
+        (_label([pair for pair in key if pair not in common]), sorted(own, key=_length))
+        for key, own in joined.items()
+    ]
+
+
+def _length(row: Row) -> int:
+    return int(row["length"])
+
+
+def _tied(parameters: _Parameters, length: int) -> _Parameters:
+    """A generator's width that is ``log2(length)`` is part of the length."""
+    width = re.compile(rf"\bbits={(length - 1).bit_length()}\b")
+    return tuple(
+        (name, width.sub("bits=log2(length)", text) if name in ("inputs", "weights") else text)
+        for name, text in parameters
+    )
+
+
+def _label(parameters: list[tuple[str, str]]) -> str:
+    named = (f"{name}={text}" for name, text in parameters if text not in ("None", "{}"))
+    return ", ".join(named).replace(", bits=None", "") or "Stochastic"

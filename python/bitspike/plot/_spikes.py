@@ -1,0 +1,130 @@
+"""Plots of neurons over the steps of one sample."""
+
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arguments
+from .._record import Record
+from .._streams import Streams
+from ._axes import axes, legend, require_at_most, row_points, whole_ticks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_PLACES = 1 << 27
+_MOST_SPIKES = 1 << 20
+_OPAQUE_SPIKES = 30_000  # More would hide each other, and fade so that their density shows.
+_MOST_VOLTAGES = 1 << 20
+_MOST_NEURONS = 16
+_USUAL_NEURONS = 4
+
+
+def _index(name: str, given: int, count: int) -> int:
+    if not -count <= (index := _arguments.integer(name, given)) < count:
+        raise ValueError(f"there is no {name} {index}: the number of {name}s is {count}")
+    return index % count
+
+
+def _trains(record: Record) -> Streams | NDArray[Any] | None:
+    """Packed, or where a neuron can fire twice in a step, counts as (sample, step, ...)."""
+    if record.spikes is not None:
+        return record.spikes
+    return record.output if record.output is not None and record.output.ndim > 2 else None
+
+
+def _spike_counts(source: Record | Streams, sample: int) -> NDArray[Any]:
+    """As (neuron, step)."""
+    trains = _trains(source) if isinstance(source, Record) else source
+    if isinstance(trains, Streams):
+        batch = trains if len(trains.shape) > 1 else trains[None]
+        own = batch[_index("sample", sample, len(batch))]
+        require_at_most(_MOST_PLACES, prod(own.shape) * own.length, "neurons × steps", "take fewer")
+        return own.bits().reshape(-1, own.length)
+    if trains is not None:
+        counts: NDArray[Any] = trains[_index("sample", sample, len(trains))]
+        if np.array_equal(counts, counts.round()):
+            return counts.reshape(len(counts), prod(counts.shape[1:])).T
+    raise ValueError("the record has no spikes: record the output of a layer of firing neurons")
+
+
+def raster(spikes: Record | Streams, *, sample: int = 0, ax: "Axes | None" = None) -> "Axes":
+    """Draw a mark for each step in which a neuron fires, with the neurons in row-major order.
+
+    ``spikes`` is the record of a layer of neurons, or trains of shape (batch, ...). Trains with
+    fewer than two axes are one sample. It takes up to 2**20 marks and 2**27 neurons × steps.
+
+    >>> trains = bs.Streams.from_bits([[0, 1, 0, 1], [0, 0, 1, 0]])
+    >>> bs.plot.raster(trains).lines[0].get_xydata().tolist()
+    [[1.0, 0.0], [3.0, 0.0], [2.0, 1.0]]
+    """
+    if not isinstance(spikes, Record | Streams):
+        raise _arguments.wrong_type("spikes", "a Record or Streams", spikes)
+    counts = _spike_counts(spikes, sample)
+    marks = int(np.count_nonzero(counts))
+    require_at_most(_MOST_SPIKES, marks, "spikes", "take fewer neurons or steps")
+    neurons, steps = (max(extent, 1) for extent in counts.shape)
+
+    ax = axes(ax, min(1.2 + 0.15 * neurons, 3.6))
+    fired, when = np.nonzero(counts)
+    ax.plot(
+        when,
+        fired,
+        "|",
+        markersize=np.clip(0.8 * row_points(ax, neurons), 1, 14),
+        alpha=min(_OPAQUE_SPIKES / max(marks, 1), 1),
+        rasterized=marks > _OPAQUE_SPIKES,
+    )
+    ax.set(xlim=(-0.5, steps - 0.5), ylim=(-0.5, neurons - 0.5), xlabel="step", ylabel="neuron")
+    whole_ticks(ax, "x")
+    whole_ticks(ax, "y")
+    return ax
+
+
+def voltages(
+    record: Record,
+    *,
+    sample: int = 0,
+    neurons: _arguments.Sizes | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the real value of each voltage after its reset, and above it the record's ``spikes``.
+
+    ``neurons`` are up to 16 row-major indices, by default the first four. It takes up to 2**20
+    voltages in all.
+
+    >>> net = bs.Network([bs.LifLayer(reset="subtract")], input_shape=(1,))
+    >>> result = bs.Simulator(net, bs.Float()).run(np.full((1, 3, 1), 0.75), record="lif1")
+    >>> bs.plot.voltages(result.records["lif1"]).lines[0].get_ydata().tolist()
+    [0.75, 0.5, 0.25]
+    """
+    _arguments.instance("record", record, Record, "a Record, such as result.records['lif1']")
+    if record.voltage is None:
+        raise ValueError("the record has no voltage: record that of a layer of neurons")
+    raw = record.voltage[_index("sample", sample, len(record.voltage))]
+    steps, count = len(raw), prod(raw.shape[1:])
+    asked = range(min(count, _USUAL_NEURONS)) if neurons is None else neurons
+    chosen = [_index("neuron", each, count) for each in _arguments.sizes("neurons", asked)]
+    if not chosen:
+        raise ValueError("neurons must name at least one")
+    require_at_most(_MOST_NEURONS, len(chosen), "neurons", "choose fewer")
+    require_at_most(_MOST_VOLTAGES, len(chosen) * steps, "voltages", "take fewer neurons or steps")
+    units = np.broadcast_to(record.scales.get("voltage", 1.0), raw.shape[1:]).ravel()
+    values = raw.reshape(steps, count)[:, chosen] * units[chosen]
+    low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
+
+    ax = axes(ax)
+    for row, neuron in enumerate(chosen):
+        (line,) = ax.plot(values[:, row], linewidth=1, label=str(neuron))
+        if record.spikes is not None:
+            train = record.spikes[int(sample)][np.unravel_index(neuron, raw.shape[1:])]
+            when = np.flatnonzero(train.bits())
+            height = high + 0.06 * ((high - low) or 1) * (len(chosen) - row)
+            ax.plot(when, np.full(len(when), height), "|", color=line.get_color())
+    ax.set(xlabel="step", ylabel="voltage")
+    whole_ticks(ax, "x")
+    ax.grid(alpha=0.3)
+    legend(ax, "neuron", beside=True)
+    return ax
