@@ -5,7 +5,11 @@ option(BITSPIKE_PYTHON "Build the Python extension" OFF)
 option(BITSPIKE_EXAMPLES "Build the C++ examples" ${PROJECT_IS_TOP_LEVEL})
 option(BITSPIKE_TESTS "Build the GoogleTest programs" OFF)
 option(BITSPIKE_BENCHMARKS "Build the Google Benchmark programs" OFF)
+# Apart, the files instantiate the same templates again and again.
+option(BITSPIKE_UNITY "Compile the files of each folder together" ON)
 
+set(CMAKE_UNITY_BUILD ${BITSPIKE_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -23,18 +27,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
   add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
 endif()
 
-# Headers are included as "bitspike/<folder>/...", through links in the build tree.
-set(BITSPIKE_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
-file(MAKE_DIRECTORY ${BITSPIKE_INCLUDE_DIR}/bitspike)
-foreach(folder core gpu bitstream ops layers engine)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${BITSPIKE_INCLUDE_DIR}/bitspike/${folder}
-       SYMBOLIC)
-  add_subdirectory(${folder})
-endforeach()
+function(require_package found what package)
+  if(NOT found)
+    message(FATAL_ERROR "bitspike needs ${what}. On Debian and Ubuntu:\n"
+                        "  sudo apt-get install ${package}")
+  endif()
+endfunction()
 
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/bitspike.hpp
-     ${BITSPIKE_INCLUDE_DIR}/bitspike/bitspike.hpp SYMBOLIC)
-
+include(cmake/library.cmake)
 if(BITSPIKE_PYTHON)
   add_subdirectory(python)
 endif()

@@ -112,7 +112,7 @@ void add_learning(i64 inputs, i64 outputs) {
     };
   };
   const PlasticDense dense{inputs, outputs, between<float>({outputs}, 0, 0)};
-  const Stdp stdp{inputs, outputs, {0.9F, 0.9F, 0.01F, 0.01F, 0, 1}};
+  const StdpUpdate stdp{inputs, outputs, {0.9F, 0.9F, 0.01F, 0.01F, 0, 1}};
   add(
       text("plastic_dense/", inputs, "x", outputs), [dense] { return Step(dense); },
       spikes_and(inputs * outputs), 1, 1);

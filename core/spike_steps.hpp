@@ -126,7 +126,7 @@ struct PlasticDense {
 /// Two real operands, a dense layer's inputs and its neurons' spikes -> the neurons' new traces, by
 /// rules/stdp.h. A batch is a single row. Unlike any other state, the weights may be changed in
 /// place.
-struct Stdp {
+struct StdpUpdate {
   enum Slot {
     weights,  ///< (inputs, outputs)
     pre_trace,

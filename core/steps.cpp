@@ -35,7 +35,7 @@ i64 bytes(const AddLevels& step) { return 4 * step.elements; }
 i64 bytes(const Delay& step) { return 4 * step.steps.size(); }
 i64 bytes(const Neurons& step) { return bytes(step.form, step.size()); }
 i64 bytes(const PlasticDense& step) { return 4 * step.outputs; }
-i64 bytes(const Stdp& step) { return 4 * step.outputs; }
+i64 bytes(const StdpUpdate& step) { return 4 * step.outputs; }
 
 i64 bytes(const Quantise& step) { return 4 * step.elements; }
 i64 bytes(const Generate& step) {
@@ -64,7 +64,7 @@ std::vector<i64> slots(const Neurons& step) {
   return {each, step.kind.has_current != 0 ? each : 0, step.keeps_output ? each : 0,
           step.has_wait ? each : 0};
 }
-std::vector<i64> slots(const Stdp& step) {
+std::vector<i64> slots(const StdpUpdate& step) {
   return {4 * step.inputs * step.outputs, 4 * step.inputs, 4 * step.outputs};
 }
 

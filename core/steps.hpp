@@ -202,7 +202,7 @@ using Step =
     std::variant<Transpose, Relu, Pool, RealConv, ToLevels, Encode, CountConv, StochasticConv,
                  Rescale, Elementwise, Sum, IntConv, CausalConv, GatedDelta, Activation, Softmax,
                  Gather, PackSpikes, SpikeTrains, SpikeDense, StreamBits, CycleConv, AddLevels,
-                 Delay, Neurons, PlasticDense, Stdp, Quantise, Generate, Corrupt, GateConv,
+                 Delay, Neurons, PlasticDense, StdpUpdate, Quantise, Generate, Corrupt, GateConv,
                  CombineRails, Logic, ShiftStream, Machine>;
 
 /// The size of one sample of the step's result.

@@ -4,8 +4,6 @@ namespace bitspike::detail {
 namespace {
 
 constexpr std::int64_t format_version = 1;
-/// Rises when a result is corrected.
-constexpr std::int64_t numerics_version = 1;
 
 std::string format_name(FileKind kind) {
   if (kind == FileKind::model) return "bitspike model";

@@ -5,6 +5,9 @@
 
 namespace bitspike::detail {
 
+/// Rises when a result is corrected.
+inline constexpr std::int64_t numerics_version = 1;
+
 enum class FileKind { model, state, trace };
 
 Fields file_header(FileKind kind);

@@ -45,24 +45,24 @@ bool fuse(Rescale& step, const ToLevels& next) {
 }
 
 /// The most spikes in each element of the step's result, or 0 if that is not spikes as reals.
-i32 most_spikes(const SpikeTrains& step) { return step.form == SpikeForm::real ? 1 : 0; }
-i32 most_spikes(const Neurons& step) {
+i32 spikes_per_step(const SpikeTrains& step) { return step.form == SpikeForm::real ? 1 : 0; }
+i32 spikes_per_step(const Neurons& step) {
   const bool spikes = step.form == SpikeForm::real && step.signal == Neurons::Signal::output;
   return spikes ? step.kind.max_spikes : 0;
 }
 
 template <class Spikes>
-requires requires(Spikes step) { most_spikes(step); }
+requires requires(Spikes step) { spikes_per_step(step); }
 bool fuse(Spikes& step, const PackSpikes& /*next*/) {
-  if (most_spikes(step) != 1) return false;
+  if (spikes_per_step(step) != 1) return false;
   step.form = SpikeForm::packed;
   return true;
 }
 
 template <class Spikes>
-requires requires(Spikes step) { most_spikes(step); }
+requires requires(Spikes step) { spikes_per_step(step); }
 bool fuse(Spikes& step, const ToLevels& next) {
-  const i32 most = most_spikes(step);
+  const i32 most = spikes_per_step(step);
   if (most == 0 || most > next.clip.top || next.scale != 1.0F || next.offset != 0) return false;
   step.form = SpikeForm::level;
   return true;

@@ -24,7 +24,7 @@ float decay_of(const char* name, double tau) {
   return exp_real(-1 / static_cast<float>(tau));
 }
 
-StdpRule rule_of(const bitspike::Stdp& rule) {
+StdpRule rule_of(const Stdp& rule) {
   const StdpRule made{decay_of("tau_pre", rule.tau_pre),
                       decay_of("tau_post", rule.tau_post),
                       finite_real("potentiation", rule.potentiation),
@@ -75,7 +75,7 @@ Inputs one_sample(const AnyTensor& inputs, i64 row, i64 steps) {
 
 }  // namespace
 
-Network learn(const Network& network, const Inputs& inputs, const bitspike::Stdp& rule,
+Network learn(const Network& network, const Inputs& inputs, const Stdp& rule,
               const LearnOptions& options) {
   const StandardFloatMode mode;
   const StdpRule constants = rule_of(rule);

@@ -126,7 +126,7 @@ class Lowerer {
     if (placement.stage == Stage::streams) return lower_streaming(lowering, *node.layer, input);
     if (!build_.plastic.contains(node.name)) return node.layer->lower(lowering, input);
 
-    plastic_.push_back({placement.node, input.id, carry(Stdp::weights)});
+    plastic_.push_back({placement.node, input.id, carry(StdpUpdate::weights)});
     const PlasticDense step{input.shape[0], node.output_shape[0],
                             dynamic_cast<const WeightedLayer&>(*node.layer).bias()};
     return {lowering.emit(step, {input.id, plastic_.back().weights}), node.output_shape};
@@ -164,8 +164,8 @@ class Lowerer {
     const auto neurons = std::ranges::find_if(built_.nodes, [&](const Node& node) {
       return std::ranges::count(node.sources, layer.node) > 0;
     });
-    const Stdp step{network_.shape_of(dense.sources[0])[0], dense.output_shape[0],
-                    build_.plastic.at(dense.name)};
+    const StdpUpdate step{network_.shape_of(dense.sources[0])[0], dense.output_shape[0],
+                          build_.plastic.at(dense.name)};
     const auto array = [](const char* name, const Shape& shape, int slot) {
       return StateArray{name, shape, Number::real, false, slot};
     };
@@ -173,9 +173,9 @@ class Lowerer {
         Lowering(program_, {dense.name})
             .emit_with_state(
                 step, {layer.inputs, outputs_[static_cast<int>(neurons - built_.nodes.begin())].id},
-                {array("weights", {step.inputs, step.outputs}, Stdp::weights),
-                 array("pre_trace", {step.inputs}, Stdp::pre_trace),
-                 array("post_trace", {step.outputs}, Stdp::post_trace)});
+                {array("weights", {step.inputs, step.outputs}, StdpUpdate::weights),
+                 array("pre_trace", {step.inputs}, StdpUpdate::pre_trace),
+                 array("post_trace", {step.outputs}, StdpUpdate::post_trace)});
     close_loop(layer.weights, state);
   }
 

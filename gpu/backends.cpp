@@ -100,8 +100,8 @@ class Installed {
   std::map<const Tier*, Verdict> verdicts_;
 };
 
-struct Machine {
-  Machine() {
+struct Installation {
+  Installation() {
     std::vector<std::string> others;
     try {
       for (const Hardware& hardware : find_hardware()) {
@@ -126,14 +126,14 @@ struct Machine {
 };
 
 /// Never destroyed: at exit a driver may already have shut down.
-Machine& machine() {
-  static auto* const only = new Machine;
+Installation& installation() {
+  static auto* const only = new Installation;
   return *only;
 }
 
 Installed& installed(const std::string& name) {
-  const auto found = machine().installed.find(name);
-  if (found != machine().installed.end()) return found->second;
+  const auto found = installation().installed.find(name);
+  if (found != installation().installed.end()) return found->second;
   std::vector<std::string> names;
   for (const Listing& device : survey().devices) names.push_back(device.name);
   fail("there is no device \"", name,
@@ -142,7 +142,7 @@ Installed& installed(const std::string& name) {
 
 }  // namespace
 
-const Survey& survey() { return machine().survey; }
+const Survey& survey() { return installation().survey; }
 
 const Backend& backend(const std::string& name) {
   const std::size_t colon = name.find(':', name.find(':') + 1);

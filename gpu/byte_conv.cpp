@@ -16,7 +16,7 @@ namespace bitspike::detail::gpu {
 namespace {
 
 constexpr int warp_size = 32;
-constexpr int tile_rows = 32;
+constexpr int byte_tile_rows = 32;
 /// The terms that a warp takes at a time: a quad in each of four threads.
 constexpr i64 step_bytes = i64{4} * quad_bytes;
 
@@ -55,7 +55,7 @@ class ByteKernel final : public DeviceKernel {
  private:
   const Function& function(const char* name) const {
     Recipe recipe = numbers_.recipe(
-        "conv_bytes.cl", text(" -DTILE_ROWS=", tile_rows, " -DTILE_FILTERS=", tile_filters_,
+        "conv_bytes.cl", text(" -DTILE_ROWS=", byte_tile_rows, " -DTILE_FILTERS=", tile_filters_,
                               " -DWEIGHT_ZERO=", weight_zero_ != 0 ? 1 : 0));
     recipe.source.insert(0, embedded_source({"mma.cl"}));
     return target_.context.function(recipe, name);
@@ -107,7 +107,8 @@ class ByteKernel final : public DeviceKernel {
     }
     const i64 rows = batch.samples * shape_.output_pixels();
     Buffer out = queue.allocate(batch.samples * numbers_.sample_bytes);
-    queue.launch(convolve_, ceil_div(rows, tile_rows) * shape_.groups * filter_tiles() * warp_size,
+    queue.launch(convolve_,
+                 ceil_div(rows, byte_tile_rows) * shape_.groups * filter_tiles() * warp_size,
                  {quads, weights_, numbers_.per_filter, offsets_, terms_, out, shape_,
                   as_uint(rows), as_uint(steps_), numbers_.argument, weight_zero_});
     return out;
@@ -126,7 +127,7 @@ class ByteKernel final : public DeviceKernel {
 };
 
 /// A dense layer with partial tiles and several steps.
-bool gives_known_answers(const Target& target) {
+bool multiplies_bytes_rightly(const Target& target) {
   constexpr i64 rows = 37;
   constexpr i64 inputs = 150;
   constexpr i64 filters = 70;
@@ -153,7 +154,7 @@ bool gives_known_answers(const Target& target) {
 }  // namespace
 
 bool multiplies_bytes(const Target& target) {
-  return target.tier.min_capability >= 80 && passes(target, gives_known_answers);
+  return target.tier.min_capability >= 80 && passes(target, multiplies_bytes_rightly);
 }
 
 bool suits_bytes(const IntConv& step) {

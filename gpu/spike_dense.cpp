@@ -8,8 +8,8 @@ namespace bitspike::detail::gpu {
 namespace {
 
 constexpr int tile_threads = 256;
-constexpr int tile_rows = 128;
-constexpr int tile_outputs = 128;
+constexpr int dense_tile_rows = 128;
+constexpr int dense_tile_outputs = 128;
 
 template <class Weight, class T>
 Buffer upload_as(DeviceQueue& queue, const SpikeDense& step, const Tensor<T>& weights) {
@@ -68,7 +68,8 @@ std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& s
                    {in, synapses.weights, synapses.bias, out, inputs, outputs});
     } else {
       queue.launch_groups(
-          tiled, ceil_div(batch.samples, tile_rows) * ceil_div(outputs, tile_outputs), tile_threads,
+          tiled, ceil_div(batch.samples, dense_tile_rows) * ceil_div(outputs, dense_tile_outputs),
+          tile_threads,
           {in, synapses.weights, synapses.bias, out, inputs, outputs, as_uint(batch.samples)});
     }
     return out;
@@ -99,10 +100,11 @@ std::unique_ptr<Kernel> prepare(const Target& target, const SpikeDense& step) {
     return multiplies_spikes(target) ? prepare_wgmma(target, step) : prepare_product(target, step);
   }
   const Hardware& hardware = target.context.hardware();
-  const bool tiles = hardware.is_gpu && step.outputs >= tile_outputs / 2;
+  const bool tiles = hardware.is_gpu && step.outputs >= dense_tile_outputs / 2;
   return prepare_sparse(
       target, step,
-      tiles ? ceil_div(hardware.compute_units, ceil_div(step.outputs, tile_outputs)) * tile_rows
+      tiles ? ceil_div(hardware.compute_units, ceil_div(step.outputs, dense_tile_outputs)) *
+                  dense_tile_rows
             : std::numeric_limits<i64>::max());
 }
 

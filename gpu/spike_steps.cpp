@@ -148,7 +148,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const PlasticDense& step) 
       });
 }
 
-std::unique_ptr<Kernel> prepare(const Target& target, const Stdp& step) {
+std::unique_ptr<Kernel> prepare(const Target& target, const StdpUpdate& step) {
   const Function& function = spike_function(target.context, "stdp");
   return kernel_of(streaming_cost(target, 8 * step.inputs * step.outputs),
                    [&function, step](DeviceQueue& queue, const Batch& batch) {
@@ -157,11 +157,11 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Stdp& step) {
                      const Buffer post = queue.allocate(4 * step.outputs);
                      Buffer out = queue.allocate(post.bytes);
                      queue.launch(function, step.inputs * step.outputs,
-                                  {batch.operands[0], batch.operands[1], state[Stdp::weights],
-                                   state[Stdp::pre_trace], state[Stdp::post_trace], pre, post, out,
-                                   as_uint(step.outputs), step.rule});
-                     state[Stdp::pre_trace] = pre;
-                     state[Stdp::post_trace] = post;
+                                  {batch.operands[0], batch.operands[1], state[StdpUpdate::weights],
+                                   state[StdpUpdate::pre_trace], state[StdpUpdate::post_trace], pre,
+                                   post, out, as_uint(step.outputs), step.rule});
+                     state[StdpUpdate::pre_trace] = pre;
+                     state[StdpUpdate::post_trace] = post;
                      return out;
                    });
 }

@@ -8,25 +8,26 @@
 namespace bitspike::detail::gpu {
 namespace {
 
-constexpr int threads = 256;
-constexpr i64 tile_rows = 256;
-constexpr i64 tile_outputs = 128;
+constexpr int wgmma_threads = 256;
+constexpr i64 wgmma_tile_rows = 256;
+constexpr i64 wgmma_tile_outputs = 128;
 constexpr i64 stage_inputs = 256;
 constexpr i64 line_bytes = 128;
 
 /// (tiles, stages, halves, lines of outputs), as local memory holds them.
 std::vector<std::int8_t> staged(const SpikeDense& step) {
   const i64 depth = round_up(step.inputs, stage_inputs);
-  std::vector<std::int8_t> bytes(round_up(step.outputs, tile_outputs) * depth);
+  std::vector<std::int8_t> bytes(round_up(step.outputs, wgmma_tile_outputs) * depth);
   const i32* weight = std::get<1>(step.weights).data();
   for (i64 output = 0; output < step.outputs; ++output) {
-    const i64 line = fragment_line(output % tile_outputs);
-    std::int8_t* first = &bytes[output / tile_outputs * tile_outputs * depth + line * line_bytes];
+    const i64 line = fragment_line(output % wgmma_tile_outputs);
+    std::int8_t* first =
+        &bytes[output / wgmma_tile_outputs * wgmma_tile_outputs * depth + line * line_bytes];
     for (i64 input = 0; input < step.inputs; ++input) {
       // Each of four threads has 64 inputs, and takes every eighth of 32 into one register.
       const i64 half = input / stage_inputs * 2 + input / 32 % 2;
       const i64 quad = (input % 8) ^ (line % 8);
-      first[half * tile_outputs * line_bytes + quad * quad_bytes + input / 64 % 4 * 4 +
+      first[half * wgmma_tile_outputs * line_bytes + quad * quad_bytes + input / 64 % 4 * 4 +
             input / 8 % 4] = static_cast<std::int8_t>(*weight++);
     }
   }
@@ -79,8 +80,9 @@ std::unique_ptr<Kernel> prepare_wgmma(const Target& target, const SpikeDense& st
                           words = words_for(step.inputs),
                           outputs = step.outputs](DeviceQueue& queue, const Batch& batch) {
     Buffer out = queue.allocate(4 * batch.samples * outputs);
-    const i64 tiles = ceil_div(batch.samples, tile_rows) * ceil_div(outputs, tile_outputs);
-    queue.launch_groups(function, std::min<i64>(tiles, units), threads,
+    const i64 tiles =
+        ceil_div(batch.samples, wgmma_tile_rows) * ceil_div(outputs, wgmma_tile_outputs);
+    queue.launch_groups(function, std::min<i64>(tiles, units), wgmma_threads,
                         {batch.operands[0], weights, out, as_uint(batch.samples), as_uint(words),
                          as_uint(outputs)});
     return out;

@@ -31,7 +31,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const AddLevels& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Delay& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Neurons& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const PlasticDense& step);
-std::unique_ptr<Kernel> prepare(const Target& target, const Stdp& step);
+std::unique_ptr<Kernel> prepare(const Target& target, const StdpUpdate& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Quantise& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Generate& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Corrupt& step);

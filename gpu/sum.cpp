@@ -10,16 +10,16 @@ namespace {
 constexpr i64 tile = 4096;
 constexpr i64 column_span = 32;  ///< of `sum_columns`
 
-Recipe recipe_for(const char* types) {
+Recipe sum_recipe(const char* types) {
   return {embedded_source({"prelude.h", "floats.h", "fours.cl", "sum.cl"}),
           text(types, " -DTILE=", tile)};
 }
 
 const Recipe& recipe_of_pass(Sum::Of of, bool first) {
-  static const Recipe reals = recipe_for("-DUNIT=float -DTOTAL=float -DFINISH=finish_sum");
-  static const Recipe with_sign = recipe_for("-DUNIT=int -DTOTAL=long -DFINISH=(long)");
-  static const Recipe without_sign = recipe_for("-DUNIT=uint -DTOTAL=long -DFINISH=(long)");
-  static const Recipe totals = recipe_for("-DUNIT=long -DTOTAL=long -DFINISH=(long)");
+  static const Recipe reals = sum_recipe("-DUNIT=float -DTOTAL=float -DFINISH=finish_sum");
+  static const Recipe with_sign = sum_recipe("-DUNIT=int -DTOTAL=long -DFINISH=(long)");
+  static const Recipe without_sign = sum_recipe("-DUNIT=uint -DTOTAL=long -DFINISH=(long)");
+  static const Recipe totals = sum_recipe("-DUNIT=long -DTOTAL=long -DFINISH=(long)");
   if (of == Sum::Of::reals) return reals;
   if (!first) return totals;
   return of == Sum::Of::signed_integers ? with_sign : without_sign;

@@ -3,14 +3,14 @@
 namespace bitspike::detail::gpu {
 namespace {
 
-constexpr int threads = 256;
+constexpr int transpose_threads = 256;
 constexpr int tile_shift = 12;
 /// A smaller matrix would leave most of a work-group idle.
 constexpr i64 min_tiled_elements = 512;
 
-Recipe recipe_for(const char* unit) {
+Recipe transpose_recipe(const char* unit) {
   return {embedded_source({"fours.cl", "transpose.cl"}),
-          text("-DUNIT=", unit, " -DTHREADS=", threads, " -DTILE=", 1 << tile_shift)};
+          text("-DUNIT=", unit, " -DTHREADS=", transpose_threads, " -DTILE=", 1 << tile_shift)};
 }
 
 /// Of the shortest side of a tile that covers `extent`.
@@ -21,8 +21,8 @@ int covering_shift(i64 extent) {
 }  // namespace
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step) {
-  static const Recipe of_bytes = recipe_for("uchar");
-  static const Recipe of_words = recipe_for("uint");
+  static const Recipe of_bytes = transpose_recipe("uchar");
+  static const Recipe of_words = transpose_recipe("uint");
   const i64 units = ceil_div(step.element_bytes, 4);
   const bool tiled = units == 1 && step.rows * step.columns >= min_tiled_elements;
   const Function& function = target.context.function(step.element_bytes == 1 ? of_bytes : of_words,
@@ -42,7 +42,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step) {
                      const u32 rows = as_uint(step.rows);
                      const u32 columns = as_uint(step.columns);
                      if (tiled) {
-                       queue.launch_groups(function, batch.samples * tiles, threads,
+                       queue.launch_groups(function, batch.samples * tiles, transpose_threads,
                                            {in, out, rows, columns, height_shift, width_shift});
                      } else {
                        queue.launch(function, batch.samples * rows * columns * units,

@@ -7,10 +7,12 @@ namespace {
 
 constexpr int chance_bits = 24;
 
-u32 level_of(double chance) { return static_cast<u32>(std::rint(std::ldexp(chance, chance_bits))); }
+u32 chance_level(double chance) {
+  return static_cast<u32>(std::rint(std::ldexp(chance, chance_bits)));
+}
 
 void require_chance(const char* name, double chance) {
-  if (chance >= 0 && chance <= 1 && (chance == 0 || level_of(chance) > 0)) return;
+  if (chance >= 0 && chance <= 1 && (chance == 0 || chance_level(chance) > 0)) return;
   fail(name, " must be 0, or a chance from 2^-24 to 1, not ", chance);
 }
 
@@ -55,7 +57,7 @@ Corrupt make_corrupt(const Faults& faults, Use flips, int node, i64 units, i64 l
   const Source wires =
       make_source(generator, 1, static_cast<Use>(static_cast<int>(flips) + apart), node);
   const auto mask = [&](i64 unit, double chance) {
-    const u32 ones = ones_below(wires, unit, level_of(chance));
+    const u32 ones = ones_below(wires, unit, chance_level(chance));
     return words ? ones & static_cast<u32>(tail_mask(length)) : 0U - (ones & 1);
   };
   std::vector<u32> low(units);
@@ -65,7 +67,7 @@ Corrupt make_corrupt(const Faults& faults, Use flips, int node, i64 units, i64 l
     high[unit] = mask(unit, faults.stuck_at_0 + faults.stuck_at_1) & ~low[unit];
   }
   return {make_source(generator, length, flips, node),
-          level_of(faults.flip),
+          chance_level(faults.flip),
           {{units}, std::move(low)},
           {{units}, std::move(high)},
           words};

@@ -10,7 +10,7 @@ namespace {
 /// A smaller gain from the current to the voltage would keep too few bits.
 constexpr double least_gain = 0x1p-6;
 
-double top_of(i64 bits) { return std::ldexp(1, static_cast<int>(bits) - 1) - 1; }
+double largest_level(i64 bits) { return std::ldexp(1, static_cast<int>(bits) - 1) - 1; }
 
 double largest_gain(const PerNeuron& gain) {
   const double largest = largest_magnitude(gain);
@@ -20,10 +20,10 @@ double largest_gain(const PerNeuron& gain) {
 /// Refuses a value that needs more than `bits` bits.
 PerNeuron levels_of(const char* name, const PerNeuron& values, double unit, i64 bits) {
   const auto level = [&](double value) { return std::rint(value / unit); };
-  require_each(
-      name, values,
-      text("within ", top_of(bits) * unit, " of zero, to fit ", bits, " bits in steps of ", unit),
-      [&](double value) { return std::abs(level(value)) <= top_of(bits); });
+  require_each(name, values,
+               text("within ", largest_level(bits) * unit, " of zero, to fit ", bits,
+                    " bits in steps of ", unit),
+               [&](double value) { return std::abs(level(value)) <= largest_level(bits); });
   return mapped(values, level);
 }
 
@@ -51,7 +51,7 @@ NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
 
   const auto& [dynamics, firing] = model;
   const double voltage = needs_range(model, format)
-                             ? range.value() / top_of(format.bits)
+                             ? range.value() / largest_level(format.bits)
                              : largest_magnitude(firing.threshold.value()) * level;
   const double gain = largest_gain(dynamics.gain);
   const double current = voltage * std::clamp(gain, least_gain, 1.0) / gain;
@@ -106,7 +106,7 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
   const auto visible = [&](double each) { return each > 0 ? std::max(each, units.voltage) : each; };
   set("threshold", &IntNeuron::threshold,
       voltages("threshold", mapped(firing.threshold.value_or(0), visible)));
-  const double lowest = -top_of(format.bits) - 1;
+  const double lowest = -largest_level(format.bits) - 1;
   const PerNeuron floor = firing.v_floor.value_or(lowest * units.voltage);
   voltages("v_floor", mapped(floor, [](double each) { return std::max(each, 0.0); }));
   set("v_floor", &IntNeuron::v_floor, mapped(floor, [&](double each) {

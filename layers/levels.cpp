@@ -14,7 +14,7 @@ const std::map<std::string, Levels::Rounding> roundings{{"nearest", Levels::Roun
                                                         {"floor", Levels::Rounding::Floor},
                                                         {"ceil", Levels::Rounding::Ceil}};
 const std::map<std::string, bool> tops{{"2^n", true}, {"2^n-1", false}};
-const std::map<std::string, Scale> scales{
+const std::map<std::string, Scale> scale_names{
     {"channel", Scale::Channel}, {"channel_power_of_two", Scale::ChannelPowerOfTwo},
     {"tensor", Scale::Tensor},   {"power_of_two", Scale::PowerOfTwo},
     {"none", Scale::None},       {"levels", Scale::Given}};
@@ -43,14 +43,15 @@ Fields to_fields(const Levels& levels) {
   if (levels.rounding != Levels().rounding)
     fields.values["rounding"] = word_for(levels.rounding, roundings);
   if (!levels.reaches_top) fields.values["top"] = word_for(false, tops);
-  if (levels.scale) fields.values["scale"] = word_for(*levels.scale, scales);
+  if (levels.scale) fields.values["scale"] = word_for(*levels.scale, scale_names);
   return fields;
 }
 
 Levels levels_from(const Fields& fields) {
   Levels levels{chosen(fields, "rounding", roundings, Levels().rounding),
                 chosen(fields, "top", tops, true)};
-  if (fields.values.contains("scale")) levels.scale = choose("scale", fields.word("scale"), scales);
+  if (fields.values.contains("scale"))
+    levels.scale = choose("scale", fields.word("scale"), scale_names);
   return levels;
 }
 

@@ -55,7 +55,7 @@ void for_each_real(Model& model, const Visit& visit) {
   if (firing.v_floor) visit("v_floor", *firing.v_floor);
 }
 
-void check(const Dynamics& dynamics) {
+void require_valid(const Dynamics& dynamics) {
   const auto fraction = [](double decay) { return decay >= 0 && decay <= 1; };
   require_each("decay", dynamics.decay, "from 0 to 1", fraction);
   require_each("current_decay", dynamics.current_decay.value_or(0), "from 0 to 1", fraction);
@@ -67,7 +67,7 @@ void check(const Dynamics& dynamics) {
   }
 }
 
-void check(const Firing& firing) {
+void require_valid(const Firing& firing) {
   require_between("max_spikes", firing.max_spikes, 1, most_spikes);
   require_steps("refractory", firing.refractory, longest_refractory);
   const bool counts_thresholds = firing.reset != Reset::Value || firing.max_spikes > 1;
@@ -122,8 +122,8 @@ NeuronModel detail::validated(NeuronModel model) {
                  [](double each) { return std::abs(each) <= std::numeric_limits<float>::max(); });
     values = mapped(values, [](double each) { return static_cast<float>(each); });
   });
-  check(model.dynamics);
-  check(model.firing);
+  require_valid(model.dynamics);
+  require_valid(model.firing);
   return model;
 }
 

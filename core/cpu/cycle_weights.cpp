@@ -8,7 +8,7 @@
 namespace bitspike::detail::cpu {
 namespace {
 
-constexpr i64 piece = 64, plane_cycles = 16;
+constexpr i64 piece_inputs = 64, plane_cycles = 16;
 
 i64 width_for(i64 filters) {
   constexpr i64 widest = 128, vector = 32;
@@ -29,9 +29,9 @@ i64 words_to_keep(i64 words, i64 word_bytes) {
 template <class Visit>
 void CycleWeights::by_pieces(i64 panel, const Visit& visit) const {
   const Range filters = filters_of(panel);
-  i64 places[piece];
-  for (i64 first = 0; first < shape_.fan_in(); first += piece) {
-    const i64 count = std::min(piece, shape_.fan_in() - first);
+  i64 places[piece_inputs];
+  for (i64 first = 0; first < shape_.fan_in(); first += piece_inputs) {
+    const i64 count = std::min(piece_inputs, shape_.fan_in() - first);
     for (i64 filter = 0; filter < filters.count; ++filter) {
       for (i64 i = 0; i < count; ++i) places[i] = (first + i) * width_ + filter;
       visit((filters.first + filter) * shape_.fan_in() + first, count, places);
@@ -92,8 +92,8 @@ Buffer CycleWeights::encode(i64 panel, i64 word) const {
   Buffer planes = allocate(8 * size);
   std::memset(planes.handle.get(), 0, planes.bytes);
   by_pieces(panel, [&](i64 first, i64 count, const i64* places) {
-    u32 magnitudes[piece], numbers[piece];
-    u64 words[piece];
+    u32 magnitudes[piece_inputs], numbers[piece_inputs];
+    u64 words[piece_inputs];
     for (i64 i = 0; i < count; ++i) {
       magnitudes[i] = std::abs(weights_[first + i]);
       numbers[i] = first + i;

@@ -33,7 +33,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const AddLevels& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Delay& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Neurons& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const PlasticDense& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Stdp& step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const StdpUpdate& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Quantise& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Generate& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Corrupt& step);

@@ -9,7 +9,7 @@ namespace bitspike::detail::cpu {
 namespace {
 
 /// Past the second-level cache, comparing is quicker than looking up.
-constexpr i64 max_table_bytes = 256 << 10;
+constexpr i64 max_encoder_bytes = 256 << 10;
 
 }  // namespace
 
@@ -42,7 +42,7 @@ Encoder::Encoder(const Isa& isa, const Source& source) : isa_(isa), source_(sour
   if (!source.shared()) return;
   planes_ = inverted_planes(source, source.words());
   const i64 count = source.top() + 1;
-  if (8 * count * source.words() > max_table_bytes) return;
+  if (8 * count * source.words() > max_encoder_bytes) return;
   std::vector<u32> levels(count);
   std::iota(levels.begin(), levels.end(), 0);
   const Buffer table = allocate(8 * count * source.words());

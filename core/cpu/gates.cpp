@@ -10,7 +10,7 @@ namespace bitspike::detail::cpu {
 namespace {
 
 /// Several passes go over this many elements, or streams, while they are in the cache.
-constexpr i64 piece_elements = 2048, piece_streams = 64;
+constexpr i64 gate_piece_elements = 2048, piece_streams = 64;
 
 /// Calls `visit(sample, units within it, the first one's place in the batch)` for short pieces.
 template <class Visit>
@@ -81,10 +81,10 @@ class GenerateTask {
 std::unique_ptr<Kernel> drive(const Isa& isa, const Quantise& step) {
   const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
     Tally total{};
-    for (i64 at = range.first; at < range.end(); at += piece_elements) {
+    for (i64 at = range.first; at < range.end(); at += gate_piece_elements) {
       const auto [clipped, nans] = isa.gates.quantise(
           step, step.scale ? &*step.scale : nullptr, operand<u32>(batch) + at,
-          elements<i32>(result) + at, std::min(piece_elements, range.end() - at));
+          elements<i32>(result) + at, std::min(gate_piece_elements, range.end() - at));
       total.clipped += clipped;
       total.nans += nans;
     }
@@ -134,11 +134,13 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const CombineRails& step) {
   const i64 pixels = step.offsets.size();
   const auto task = [=, &isa](const Batch& batch, Range range, const Buffer& result) {
     i64 held = 0;
-    by_pieces(range, pixels, ceil_div(piece_elements, step.filters), [&](i64, Range some, i64 at) {
-      held += isa.gates.combine_rails(step, operand<i32>(batch) + at * step.filters * step.rails,
+    by_pieces(
+        range, pixels, ceil_div(gate_piece_elements, step.filters), [&](i64, Range some, i64 at) {
+          held +=
+              isa.gates.combine_rails(step, operand<i32>(batch) + at * step.filters * step.rails,
                                       step.offsets.data() + some.first, some.count,
                                       elements<i32>(result) + at * step.filters);
-    });
+        });
     if (step.tally) add_to_tally(batch, *step.tally, held);
   };
   const double seconds = 2 * element_seconds * static_cast<double>(step.filters);

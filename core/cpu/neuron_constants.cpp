@@ -13,14 +13,14 @@ Buffer allocate_blocks(i64 neurons) {
   return allocate(ceil_div(neurons, neuron_block) * i64{sizeof(Block)});
 }
 
-struct Product {
+struct LevelProduct {
   i64 coefficient, addend;
   int shift;
   bool floors;
 };
 
 /// Sets one lane, and lowers `bound` to where that is exact and small: to -1 if it is nowhere.
-void set_product(Products& products, i64 lane, const Product& product, i32& bound) {
+void set_product(Products& products, i64 lane, const LevelProduct& product, i32& bound) {
   const auto [coefficient, addend, shift, floors] = product;
   const double unit = std::ldexp(1.0, -shift);
   products.factor[lane] = static_cast<double>(coefficient) * unit;

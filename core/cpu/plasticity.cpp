@@ -22,7 +22,7 @@ double row_seconds(i64 inputs, i64 outputs) {
 
 class StdpKernel final : public Kernel {
  public:
-  StdpKernel(const Isa& isa, const Stdp& step) : isa_(isa), step_(step) {}
+  StdpKernel(const Isa& isa, const StdpUpdate& step) : isa_(isa), step_(step) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
     const StandardFloatMode mode;
@@ -30,10 +30,12 @@ class StdpKernel final : public Kernel {
     const auto *pre = operand<float>(batch, 0), *post = operand<float>(batch, 1);
     const Buffer pre_marks = marks_of(isa_, pre, inputs);
     const Buffer post_marks = marks_of(isa_, post, outputs);
-    Buffer &pre_traces = batch.state[Stdp::pre_trace], &post_traces = batch.state[Stdp::post_trace];
+    Buffer &pre_traces = batch.state[StdpUpdate::pre_trace],
+           &post_traces = batch.state[StdpUpdate::post_trace];
     isa_.spikes.learn({rule, inputs, outputs, pre, post, elements<float>(pre_traces),
                        elements<float>(post_traces), elements<u64>(pre_marks),
-                       elements<u64>(post_marks), elements<float>(batch.state[Stdp::weights])});
+                       elements<u64>(post_marks),
+                       elements<float>(batch.state[StdpUpdate::weights])});
     pre_traces = traced(pre_traces, rule.pre_decay, pre, inputs);
     post_traces = traced(post_traces, rule.post_decay, post, outputs);
     Buffer result = allocate(4 * outputs);
@@ -53,7 +55,7 @@ class StdpKernel final : public Kernel {
   }
 
   const Isa& isa_;
-  Stdp step_;
+  StdpUpdate step_;
 };
 
 }  // namespace
@@ -72,7 +74,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const PlasticDense& step) {
   return std::make_unique<UnitKernel>(step, 1, row_seconds(step.inputs, step.outputs), task);
 }
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const Stdp& step) {
+std::unique_ptr<Kernel> drive(const Isa& isa, const StdpUpdate& step) {
   return std::make_unique<StdpKernel>(isa, step);
 }
 

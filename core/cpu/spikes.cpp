@@ -9,7 +9,7 @@ namespace bitspike::detail::cpu {
 namespace {
 
 /// So many streams are worked on together, for 32 cycles.
-constexpr i64 piece = 256;
+constexpr i64 piece_neurons = 256;
 
 /// A step in which each element of a sequence is a stream. The task is given one sequence and a
 /// piece of its elements, for all steps.
@@ -25,16 +25,16 @@ class StreamKernel final : public Kernel {
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
     Buffer result = allocate(batch.samples * bytes_);
-    const i64 pieces = ceil_div(streams_, piece);
+    const i64 pieces = ceil_div(streams_, piece_neurons);
     const auto run_pieces = [&](Range tasks) {
       for (i64 task = tasks.first; task < tasks.end(); ++task) {
-        const i64 sequence = task / pieces, first = task % pieces * piece;
-        task_(batch, sequence, {first, std::min(piece, streams_ - first)},
+        const i64 sequence = task / pieces, first = task % pieces * piece_neurons;
+        task_(batch, sequence, {first, std::min(piece_neurons, streams_ - first)},
               elements<char>(result) + sequence * batch.steps * bytes_);
       }
     };
     parallel_ranges(batch.sequences() * pieces,
-                    seconds_ * static_cast<double>(batch.steps * std::min(piece, streams_)),
+                    seconds_ * static_cast<double>(batch.steps * std::min(piece_neurons, streams_)),
                     std::cref(run_pieces));
     return result;
   }
@@ -128,7 +128,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeTrains& step) {
     const i64 words = batch.operands[0].bytes / batch.sequences() / step.elements / 8;
     const u64* trains = operand<u64>(batch) + (sequence * step.elements + streams.first) * words;
     char* out = rows + (packed ? streams.first / 8 : 4 * streams.first);
-    alignas(64) u32 cycles[piece] = {};
+    alignas(64) u32 cycles[piece_neurons] = {};
     for (i64 row = 0; row < batch.steps; ++row, out += row_bytes) {
       const i64 cycle = batch.steps_done + row;
       for (i64 i = 0; (row == 0 || cycle % 32 == 0) && i < streams.count; ++i) {
@@ -153,7 +153,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const StreamBits& step) {
     const i32* levels =
         operand<i32>(batch) + sequence * (step.constant ? 1 : batch.steps) * size + streams.first;
     i32* out = reinterpret_cast<i32*>(rows) + streams.first;
-    alignas(64) u32 planes[max_generator_bits * piece];
+    alignas(64) u32 planes[max_generator_bits * piece_neurons];
     for (i64 row = 0; row < batch.steps; ++row, out += size, levels += step.constant ? 0 : size) {
       const i64 time = batch.first_step + row, cycle = time % source.length;
       if (shared) {

@@ -72,7 +72,7 @@ struct NeuronStep {
   i32* waits;
 };
 
-/// One step of `Stdp`, in place. The marks are the packed spikes.
+/// One step of `StdpUpdate`, in place. The marks are the packed spikes.
 struct Learning {
   StdpRule rule;
   i64 inputs, outputs;

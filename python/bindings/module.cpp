@@ -1,6 +1,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/devices.hpp"
+#include "bitspike/engine/file_format.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
@@ -41,6 +42,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace bitspike::bindings;
   py::register_local_exception_translator(translate);
   module.attr("version") = BITSPIKE_VERSION;
+  module.attr("numerics_version") = bitspike::detail::numerics_version;
   module.def("in_standard_float_mode", [](const py::function& work) {
     const bitspike::detail::StandardFloatMode mode;
     return work();

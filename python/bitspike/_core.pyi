@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 _T = TypeVar("_T")
 
 version: str
+numerics_version: int
 
 def in_standard_float_mode(work: Callable[[], _T], /) -> _T: ...
 

@@ -104,13 +104,13 @@ void execute(const PlasticDense& step, const Sample& sample) {
   }
 }
 
-void execute(const Stdp& step, const Sample& sample) {
+void execute(const StdpUpdate& step, const Sample& sample) {
   const auto* pre = sample.in<float>(0);
   const auto* post = sample.in<float>(1);
-  auto* pre_traces = sample.state<float>(Stdp::pre_trace);
-  auto* post_traces = sample.state<float>(Stdp::post_trace);
+  auto* pre_traces = sample.state<float>(StdpUpdate::pre_trace);
+  auto* post_traces = sample.state<float>(StdpUpdate::post_trace);
   for (i64 j = 0; j < step.inputs; ++j) {
-    float* row = sample.state<float>(Stdp::weights) + j * step.outputs;
+    float* row = sample.state<float>(StdpUpdate::weights) + j * step.outputs;
     for (i64 i = 0; i < step.outputs; ++i) {
       row[i] = stdp_weight(step.rule, row[i], pre[j], pre_traces[j], post[i], post_traces[i]);
     }

@@ -130,7 +130,7 @@ void add_synapses(const SpikeDense& step, const std::vector<i64>& fired, void* s
 // neurons.cpp
 void execute(const Neurons& step, const Sample& sample);
 void execute(const PlasticDense& step, const Sample& sample);
-void execute(const Stdp& step, const Sample& sample);
+void execute(const StdpUpdate& step, const Sample& sample);
 
 // gates.cpp
 void execute(const Quantise& step, const Sample& sample);

@@ -58,7 +58,7 @@ Tensor<T> channels_last(const Tensor<T>& images) {
   return {shape, std::move(moved)};
 }
 
-class Counts : public BackendTest {
+class CountingOperations : public BackendTest {
  protected:
   Streams streams(const Shape& shape, i64 length) {
     return Streams::from_words(random.words(shape, length), length);
@@ -69,7 +69,7 @@ class Counts : public BackendTest {
   Device scalar{cpu::scalar_backend()};
 };
 
-TEST_P(Counts, DenseEqualsScalarAndABitByBitLoop) {
+TEST_P(CountingOperations, DenseEqualsScalarAndABitByBitLoop) {
   const auto as_images = [](const Streams& rows) {
     const Shape shape{rows.shape()[0], rows.shape()[1], 1, 1, words_for(rows.length())};
     return Streams::from_words(rows.words().reshaped(shape), rows.length());
@@ -88,7 +88,7 @@ TEST_P(Counts, DenseEqualsScalarAndABitByBitLoop) {
   }
 }
 
-TEST_P(Counts, ConvolutionEqualsScalarAndABitByBitLoop) {
+TEST_P(CountingOperations, ConvolutionEqualsScalarAndABitByBitLoop) {
   const ConvOptions every_option{{2, 1}, {1, 2}, {2, 0, 1, 3}, 3};
   for (const i64 length : awkward_lengths) {
     for (const Gate gate : {Gate::And, Gate::Xnor}) {
@@ -106,7 +106,7 @@ TEST_P(Counts, ConvolutionEqualsScalarAndABitByBitLoop) {
   }
 }
 
-TEST_P(Counts, DoNotOverflowPastTwoToThe32) {
+TEST_P(CountingOperations, DoNotOverflowPastTwoToThe32) {
   for (const gpu::Listing& listed : gpu::survey().devices) {
     if (!listed.is_gpu && device.name() == listed.name) GTEST_SKIP() << "it takes minutes on PoCL";
   }
@@ -134,7 +134,7 @@ class SmallMemory final : public Backend {
   const Backend& real_;
 };
 
-TEST_P(Counts, ABatchLargerThanMemoryRunsInChunks) {
+TEST_P(CountingOperations, ABatchLargerThanMemoryRunsInChunks) {
   const SmallMemory small(backend());
   const Streams x = streams({11, 2, 4, 4}, 100);
   const Streams w = streams({5, 2, 3, 3}, 100);
@@ -142,7 +142,7 @@ TEST_P(Counts, ABatchLargerThanMemoryRunsInChunks) {
                         count_bit_by_bit(x, w, Gate::And, {})));
 }
 
-ON_EVERY_BACKEND(Counts);
+ON_EVERY_BACKEND(CountingOperations);
 
 }  // namespace
 }  // namespace bitspike::detail

@@ -249,7 +249,7 @@ TEST_P(SpikeSteps, Plasticity) {
     const Tensor<float> weights = random.reals({inputs, outputs});
     check(PlasticDense{inputs, outputs, random.reals({outputs})},
           {wild_reals({inputs}, 400), weights}, 1);
-    check(Stdp{inputs, outputs, {0.9F, 0.8F, 0.1F, 0.2F, -1, 1}},
+    check(StdpUpdate{inputs, outputs, {0.9F, 0.8F, 0.1F, 0.2F, -1, 1}},
           {spikes({inputs}, 30), spikes({outputs}, 50)}, 1,
           {1, {weights, random.reals({inputs}, 0, 3), random.reals({outputs}, 0, 3)}, 0});
   }
