@@ -1,6 +1,7 @@
 """``bitspike run``: a model and a data set from files."""
 
 import argparse
+import io
 import math
 import sys
 import time
@@ -106,8 +107,10 @@ def run(options: argparse.Namespace) -> bool:
     )
     seconds = time.perf_counter() - start
     if options.outputs is not None:
-        with replacing(options.outputs) as unfinished, unfinished.open("wb") as stream:
-            np.save(stream, result.outputs)
+        # Given a real file, NumPy does not notice a disk that fills within the last buffer.
+        np.save(content := io.BytesIO(), result.outputs)
+        with replacing(options.outputs) as unfinished:
+            unfinished.write_bytes(content.getbuffer())
     print(simulator)
     _report(result, seconds, "step" if network.has_state else "cycle")
     return True

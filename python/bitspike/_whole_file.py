@@ -1,5 +1,7 @@
 """Replace a file only once the new one is whole."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +17,16 @@ def require_writable(target: Path) -> None:
 def replacing(target: Path) -> Iterator[Path]:
     """Gives the path to write, which becomes ``target`` unless there is an error."""
     require_writable(target)
-    with tempfile.TemporaryDirectory(dir=target.resolve().parent) as folder:
-        unfinished = Path(folder) / target.name
-        yield unfinished
-        unfinished.replace(target.resolve())
+    real = target.resolve()
+    try:
+        with tempfile.TemporaryDirectory(".part", "bitspike-", real.parent) as folder:
+            unfinished = Path(folder) / target.name
+            yield unfinished
+            # So that a crash after the rename cannot leave a file without its content.
+            with unfinished.open("rb") as written:
+                os.fsync(written)
+            if real.exists():
+                shutil.copymode(real, unfinished)
+            unfinished.replace(real)
+    except OSError as error:
+        raise OSError(f"cannot write '{target}': {error.strerror or error}") from error
