@@ -4,7 +4,6 @@ import gzip
 import math
 import struct
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,8 @@ from typing import Any
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+
+from ._hdf5 import require_stored
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
@@ -24,7 +25,7 @@ def read_array(source: str | Path, usual_names: Sequence[str] = ()) -> NDArray[A
     file, name = _split(str(source))
     try:
         array = _read(file, name, usual_names)
-    except (OSError, ValueError, EOFError, struct.error, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy, h5py and zipfile have many kinds for a damaged file
         raise OSError(f"cannot read '{file}': {getattr(error, 'strerror', 0) or error}") from error
     if array.dtype.kind not in "biuf":
         raise OSError(f"cannot read '{source}': it holds {array.dtype}, not real numbers")
@@ -84,8 +85,7 @@ def _read_hdf5(file: Path, name: str | None, usual_names: Sequence[str]) -> NDAr
         root.visit(paths.append)
         datasets = [path for path in paths if isinstance(root[path], h5py.Dataset)]
         dataset = root[_choose(datasets, name, usual_names)]
-        if dataset.external or dataset.is_virtual:
-            raise ValueError(f"'{dataset.name}' keeps its values in another file")
+        require_stored(dataset)
         return np.asarray(dataset)
 
 

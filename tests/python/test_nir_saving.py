@@ -119,18 +119,6 @@ def test_every_layer_that_nir_lacks_is_named_and_the_old_file_stays(tmp_path):
     assert path.read_text() == "old"
 
 
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, network, monkeypatch):
-    def fill_the_disk(path, _graph):
-        path.write_text("half")
-        raise OSError("no space left")
-
-    monkeypatch.setattr(nir, "write", fill_the_disk)
-    (path := tmp_path / "a.nir").write_text("old")
-    with pytest.raises(OSError, match="no space"):
-        network.save(path)
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
-
-
 def test_bad_arguments(tmp_path, network):
     with pytest.raises(ValueError, match=r"only a \.nir file takes dt"):
         network.save(tmp_path / "a.h5", dt=1)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
@@ -11,7 +12,9 @@ from .graph import network_of
 
 def load_onnx(path: Path) -> Network:
     try:
-        return network_of(_read(path))
+        # Each layer refuses the weights that are not finite, by name.
+        with np.errstate(all="ignore"):
+            return network_of(_read(path))
     except ValueError as error:
         raise ValueError(f"cannot load '{path}': {error}") from None
 

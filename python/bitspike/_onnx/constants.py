@@ -11,7 +11,8 @@ from .values import Array, PerBatch, Shape
 
 _MAX_ELEMENTS = 2**28
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-_GROWING = ("ConstantOfShape", "Expand", "Range", "Tile", "Pad")
+# Only inputs this small can be a shape, pads or the like, whose values decide an output's size.
+_MOST_SIZES = 64
 
 
 def merged(arrays: Sequence[Array]) -> Array | PerBatch:
@@ -39,8 +40,7 @@ def for_batch(value: Array | PerBatch, case: int) -> Array:
 
 def _run(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> list[Array]:
     try:
-        if proto.op_type in _GROWING:
-            _limit_size(proto, opset, inputs)
+        _limit_size(proto, opset, inputs)
         # Given a bare node, the evaluator would read it as being of the newest opset.
         ends = [map(onnx.helper.make_empty_tensor_value_info, n) for n in (inputs, proto.output)]
         graph = onnx.helper.make_graph([proto], "constant", list(ends[0]), list(ends[1]))
@@ -52,10 +52,19 @@ def _run(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> list[Ar
 
 
 def _limit_size(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> None:
-    data = {name: onnx.numpy_helper.from_array(array) for name, array in inputs.items()}
-    types = {n: onnx.helper.make_tensor_type_proto(t.data_type, t.dims) for n, t in data.items()}
+    data = {n: onnx.numpy_helper.from_array(a) for n, a in inputs.items() if a.size <= _MOST_SIZES}
+    types = {
+        name: onnx.helper.make_tensor_type_proto(
+            onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+        )
+        for name, array in inputs.items()
+    }
     schema = onnx.defs.get_schema(proto.op_type, opset)
-    for output in onnx.shape_inference.infer_node_outputs(schema, proto, types, data).values():
+    try:
+        outputs = onnx.shape_inference.infer_node_outputs(schema, proto, types, data)
+    except onnx.checker.ValidationError:  # old exports use types that their opset lacks
+        return
+    for output in outputs.values():
         shape = tuple(dim.dim_value for dim in output.tensor_type.shape.dim)
         if math.prod(shape) > _MAX_ELEMENTS:
             raise ValueError(f"shape {shape} is past the limit of 2^28 elements")
