@@ -42,6 +42,7 @@ from ._sequence_layers import CausalConvLayer, GatedDeltaLayer
 from ._simulator import Simulator
 from ._state import State
 from ._streams import Streams, encode
+from ._sweep import sweep
 from ._verify import Verification, verify
 from .metrics import scc
 
@@ -110,6 +111,7 @@ __all__ = [
     "scc",
     "set_threads",
     "spikes",
+    "sweep",
     "threads",
     "verify",
 ]

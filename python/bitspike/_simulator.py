@@ -62,7 +62,7 @@ class Simulator:
                 design._arithmetic(),
                 {name: own._arithmetic() for name, own in design.layers.items()},
                 samples,
-                _ranges({} if ranges is None else ranges),
+                checked_ranges({} if ranges is None else ranges),
                 None if input_spikes is None else _arguments.integer("input_spikes", input_spikes),
                 device_name(device),
                 _arguments.flag("shortcuts", shortcuts),
@@ -165,7 +165,7 @@ class Simulator:
         return self._native.describe()
 
 
-def _ranges(ranges: Mapping[str, float]) -> dict[str, float]:
+def checked_ranges(ranges: Mapping[str, float]) -> dict[str, float]:
     if not isinstance(ranges, Mapping):
         raise _arguments.wrong_type("ranges", "a dict from names to numbers", ranges)
     return {

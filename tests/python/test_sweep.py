@@ -1,0 +1,215 @@
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+import bitspike as bs
+from bitspike import _simulator
+from sweep_support import DESIGNS, SAMPLES, expected_counts, problem, spread, watch_runs, whole_runs
+
+
+@pytest.mark.parametrize("block_size", [1, 7, SAMPLES, 1000])
+def test_the_counts_are_those_of_one_run_whatever_the_blocks(block_size):
+    given = problem(block_size=block_size)
+    expected = expected_counts(given)
+    assert len(set(expected)) > 3
+    table = bs.sweep(**given)
+    assert table["correct"].tolist() == expected
+    assert table["samples"].tolist() == [SAMPLES] * len(DESIGNS)
+    assert table["accuracy"].tolist() == [count / SAMPLES for count in expected]
+    assert (table["seconds"] > 0).all()
+    assert table["error"].isna().all()
+
+
+def test_every_device_gives_the_same_counts(device):
+    given = problem(designs=DESIGNS[:3], device=device, block_size=30)
+    assert bs.sweep(**given)["correct"].tolist() == expected_counts(given)
+
+
+@pytest.mark.parametrize("kind", ["currents", "counts", "trains"])
+def test_spiking_networks(kind, rng):
+    layers = [bs.DenseLayer(spread(6, 7, step=37)), bs.LifLayer(decay=0.9)]
+    spikes = rng.random((SAMPLES, 9, 7)) < 0.5
+    given = problem(
+        network=bs.Network(layers, input_shape=(7,)),
+        designs=[bs.Float(), bs.Fixed(3), bs.Stochastic(16, weights=bs.Philox(2))],
+        inputs=bs.Streams.from_bits(spikes.swapaxes(1, 2)) if kind == "trains" else spikes,
+        calibration=spikes[:5] if kind == "currents" else None,
+        input_spikes=None if kind == "currents" else 1,
+    )
+    assert bs.sweep(**given)["correct"].tolist() == expected_counts(given)
+
+
+def test_designs_that_take_different_ranges():
+    unscaled = bs.Stochastic.ugemm(16)
+    designs = [bs.Fixed(4, layers={"dense1": unscaled}), bs.Fixed(4), unscaled, bs.Fixed(5)]
+    given = problem(designs=[*designs, bs.Stochastic(64, streaming=True)])
+    assert bs.sweep(**given)["correct"].tolist() == expected_counts(given)
+    narrow = problem(designs=DESIGNS[1:], ranges={"dense2": 0.1})
+    assert expected_counts(narrow) != expected_counts(problem(designs=DESIGNS[1:]))
+    assert bs.sweep(**narrow)["correct"].tolist() == expected_counts(narrow)
+
+
+def test_top_k_breaks_ties_as_predictions_do():
+    given = problem(top_k=[1, 2, 6])
+    table = bs.sweep(**given)
+    orders = [np.argsort(-run.outputs, axis=1, kind="stable") for run in whole_runs(given)]
+    for k in given["top_k"]:
+        expected = [(order[:, :k] == given["labels"][:, None]).sum() for order in orders]
+        assert table[f"top_{k}_correct"].tolist() == expected
+        assert table[f"top_{k}_accuracy"].tolist() == [count / SAMPLES for count in expected]
+
+
+def test_outputs_that_are_not_finite_count_as_in_a_run():
+    values = [np.nan, np.inf, -np.inf, 0.0, 1e-45]
+    inputs = np.array([[a, b, c] for a in values for b in values for c in values])
+    network = bs.Network([bs.FlattenLayer()], input_shape=(3,))
+    predictions = bs.Simulator(network, bs.Float(), device="cpu").run(inputs).predictions
+    table = bs.sweep(network, [bs.Float()], inputs, predictions, device="cpu")
+    assert table["correct"].tolist() == [len(inputs)]
+
+
+@pytest.mark.parametrize(("correct", "samples"), [(0, 1), (1, 1), (0, 9), (3, 10), (997, 1000)])
+def test_the_interval_is_scipys(correct, samples):
+    network = bs.Network([bs.FlattenLayer()], input_shape=(2,))
+    labels = np.arange(samples) < correct
+    row = bs.sweep(network, [bs.Float()], [[0, 1]] * samples, labels, device="cpu").iloc[0]
+    interval = binomtest(correct, samples).proportion_ci(0.95, "wilson")
+    assert (row.accuracy_low, row.accuracy_high) == pytest.approx(interval, abs=1e-12)
+    assert 0 <= row.accuracy_low <= row.accuracy <= row.accuracy_high <= 1
+
+
+def test_a_column_for_each_parameter():
+    streams = bs.Simulator(**_stochastic(8)).weight_streams("dense2")
+    own = bs.Stochastic(8, weights=streams, inputs=bs.Table(range(16)), adder="or")
+    table = bs.sweep(**problem(designs=[*DESIGNS, bs.Float(layers={"dense2": own})]))
+
+    def column(name):
+        return [None if pd.isna(value) else value for value in table[name]]
+
+    assert column("design")[:4] == [
+        "Float()",
+        "Fixed(bits=3)",
+        "Stochastic(length=4, inputs=Philox(seed=1, bits=16), weights=Philox(seed=2, bits=16))",
+        "Stochastic(length=16, faults=Faults(flip=0.1), layers={'dense2': Fixed(bits=4)})",
+    ]
+    assert column("arithmetic") == ["float", "fixed", *["stochastic"] * 3, "float"]
+    assert column("length") == [None, None, 4, 16, 32, None]
+    assert column("bits") == [None, 3, None, None, None, None]
+    assert column("inputs")[3:5] == ["Sobol(dimension=1)", "Sobol(dimension=1, restart=False)"]
+    assert column("inputs.restart") == [None, None, None, True, False, None]
+    assert column("adder") == [None, None, "Exact()", "Exact()", "Or(group=2)", None]
+    assert column("adder.group") == [None, None, None, None, 2, None]
+    assert column("faults.flip") == [None, None, None, 0.1, None, None]
+    assert column("layers.dense2.bits") == [None, None, None, 4, None, None]
+    assert column("layers.dense2.adder")[-1] == "Or()"
+    assert column("layers.dense2.weights")[-1].startswith("<Streams ")
+    assert column("layers.dense2.inputs.numbers")[-1].startswith("<16 numbers ")
+
+
+def _stochastic(length):
+    given = problem()
+    return {"design": bs.Stochastic(length), "device": "cpu"} | {
+        name: given[name] for name in ("network", "calibration")
+    }
+
+
+def test_no_designs_give_an_empty_table():
+    table = bs.sweep(**problem(designs=iter([])))
+    assert table.empty
+    assert {"design", "correct", "accuracy_low", "error"} < set(table.columns)
+
+
+def test_a_design_that_fails_is_reported_and_the_others_finish():
+    given = problem(designs=[DESIGNS[1], bs.Fixed(layers={"dense9": bs.Float()}), DESIGNS[2]])
+    with pytest.warns(UserWarning, match="1 of 3 designs failed.*dense9") as warned:
+        table = bs.sweep(**given)
+    assert warned[0].filename == __file__
+    assert table["correct"][[0, 2]].tolist() == expected_counts(problem(designs=DESIGNS[1:3]))
+    assert table["error"].isna().tolist() == [True, False, True]
+    assert table.loc[1, ["correct", "accuracy", "accuracy_low", "seconds"]].isna().all()
+
+
+def test_a_design_stops_at_the_block_that_fails(monkeypatch):
+    given = problem(designs=DESIGNS[:2])
+    given["inputs"][25, 0] = np.nan
+    runs = watch_runs(monkeypatch)
+    with pytest.warns(UserWarning, match="block of samples 20 to 29.*NaN"):
+        table = bs.sweep(**given)
+    assert table["correct"].isna().tolist() == [False, True]
+    assert [first for design, first, _ in runs if design == DESIGNS[1]] == [0, 10, 20]
+
+
+def test_a_simulators_warning_is_given_once_and_fails_nothing():
+    designs = [bs.Stochastic.ugemm(length) for length in (8, 16)]
+    large = bs.Network([bs.DenseLayer(3 * spread(6, 7, step=91))], input_shape=(7,))
+    with pytest.warns(UserWarning) as direct:
+        bs.Simulator(large, designs[0], device="cpu")
+    with pytest.warns(UserWarning) as warned:
+        table = bs.sweep(**problem(network=large, designs=designs[:1] * 2))
+    assert [str(each.message).partition(" and 1 more: ")[2] for each in warned] == [
+        str(each.message) for each in direct
+    ]
+    assert table["error"].isna().all()
+
+
+def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
+    given = problem(designs=[bs.Stochastic(length) for length in range(1, 41)])
+    alive, most, calibrations = weakref.WeakSet(), [], []
+    build, bar = bs.Simulator.__init__, _simulator.progress_bar
+
+    def counted(self, *arguments, **options):
+        alive.add(self)
+        most.append(len(alive))
+        build(self, *arguments, **options)
+
+    class Calibrations:
+        def __enter__(self):
+            return lambda _done: calibrations.append(len(most))
+
+        def __exit__(self, *_):
+            pass
+
+    def watched(title, *arguments):
+        return Calibrations() if title == "calibrating" else bar(title, *arguments)
+
+    monkeypatch.setattr(bs.Simulator, "__init__", counted)
+    monkeypatch.setattr(_simulator, "progress_bar", watched)
+    bs.sweep(**given)
+    gc.collect()
+    assert len(most) == 1 + 40  # The first checks the arguments.
+    assert max(most) <= 3
+    assert len(set(calibrations)) == 1
+    assert not alive
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"network": "model.onnx"}, "network must be a Network"),
+        ({"designs": bs.Float()}, "designs must be a list"),
+        ({"designs": [bs.Float(), 256]}, r"designs\[1\] must be a design"),
+        ({"inputs": np.zeros(7)}, r"shape \(batch, 7\), not \(7,\)"),
+        ({"inputs": np.zeros((0, 7)), "labels": []}, "at least one sample"),
+        ({"inputs": np.zeros((SAMPLES, 7), complex)}, "real numbers"),
+        ({"inputs": bs.Streams.from_bits(np.ones((SAMPLES, 7, 4)))}, "only as spike trains"),
+        ({"labels": [1, 2]}, r"labels of shape \(53,\), not \(2,\)"),
+        ({"labels": [0] * 52 + [6]}, "from 0 to 5, but the one in row 52 is 6"),
+        ({"labels": [0.5] * 53}, "whole class numbers"),
+        ({"calibration": np.zeros((3, 8))}, "calibration must have shape"),
+        ({"ranges": {"dense3": 1}}, "no layer 'dense3', only dense1"),
+        ({"input_spikes": -1}, "input_spikes"),
+        ({"top_k": 7}, "from 1 to the 6 classes, not 7"),
+        ({"top_k": 0}, "from 1 to the 6 classes, not 0"),
+        ({"block_size": 0}, "at least 1"),
+        ({"device": "abacus"}, "abacus"),
+        ({"executor": "threads"}, "executor must be None or a dask.distributed.Client"),
+    ],
+)
+def test_what_is_wrong_for_all_designs_raises_before_anything_is_made(change, message, tmp_path):
+    with pytest.raises((ValueError, TypeError), match=message):
+        bs.sweep(**problem(**change), store=tmp_path / "store")
+    assert not (tmp_path / "store").exists()
