@@ -4,6 +4,7 @@ import math
 import operator
 import os
 import reprlib
+import sys
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from pathlib import Path
@@ -53,6 +54,8 @@ def integer(name: str, value: Any) -> int:
 
 
 def real(name: str, value: Any) -> float:
+    if getattr(value, "shape", None) == () and not isinstance(value, np.generic):
+        value = array(name, value)[()]
     if not isinstance(value, Real):
         raise wrong_type(name, "a number", value)
     return float(value)
@@ -65,7 +68,8 @@ def duration(name: str, value: Any) -> float:
 
 
 def sizes(name: str, value: Any) -> tuple[int, ...]:
-    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    single = isinstance(value, str) or getattr(value, "shape", None) == ()
+    values = value if isinstance(value, Iterable) and not single else [value]
     return tuple(integer(name, size) for size in values)
 
 
@@ -84,27 +88,60 @@ def path(name: str, value: PathLike) -> Path:
     return Path(value).expanduser()
 
 
-def _numbers(name: str, values: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be an array of real numbers, not of {array.dtype}")
-    return array
+def _tensor_values(name: str, tensor: Any) -> Any:
+    if tensor.device.type != "cpu":
+        raise TypeError(f"{name} must be on the CPU, not on torch's device '{tensor.device}'")
+    tensor = tensor.detach()
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+    narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if narrow else tensor).numpy(force=True)
+
+
+def _without_tensors(name: str, values: Any) -> Any:
+    """NumPy takes no torch tensor that has a gradient, or a dtype such as bfloat16."""
+    # Whoever has a tensor has imported torch.
+    if (torch := sys.modules.get("torch")) is None:
+        return values
+    if isinstance(values, list | tuple) and not set(map(type, values)) <= {int, float}:
+        return [_without_tensors(name, each) for each in values]
+    return _tensor_values(name, values) if isinstance(values, torch.Tensor) else values
+
+
+def array(name: str, values: ArrayLike) -> NDArray[Any]:
+    """Real numbers in their own dtype, and in their own memory where that can be."""
+    plain = values if isinstance(values, np.ndarray) else _without_tensors(name, values)
+    try:
+        found = np.asarray(plain)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must be equally long") from error
+    if found.dtype.kind in "biuf":
+        return found
+    if found.dtype.kind == "V" and np.can_cast(found.dtype, np.float32):
+        return found.astype(np.float32)  # One that a package adds to NumPy, such as bfloat16.
+    if found.dtype == object and found.ndim == 0:
+        raise wrong_type(name, "an array of real numbers", values)
+    raise TypeError(f"{name} must be an array of real numbers, not of {found.dtype}")
 
 
 def reals(name: str, values: ArrayLike) -> NDArray[np.float32]:
     # What is too large for float32 becomes infinite, which each caller clips or refuses.
     with np.errstate(over="ignore"):
         return _core.in_standard_float_mode(
-            lambda: np.require(_numbers(name, values), np.float32, ["C", "A"])
+            lambda: np.require(array(name, values), np.float32, ["C", "A"])
         )
 
 
 def doubles(name: str, values: ArrayLike) -> NDArray[np.float64]:
-    return np.require(_numbers(name, values), np.float64, ["C", "A"])
+    return np.require(array(name, values), np.float64, ["C", "A"])
 
 
 def per_neuron(name: str, values: ArrayLike) -> float | NDArray[np.float32]:
-    return float(_numbers(name, values)) if np.ndim(values) == 0 else reals(name, values)
+    given = array(name, values)
+    return float(given) if given.ndim == 0 else reals(name, given)
+
+
+def classes(name: str, labels: ArrayLike | None) -> NDArray[np.int64] | None:
+    return None if labels is None else whole_numbers(name, labels, np.int64, "whole class numbers")
 
 
 def steps(name: str, values: ArrayLike) -> int | NDArray[np.int32]:
@@ -115,11 +152,11 @@ def steps(name: str, values: ArrayLike) -> int | NDArray[np.int32]:
 def whole_numbers(
     name: str, values: ArrayLike, dtype: type[_Integer], expected: str
 ) -> NDArray[_Integer]:
-    array = _numbers(name, values)
+    given = array(name, values)
     with np.errstate(invalid="ignore"):
-        converted: NDArray[_Integer] = np.require(array, dtype, ["C", "A"])
-    if array.dtype != dtype and (changed := converted != array).any():
-        position = tuple(int(index) for index in np.unravel_index(changed.argmax(), array.shape))
+        converted: NDArray[_Integer] = np.require(given, dtype, ["C", "A"])
+    if given.dtype != dtype and (changed := converted != given).any():
+        position = tuple(int(index) for index in np.unravel_index(changed.argmax(), given.shape))
         which = f"but the one at {position} is" if position else "not"
-        raise ValueError(f"{name} must be {expected}, {which} {array[position]}")
+        raise ValueError(f"{name} must be {expected}, {which} {given[position]}")
     return converted

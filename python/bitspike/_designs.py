@@ -8,8 +8,9 @@ from typing import Any, Literal
 from . import _arguments, _core, adders
 from ._design_parts import Faults, Levels, faults_fields, levels_fields
 from ._generators import Generator, Sobol, generator_fields, generator_of
+from ._html import html_table
 from ._streams import Coding, Streams
-from ._values import short_repr
+from ._values import short_repr, shown_fields
 
 _FIRST_SOBOL, _SECOND_SOBOL = Sobol(1), Sobol(2)
 _USUAL_LEVELS = Levels()
@@ -37,6 +38,11 @@ class Design:
         raise NotImplementedError
 
     __repr__ = short_repr
+
+    def _repr_html_(self) -> str:
+        rows = [(name, text) for name, text in shown_fields(self).items() if name != "layers"]
+        rows += [(f"layers[{name!r}]", repr(own)) for name, own in self.layers.items()]
+        return html_table(type(self).__name__, rows)
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ from ._devices import Device, chosen
 
 def device_values(name: str, values: ArrayLike) -> NDArray[Any]:
     """In one of the types that devices compute with."""
-    array = np.asarray(values)
+    array = _arguments.array(name, values)
     if array.dtype.kind not in "biu":
         return _arguments.reals(name, array)
     dtype = (
@@ -65,8 +65,15 @@ class DeviceArray:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return self.numpy().astype(self.dtype if dtype is None else dtype, copy=bool(copy))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_cpu, (self.numpy(),)
+
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+
+def _on_cpu(values: NDArray[Any]) -> DeviceArray:
+    return wrapped_array(_core.DeviceArray.copy_of(values, chosen("cpu")))
 
 
 def wrapped_array(native: _core.DeviceArray) -> DeviceArray:

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _arguments, _core
 from ._extras import needing
+from ._html import html_table, text_table
 from ._layers import Layer, native_layer, wrapped_layer
 
 # What the importers of snnTorch and SpikingJelly assume.
@@ -115,13 +116,28 @@ class Network:
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.layers, self.input_shape, self.edges, self.output)
 
+    def _table(self) -> tuple[str, list[tuple[object, ...]]]:
+        sources: dict[str, list[str]] = {}
+        delayed = set(self.delayed_edges)
+        for source, target in self.edges:
+            sources.setdefault(target, []).append(
+                source + " (delayed)" * ((source, target) in delayed)
+            )
+        rows: list[tuple[object, ...]] = []
+        for name, layer, shape in self._native.nodes:
+            follows = sources[name] == [rows[-1][0] if rows else "input"]
+            fed = "" if follows else f" from {', '.join(sources[name])}"
+            rows.append((name, tuple(shape), f"{wrapped_layer(layer)}{fed}"))
+        return f"Network, input {self.input_shape}", rows
+
+    def __str__(self) -> str:
+        return text_table(*self._table(), whole=True)
+
     def __repr__(self) -> str:
-        width = max(map(len, self.names))
-        lines = [
-            f"  {name:{width}}  {wrapped_layer(layer)} -> {tuple(shape)}"
-            for name, layer, shape in self._native.nodes
-        ]
-        return "\n".join([f"Network, input {self.input_shape}", *lines])
+        return text_table(*self._table())
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), ["layer", "output", "computes"])
 
 
 def _edge(pair: Sequence[str]) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """What was recorded of one layer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._html import html_table
 from ._streams import Streams
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Record:
     """The signals of one layer, with samples on the first axis. Those not recorded are None.
 
@@ -37,9 +38,9 @@ class Record:
     """The synaptic current of neurons that have one, likewise."""
     scales: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """For each integer signal, what one unit stands for, shaped to broadcast against it."""
-    _output: NDArray[Any] | None = field(default=None, repr=False)
-    _spike_words: NDArray[np.uint64] | None = field(default=None, repr=False)
-    _neurons: tuple[int, ...] = field(default=(), repr=False)
+    _output: NDArray[Any] | None = None
+    _spike_words: NDArray[np.uint64] | None = None
+    _neurons: tuple[int, ...] = ()
 
     @cached_property
     def output(self) -> NDArray[Any] | None:
@@ -57,14 +58,51 @@ class Record:
             return None
         return Streams(_core.spike_trains(self._spike_words, self._neurons))
 
+    def _signals(self) -> dict[str, str]:
+        """The type and shape of each one that was recorded, without unpacking any."""
+        found = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if isinstance(value, Streams):
+                found[each.name] = f"Streams{value.shape} of length {value.length}"
+            elif value is self._spike_words and value is not None:
+                samples, steps = value.shape[:2]
+                found["spikes"] = f"Streams{(samples, *self._neurons)} of length {steps}"
+                found["output"] = f"float32{(samples, steps, *self._neurons)}"
+            elif isinstance(value, np.ndarray):
+                found[each.name.lstrip("_")] = f"{value.dtype}{value.shape}"
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Unpacked spikes would be 32 times as large.
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __repr__(self) -> str:
+        return f"Record({', '.join(f'{name}={kind}' for name, kind in self._signals().items())})"
+
+    def _repr_html_(self) -> str:
+        def unit(name: str) -> str:
+            scale = self.scales.get(name)
+            if scale is None or scale.size == 0:
+                return ""
+            return f"{scale.min():.4g}" + f" to {scale.max():.4g}" * bool(np.ptp(scale))
+
+        rows = [(name, kind, unit(name)) for name, kind in self._signals().items()]
+        return html_table("Record", rows, ["signal", "holds", "scale"])
+
 
 def _scale(signal: _core.Signal) -> NDArray[np.float64]:
     per_channel = (-1, 1, 1) if "channel" in signal.axes else (-1,)
     return np.reshape(signal.scale, per_channel if len(signal.scale) > 1 else ())
 
 
-def wrapped_record(signals: dict[str, _core.Signal], length: int) -> Record:
+def wrapped_record(
+    signals: dict[str, _core.Signal], length: int, *later: dict[str, _core.Signal]
+) -> Record:
+    """``later`` are the same signals of further samples."""
     values: dict[str, Any] = {name: signal.values for name, signal in signals.items()}
+    for name in values if later else ():
+        values[name] = np.concatenate([values[name], *(each[name].values for each in later)])
     if "streams" in values:
         words, axes = values["streams"], signals["streams"].axes
         if "rail" in axes:

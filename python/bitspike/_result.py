@@ -1,16 +1,18 @@
 """What a run returns."""
 
-from dataclasses import dataclass
+import reprlib
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments, _core
 from ._device_array import DeviceArray, wrapped_array
+from ._html import html_table
 from ._record import Record, wrapped_record
-from ._state import State, wrapped_state
+from ._state import State, joined_state, wrapped_state
 
 
 class Clipping(NamedTuple):
@@ -53,6 +55,25 @@ class Result:
         """For each sample, the flat index of the first maximum of its outputs summed over steps."""
         return _core.predictions(_arguments.reals("outputs", self.outputs), self._has_steps)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def _repr_html_(self) -> str:
+        shape = (self.device_outputs or self._outputs).shape
+        where = "" if self.device_outputs is None else f", on {self.device_outputs.device}"
+        rows = [("outputs", f"float32 {shape}{where}")]
+        if self.accuracy is not None:
+            rows.append(("accuracy", f"{self.accuracy:.2%}: {self.correct:,} of {shape[0]:,}"))
+        if self.state is not None:
+            rows.append(("state", f"after {self.state.step:,} steps"))
+        for name, record in self.records.items():
+            rows.append((f"records[{name!r}]", ", ".join(record._signals())))
+        for name, (clipped, total) in self.clipping.items():
+            if clipped:
+                rows.append((f"clipping[{name!r}]", f"{clipped:,} of {total:,} inputs"))
+        rows += [(f"overflows[{name!r}]", f"{n:,}") for name, n in self.overflows.items() if n]
+        return html_table("Result", rows)
+
     def __repr__(self) -> str:
         parts = [f"outputs=array{(self.device_outputs or self._outputs).shape}"]
         if self.accuracy is not None:
@@ -62,24 +83,46 @@ class Result:
         if self.overflows:
             parts.append(f"overflows={sum(self.overflows.values())}")
         if self.records:
-            parts.append(f"records={list(self.records)}")
+            parts.append(f"records={reprlib.repr(list(self.records))}")
         return f"Result({', '.join(parts)})"
 
 
-def wrapped_result(native: _core.Result, lengths: dict[str, int]) -> Result:
-    resident, running = native.device_outputs, native.running_correct
+def wrapped_result(parts: list[_core.Result], lengths: dict[str, int]) -> Result:
+    """One result from those of consecutive batches."""
+    first, *later = parts
+    outputs, correct, running = first.outputs, first.correct, first.running_correct
+    clipping = {name: Clipping(c.clipped, c.total) for name, c in first.clipping.items()}
+    overflows, resident = first.overflows, first.device_outputs
+    state = None if (last := first.state) is None else wrapped_state(last)
+    if later:
+        outputs = np.concatenate([part.outputs for part in parts])
+    if later and state is not None:
+        state = joined_state([wrapped_state(own) for part in parts if (own := part.state)])
+    for part in later:
+        correct, running = _add(correct, part.correct), _add(running, part.running_correct)
+        for name, c in part.clipping.items():
+            clipped, total = clipping.get(name, (0, 0))
+            clipping[name] = Clipping(clipped + c.clipped, total + c.total)
+        for name, count in part.overflows.items():
+            overflows[name] = overflows.get(name, 0) + count
+    later_records = [part.records for part in later]
+    samples = len(outputs) or np.nan
     return Result(
         device_outputs=None if resident is None else wrapped_array(resident),
-        _outputs=native.outputs,
-        _has_steps=native.has_steps,
-        running_accuracy=None if running is None else running / (len(native.outputs) or np.nan),
-        correct=native.correct,
-        accuracy=native.accuracy,
-        overflows=native.overflows,
-        state=None if (state := native.state) is None else wrapped_state(state),
+        _outputs=outputs,
+        _has_steps=first.has_steps,
+        running_accuracy=None if running is None else running / samples,
+        correct=correct,
+        accuracy=None if correct is None else correct / samples,
+        overflows=overflows,
+        state=state,
         records={
-            name: wrapped_record(signals, lengths.get(name, 0))
-            for name, signals in native.records.items()
+            name: wrapped_record(own, lengths.get(name, 0), *(r[name] for r in later_records))
+            for name, own in first.records.items()
         },
-        clipping={name: Clipping(c.clipped, c.total) for name, c in native.clipping.items()},
+        clipping=clipping,
     )
+
+
+def _add(a: Any, b: Any) -> Any:
+    return None if a is None else a + b

@@ -1,32 +1,39 @@
 """A network, built in a design, on a device."""
 
+import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arguments, _core
+from ._batches import Batch, Batches, are_batches, batches, gathered, naming_batch
 from ._designs import Design, Stochastic, require_design
 from ._devices import Device, device_name
+from ._html import html_table, text_table
 from ._inputs import Inputs, native_inputs, sample_count
 from ._network import Network
+from ._per_sample import PerSample
 from ._progress import progress_bar
 from ._result import Result, wrapped_result
 from ._state import State
 from ._streams import Streams
 
 Names = str | Iterable[str]
+_Report = Callable[[int], None]
 
 
 class Simulator:
     """A network built in a design, with its weights on a device.
 
     It holds no state from run to run, and several threads may use it at once. Printing it shows
-    each layer's resolved design.
+    each layer's resolved design. Its pickle builds it anew, with the ranges that it found, on the
+    ``device`` that was asked for.
 
     A fixed-point or stochastic layer needs an input range. ``ranges`` gives them by layer; any
-    other is the largest magnitude that the layer sees under ``Float`` on ``calibration``. A layer
+    other is the largest magnitude that the layer sees under ``Float`` on ``calibration``, which
+    is anything that ``run`` takes; batches are gathered in memory, without their labels. A layer
     that takes spikes needs none, and ``input_spikes=n`` declares that the network's own inputs are
     spikes: whole numbers from 0 to n.
     ``shortcuts=False`` computes every product, even where a table gives the same bits faster.
@@ -43,7 +50,7 @@ class Simulator:
         self,
         network: Network,
         design: Design,
-        calibration: Inputs | None = None,
+        calibration: Inputs | Batches | None = None,
         device: str | Device = "auto",
         *,
         ranges: Mapping[str, float] | None = None,
@@ -53,8 +60,12 @@ class Simulator:
     ) -> None:
         self._network = _arguments.instance("network", network, Network, "a Network")
         self._design = require_design("design", design)
-        self._input_spikes = input_spikes
-        samples = None if calibration is None else native_inputs("calibration", calibration)
+        self._input_spikes = (
+            None if input_spikes is None else _arguments.integer("input_spikes", input_spikes)
+        )
+        self._asked_device = device_name(device)
+        self._shortcuts = _arguments.flag("shortcuts", shortcuts)
+        samples = None if calibration is None else _calibration(calibration, network)
         count = sample_count(samples)
         with progress_bar("calibrating", _arguments.flag("progress", progress), count) as report:
             self._native = _core.Simulator(
@@ -63,9 +74,9 @@ class Simulator:
                 {name: own._arithmetic() for name, own in design.layers.items()},
                 samples,
                 checked_ranges({} if ranges is None else ranges),
-                None if input_spikes is None else _arguments.integer("input_spikes", input_spikes),
-                device_name(device),
-                _arguments.flag("shortcuts", shortcuts),
+                self._input_spikes,
+                self._asked_device,
+                self._shortcuts,
                 report,
             )
         designs = {name: design.layers.get(name, design) for name in network.names}
@@ -104,7 +115,7 @@ class Simulator:
 
     def run(
         self,
-        inputs: Inputs,
+        inputs: Inputs | Batches,
         labels: ArrayLike | None = None,
         *,
         record: Names | Mapping[str, Names] | None = None,
@@ -119,6 +130,11 @@ class Simulator:
         """Run a batch of shape (batch, *input_shape). Ctrl-C stops it, and other threads go on.
 
         A network with state takes (batch, steps, *input_shape), and returns the same two axes.
+
+        ``inputs`` can also be an iterable of batches, or of (batch, labels) pairs, such as a
+        ``DataLoader``. They run one at a time, and the result has the bits of one run on them all,
+        to which the other arguments refer too. For a ``trace`` they are gathered in memory first,
+        and ``download=False`` is refused.
 
         Args:
             inputs: Real numbers of any dtype, which become float32 and are never rescaled. A
@@ -138,31 +154,91 @@ class Simulator:
             download: False leaves the outputs on the device until they are read.
             progress: Whether a run that lasts over a second shows a bar.
         """
-        batch = native_inputs("inputs", inputs)
-        if durations is not None:
-            durations = _arguments.whole_numbers("durations", durations, np.int64, "whole steps")
-        if labels is not None:
-            labels = _arguments.whole_numbers("labels", labels, np.int64, "whole class numbers")
+        rows = PerSample.checked(labels, durations, state)
+        recordings = [] if record is None else _recordings(record)
+        file = None if trace is None else _arguments.path("trace", trace)
+        keep = _arguments.flag("keep_records", keep_records)
+        first = _arguments.integer("first_sample", first_sample)
+        fetch = _arguments.flag("download", download)
         shown = _arguments.flag("progress", progress)
-        with progress_bar("running", shown, sample_count(batch)) as report:
-            result = self._native.run(
+
+        def part(batch: _core.Inputs, own: PerSample, before: int, report: _Report) -> _core.Result:
+            return self._native.run(
                 batch,
-                labels,
-                [] if record is None else _recordings(record),
-                None if trace is None else _arguments.path("trace", trace),
-                _arguments.flag("keep_records", keep_records),
-                _arguments.integer("first_sample", first_sample),
-                None
-                if state is None
-                else _arguments.instance("state", state, State, "a State")._native,
-                durations,
-                _arguments.flag("download", download),
-                report,
+                own.labels,
+                recordings,
+                file,
+                keep,
+                first + before,
+                None if own.state is None else own.state._native,
+                own.durations,
+                fetch,
+                lambda done: report(before + done),
             )
-        return wrapped_result(result, self._lengths)
+
+        source: Any = inputs
+        if are_batches("inputs", source, self._network):
+            if not fetch:
+                raise ValueError("download=False needs the inputs as one batch, not an iterable")
+            pieces = batches("inputs", source, self._network)
+            if file is None:
+                return wrapped_result(_each(pieces, rows, part, shown), self._lengths)
+            whole = gathered(pieces, self._network)
+            rows.require_rows(whole.rows.stop)
+            source, rows = whole.inputs, rows.of(whole)
+        samples = native_inputs("inputs", source)
+        with progress_bar("running", shown, sample_count(samples)) as report:
+            return wrapped_result([part(samples, rows, 0, report)], self._lengths)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {
+            "device": self._asked_device,
+            "ranges": self.ranges,
+            "input_spikes": self._input_spikes,
+            "shortcuts": self._shortcuts,
+        }
+        return _rebuild, (self._network, self._design, options)
+
+    def _table(self) -> tuple[str, list[list[str]]]:
+        title, *lines = self._native.describe().split("\n")
+        return title, [
+            [name, *re.split(" {2,}", line[2 + len(name) :].strip(), maxsplit=1)]
+            for name, line in zip(self._network.names, lines, strict=True)
+        ]
+
+    def __str__(self) -> str:
+        return text_table(*self._table(), whole=True)
 
     def __repr__(self) -> str:
-        return self._native.describe()
+        return text_table(*self._table())
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), ["layer", "output", "built as"])
+
+
+def _each(
+    pieces: Iterable[Batch], rows: PerSample, part: Callable[..., _core.Result], shown: bool
+) -> list[_core.Result]:
+    results = []
+    with progress_bar("running", shown) as report:
+        for batch in pieces:
+            own = rows.of(batch)
+            with naming_batch("inputs", batch.number):
+                samples = native_inputs("inputs", batch.inputs)
+                results.append(part(samples, own, batch.rows.start, report))
+            report(batch.rows.stop)
+    rows.require_rows(batch.rows.stop)
+    return results
+
+
+def _rebuild(network: Network, design: Design, options: dict[str, Any]) -> Simulator:
+    return Simulator(network, design, **options)
+
+
+def _calibration(given: Any, network: Network) -> _core.Inputs:
+    if are_batches("calibration", given, network):
+        given = gathered(batches("calibration", given, network, labelled=False), network).inputs
+    return native_inputs("calibration", given)
 
 
 def checked_ranges(ranges: Mapping[str, float]) -> dict[str, float]:

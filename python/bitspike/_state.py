@@ -85,9 +85,19 @@ class State(Mapping[str, Arrays]):
 
 
 def _state_array(name: str, values: ArrayLike) -> NDArray[Any]:
-    if np.asarray(values).dtype == np.int32:
-        return np.require(values, np.int32, ["C", "A"])
-    return _arguments.reals(name, values)
+    array = _arguments.array(name, values)
+    if array.dtype.type is np.int32:
+        return np.require(array, np.int32, ["C", "A"])
+    return _arguments.reals(name, array)
+
+
+def joined_state(pieces: list[State]) -> State:
+    """The sequences of each piece, behind those of the one before."""
+    arrays = {
+        layer: {name: np.concatenate([each[layer][name] for each in pieces]) for name in own}
+        for layer, own in pieces[0].items()
+    }
+    return State(arrays, pieces[0].step)
 
 
 def wrapped_state(native: _core.State) -> State:

@@ -1,6 +1,8 @@
 """Packed bitstreams, and the encoder that makes them."""
 
 from collections.abc import Iterator
+from functools import reduce
+from math import prod
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -9,10 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import _arguments, _core
 from ._devices import Device, chosen
 from ._generators import Generator, Sobol, generator_fields
+from ._html import html_table
 
 Coding = Literal["unipolar", "bipolar", "split-unipolar"]
 
 _FIRST_SOBOL = Sobol(1)
+_SHOWN_STREAMS = 8
 
 
 class Streams:
@@ -142,6 +146,19 @@ class Streams:
 
     def __repr__(self) -> str:
         return f"Streams(shape={self.shape}, length={self.length}, device={self.device!r})"
+
+    def _repr_html_(self) -> str:
+        rows: list[tuple[object, ...]] = []
+        for flat in range(min(prod(self.shape), _SHOWN_STREAMS)):
+            index = [int(at) for at in np.unravel_index(flat, self.shape)]
+            stream = reduce(Streams.__getitem__, index, self)
+            cycles = f"{int(stream.words[0]):064b}"[::-1][: self.length] + "..." * (
+                self.length > 64
+            )
+            rows.append((index or "", cycles, f"{int(stream.counts()):,} of {self.length:,}"))
+        if (hidden := prod(self.shape) - len(rows)) > 0:
+            rows.append((f"... {hidden:,} more",))
+        return html_table(repr(self), rows, ["stream", "cycles from 0", "ones"])
 
 
 def _exact_words(words: ArrayLike) -> NDArray[np.uint64]:

@@ -5,13 +5,16 @@ from dataclasses import fields
 from typing import Any
 
 
-def short_repr(value: Any) -> str:
+def shown_fields(value: Any) -> dict[str, str]:
     """A dataclass's arguments. Those with ``repr=False`` come last, and only if they are set."""
-    parts = []
+    parts = {}
     for each in sorted(fields(value), key=lambda own: (not own.repr, own.name == "layers")):
         given = getattr(value, each.name)
         if each.repr or (given != {} and given is not each.default and given != each.default):
-            parts.append(
-                f"{each.name}={reprlib.repr(given) if isinstance(given, tuple) else repr(given)}"
-            )
+            parts[each.name] = reprlib.repr(given) if isinstance(given, tuple) else repr(given)
+    return parts
+
+
+def short_repr(value: Any) -> str:
+    parts = (f"{name}={text}" for name, text in shown_fields(value).items())
     return f"{type(value).__name__}({', '.join(parts)})"

@@ -201,8 +201,4 @@ class StateMachine:
 
 
 def _table(name: str, entries: ArrayLike) -> NDArray[np.int64]:
-    try:
-        array = np.array(entries)
-    except ValueError as error:
-        raise ValueError(f"the rows of {name} must be equally long") from error
-    return _arguments.whole_numbers(name, array, np.int64, "whole numbers")
+    return _arguments.whole_numbers(name, entries, np.int64, "whole numbers").copy()

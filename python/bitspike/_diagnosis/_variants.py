@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
+from .. import _arguments
 from .._designs import Design, Float, Stochastic
 from .._inputs import Inputs
 from .._layers import ConvLayer, DenseLayer
@@ -31,7 +31,7 @@ def without_repeated_warnings() -> Iterator[None]:
 def as_samples(name: str, inputs: Inputs, network: Network) -> Samples:
     if isinstance(inputs, Streams) and not network.has_state:
         raise TypeError(f"{name} must be numbers, not Streams, since they also run under Float")
-    samples = inputs if isinstance(inputs, Streams) else np.asarray(inputs)
+    samples = inputs if isinstance(inputs, Streams) else _arguments.array(name, inputs)
     if not samples.shape or 0 in samples.shape:
         raise ValueError(f"{name} must hold at least one sample, but has shape {samples.shape}")
     return samples

@@ -49,7 +49,7 @@ def sum(a: Operand, axis: int | None = None, *, device: Where = None) -> Any:
     2147483648
     """
     call = Call(device, a)
-    values = a if isinstance(a, DeviceArray) else np.asarray(a)
+    values = a if isinstance(a, DeviceArray) else _arguments.array("a", a)
     if values.dtype.kind in "biu":
         operand = integers("a", values, np.uint32 if values.dtype.kind == "u" else np.int32)
     else:
