@@ -1,6 +1,7 @@
 #include "bitspike/engine/fusion.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 namespace bitspike::detail {
@@ -34,6 +35,11 @@ bool fuse(Rescale& step, const Relu& /*next*/) { return !step.clip && (step.relu
 
 bool fuse(Rescale& step, const Pool& next) {
   if (next.kind != Pool::Kind::max || step.clip || pools(step.pool)) return false;
+  // A reshape between the two is no step, but changes what a window covers.
+  const auto image = [](const Window& window) {
+    return std::array{window.rows.size, window.columns.size, window.channels};
+  };
+  if (image(step.pool) != image(next.window)) return false;
   step.pool = next.window;
   return true;
 }
