@@ -1,0 +1,189 @@
+"""Each of ``READERS`` writes a damaged file into a folder, and returns the call that reads it."""
+
+import gzip
+import json
+import math
+import shutil
+import struct
+from functools import cache
+from pathlib import Path
+
+import h5py
+import numpy as np
+import onnx
+from damage import damage_bytes, other_array
+from damage_hdf5 import damage_hdf5
+from damage_onnx import damage_onnx
+
+import bitspike as bs
+from bitspike import _nir, _onnx  # noqa: F401  (or else each child process would import them)
+from bitspike._data_files import read_array
+
+TESTS = Path(__file__).parents[1]
+TRACES = sorted(path for path in TESTS.glob("golden/*.h5") if path.stat().st_size < 100_000)
+NIR_WORDS = ["Affine", "AvgPool2d", "Conv1d", "Conv2d", "CubaLI", "CubaLIF", "Delay", "Flatten"]
+NIR_WORDS += ["I", "IF", "Input", "LI", "LIF", "Linear", "NIRGraph", "Output", "Scale", "SumPool2d"]
+NIR_WORDS += ["Threshold", "same", "valid", "metadata"]
+# A network may rightly be large, but then running it says nothing about its reader.
+MOST_VALUES = 10**6
+
+
+@cache
+def trace_words():
+    """The names and words in the attributes of all traces."""
+    words = set()
+
+    def collect(_, member):
+        words.update(member.attrs)
+        words.update(each.decode() for each in member.attrs.values() if isinstance(each, bytes))
+
+    for path in TRACES:
+        with h5py.File(path) as file:
+            file.visititems(collect)
+    return sorted(words)
+
+
+def copied(source, folder):
+    return Path(shutil.copy(source, folder))
+
+
+def damage_either_way(dice, path, words):
+    """Returns whether only bytes were damaged, which a checksum must notice if it matters."""
+    if dice.random() < 0.15:
+        damage_bytes(dice, path)
+        return True
+    damage_hdf5(dice, path, words)
+    return False
+
+
+def same_networks(one, other):
+    def values(network):
+        return [
+            [np.asarray(value).tolist() for name, value in vars(layer).items() if name[0] != "_"]
+            for layer in network.layers.values()
+        ]
+
+    return (repr(one), one.edges, values(one)) == (repr(other), other.edges, values(other))
+
+
+def exercise(network, dice, folder):
+    """What has loaded must come back from a file as it is, and run."""
+    network.save(folder / "again.h5")
+    try:
+        assert same_networks(bs.load(folder / "again.h5"), network), "it changed in a file"
+    except (ValueError, OSError) as error:
+        raise AssertionError(f"a saved network does not load: {error}") from None
+    shapes = [network.input_shape, *(shape for _, _, shape in network._native.nodes)]
+    if sum(map(math.prod, shapes)) > MOST_VALUES:
+        return
+    inputs = np.random.default_rng(0).random((2, *[3] * network.has_state, *network.input_shape))
+    design = dice.choice([bs.Float(), bs.Fixed(8), bs.Stochastic(16)])
+    outputs = bs.Simulator(network, design, inputs, "cpu").run(inputs).outputs
+    assert outputs.shape[1 + network.has_state :] == network.output_shape
+
+
+def model(dice, folder):
+    original, path = bs.load(dice.choice(TRACES)), folder / "model.h5"
+    original.save(path)
+    is_checksummed = damage_either_way(dice, path, trace_words())
+
+    def read():
+        network = bs.load(path)
+        assert not is_checksummed or same_networks(network, original), "damage went unnoticed"
+        exercise(network, dice, folder)
+
+    return read
+
+
+@cache
+def stateful_simulators():
+    networks = [network for network in map(bs.load, TRACES) if network.has_state]
+    inputs = [np.random.default_rng(0).random((2, 3, *each.input_shape)) for each in networks]
+    return [
+        (bs.Simulator(network, design, steps, "cpu"), steps)
+        for network, steps in zip(networks, inputs, strict=True)
+        for design in (bs.Float(), bs.Stochastic(16))
+    ]
+
+
+def state(dice, folder):
+    simulator, inputs = dice.choice(stateful_simulators())
+    original, path = simulator.run(inputs).state, folder / "state.h5"
+    original.save(path)
+    is_checksummed = damage_either_way(dice, path, trace_words())
+
+    def read():
+        found = bs.State.load(path)
+        assert not is_checksummed or found == original, "damage went unnoticed"
+        simulator.run(inputs, state=found)
+
+    return read
+
+
+def verify(dice, folder):
+    path = copied(dice.choice(TRACES), folder)
+    is_checksummed = damage_either_way(dice, path, trace_words())
+
+    def read():
+        found = bs.verify(path, "cpu", progress=False)
+        assert found.ok or not is_checksummed, f"damage was taken for a result: {found}"
+
+    return read
+
+
+def onnx_model(dice, folder):
+    path = copied(dice.choice(sorted(TESTS.glob("exports/*.onnx"))), folder)
+    if dice.random() < 0.15:
+        damage_bytes(dice, path)
+    else:
+        graph = onnx.load(path)
+        damage_onnx(dice, graph)
+        path.write_bytes(graph.SerializeToString())
+    return lambda: exercise(bs.load(path), dice, folder)
+
+
+def nir_graph(dice, folder):
+    source = dice.choice(sorted(TESTS.glob("exports/nir/*.nir")))
+    with np.load(source.with_suffix(".npz")) as case:
+        options = json.loads(case["options"].item())
+    path = copied(source, folder)
+    if dice.random() < 0.3:
+        # bitspike's own files carry their options.
+        bs.load(source, **options).save(path)
+        options = {}
+    damage_either_way(dice, path, NIR_WORDS)
+    return lambda: exercise(bs.load(path, **options), dice, folder)
+
+
+def data_file(dice, folder):
+    array, path = np.arange(60, dtype=np.uint8).reshape(5, 3, 4), folder / "data"
+    kind = dice.choice(["npy", "npz", "compressed", "hdf5", "idx", "gzip"])
+    if kind == "hdf5":
+        with h5py.File(path, "w", libver=dice.choice(["earliest", "latest"])) as file:
+            file.create_dataset("test/images", data=array, compression=dice.choice([None, "gzip"]))
+            file["labels"] = [1, 2]
+        damage_either_way(dice, path, ["x", "images"])
+    else:
+        idx = struct.pack(">HBB3I", 0, 8, 3, *array.shape) + array.tobytes()
+        with path.open("wb") as stream:
+            if kind == "npy":
+                np.save(stream, other_array(dice, array))
+            elif kind in ("idx", "gzip"):
+                stream.write(idx)
+            else:
+                save = np.savez if kind == "npz" else np.savez_compressed
+                save(stream, images=other_array(dice, array), labels=[1, 2])
+        if kind == "gzip":
+            path.write_bytes(gzip.compress(idx, mtime=0))
+        damage_bytes(dice, path)
+    return lambda: np.array(read_array(path, ["images", "x"]))
+
+
+READERS = {
+    "model": model,
+    "state": state,
+    "verify": verify,
+    "onnx": onnx_model,
+    "nir": nir_graph,
+    "data": data_file,
+}
