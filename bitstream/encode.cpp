@@ -58,7 +58,7 @@ Streams detail::encode_samples(const Tensor<float>& values, i64 samples, i64 fir
   const int rails = coding == Coding::SplitUnipolar ? 2 : 1;
   const Shape shape = rails == 2 ? with_leading_axis(2, values.shape()) : values.shape();
   const auto streams = [&](const Buffer& words) -> Streams {
-    return {{with_trailing_axis(shape, source.words()), "uint64", device, words}, length};
+    return {{{with_trailing_axis(shape, source.words()), "uint64", device, words}}, length};
   };
   if (element_count(with_trailing_axis(shape, length)) == 0) return streams({});
 

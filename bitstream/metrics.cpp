@@ -55,7 +55,7 @@ double correlation(i64 a, i64 b, i64 both, i64 length) {
 class RunningErrors {
  public:
   RunningErrors(const Streams& streams, const Tensor<double>& expected, Coding coding)
-      : shape_(streams.value_shape(coding)),
+      : shape_(value_shape(streams, coding)),
         words_(streams.words()),
         expected_(expected),
         length_(streams.length()),

@@ -30,7 +30,7 @@ Buffer repeated(Queue& queue, Buffer buffer, i64 bytes, i64 times) {
 
 Buffer broadcast(Queue& queue, const Streams& operand, const Shape& shape) {
   const Shape& own = operand.shape();
-  Buffer buffer = operand.packed().buffer();
+  Buffer buffer = packed(operand).buffer();
   i64 bytes = 8 * words_for(operand.length());
   for (std::size_t back = 1; back <= shape.size(); ++back) {
     const i64 extent = shape[shape.size() - back];
@@ -66,7 +66,7 @@ Streams run_on_streams(const Step& step, std::vector<Streams> operands) {
   }
   const Device device = common_device(operands);
   Batch batch{{}, element_count(shape)};
-  if (batch.samples == 0) return {{packed, "uint64", device, {}}, length};
+  if (batch.samples == 0) return {{{packed, "uint64", device, {}}}, length};
 
   const auto kernel = device.backend().prepare(step);
   const auto queue = device.backend().queue();
@@ -76,7 +76,7 @@ Streams run_on_streams(const Step& step, std::vector<Streams> operands) {
   }
   const Buffer words = kernel->run(*queue, batch);
   queue->finish();
-  return {{packed, "uint64", device, words}, length};
+  return {{{packed, "uint64", device, words}}, length};
 }
 
 }  // namespace bitspike::detail

@@ -34,7 +34,7 @@ class Trains {
   void fire(i64 train, i64 step) {
     words_[train * shape_.back() + step / 64] |= u64{1} << (step % 64);
   }
-  Streams finished() && { return {Tensor(shape_, std::move(words_)), steps_}; }
+  Streams finished() && { return {{Tensor(shape_, std::move(words_))}, steps_}; }
 
  private:
   Shape shape_;

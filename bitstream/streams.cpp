@@ -19,7 +19,8 @@ Shape without_last_axis(const char* what, const Shape& shape) {
 }
 
 Streams on_host(const Shape& shape, i64 length, const Buffer& words) {
-  return {Tensor<u64>::sharing(with_trailing_axis(shape, words_for(length)), words.handle), length};
+  return {{Tensor<u64>::sharing(with_trailing_axis(shape, words_for(length)), words.handle)},
+          length};
 }
 
 }  // namespace
@@ -31,8 +32,10 @@ const std::map<std::string, Coding>& detail::codings() {
   return all;
 }
 
-Streams::Streams(DeviceArray packed, i64 length)
-    : packed_(std::move(packed)),
+const DeviceArray& detail::packed(const Streams& streams) { return streams.packed_; }
+
+Streams::Streams(CleanWords words, i64 length)
+    : packed_(std::move(words.array)),
       shape_(without_last_axis("words", packed_.shape())),
       length_(length) {}
 
@@ -101,17 +104,18 @@ Tensor<i64> Streams::counts() const {
   return {shape_, std::move(counts)};
 }
 
-Shape Streams::value_shape(Coding coding) const {
-  if (coding != Coding::SplitUnipolar) return shape_;
-  if (shape_.empty() || shape_[0] != 2) {
+Shape detail::value_shape(const Streams& streams, Coding coding) {
+  const Shape& shape = streams.shape();
+  if (coding != Coding::SplitUnipolar) return shape;
+  if (shape.empty() || shape[0] != 2) {
     fail("split-unipolar streams have a leading axis of two rails, but the shape is ",
-         shape_text(shape_));
+         shape_text(shape));
   }
-  return without_leading_axis(shape_);
+  return without_leading_axis(shape);
 }
 
 Tensor<double> Streams::decode(Coding coding) const {
-  const Shape shape = value_shape(coding);
+  const Shape shape = value_shape(*this, coding);
   const bool split = coding == Coding::SplitUnipolar;
   const StandardFloatMode mode;
   const Tensor<i64> ones = counts();
@@ -138,7 +142,7 @@ Streams Streams::operator[](i64 index) const {
     queue->copy({packed_.buffer(), row * bytes, bytes}, {words, 0, bytes}, 1, bytes);
     queue->finish();
   }
-  return {{shape, packed_.dtype(), device(), words}, length_};
+  return {{{shape, packed_.dtype(), device(), words}}, length_};
 }
 
 bool Streams::operator==(const Streams& other) const {

@@ -12,9 +12,22 @@ enum class Coding {
   SplitUnipolar,  ///< -1 to 1, as a leading axis of two unipolar rails, positive first
 };
 
+class Streams;
+
 namespace detail {
+
 /// As files and Python name them.
 const std::map<std::string, Coding>& codings();
+
+/// Words that are known to have no bit past the length.
+struct CleanWords {
+  DeviceArray array;
+};
+
+const DeviceArray& packed(const Streams& streams);
+/// That of `decode`'s result.
+Shape value_shape(const Streams& streams, Coding coding);
+
 }  // namespace detail
 
 /// An immutable array of bitstreams of one length, on one device. Cycle t is bit t % 64 of word
@@ -36,21 +49,19 @@ class Streams {
   /// The ones of each stream.
   Tensor<std::int64_t> counts() const;
   Tensor<double> decode(Coding coding = Coding::Unipolar) const;
-  /// That of `decode`'s result.
-  Shape value_shape(Coding coding) const;
 
   /// One entry of the first axis, on the same device. A negative index counts from the end.
   Streams operator[](std::int64_t index) const;
   /// The same shape, length and bits, on whichever devices.
   bool operator==(const Streams& other) const;
 
-  Streams to(const Device& device) const { return {packed_.to(device), length_}; }
+  Streams to(const Device& device) const { return {{packed_.to(device)}, length_}; }
 
-  /// For operations: `packed` holds the words, with no bit past the length.
-  Streams(DeviceArray packed, std::int64_t length);
-  const DeviceArray& packed() const { return packed_; }
+  Streams(detail::CleanWords words, std::int64_t length);
 
  private:
+  friend const DeviceArray& detail::packed(const Streams& streams);
+
   DeviceArray packed_;
   Shape shape_;
   std::int64_t length_;

@@ -10,13 +10,32 @@
 
 namespace bitspike {
 
+namespace detail {
+
+template <class T>
+std::string dtype_name() {
+  return (std::is_floating_point_v<T> ? "float"
+          : std::is_signed_v<T>       ? "int"
+                                      : "uint") +
+         std::to_string(8 * sizeof(T));
+}
+
+template <class T, class Array>
+void require_dtype(const char* name, const Array& array) {
+  if (array.dtype() != dtype_name<T>())
+    fail(name, " must be ", dtype_name<T>(), ", not ", array.dtype());
+}
+
+}  // namespace detail
+
 /// An immutable row-major array on one device. Copies share the elements.
 class DeviceArray {
  public:
   /// On the CPU, sharing the tensor's elements.
   template <class T>
   DeviceArray(const Tensor<T>& values)
-      : DeviceArray(values.shape(), dtype_of<T>(), values.storage(), values.size() * sizeof(T)) {}
+      : DeviceArray(values.shape(), detail::dtype_name<T>(), values.storage(),
+                    values.size() * sizeof(T)) {}
 
   const Shape& shape() const { return shape_; }
   std::int64_t size() const { return detail::element_count(shape_); }
@@ -29,7 +48,7 @@ class DeviceArray {
   /// The elements in host memory. Refuses a `T` that is not their type.
   template <class T>
   Tensor<T> tensor() const {
-    require<T>("the array");
+    detail::require_dtype<T>("the array", *this);
     return Tensor<T>::sharing(shape_, download());
   }
 
@@ -38,19 +57,6 @@ class DeviceArray {
   /// The queue that wrote `buffer` has finished.
   DeviceArray(Shape shape, std::string dtype, const Device& device, detail::Buffer buffer);
   const detail::Buffer& buffer() const { return buffer_; }
-
-  template <class T>
-  static std::string dtype_of() {
-    return (std::is_floating_point_v<T> ? "float"
-            : std::is_signed_v<T>       ? "int"
-                                        : "uint") +
-           std::to_string(8 * sizeof(T));
-  }
-
-  template <class T>
-  void require(const char* name) const {
-    if (dtype_ != dtype_of<T>()) detail::fail(name, " must be ", dtype_of<T>(), ", not ", dtype_);
-  }
 
   /// The kernel of a step that has this array as its weights. The latest is kept for as long as the
   /// device and `settings`, which hold all else that the step depends on, stay the same.

@@ -89,7 +89,8 @@ void Executor::run(const Plan& plan, const Inputs& inputs, const Start& start, D
                    const std::function<void(Block&)>& take, const Progress& progress) const {
   const bool is_near =
       inputs.values().device().backend().memory_space() == device_.backend().memory_space();
-  const Inputs reachable = is_near ? inputs : inputs.to(Device(*cpu::backends().back()));
+  Inputs reachable = inputs;
+  if (!is_near) reachable.move_to(Device(*cpu::backends().back()));
   const i64 samples = inputs.shape()[0];
   const i64 steps = steps_of(program_, inputs.shape());
   i64 bytes = 1;
@@ -114,7 +115,7 @@ void Executor::run(const Plan& plan, const Inputs& inputs, const Start& start, D
       if (block.is_last) break;
       State::ByLayer<std::vector<DeviceArray>> pieces;
       append_state(program_, block, pieces);
-      so_far = State::of_pieces(pieces, from.step() + block.steps);
+      so_far = state_of_pieces(pieces, from.step() + block.steps);
       from = {from.sample, &*so_far};
     }
   }

@@ -16,7 +16,7 @@ class FoldedBatchNorm final : public Layer {
 
 /// Only element-wise operations, which round the same way with every instruction set.
 AnyLayer folded(const WeightedLayer& layer, const BatchNormLayer& norm) {
-  const BatchNormLayer::Affine affine = norm.affine();
+  const Affine affine = norm.affine();
   const Eigen::Map<const Eigen::ArrayXd> factor(affine.factor.data(), layer.bias().size());
   const Eigen::Map<const Eigen::ArrayXd> offset(affine.offset.data(), layer.bias().size());
   const Eigen::ArrayXXd weights = to_matrix(layer.weights()).cast<double>();

@@ -4,9 +4,13 @@ namespace bitspike {
 
 using namespace detail;
 
-Inputs::Inputs(const DeviceArray& values) : values_(values) { values.require<float>("the inputs"); }
+Inputs::Inputs(const DeviceArray& values) : InputValues(values, {}) {
+  require_dtype<float>("the inputs", values);
+}
 
-Shape Inputs::shape() const {
+Inputs::Inputs(const Streams& spikes) : InputValues(packed(spikes), spikes.length()) {}
+
+Shape InputValues::shape() const {
   Shape shape = values_.shape();
   if (!length_) return shape;
   shape.pop_back();
@@ -14,13 +18,7 @@ Shape Inputs::shape() const {
   return shape;
 }
 
-Inputs Inputs::to(const Device& device) const {
-  Inputs moved = *this;
-  moved.values_ = values_.to(device);
-  return moved;
-}
-
-AnyTensor Inputs::tensor() const {
+AnyTensor InputValues::tensor() const {
   return length_ ? AnyTensor(values_.tensor<u64>()) : AnyTensor(values_.tensor<float>());
 }
 

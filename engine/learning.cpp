@@ -70,7 +70,7 @@ const DenseLayer& dense_layer(const Network& network, const std::string& name) {
 
 Inputs one_sample(const AnyTensor& inputs, i64 row, i64 steps) {
   if (const auto* reals = std::get_if<Tensor<float>>(&inputs)) return reals->rows(row, 1);
-  return Streams(std::get<Tensor<u64>>(inputs).rows(row, 1), steps);
+  return Streams({std::get<Tensor<u64>>(inputs).rows(row, 1)}, steps);
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ Network learn(const Network& network, const Inputs& inputs, const Stdp& rule,
     }
   };
   for (i64 row = 0; row < inputs.shape()[0]; ++row) {
-    const State start = State::of_pieces(weights, 0);
+    const State start = state_of_pieces(weights, 0);
     const auto report = [&](i64 done) {
       if (options.progress) options.progress(row + done);
     };

@@ -104,7 +104,7 @@ class Lowerer {
     std::vector<Value> edges;
     for (const int source : node.sources) {
       if (node.delayed.contains(source)) {
-        edges.push_back({carry(Neurons::output), network_.shape_of(source)});
+        edges.push_back({carry(Neurons::output), shape_of(network_, source)});
         carried_spikes_[edges.back().id] = source;
       } else {
         edges.push_back(outputs_.at(source));
@@ -164,7 +164,7 @@ class Lowerer {
     const auto neurons = std::ranges::find_if(built_.nodes, [&](const Node& node) {
       return std::ranges::count(node.sources, layer.node) > 0;
     });
-    const StdpUpdate step{network_.shape_of(dense.sources[0])[0], dense.output_shape[0],
+    const StdpUpdate step{shape_of(network_, dense.sources[0])[0], dense.output_shape[0],
                           build_.plastic.at(dense.name)};
     const auto array = [](const char* name, const Shape& shape, int slot) {
       return StateArray{name, shape, Number::real, false, slot};

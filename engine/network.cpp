@@ -68,15 +68,15 @@ Network::Network(const NamedLayers& layers, const std::vector<Edge>& edges, Shap
   for (const Node& node : nodes_) check_edges(node);
 }
 
-const Shape& Network::shape_of(int source) const {
-  return source == input ? input_shape_ : nodes_[source].output_shape;
+const Shape& detail::shape_of(const Network& network, int source) {
+  return source == Network::input ? network.input_shape() : network.nodes()[source].output_shape;
 }
 
 bool Network::infer_shape(Node& node) const {
   if (!node.output_shape.empty()) return false;
   std::vector<Shape> known;
   for (const int source : node.sources) {
-    if (!shape_of(source).empty()) known.push_back(shape_of(source));
+    if (!shape_of(*this, source).empty()) known.push_back(shape_of(*this, source));
   }
   if (joining(*node.layer) != nullptr && known.size() < node.sources.size()) return false;
   explained(text("layer '", node.name, "'"), [&] {
@@ -93,10 +93,11 @@ void Network::check_edges(const Node& node) const {
   }
   const int first = node.sources[0];
   for (const int source : node.sources) {
-    if (joining(*node.layer) != nullptr || shape_of(source) == shape_of(first)) continue;
+    if (joining(*node.layer) != nullptr || shape_of(*this, source) == shape_of(*this, first))
+      continue;
     fail("layer '", node.name, "': its inputs add, but '", name_of(first), "' has shape ",
-         shape_text(shape_of(first)), " and '", name_of(source), "' has ",
-         shape_text(shape_of(source)));
+         shape_text(shape_of(*this, first)), " and '", name_of(source), "' has ",
+         shape_text(shape_of(*this, source)));
   }
 }
 

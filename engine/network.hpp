@@ -54,8 +54,6 @@ class Network {
   /// Of one sample, or of one step of it.
   const Shape& input_shape() const { return input_shape_; }
   const Shape& output_shape() const { return output().output_shape; }
-  /// Of the output of a node's source.
-  const Shape& shape_of(int source) const;
 
   /// Writes an HDF5 model. An existing file is replaced only once the new one is whole.
   void save(const std::filesystem::path& path) const;
@@ -75,6 +73,9 @@ class Network {
 Network load(const std::filesystem::path& path);
 
 namespace detail {
+
+/// Of the output of a node's source.
+const Shape& shape_of(const Network& network, int source);
 
 Fields to_fields(const Network& network);
 Network network_from(const Fields& fields);

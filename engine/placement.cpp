@@ -214,7 +214,7 @@ std::vector<std::optional<Counts>> spikes_into(const Network& network,
       const bool adds = term && term->divisor == sum->divisor && sum->top < max_layer_elements;
       sum = adds ? std::optional(Counts{sum->top + term->top, sum->divisor}) : std::nullopt;
     }
-    out_of[at] = node.layer->counts(sum, network.shape_of(node.sources[0]));
+    out_of[at] = node.layer->counts(sum, shape_of(network, node.sources[0]));
   }
   return into;
 }

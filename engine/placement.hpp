@@ -7,13 +7,7 @@
 #include "bitspike/engine/folding.hpp"
 #include "bitspike/layers/lowering.hpp"
 
-namespace bitspike {
-
-/// For each layer named, the input magnitude that a stream of all ones stands for. For an
-/// integrator, the voltage that fills its state.
-using Ranges = std::map<std::string, double>;
-
-namespace detail {
+namespace bitspike::detail {
 
 /// All that a program depends on, beside the network.
 struct Build {
@@ -46,5 +40,4 @@ std::vector<std::optional<Counts>> spikes_into(const Network& network,
 /// `build` has a range for every layer that needs one.
 std::vector<Placement> place(const Network& network, const BuiltNodes& built, const Build& build);
 
-}  // namespace detail
-}  // namespace bitspike
+}  // namespace bitspike::detail

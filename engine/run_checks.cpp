@@ -41,7 +41,7 @@ Streams sample_major(const Inputs& inputs, const Network& network, const Stochas
          listed(sample), ")", split ? ", perhaps behind an axis of two rails" : "", ", not ",
          length, " and ", shape_text(shape));
   }
-  if (leading == 1) return {inputs.values(), length};
+  if (leading == 1) return {{inputs.values()}, length};
   const Tensor<u64> rails = inputs.values().tensor<u64>();
   std::vector<u64> moved;
   moved.reserve(rails.size());
@@ -52,7 +52,7 @@ Streams sample_major(const Inputs& inputs, const Network& network, const Stochas
   }
   Shape turned = words;
   std::swap(turned[0], turned[1]);
-  return {Tensor(turned, std::move(moved)), length};
+  return {{Tensor(turned, std::move(moved))}, length};
 }
 
 void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> most) {

@@ -7,6 +7,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/calibration.hpp"
 #include "bitspike/engine/devices.hpp"
+#include "bitspike/engine/lower.hpp"
 #include "bitspike/engine/run_checks.hpp"
 #include "bitspike/engine/scorer.hpp"
 #include "bitspike/engine/trace_writer.hpp"
@@ -199,7 +200,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
 
   result.outputs = std::get<Tensor<float>>(outputs);
   if (program.takes_steps() && !options.durations) {
-    result.state = !states.empty()               ? State::of_pieces(states, start.step() + steps)
+    result.state = !states.empty()               ? state_of_pieces(states, start.step() + steps)
                    : options.state && steps == 0 ? *options.state
                                                  : rest(program, shape[0], start.step() + steps);
   }

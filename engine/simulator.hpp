@@ -6,8 +6,9 @@
 
 #include "bitspike/core/device.hpp"
 #include "bitspike/engine/inputs.hpp"
-#include "bitspike/engine/lower.hpp"
+#include "bitspike/engine/network.hpp"
 #include "bitspike/engine/result.hpp"
+#include "bitspike/layers/design.hpp"
 
 namespace bitspike {
 

@@ -84,8 +84,9 @@ Streams detail::spike_trains(const Tensor<u64>& words, const Shape& neurons) {
       }
     }
   });
-  return {Tensor(with_trailing_axis(with_leading_axis(samples, neurons), along), std::move(trains)),
-          steps};
+  return {
+      {Tensor(with_trailing_axis(with_leading_axis(samples, neurons), along), std::move(trains))},
+      steps};
 }
 
 Streams spikes::trains(const Result& result, const std::string& layer) {
@@ -101,7 +102,7 @@ Streams spikes::trains(const Result& result, const std::string& layer) {
 
 Tensor<i64> spikes::counts(const Inputs& spikes) {
   const i64 steps = steps_of(spikes);
-  if (spikes.are_spike_trains()) return Streams(spikes.values(), steps).counts();
+  if (spikes.are_spike_trains()) return Streams({spikes.values()}, steps).counts();
   return over_steps(spikes, 0, [](i64& total, i64 /*step*/, i64 count) { total += count; });
 }
 
@@ -112,7 +113,7 @@ Tensor<i64> spikes::first_spike(const Inputs& spikes) {
       if (count > 0) first = std::min(first, step);
     });
   }
-  const Streams trains(spikes.values(), steps);
+  const Streams trains({spikes.values()}, steps);
   const Tensor<u64> words = trains.words();
   std::vector<i64> firsts(element_count(trains.shape()), steps);
   const u64* train = words.data();

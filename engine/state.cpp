@@ -49,23 +49,23 @@ AnyTensor joined(const Pieces& pieces) {
 std::vector<DeviceArray> one_piece(const AnyTensor& values) {
   const auto piece = std::visit([](const auto& own) { return DeviceArray(own.copy()); }, values);
   if (piece.shape().empty()) fail("a state's arrays have a row for each sequence, not shape ()");
-  if (piece.dtype() != "int32") piece.require<float>("a state's array that is not int32");
+  if (piece.dtype() != "int32") require_dtype<float>("a state's array that is not int32", piece);
   return {piece};
 }
 
 }  // namespace
 
-struct State::Content {
+struct detail::StateContent {
   i64 step = 0;
-  ByLayer<Pieces> pieces;
+  State::ByLayer<Pieces> pieces;
   std::mutex mutex;
-  ByLayer<AnyTensor> on_host;
+  State::ByLayer<AnyTensor> on_host;
 };
 
 State::State(const ByLayer<AnyTensor>& values, i64 step)
-    : State(of_pieces(converted<std::vector<DeviceArray>>(values, one_piece), step)) {}
+    : State(state_of_pieces(converted<std::vector<DeviceArray>>(values, one_piece), step)) {}
 
-State State::of_pieces(const ByLayer<std::vector<DeviceArray>>& pieces, i64 step) {
+State detail::state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step) {
   require_between("a state's step", step, 0, i64{1} << 32);
   const auto numbered = [](const std::vector<DeviceArray>& arrays) {
     Pieces by_row;
@@ -76,7 +76,7 @@ State State::of_pieces(const ByLayer<std::vector<DeviceArray>>& pieces, i64 step
     }
     return by_row;
   };
-  auto content = std::make_shared<Content>();
+  auto content = std::make_shared<StateContent>();
   content->step = step;
   content->pieces = converted<Pieces>(pieces, numbered);
   return State(std::move(content));
@@ -98,15 +98,15 @@ const State::ByLayer<AnyTensor>& State::values() const {
   return content_->on_host;
 }
 
-std::optional<DeviceArray> State::rows(const std::string& layer, const std::string& name, i64 first,
-                                       i64 count) const {
-  const auto arrays = content_->pieces.find(layer);
-  if (arrays == content_->pieces.end() || !arrays->second.contains(name)) return {};
+std::optional<DeviceArray> detail::state_rows(const State& state, const std::string& layer,
+                                              const std::string& name, i64 first, i64 count) {
+  const auto arrays = state.content().pieces.find(layer);
+  if (arrays == state.content().pieces.end() || !arrays->second.contains(name)) return {};
   const Pieces& pieces = arrays->second.at(name);
   const auto piece = pieces.find(first);
   if (piece != pieces.end() && piece->second.shape()[0] == count) return piece->second;
   return std::visit([&](const auto& all) { return DeviceArray(all.rows(first, count)); },
-                    values().at(layer).at(name));
+                    state.values().at(layer).at(name));
 }
 
 Fields detail::to_fields(const State& state) {

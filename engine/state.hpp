@@ -11,6 +11,10 @@
 
 namespace bitspike {
 
+namespace detail {
+struct StateContent;
+}
+
 /// Where a batch of sequences has got to. It is immutable: a run that starts from it returns a new
 /// one, which stays on the device until it is read. Copies share the values.
 class State {
@@ -33,22 +37,20 @@ class State {
   void save(const std::filesystem::path& path) const;
   static State load(const std::filesystem::path& path);
 
-  // The rest is for runs.
-
-  /// From the consecutive pieces that the chunks of a run left.
-  static State of_pieces(const ByLayer<std::vector<DeviceArray>>& pieces, std::int64_t step);
-  /// Still on its device, if a chunk left exactly these rows. None if it has no such array.
-  std::optional<DeviceArray> rows(const std::string& layer, const std::string& name,
-                                  std::int64_t first, std::int64_t count) const;
+  explicit State(std::shared_ptr<detail::StateContent> content) : content_(std::move(content)) {}
+  const detail::StateContent& content() const { return *content_; }
 
  private:
-  struct Content;
-  explicit State(std::shared_ptr<Content> content) : content_(std::move(content)) {}
-
-  std::shared_ptr<Content> content_;
+  std::shared_ptr<detail::StateContent> content_;
 };
 
 namespace detail {
+
+/// From the consecutive pieces that the chunks of a run left.
+State state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step);
+/// Still on its device, if a chunk left exactly these rows. None if it has no such array.
+std::optional<DeviceArray> state_rows(const State& state, const std::string& layer,
+                                      const std::string& name, i64 first, i64 count);
 
 Fields to_fields(const State& state);
 State state_from(const Fields& fields);

@@ -105,7 +105,7 @@ std::vector<Synapses> synapses_of(const Network& network, std::optional<i64> inp
     const Network::Node& node = network.nodes()[at];
     const std::optional<Counts>& into = spikes[at];
     if (!into || node.layer->role() != Role::weighted) continue;
-    all.push_back({&node, into->divisor, fan_outs(node, network.shape_of(node.sources[0])),
+    all.push_back({&node, into->divisor, fan_outs(node, shape_of(network, node.sources[0])),
                    std::vector<i64>(samples)});
   }
   if (all.empty()) {
@@ -150,7 +150,7 @@ std::map<std::string, Tensor<i64>> synaptic_operations(const Simulator& simulato
     const Tensor<i64> lasting = durations.rows(first, std::min(piece, samples - first));
     const Inputs rows =
         inputs.are_spike_trains()
-            ? Inputs(Streams(std::get<Tensor<u64>>(all).rows(first, lasting.size()), steps))
+            ? Inputs(Streams({std::get<Tensor<u64>>(all).rows(first, lasting.size())}, steps))
             : Inputs(std::get<Tensor<float>>(all).rows(first, lasting.size()));
     run.first_sample = options.first_sample + first;
     if (options.progress)

@@ -7,7 +7,7 @@
 namespace bitspike {
 
 /// input, or slope * input where that is negative.
-class LeakyReluLayer final : public FloatLayer {
+class LeakyReluLayer final : public detail::FloatLayer {
  public:
   explicit LeakyReluLayer(double slope = 0.01);
 
@@ -23,7 +23,7 @@ class LeakyReluLayer final : public FloatLayer {
 };
 
 /// min(max(input, low), high).
-class ClipLayer final : public FloatLayer {
+class ClipLayer final : public detail::FloatLayer {
  public:
   explicit ClipLayer(double low, double high = std::numeric_limits<double>::infinity());
 
@@ -39,7 +39,7 @@ class ClipLayer final : public FloatLayer {
 };
 
 /// 1 / (1 + exp(-input)).
-class SigmoidLayer final : public FloatLayer {
+class SigmoidLayer final : public detail::FloatLayer {
  public:
   static constexpr const char* kind_name = "sigmoid";
   static SigmoidLayer from(const detail::Fields& /*fields*/) { return {}; }
@@ -48,7 +48,7 @@ class SigmoidLayer final : public FloatLayer {
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 };
 
-class TanhLayer final : public FloatLayer {
+class TanhLayer final : public detail::FloatLayer {
  public:
   static constexpr const char* kind_name = "tanh";
   static TanhLayer from(const detail::Fields& /*fields*/) { return {}; }
@@ -58,7 +58,7 @@ class TanhLayer final : public FloatLayer {
 };
 
 /// exp(input) over its sum along one axis of a sample, or the logarithm of that.
-class SoftmaxLayer final : public FloatLayer {
+class SoftmaxLayer final : public detail::FloatLayer {
  public:
   explicit SoftmaxLayer(std::int64_t axis = -1, bool log = false) : axis_(axis), log_(log) {}
 

@@ -42,7 +42,7 @@ BatchNormLayer BatchNormLayer::from(const Fields& fields) {
           fields.get<double>("epsilon")};
 }
 
-BatchNormLayer::Affine BatchNormLayer::affine() const {
+Affine BatchNormLayer::affine() const {
   Affine affine;
   for (i64 channel = 0; channel < mean_.size(); ++channel) {
     affine.factor.push_back(scale_[channel] / std::sqrt(variance_[channel] + epsilon_));

@@ -6,18 +6,21 @@
 
 namespace bitspike {
 
+namespace detail {
+/// input * factor + offset, for each channel.
+struct Affine {
+  std::vector<double> factor, offset;
+};
+}  // namespace detail
+
 /// (input - mean) / sqrt(variance + epsilon) * scale + bias, for each entry of axis 0.
-class BatchNormLayer final : public FloatLayer {
+class BatchNormLayer final : public detail::FloatLayer {
  public:
   BatchNormLayer(const Tensor<float>& mean, const Tensor<float>& variance,
                  const std::optional<Tensor<float>>& scale = {},
                  const std::optional<Tensor<float>>& bias = {}, double epsilon = 1e-5);
 
-  /// The layer is input * factor + offset, for each channel.
-  struct Affine {
-    std::vector<double> factor, offset;
-  };
-  Affine affine() const;
+  detail::Affine affine() const;
 
   static constexpr const char* kind_name = "batchnorm";
   static BatchNormLayer from(const detail::Fields& fields);

@@ -7,7 +7,7 @@ namespace bitspike {
 
 /// Each element as it was a whole number of steps before, or zero before the first. Its state is
 /// "pending": the latest inputs, oldest first, for as many steps as the longest delay.
-class DelayLayer final : public KeepsSpikes<> {
+class DelayLayer final : public detail::KeepsSpikes<> {
  public:
   explicit DelayLayer(PerNeuron steps);
 

@@ -92,6 +92,10 @@ struct Design {
   std::map<std::string, Arithmetic> layers;
 };
 
+/// For each layer named, the input magnitude that a stream of all ones stands for. For an
+/// integrator, the voltage that fills its state.
+using Ranges = std::map<std::string, double>;
+
 namespace detail {
 
 void validate(const Arithmetic& arithmetic);

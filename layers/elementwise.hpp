@@ -9,7 +9,7 @@ namespace bitspike {
 
 /// "add", "subtract", "multiply" or "divide", on two operands that broadcast as in NumPy. A finite
 /// `constant` takes the place of the second operand, or with `constant_first` of the first.
-class ElementwiseLayer final : public JoinLayer {
+class ElementwiseLayer final : public detail::JoinLayer {
  public:
   explicit ElementwiseLayer(std::string operation,
                             const std::optional<Tensor<float>>& constant = {},
@@ -32,7 +32,7 @@ class ElementwiseLayer final : public JoinLayer {
 };
 
 /// The mean over some axes of a sample, which stay, with size 1.
-class MeanLayer final : public FloatLayer {
+class MeanLayer final : public detail::FloatLayer {
  public:
   explicit MeanLayer(Shape axes);
 

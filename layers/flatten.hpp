@@ -6,7 +6,7 @@
 namespace bitspike {
 
 /// All axes of a sample as one, in row-major order.
-class FlattenLayer final : public KeepsSpikes<> {
+class FlattenLayer final : public detail::KeepsSpikes<> {
  public:
   static constexpr const char* kind_name = "flatten";
   static FlattenLayer from(const detail::Fields& /*fields*/) { return {}; }

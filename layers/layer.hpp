@@ -56,33 +56,6 @@ class Layer {
   virtual detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const = 0;
 };
 
-/// A layer that runs in float32 under every design.
-class FloatLayer : public Layer {
- public:
-  detail::Role role() const final { return detail::Role::real; }
-};
-
-/// A layer that moves or picks values, so that spikes stay spikes.
-template <class Base = Layer>
-class KeepsSpikes : public Base {
- public:
-  std::optional<detail::Counts> counts(const std::optional<detail::Counts>& input,
-                                       const Shape& /*shape*/) const override {
-    return input;
-  }
-};
-
-/// A layer whose operands are the edges into its node, in their order, instead of their sum.
-class JoinLayer : public FloatLayer {
- public:
-  virtual Shape joined_shape(const std::vector<Shape>& operands) const = 0;
-  virtual detail::Value join(detail::Lowering& lowering,
-                             const std::vector<detail::Value>& operands) const = 0;
-
-  Shape output_shape(const Shape& input) const final { return joined_shape({input}); }
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const final;
-};
-
 /// Holds a layer of any kind, so that a braced list can mix them.
 class AnyLayer {
  public:
@@ -97,6 +70,32 @@ class AnyLayer {
 };
 
 namespace detail {
+
+/// A layer that runs in float32 under every design.
+class FloatLayer : public Layer {
+ public:
+  Role role() const final { return Role::real; }
+};
+
+/// A layer that moves or picks values, so that spikes stay spikes.
+template <class Base = Layer>
+class KeepsSpikes : public Base {
+ public:
+  std::optional<Counts> counts(const std::optional<Counts>& input,
+                               const Shape& /*shape*/) const override {
+    return input;
+  }
+};
+
+/// A layer whose operands are the edges into its node, in their order, instead of their sum.
+class JoinLayer : public FloatLayer {
+ public:
+  virtual Shape joined_shape(const std::vector<Shape>& operands) const = 0;
+  virtual Value join(Lowering& lowering, const std::vector<Value>& operands) const = 0;
+
+  Shape output_shape(const Shape& input) const final { return joined_shape({input}); }
+  Value lower(Lowering& lowering, const Value& input) const final;
+};
 
 /// Null if the edges into the layer's node add.
 inline const JoinLayer* joining(const Layer& layer) {

@@ -13,31 +13,35 @@ struct PoolOptions {
   bool ceil_mode = false;             ///< whether a last, partial window gives an output
 };
 
+namespace detail {
+
 /// What the pools share: a window over each channel of (channels, height, width).
 class PoolLayer : public Layer {
  public:
   Shape output_shape(const Shape& input) const override;
-  std::optional<detail::Counts> counts(const std::optional<detail::Counts>& input,
-                                       const Shape& shape) const override;
-  detail::Fields fields() const override;
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+  std::optional<Counts> counts(const std::optional<Counts>& input,
+                               const Shape& shape) const override;
+  Fields fields() const override;
+  Value lower(Lowering& lowering, const Value& input) const override;
 
  protected:
-  PoolLayer(Extent kernel, const PoolOptions& options, detail::Pool::Kind reduction);
+  PoolLayer(Extent kernel, const PoolOptions& options, Pool::Kind reduction);
 
-  detail::Pool::Kind reduction() const { return reduction_; }
+  Pool::Kind reduction() const { return reduction_; }
 
  private:
-  detail::Window window(const Shape& input) const;
+  Window window(const Shape& input) const;
 
   Extent kernel_;
   ConvOptions spacing_;
   bool ceil_mode_;
-  detail::Pool::Kind reduction_;
+  Pool::Kind reduction_;
 };
 
+}  // namespace detail
+
 /// The largest value under each window. Padding never wins.
-class MaxPoolLayer final : public PoolLayer {
+class MaxPoolLayer final : public detail::PoolLayer {
  public:
   explicit MaxPoolLayer(Extent kernel, const PoolOptions& options = {})
       : PoolLayer(kernel, options, detail::Pool::Kind::max) {}
@@ -49,7 +53,7 @@ class MaxPoolLayer final : public PoolLayer {
 };
 
 /// The sum under each window.
-class SumPoolLayer final : public PoolLayer {
+class SumPoolLayer final : public detail::PoolLayer {
  public:
   explicit SumPoolLayer(Extent kernel, const PoolOptions& options = {})
       : PoolLayer(kernel, options, detail::Pool::Kind::sum) {}
@@ -61,7 +65,7 @@ class SumPoolLayer final : public PoolLayer {
 };
 
 /// The mean under each window. Padding counts, as zeros, only with `count_include_pad`.
-class AvgPoolLayer final : public PoolLayer {
+class AvgPoolLayer final : public detail::PoolLayer {
  public:
   explicit AvgPoolLayer(Extent kernel, const PoolOptions& options = {},
                         bool count_include_pad = false)

@@ -6,7 +6,7 @@
 namespace bitspike {
 
 /// The same values in row-major order, under another shape.
-class ReshapeLayer final : public KeepsSpikes<FloatLayer> {
+class ReshapeLayer final : public detail::KeepsSpikes<detail::FloatLayer> {
  public:
   explicit ReshapeLayer(Shape shape);
 
@@ -23,7 +23,7 @@ class ReshapeLayer final : public KeepsSpikes<FloatLayer> {
 };
 
 /// Axis i of the output is axis `axes[i]` of the input.
-class TransposeLayer final : public KeepsSpikes<FloatLayer> {
+class TransposeLayer final : public detail::KeepsSpikes<detail::FloatLayer> {
  public:
   explicit TransposeLayer(Shape axes) : axes_(std::move(axes)) {}
 
@@ -41,7 +41,7 @@ class TransposeLayer final : public KeepsSpikes<FloatLayer> {
 
 /// Lengthens each axis by `before` and `after` entries. A negative number cuts entries off first.
 /// `mode` is "constant" (`value`), "edge", "reflect" or "wrap", as in NumPy.
-class PadLayer final : public FloatLayer {
+class PadLayer final : public detail::FloatLayer {
  public:
   PadLayer(Shape before, Shape after, std::string mode = "constant", double value = 0);
 
@@ -60,7 +60,7 @@ class PadLayer final : public FloatLayer {
 };
 
 /// Its operands one after another along an axis.
-class ConcatLayer final : public JoinLayer {
+class ConcatLayer final : public detail::JoinLayer {
  public:
   explicit ConcatLayer(std::int64_t axis = 0) : axis_(axis) {}
 

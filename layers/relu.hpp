@@ -6,7 +6,7 @@
 namespace bitspike {
 
 /// max(input, 0).
-class ReluLayer final : public KeepsSpikes<> {
+class ReluLayer final : public detail::KeepsSpikes<> {
  public:
   static constexpr const char* kind_name = "relu";
   static ReluLayer from(const detail::Fields& /*fields*/) { return {}; }

@@ -7,7 +7,7 @@ namespace bitspike {
 
 /// SiLU of a depthwise sum over the latest steps of (channels,). `weights` is (channels, taps),
 /// with the newest tap last. Its state is "window": (channels, taps - 1), oldest first.
-class CausalConvLayer final : public FloatLayer {
+class CausalConvLayer final : public detail::FloatLayer {
  public:
   explicit CausalConvLayer(const Tensor<float>& weights);
 
@@ -27,7 +27,7 @@ class CausalConvLayer final : public FloatLayer {
 /// A fast-weight memory, as `ops::gated_delta`. Its five edges are, in order: queries and keys
 /// (heads * dk,), values (heads * dv,), decays and betas (heads,). Its state is "memory": (heads,
 /// dv, dk).
-class GatedDeltaLayer final : public JoinLayer {
+class GatedDeltaLayer final : public detail::JoinLayer {
  public:
   explicit GatedDeltaLayer(double scale = 1);
 

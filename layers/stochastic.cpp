@@ -205,7 +205,7 @@ class Builder {
         with_trailing_axis(rails == 2 ? with_leading_axis(2, own) : own, words_for(design_.length));
     lowering_.offer_weight_streams(
         [make = weight_streams_, shape = shape_, rails, words, length = design_.length] {
-          return Streams(public_order(make(), shape, rails).reshaped(words), length);
+          return Streams({public_order(make(), shape, rails).reshaped(words)}, length);
         });
   }
 

@@ -37,9 +37,9 @@ i32 zero_point(const char* name, i64 value) {
 DeviceArray conv2d(const DeviceArray& x, const DeviceArray& w,
                    const std::optional<DeviceArray>& bias, const Device& device,
                    const ConvOptions& options, Layout layout) {
-  x.require<float>("x");
-  w.require<float>("w");
-  if (bias) bias->require<float>("bias");
+  require_dtype<float>("x", x);
+  require_dtype<float>("w", w);
+  if (bias) require_dtype<float>("bias", *bias);
   const ImageConvolution convolution(x.shape(), w.shape(), options, layout);
   const Shape filters{convolution.shape.filters};
   const Tensor<float> start = bias ? finite_copy("the bias", bias->tensor<float>())
@@ -53,8 +53,8 @@ DeviceArray conv2d(const DeviceArray& x, const DeviceArray& w,
 
 DeviceArray conv2d_int8(const DeviceArray& x, const DeviceArray& w, const Requantisation& how,
                         const Device& device, const ConvOptions& options, Layout layout) {
-  x.require<std::int8_t>("x");
-  w.require<std::int8_t>("w");
+  require_dtype<std::int8_t>("x", x);
+  require_dtype<std::int8_t>("w", w);
   const ImageConvolution convolution(x.shape(), w.shape(), options, layout);
   const Shape filters{convolution.shape.filters};
   require_between("shift", how.shift, 0, 62);

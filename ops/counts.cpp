@@ -21,7 +21,7 @@ std::shared_ptr<const Kernel> adder_kernel(const Streams& w, const Convolution& 
   }
   settings.values["options"] = describe(adder);
   add_fields(adder, settings);
-  return w.packed().kernel(device, settings, [&]() -> Step {
+  return packed(w).kernel(device, settings, [&]() -> Step {
     const Coding coding = gate == Gate::Xnor ? Coding::Bipolar : Coding::Unipolar;
     const auto weights = [words = w.words(), shape] { return wired_order(words, shape, 1); };
     return wire({shape, w.length(), coding, 1, weights, false, adder}).step;
@@ -49,7 +49,7 @@ Tensor<i64> count(const Streams& x, const Streams& w, const ImageConvolution& co
   Call call(device);
   const Buffer weights = exact
                              ? call.transposed({shape.group_channels(), shape.taps(), stream_bytes},
-                                               call.operand(w.packed()), shape.filters)
+                                               call.operand(packed(w)), shape.filters)
                              : Buffer{};
   const auto run = [&](const Buffer& inputs, i64 rows) -> Tensor<i64> {
     const Shape made{rows, convolution.shape.outputs()};
@@ -62,7 +62,7 @@ Tensor<i64> count(const Streams& x, const Streams& w, const ImageConvolution& co
 
   const bool resident = x.device().backend().memory_space() == backend.memory_space();
   if (resident && element_count(result) <= max_layer_elements) {
-    return run(x.packed().buffer(), samples).reshaped(result);
+    return run(packed(x).buffer(), samples).reshaped(result);
   }
   // The inputs or the counts need not fit on the device all at once.
   Cost cost = kernel->cost();

@@ -10,8 +10,8 @@ using namespace detail;
 namespace {
 
 DeviceArray combine(Operator op, const DeviceArray& a, const DeviceArray& b, const Device& device) {
-  a.require<float>("a");
-  b.require<float>("b");
+  require_dtype<float>("a", a);
+  require_dtype<float>("b", b);
   const Shape shape = broadcast_shape(a.shape(), b.shape());
   if (checked_size(shape) == 0) return {shape, a.dtype(), device, {}};
   Call call(device);

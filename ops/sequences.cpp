@@ -31,7 +31,7 @@ OutputAndState advance(const Kernel& kernel, const std::vector<DeviceArray>& ope
 }
 
 void require_axes(const char* name, const DeviceArray& array, std::size_t axes, const char* form) {
-  array.require<float>(name);
+  require_dtype<float>(name, array);
   const Shape& shape = array.shape();
   if (shape.size() != axes || std::find(shape.begin() + 2, shape.end(), 0) != shape.end()) {
     fail(name, " must be ", form, ", where only the first two may be 0, not ", shape_text(shape));
@@ -40,7 +40,7 @@ void require_axes(const char* name, const DeviceArray& array, std::size_t axes, 
 
 void require_reals(const char* name, const DeviceArray& array, const Shape& shape,
                    const char* form) {
-  array.require<float>(name);
+  require_dtype<float>(name, array);
   require_shape(name, array.shape(), shape, form);
 }
 

@@ -14,7 +14,7 @@ template <std::size_t index = 0>
 Elements elements_of(const DeviceArray& array) {
   using T = typename std::variant_alternative_t<index, Elements>::value_type;
   if constexpr (index + 1 < std::variant_size_v<Elements>) {
-    if (array.dtype() != DeviceArray::dtype_of<T>()) return elements_of<index + 1>(array);
+    if (array.dtype() != detail::dtype_name<T>()) return elements_of<index + 1>(array);
   }
   return array.tensor<T>();
 }
