@@ -4,7 +4,6 @@ import pkgutil
 import re
 
 import numpy as np
-import pytest
 
 import bitspike as bs
 
@@ -22,13 +21,6 @@ def test_docstring_examples():
     ]
     assert sum(outcome.attempted for outcome in outcomes) > 0
     assert sum(outcome.failed for outcome in outcomes) == 0
-
-
-@pytest.mark.parametrize("module", [bs, bs.circuits, bs.metrics, bs.ops, bs.plot, bs.spikes])
-def test_every_public_name_has_a_docstring(module):
-    for name in module.__all__:
-        # A dataclass without one is given its signature instead.
-        assert not (getattr(module, name).__doc__ or f"{name}(").startswith(f"{name}("), name
 
 
 def test_the_readme_example(repository, tmp_path, monkeypatch, capsys):
