@@ -157,6 +157,9 @@ class Lfsr(_Sequence):
     seeds: ArrayLike | Literal["geo"] | None = field(default=None, repr=False)
 
 
+GENERATORS = {kind.__name__: kind for kind in (Halton, Lfsr, Philox, Ramp, Sobol, Table)}
+
+
 def generator_fields(name: str, generator: Generator) -> dict[str, Any]:
     _arguments.instance(name, generator, Generator, "a generator such as Sobol(1) or Philox(0)")
     arrays = {
@@ -168,7 +171,6 @@ def generator_fields(name: str, generator: Generator) -> dict[str, Any]:
 
 
 def generator_of(saved: dict[str, Any]) -> Generator:
-    kinds = {kind.__name__: kind for kind in (Halton, Lfsr, Philox, Ramp, Sobol, Table)}
     arguments = dict(saved)
-    generator: Generator = kinds[arguments.pop("generator")](**arguments)
+    generator: Generator = GENERATORS[arguments.pop("generator")](**arguments)
     return generator
