@@ -1,4 +1,4 @@
-"""The ``bitspike`` command. It exits with 0, with 1 if a trace differs, or with 2 on an error."""
+"""The ``bitspike`` command. It exits with 0, 1 if a trace or a design fails, or 2 on an error."""
 
 import argparse
 import signal
@@ -9,6 +9,7 @@ from typing import NoReturn
 from . import _core, _run_command
 from ._demo import run_demo
 from ._devices import devices, set_threads
+from ._sweep import command as _sweep_command
 from ._verify import verify
 
 
@@ -54,10 +55,12 @@ def _parser() -> argparse.ArgumentParser:
     demo = command("demo", _demo, "run the bundled CNN in float and as bitstreams")
     run = command("run", _run_command.run, "run a model on a data set")
     _run_command.add_arguments(run)
+    sweep = command("sweep", _sweep_command.run, "run many designs, and tabulate their accuracy")
+    _sweep_command.add_arguments(sweep)
     replay = command("verify", _verify, "replay a trace and compare every recorded bit")
     replay.add_argument("trace", help="an HDF5 trace")
     command("devices", _devices, "list the devices, and say why one is missing")
-    for each in (demo, run, replay):
+    for each in (demo, run, sweep, replay):
         each.add_argument("--device", default="auto", help="auto, cpu, gpu or a listed name")
         each.add_argument("--threads", type=int, metavar="N", help="by default, all usable cores")
     return parser

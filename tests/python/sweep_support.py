@@ -1,5 +1,7 @@
 """A small sweep whose designs give different counts, and those counts from plain runs."""
 
+from pathlib import Path
+
 import numpy as np
 
 import bitspike as bs
@@ -69,3 +71,38 @@ def watch_runs(monkeypatch):
 
     monkeypatch.setattr(bs.Simulator, "run", watched)
     return runs
+
+
+def save_files(designs):
+    """Writes the problem into the current folder, and gives the command line that sweeps it."""
+    given = problem()
+    given["network"].save("model.h5")
+    np.savez("data.npz", **{name: given[name] for name in ("inputs", "labels", "calibration")})
+    Path("designs.toml").write_text(designs, "utf-8")
+    return (
+        "sweep model.h5 data.npz designs.toml --labels data.npz "
+        "--calibration data.npz:calibration --device cpu"
+    )
+
+
+def golden_sweeps():
+    """What tests/golden/sweep_store holds: each kind of value that a key is made from."""
+    streams = bs.Streams.from_bits(spread(2, 6, 9, 8, step=3) > 0)
+    parts = bs.Stochastic(
+        8,
+        inputs=bs.Lfsr(4, taps=[4, 3]),
+        weights=bs.Table([3, 0, 1, 2]),
+        adder="mux",
+        input_levels=bs.Levels("floor"),
+        layers={"dense2": bs.Stochastic(8, inputs=bs.Halton(3), weights=streams)},
+    )
+    yield problem(12, designs=[*DESIGNS, parts], ranges={"dense1": 0.7}, block_size=12)
+    golden = Path(__file__).parents[1] / "golden"
+    for name in ("float_cnn", "float_layers", "sequences", "spiking_float"):
+        network = bs.load(golden / f"{name}.h5")
+        inputs = spread(3, *[4] * network.has_state, *network.input_shape, step=11)
+        if name == "spiking_float":
+            inputs = bs.Streams.from_bits(np.moveaxis(inputs > 0, 1, -1))
+        yield problem(
+            network=network, designs=[bs.Float()], inputs=inputs, labels=[0, 1, 1], calibration=None
+        )
