@@ -24,6 +24,19 @@ def test_the_counts_are_those_of_one_run_whatever_the_blocks(block_size):
     assert table["error"].isna().all()
 
 
+def test_batches_are_gathered():
+    given = problem()
+    inputs, labels, calibration = given["inputs"], given["labels"], given["calibration"]
+    pairs = [(inputs[at : at + 8], labels[at : at + 8]) for at in range(0, SAMPLES, 8)]
+    for change in [
+        {"inputs": iter(pairs), "labels": None, "calibration": iter(np.split(calibration, 2))},
+        {"inputs": (batch for batch, _ in pairs)},
+    ]:
+        assert bs.sweep(**given | change)["correct"].tolist() == expected_counts(given)
+    with pytest.raises(ValueError, match="needs labels once"):
+        bs.sweep(**given | {"inputs": pairs})
+
+
 def test_every_device_gives_the_same_counts(device):
     given = problem(designs=DESIGNS[:3], device=device, block_size=30)
     assert bs.sweep(**given)["correct"].tolist() == expected_counts(given)
@@ -196,6 +209,7 @@ def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
         ({"inputs": np.zeros((0, 7)), "labels": []}, "at least one sample"),
         ({"inputs": np.zeros((SAMPLES, 7), complex)}, "real numbers"),
         ({"inputs": bs.Streams.from_bits(np.ones((SAMPLES, 7, 4)))}, "only as spike trains"),
+        ({"labels": None}, "needs labels"),
         ({"labels": [1, 2]}, r"labels of shape \(53,\), not \(2,\)"),
         ({"labels": [0] * 52 + [6]}, "from 0 to 5, but the one in row 52 is 6"),
         ({"labels": [0.5] * 53}, "whole class numbers"),

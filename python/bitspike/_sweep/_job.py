@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _core
+from .._batches import Batches, are_batches, batches, gathered
 from .._designs import Design, Float, require_design
 from .._inputs import Inputs
 from .._network import Network
@@ -55,36 +56,54 @@ class Job:
 def checked_job(
     network: Network,
     designs: Iterable[Design],
-    inputs: Inputs,
-    labels: ArrayLike,
-    calibration: Inputs | None,
+    inputs: Inputs | Batches,
+    labels: ArrayLike | None,
+    calibration: Inputs | Batches | None,
     ranges: Mapping[str, float] | None,
     input_spikes: int | None,
 ) -> Job:
     """Raises for what is wrong whatever the design."""
+    _arguments.instance("network", network, Network, "a Network")
     if not isinstance(designs, Iterable):
         raise _arguments.wrong_type("designs", "a list of designs", designs)
     listed = [require_design(f"designs[{at}]", design) for at, design in enumerate(designs)]
-    if calibration is not None and not isinstance(calibration, Streams):
-        calibration = _arguments.reals("calibration", calibration)
-    # Building it checks the network, the calibration data and input_spikes.
-    Simulator(network, Float(), calibration, "cpu", input_spikes=input_spikes)
+    typical = None
+    if calibration is not None:
+        typical, _ = _whole("calibration", calibration, network, labelled=False)
+    if isinstance(typical, np.ndarray):
+        typical = _arguments.reals("calibration", typical)
+    # Building it checks the calibration data and input_spikes.
+    Simulator(network, Float(), typical, "cpu", input_spikes=input_spikes)
     given_ranges = checked_ranges({} if ranges is None else ranges)
     if unknown := given_ranges.keys() - network.names:
         raise ValueError(f"ranges: no layer {min(unknown)!r}, only {', '.join(network.names)}")
-    samples = inputs if isinstance(inputs, Streams) else np.asarray(inputs)
+    samples, own_labels = _whole("inputs", inputs, network, labelled=True)
+    if (labels is None) == (own_labels is None):
+        raise ValueError("a sweep needs labels once: as its argument, or else in the batches")
     _check_inputs(samples, network)
     return Job(
         network=network,
         designs=listed,
         inputs=samples.words if isinstance(samples, Streams) else samples,
         train_length=samples.length if isinstance(samples, Streams) else None,
-        labels=_checked_labels(labels, len(samples), prod(network.output_shape)),
-        calibration=calibration,
+        labels=_checked_labels(
+            own_labels if labels is None else labels, len(samples), prod(network.output_shape)
+        ),
+        calibration=typical,
         ranges=given_ranges,
         input_spikes=input_spikes,
         numerics_version=_core.numerics_version,
     )
+
+
+def _whole(
+    name: str, given: Any, network: Network, *, labelled: bool
+) -> tuple[NDArray[Any] | Streams, NDArray[np.int64] | None]:
+    """All samples as one batch, with the labels that came with them."""
+    labels = None
+    if are_batches(name, given, network):
+        given, labels, *_ = gathered(batches(name, given, network, labelled=labelled), network)
+    return given if isinstance(given, Streams) else _arguments.array(name, given), labels
 
 
 def _check_inputs(samples: NDArray[Any] | Streams, network: Network) -> None:
@@ -96,11 +115,9 @@ def _check_inputs(samples: NDArray[Any] | Streams, network: Network) -> None:
         raise ValueError(f"the inputs must have shape ({wanted}), not {samples.shape}")
     if len(samples) == 0:
         raise ValueError(f"a sweep needs at least one sample, but the inputs are {samples.shape}")
-    if not isinstance(samples, Streams):
-        _arguments.reals("inputs", samples[:1])
 
 
-def _checked_labels(labels: ArrayLike, samples: int, classes: int) -> NDArray[np.int64]:
+def _checked_labels(labels: Any, samples: int, classes: int) -> NDArray[np.int64]:
     whole = _arguments.whole_numbers("labels", labels, np.int64, "whole class numbers")
     if whole.shape != (samples,):
         raise ValueError(f"{samples} samples take labels of shape ({samples},), not {whole.shape}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from .. import _arguments
+from .._batches import Batches
 from .._designs import Design
 from .._devices import Device, chosen, device_name
 from .._extras import needing
@@ -33,9 +34,9 @@ BLOCK_SIZE = 1000
 def sweep(
     network: Network,
     designs: Iterable[Design],
-    inputs: Inputs,
-    labels: ArrayLike,
-    calibration: Inputs | None = None,
+    inputs: Inputs | Batches,
+    labels: ArrayLike | None = None,
+    calibration: Inputs | Batches | None = None,
     executor: "distributed.Client | None" = None,
     store: _arguments.PathLike | None = None,
     *,
@@ -55,6 +56,8 @@ def sweep(
     A design that fails has its reason in ``error`` and gives a warning; the others finish.
 
     Args:
+        inputs: As in ``Simulator.run``. An iterable of batches is gathered in memory first.
+        labels: The right class of each sample, unless the batches bring their own.
         calibration: As in ``Simulator``, like ``ranges`` and ``input_spikes``.
         executor: A Dask ``Client`` whose workers run the blocks. By default this process does.
         store: A folder that keeps finished blocks, so that a later sweep runs only what is new.
