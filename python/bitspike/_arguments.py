@@ -39,13 +39,15 @@ def word(name: str, value: object) -> str:
 
 
 def flag(name: str, value: object) -> bool:
+    if isinstance(value, bool):
+        return value
     if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
         raise wrong_type(name, "True or False", value)
     return bool(value)
 
 
 def integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) > 0:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0) > 0:
         raise wrong_type(name, "an integer", value)
     number = operator.index(value)
     if not -(2**63) <= number < 2**63:

@@ -151,3 +151,11 @@ def gathered(pieces: Iterable[Batch], network: Network) -> Batch:
     if isinstance(last.inputs, Streams):
         whole = Streams.from_words(whole, last.inputs.length)
     return Batch(whole, np.concatenate(labels) if labels else None, 0, slice(0, last.rows.stop))
+
+
+def one_batch(name: str, given: Any, network: Network) -> Inputs:
+    """The inputs as they are, or gathered without their labels if they are batches."""
+    if are_batches(name, given, network):
+        return gathered(batches(name, given, network, labelled=False), network).inputs
+    inputs: Inputs = given
+    return inputs

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _arguments, _core
-from ._batches import Batch, Batches, are_batches, batches, gathered, naming_batch
+from ._batches import Batch, Batches, are_batches, batches, gathered, naming_batch, one_batch
 from ._designs import Design, Stochastic, require_design
 from ._devices import Device, device_name
 from ._html import html_table, text_table
@@ -65,7 +65,9 @@ class Simulator:
         )
         self._asked_device = device_name(device)
         self._shortcuts = _arguments.flag("shortcuts", shortcuts)
-        samples = None if calibration is None else _calibration(calibration, network)
+        samples = None
+        if calibration is not None:
+            samples = native_inputs("calibration", one_batch("calibration", calibration, network))
         count = sample_count(samples)
         with progress_bar("calibrating", _arguments.flag("progress", progress), count) as report:
             self._native = _core.Simulator(
@@ -233,12 +235,6 @@ def _each(
 
 def _rebuild(network: Network, design: Design, options: dict[str, Any]) -> Simulator:
     return Simulator(network, design, **options)
-
-
-def _calibration(given: Any, network: Network) -> _core.Inputs:
-    if are_batches("calibration", given, network):
-        given = gathered(batches("calibration", given, network, labelled=False), network).inputs
-    return native_inputs("calibration", given)
 
 
 def checked_ranges(ranges: Mapping[str, float]) -> dict[str, float]:

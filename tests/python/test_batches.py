@@ -65,6 +65,15 @@ def test_sequences_take_their_own_rows(snn, rng, trains, durations):
     assert contents(found) == contents(snn.run(x, LABELS, **options))
 
 
+def test_a_streaming_design_adds_up_its_running_accuracy_and_overflows(rng):
+    net = bs.Network([bs.DenseLayer(rng.normal(size=(5, 5))) for _ in range(2)], (5,))
+    x = rng.random((6, 5))
+    sim = bs.Simulator(net, bs.Stochastic(70, streaming=True, state_bits=4), x[:1], "cpu")
+    whole = sim.run(x, LABELS)
+    assert any(whole.overflows.values())
+    assert contents(sim.run([x[cut] for cut in CUTS], LABELS)) == contents(whole)
+
+
 def test_streams_behind_rails(sim, images, tmp_path):
     x = bs.encode(np.tanh(images), 70, coding="split-unipolar")
     for trace in (None, tmp_path / "run.h5"):

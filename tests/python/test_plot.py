@@ -31,7 +31,9 @@ def row(design, accuracy, **columns):
         "design": repr(design),
         "arithmetic": type(design).__name__.lower(),
         "length": getattr(design, "length", None),
-        "inputs": repr(design.inputs) if isinstance(design, bs.Stochastic) else None,
+        "inputs": repr(design.inputs).replace(", bits=None", "")
+        if isinstance(design, bs.Stochastic)
+        else None,
         "accuracy": accuracy,
         "accuracy_low": accuracy - 0.125,
         "accuracy_high": accuracy + 0.0625,
@@ -65,6 +67,18 @@ def test_accuracy_has_a_curve_for_each_family_and_level_lines(ax):
     levels = {line.get_label(): line.get_ydata()[0] for line in ax.lines[:2]}
     assert levels == {"Float()": 0.875, "Fixed(bits=4)": 0.625}
     assert ax.get_legend().get_title().get_text() == "1 failed"
+
+
+def test_accuracy_of_a_real_sweep_and_its_csv(cnn, images, tmp_path):
+    designs = [bs.Stochastic(n, coding=c) for c in ("split-unipolar", "bipolar") for n in (8, 64)]
+    labels = bs.Simulator(cnn, bs.Float()).run(images).predictions
+    table = bs.sweep(cnn, [*designs, bs.Float()], images, labels, images, top_k=2)
+    table.to_csv(tmp_path / "table.csv")
+    points = table[["length", "accuracy"]][:4].to_numpy(float)
+    for each in (table, pd.read_csv(tmp_path / "table.csv")):
+        found = curves(drawn(bs.plot.accuracy(each, ax=Figure().subplots())))
+        assert list(found) == ["coding=split-unipolar", "coding=bipolar"]
+        assert np.allclose(list(found.values()), points.reshape(2, 2, 2))
 
 
 def test_generators_as_wide_as_the_length_are_one_family(ax):

@@ -12,7 +12,7 @@ _Parameters = tuple[tuple[str, str], ...]
 _NAMES = {each.name for each in fields(Stochastic)} - {"length"}
 
 
-def families(rows: list[Row]) -> list[tuple[str, list[Row]]]:
+def families(rows: list[Row]) -> list[tuple[list[str], list[Row]]]:
     """Each family's rows by length, behind the parameters in which the families differ."""
     exact: dict[_Parameters, list[Row]] = {}
     for row in rows:
@@ -45,6 +45,5 @@ def _tied(parameters: _Parameters, length: int) -> _Parameters:
     )
 
 
-def _label(parameters: list[tuple[str, str]]) -> str:
-    named = (f"{name}={text}" for name, text in parameters if text not in ("None", "{}"))
-    return ", ".join(named).replace(", bits=None", "") or "Stochastic"
+def _label(parameters: list[tuple[str, str]]) -> list[str]:
+    return [f"{name}={text}" for name, text in parameters if text != "None"] or ["Stochastic"]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SCORES = ["accuracy", "accuracy_low", "accuracy_high"]
 _MARKERS = "os^D"
 _DASHES = (":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 4)))
+_LABEL_WIDTH = 50
 _MOST_LINES = 30
 _MOST_LAYERS = 200
 
@@ -30,8 +31,10 @@ def _require_columns(table: "pandas.DataFrame", columns: list[str], source: str)
         raise ValueError(f"the table must come from {source}, but lacks {', '.join(missing)}")
 
 
-def _label(text: object) -> str:
-    return literal(textwrap.fill(printable(text, 200), 56))
+def _label(*parts: object) -> str:
+    texts = [printable(part, 200) for part in parts]
+    lines = [joined] if len(joined := ", ".join(texts)) <= _LABEL_WIDTH else texts
+    return literal("\n".join(textwrap.fill(line, _LABEL_WIDTH) for line in lines))
 
 
 def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
@@ -41,6 +44,12 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     So are those whose generators have ``bits=log2(length)``. Float and fixed-point designs are
     level lines, the first with a band. Failed designs are left out, and counted in the legend.
     There can be up to 30 curves and lines.
+
+    >>> net, images, labels = bs.load_demo()
+    >>> designs = [bs.Float(), bs.Stochastic(16), bs.Stochastic(64)]
+    >>> table = bs.sweep(net, designs, images[:8], labels[:8], calibration=images[:8])
+    >>> bs.plot.accuracy(table).get_legend_handles_labels()[1]
+    ['Float()', 'Stochastic']
     """
     _require_columns(table, ["design", "arithmetic", "length", *_SCORES], "bs.sweep")
     done = table[table["accuracy"].notna()]
@@ -54,7 +63,7 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
 
     ax = axes(ax) if lines < 8 else axes(ax, max(4, 0.35 * lines), 11)
     _draw_levels(ax, levels)
-    for number, (label, own) in enumerate(curves):
+    for number, (parts, own) in enumerate(curves):
         middle, low, high = (np.array([row[name] for row in own], float) for name in _SCORES)
         ax.errorbar(
             [row["length"] for row in own],
@@ -64,7 +73,7 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
             markersize=4,
             elinewidth=0.8,
             capsize=2,
-            label=_label(label),
+            label=_label(*parts),
         )
     if curves:
         ax.set_xscale("log", base=2)
