@@ -28,6 +28,7 @@ def use_everywhere(convert):
         sim.run([eye[0], eye[1]], [labels[0], labels[1]]),
         snn.run(steps, durations=labels),
         bs.diagnose(sim, eye)["own_error"].to_numpy(),
+        bs.sweep(net, [bs.Fixed()], eye, labels, iter([eye]))["accuracy"].to_numpy(),
         bs.encode(eye, 16, bs.Table(labels)),
         machine(streams),
         bs.metrics.running_error(streams, labels),
