@@ -50,6 +50,9 @@ class Float(Design):
     """float32 throughout, with the same bits on every device.
 
     ``layers`` gives dense, convolution and neuron layers, by name, a design of their own.
+
+    >>> bs.Float(layers={"conv1": bs.Fixed(4)})
+    Float(layers={'conv1': Fixed(bits=4)})
     """
 
     def _arithmetic(self) -> dict[str, Any]:

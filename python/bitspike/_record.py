@@ -18,6 +18,12 @@ class Record:
     """The signals of one layer, with samples on the first axis. Those not recorded are None.
 
     Integers are raw, as hardware holds them. ``signal * scales[name]`` is the real value.
+
+    >>> net = bs.Network([bs.DenseLayer([[0.5, -1.0]])], input_shape=(2,))
+    >>> sim = bs.Simulator(net, bs.Stochastic(256), ranges={"dense1": 1.0})
+    >>> record = sim.run([[1.0, 0.25]], record="dense1").records["dense1"]
+    >>> record.counts, record.counts * record.scales["counts"]
+    (array([[64]]), array([[0.25]]))
     """
 
     levels: NDArray[np.int32] | None = None

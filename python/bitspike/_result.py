@@ -24,7 +24,13 @@ class Clipping(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Result:
-    """The outcome of ``Simulator.run``."""
+    """The outcome of ``Simulator.run``.
+
+    >>> sim = bs.Simulator(bs.Network([bs.ReluLayer()], input_shape=(2,)), bs.Float())
+    >>> result = sim.run([[1, -1], [2, 3]], labels=[0, 0])
+    >>> result.predictions, result.accuracy
+    (array([0, 1]), 0.5)
+    """
 
     device_outputs: DeviceArray | None
     """The outputs on the device, if the run had ``download=False``."""

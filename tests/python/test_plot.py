@@ -91,6 +91,20 @@ def test_generators_as_wide_as_the_length_are_one_family(ax):
     }
 
 
+@pytest.mark.filterwarnings("error")
+def test_long_labels_leave_out_defaults_and_leave_room():
+    parts = {"adder": "Exact()", "coding": "split-unipolar"}
+    rows = [row(bs.Stochastic(8), 0.5, **parts)]
+    rows += [
+        row(bs.Stochastic(8), 0.5, adder=f"{n} " * 60, coding="c", inputs="i") for n in range(9)
+    ]
+    ax = drawn(bs.plot.accuracy(pd.DataFrame(rows)))
+    pyplot.close(ax.figure)
+    assert next(iter(curves(ax))) == "Stochastic"
+    assert ax.get_position().height > 0.8
+    assert ax.get_legend().get_window_extent().y0 >= 0
+
+
 def test_errors_by_layer(ax):
     table = pd.DataFrame(
         {"own_error": [0.25, np.inf], "error_so_far": [0.5, 0.75]}, ["first", "n" * 1000]

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LONGEST_NAME = 40
-_ENTRIES_INSIDE = 7
 
 
 def axes(ax: "Axes | None", height: float = 3.6, width: float = 6.4) -> "Axes":
@@ -58,8 +57,7 @@ def percent_ticks(ax: "Axes", axis: str) -> None:
 
 
 def legend(ax: "Axes", title: str | None = None, *, beside: bool = False) -> None:
-    entries = len(ax.get_legend_handles_labels()[1])
-    if beside or entries > _ENTRIES_INSIDE:
+    if beside:
         ax.legend(title=title, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     else:
         ax.legend(title=title, fontsize="small")

@@ -5,11 +5,13 @@ from dataclasses import fields
 from typing import Any
 
 from .._designs import Stochastic
+from .._sweep._parameters import parameters as cells
 
 Row = dict[str, Any]
 _Parameters = tuple[tuple[str, str], ...]
 
 _NAMES = {each.name for each in fields(Stochastic)} - {"length"}
+_SHORT_LABEL = 2
 
 
 def families(rows: list[Row]) -> list[tuple[list[str], list[Row]]]:
@@ -45,5 +47,10 @@ def _tied(parameters: _Parameters, length: int) -> _Parameters:
     )
 
 
-def _label(parameters: list[tuple[str, str]]) -> list[str]:
-    return [f"{name}={text}" for name, text in parameters if text != "None"] or ["Stochastic"]
+def _label(differing: list[tuple[str, str]]) -> list[str]:
+    """A long one leaves out what is at its default."""
+    shown = [(name, text) for name, text in differing if text != "None"]
+    if len(shown) > _SHORT_LABEL:
+        defaults = cells(Stochastic(2))
+        shown = [(name, text) for name, text in shown if text != str(defaults.get(name))]
+    return [f"{name}={text}" for name, text in shown] or ["Stochastic"]

@@ -19,6 +19,7 @@ _SCORES = ["accuracy", "accuracy_low", "accuracy_high"]
 _MARKERS = "os^D"
 _DASHES = (":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 4)))
 _LABEL_WIDTH = 50
+_LEGEND_ROWS_INSIDE = 7
 _MOST_LINES = 30
 _MOST_LAYERS = 200
 
@@ -60,10 +61,15 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     levels = [row for kind in ("float", "fixed") for row in rows if row["arithmetic"] == kind]
     lines = len(curves) + len(levels)
     require_at_most(_MOST_LINES, lines, "curves and lines", "select rows of the table")
+    labels = [_label(*parts) for parts, _ in curves]
+    legend_rows = sum(
+        text.count("\n") + 1 for text in [*labels, *(_label(r["design"]) for r in levels)]
+    )
+    beside = legend_rows > _LEGEND_ROWS_INSIDE
 
-    ax = axes(ax) if lines < 8 else axes(ax, max(4, 0.35 * lines), 11)
+    ax = axes(ax, max(4, 1 + 0.15 * legend_rows + 0.06 * lines), 10) if beside else axes(ax)
     _draw_levels(ax, levels)
-    for number, (parts, own) in enumerate(curves):
+    for number, (_, own) in enumerate(curves):
         middle, low, high = (np.array([row[name] for row in own], float) for name in _SCORES)
         ax.errorbar(
             [row["length"] for row in own],
@@ -73,7 +79,7 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
             markersize=4,
             elinewidth=0.8,
             capsize=2,
-            label=_label(*parts),
+            label=labels[number],
         )
     if curves:
         ax.set_xscale("log", base=2)
@@ -84,7 +90,9 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     ax.set_ylabel("accuracy")
     percent_ticks(ax, "y")
     ax.grid(alpha=0.3)
-    legend(ax, f"{len(table) - len(rows)} failed" if len(rows) < len(table) else None)
+    legend(
+        ax, f"{len(table) - len(rows)} failed" if len(rows) < len(table) else None, beside=beside
+    )
     return ax
 
 
