@@ -38,6 +38,9 @@ def test_one_error_lists_every_node_that_cannot_run(tmp_path):
     [
         (lambda g: g.Relu("x", colour=1), "colour"),
         (lambda g: g.Relu("nowhere"), "nothing before it computes its input 'nowhere'"),
+        (lambda g: g.Reshape("x", [0.0, 72.5]), "shape must be integers, not float64"),
+        (lambda g: g.Squeeze("x", [1.5]), "axes must be integers, not float64"),
+        (lambda g: g.Add("x", np.complex64(1j)), "real numbers, not complex64"),
         (lambda g: g.Conv("x"), "input size"),
         (lambda g: g.Conv("x", "x"), "must be a constant"),
         (lambda g: g.Conv("x", g.normal(1, 3, 2, 2)), "take 3 channels"),

@@ -51,11 +51,13 @@ class Node:
         if not isinstance(value, np.ndarray):
             cause = "the batch size" if isinstance(value, PerBatch) else "the network's input"
             raise ValueError(f"its input {index} must be a constant, but depends on {cause}")
+        if self.has(index) and value.dtype.kind in "cOSU":
+            raise ValueError(f"its input {index} must be real numbers, not {value.dtype}")
         return value
 
     def integers(self, name: str, index: int, default: Sequence[int] = ()) -> list[int]:
         """What older opsets give as the attribute ``name``, and newer ones as an input."""
-        return [int(i) for i in self.constant(index, self.attribute(name, default)).flat]
+        return integers_of(name, self.constant(index, self.attribute(name, default)))
 
     def number(self, name: str, index: int, default: float) -> float:
         """Like ``integers``, for one real number."""
@@ -70,6 +72,12 @@ class Node:
         if 0 in found:
             raise ValueError("it must not work along the batch axis")
         return [axis - 1 for axis in found]
+
+
+def integers_of(name: str, values: Array) -> list[int]:
+    if values.size and values.dtype.kind not in "iu":
+        raise ValueError(f"{name} must be integers, not {values.dtype}")
+    return [int(i) for i in values.flat]
 
 
 def axes_among(axes: Sequence[int], rank: int) -> list[int]:

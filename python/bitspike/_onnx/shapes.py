@@ -9,7 +9,7 @@ import numpy as np
 from .._float_layers import ConcatLayer, PadLayer
 from .builder import Builder
 from .constants import for_batch, merged
-from .node import Node, axes_among
+from .node import Node, axes_among, integers_of
 from .values import Flow, Shape, Value
 
 
@@ -31,7 +31,7 @@ def reshape(node: Node, builder: Builder) -> Flow:
         raise ValueError("its shape must not depend on the values of the network's input")
 
     def resolve(old: Shape, case: int) -> Shape:
-        given = [int(size) for size in for_batch(target, case).flat]
+        given = integers_of("shape", for_batch(target, case))
         copied = () if keep_zeros else old
         sizes = [copied[i] if n == 0 and i < len(copied) else n for i, n in enumerate(given)]
         if sizes.count(-1) == 1 and 0 not in sizes:
