@@ -13,7 +13,7 @@ from . import _arguments
 from ._data_files import file_of, read_array
 from ._load import load
 from ._network import Network
-from ._whole_file import require_writable
+from ._whole_file import real_path, require_writable
 
 _INPUT_NAMES = ("inputs", "images", "x", "x_test", "data")
 _LABEL_NAMES = ("labels", "targets", "y", "y_test")
@@ -71,16 +71,16 @@ def check_counts(options: argparse.Namespace, *names: str) -> None:
 def check_targets(options: argparse.Namespace, suffixes: Mapping[str, Sequence[str]]) -> None:
     """``suffixes`` has the options that name a file to write, and how each must end."""
     sources = (options.model, options.inputs, options.labels, options.calibration)
-    taken = {file_of(source).resolve() for source in sources if source is not None}
+    taken = {real_path(file_of(source)) for source in sources if source is not None}
     for option, endings in suffixes.items():
         if (target := getattr(options, option)) is None:
             continue
         if target.suffix.lower() not in endings:
             raise ValueError(f"--{option} must end in {' or '.join(endings)}, unlike '{target}'")
-        if target.resolve() in taken:
+        if real_path(target) in taken:
             raise ValueError(f"'{target}' is given twice, and writing it would destroy the other")
         require_writable(target)
-        taken.add(target.resolve())
+        taken.add(real_path(target))
 
 
 def read(options: argparse.Namespace) -> ModelAndData:

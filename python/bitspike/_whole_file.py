@@ -8,8 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def real_path(path: Path) -> Path:
+    """Before Python 3.13, ``Path.resolve`` raises ``RuntimeError`` on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
 def require_writable(target: Path) -> None:
-    if not target.resolve().parent.is_dir() or (target.exists() and not target.is_file()):
+    if not real_path(target).parent.is_dir() or (target.exists() and not target.is_file()):
         raise OSError(f"cannot write '{target}': it is not a file in an existing folder")
 
 
@@ -17,7 +22,7 @@ def require_writable(target: Path) -> None:
 def replacing(target: Path) -> Iterator[Path]:
     """Gives the path to write, which becomes ``target`` unless there is an error."""
     require_writable(target)
-    real = target.resolve()
+    real = real_path(target)
     try:
         with tempfile.TemporaryDirectory(".part", "bitspike-", real.parent) as folder:
             unfinished = Path(folder) / target.name

@@ -219,6 +219,7 @@ STOCHASTIC = '[[design]]\narithmetic = "stochastic"\nlength = 8\n'
         (SMALL.encode("cp1252"), "save it as UTF-8"),
         (SMALL.replace('"float"', "“float”"), "as TOML.*line 3"),
         ("a = " + "[" * 5000, "as TOML"),
+        ("a = " + "9" * 5000, "as TOML"),
         ("", r"no design; each goes under a line \[\[design\]\]"),
         ("[[designs]]", "unknown key 'designs'"),
         ("design = 3", "must be a word or a table"),

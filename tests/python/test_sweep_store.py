@@ -48,6 +48,15 @@ def test_a_grown_sweep_runs_only_what_is_new(resume):
     ]
 
 
+def test_files_that_link_to_themselves_are_written_anew(resume, tmp_path):
+    first = resume(problem())
+    for file in list(tmp_path.rglob("*.json")):
+        file.unlink()
+        file.symlink_to(file)
+    assert resume(problem()) == first
+    assert resume(problem()) == []
+
+
 def test_overlapping_blocks_count_each_sample_once(resume):
     one = {"designs": DESIGNS[2:3]}
     resume(problem(**one, block_size=30))

@@ -32,7 +32,7 @@ def read_designs(file: Path) -> list[Design]:
         raise OSError(f"cannot read '{file}': {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ValueError(f"cannot read '{file}': save it as UTF-8 ({error})") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"cannot read '{file}' as TOML: {error}") from error
     with _within(f"'{file}'"):
         return _designs(document)

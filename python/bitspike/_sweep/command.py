@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _model_and_data
 from .._extras import needing
-from .._whole_file import replacing
+from .._whole_file import real_path, replacing
 from ._design_file import read_designs
 from ._sweep import BLOCK_SIZE, sweep
 
@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> bool:
 def _check(options: argparse.Namespace) -> None:
     _model_and_data.check_targets(options, {"table": [".csv"]})
     _model_and_data.check_counts(options, "block_size")
-    if options.table is not None and options.table.resolve() == options.designs.resolve():
+    if options.table is not None and real_path(options.table) == real_path(options.designs):
         raise ValueError(f"'{options.table}' is the file of designs, which --table would destroy")
     if options.workers is not None and not 1 <= options.workers <= _MOST_WORKERS:
         raise ValueError(f"--workers must be from 1 to {_MOST_WORKERS}, not {options.workers}")
