@@ -54,7 +54,8 @@ def _damage_attribute(dice, owner, name, members, words):
 def _damage_member(dice, member, members, words):
     file, name, other = member.file, member.name, dice.choice(members)
     is_dataset = isinstance(member, h5py.Dataset)
-    how = dice.randrange(20 if is_dataset else 6)
+    # Earlier damage may have made it too large to read.
+    how = dice.randrange(20 if is_dataset and (member.size or 0) < 10**6 else 6)
     if how == 0:
         del file[name]
     elif how == 1:

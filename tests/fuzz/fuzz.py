@@ -20,6 +20,8 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+
 from readers import READERS
 
 import bitspike as bs
@@ -61,7 +63,9 @@ def verdict_on(reader, seed, findings):
             os._exit(exit_status_of(read, report))
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status not in VERDICTS:
-            kept = shutil.copytree(folder, findings / f"{reader}-{seed}", dirs_exist_ok=True)
+            kept = shutil.copytree(
+                folder, findings / f"{reader}-{seed}", symlinks=True, dirs_exist_ok=True
+            )
             lines = report.read_text(errors="replace").splitlines()
             why = signal.Signals(-status).name if status < 0 else lines[-1][:200]
             print(f"{kept}: {why}", flush=True)

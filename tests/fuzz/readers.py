@@ -14,18 +14,18 @@ import onnx
 from damage import damage_bytes, other_array
 from damage_hdf5 import damage_hdf5
 from damage_onnx import damage_onnx
+from text_readers import design_file, sweep_store
 
 import bitspike as bs
 from bitspike import _nir, _onnx  # noqa: F401  (or else each child process would import them)
 from bitspike._data_files import read_array
+from onnx_graphs import onnx_runtime, run
 
 TESTS = Path(__file__).parents[1]
 TRACES = sorted(path for path in TESTS.glob("golden/*.h5") if path.stat().st_size < 100_000)
 NIR_WORDS = ["Affine", "AvgPool2d", "Conv1d", "Conv2d", "CubaLI", "CubaLIF", "Delay", "Flatten"]
 NIR_WORDS += ["I", "IF", "Input", "LI", "LIF", "Linear", "NIRGraph", "Output", "Scale", "SumPool2d"]
 NIR_WORDS += ["Threshold", "same", "valid", "metadata"]
-# A network may rightly be large, but then running it says nothing about its reader.
-MOST_VALUES = 10**6
 
 
 @cache
@@ -66,6 +66,12 @@ def same_networks(one, other):
     return (repr(one), one.edges, values(one)) == (repr(other), other.edges, values(other))
 
 
+def is_small(network):
+    """A network may rightly be large, but then running it says nothing about its reader."""
+    shapes = [network.input_shape, *(shape for _, _, shape in network._native.nodes)]
+    return sum(map(math.prod, shapes)) < 10**6
+
+
 def exercise(network, dice, folder):
     """What has loaded must come back from a file as it is, and run."""
     network.save(folder / "again.h5")
@@ -73,8 +79,7 @@ def exercise(network, dice, folder):
         assert same_networks(bs.load(folder / "again.h5"), network), "it changed in a file"
     except (ValueError, OSError) as error:
         raise AssertionError(f"a saved network does not load: {error}") from None
-    shapes = [network.input_shape, *(shape for _, _, shape in network._native.nodes)]
-    if sum(map(math.prod, shapes)) > MOST_VALUES:
+    if not is_small(network):
         return
     inputs = np.random.default_rng(0).random((2, *[3] * network.has_state, *network.input_shape))
     design = dice.choice([bs.Float(), bs.Fixed(8), bs.Stochastic(16)])
@@ -139,7 +144,27 @@ def onnx_model(dice, folder):
         graph = onnx.load(path)
         damage_onnx(dice, graph)
         path.write_bytes(graph.SerializeToString())
-    return lambda: exercise(bs.load(path), dice, folder)
+
+    def read():
+        network = bs.load(path)
+        if is_small(network):
+            compare_with_onnx_runtime(network, path)
+        exercise(network, dice, folder)
+
+    return read
+
+
+def compare_with_onnx_runtime(network, path):
+    inputs = np.random.default_rng(0).standard_normal((2, *network.input_shape), np.float32)
+    try:
+        expected = onnx_runtime(path, inputs)
+    except Exception:  # It has no answer, and an exception class of its own for each reason.
+        return
+    # The two treat NaN differently, and round differently where huge terms cancel.
+    weights = (getattr(layer, "weights", 0) for layer in network.layers.values())
+    if np.abs(expected).max() < 1e6 and all(np.abs(each).max() < 1e6 for each in weights):
+        found = run(network, inputs).ravel()
+        assert np.allclose(found, expected.ravel(), 1e-3, 1e-3), "ONNX Runtime disagrees"
 
 
 def nir_graph(dice, folder):
@@ -186,4 +211,6 @@ READERS = {
     "onnx": onnx_model,
     "nir": nir_graph,
     "data": data_file,
+    "designs": design_file,
+    "store": sweep_store,
 }

@@ -34,7 +34,7 @@ class Dice:
 class Builder:
     """Each block adds layers behind the node ``at``, and returns the name of its last one.
 
-    ``large`` layers span several tiles of every kernel. Unless ``signed``, no weight is negative.
+    ``large`` layers span several tiles of every kernel. Only ``signed`` parameters are negative.
     """
 
     def __init__(self, dice, family, large, signed):
@@ -107,7 +107,11 @@ class Builder:
         weights /= 2 ** (math.prod(shape[1:]).bit_length() // 2)
         if shape[0] > 1 and dice.chance(0.15):
             weights[dice.between(0, shape[0] - 1)] = 0
-        bias = rng.integers(-2, 5, shape[0]) / dice.pick(8, 11) if dice.chance(0.7) else None
+        bias = (
+            rng.integers(-2 * self.signed, 5, shape[0]) / dice.pick(8, 11)
+            if dice.chance(0.7)
+            else None
+        )
         return weights if self.signed else abs(weights), bias
 
     def dense(self, at, neurons=None):

@@ -1,0 +1,90 @@
+"""The readers of text: a sweep's designs and its store, and hardware's hex dumps."""
+
+import json
+import re
+
+import numpy as np
+from damage import INTEGERS, REALS, WORDS, damage_bytes, repeats
+
+import bitspike as bs
+from bitspike._sweep._design_file import read_designs
+
+DESIGNS = [
+    'arithmetic = "float"\nlayers.dense1 = { arithmetic = "fixed", bits = [4, 8] }',
+    'arithmetic = "fixed"\nweight_bits = 4\naccumulator_bits = 12\noverflow = "wrap"\n'
+    'faults = { flip = 0.01, stuck_at_0 = 0.1, seed = 3, on = ["inputs", "weights"] }',
+    'arithmetic = "stochastic"\nlength = [16, 33]\ninputs = { kind = "philox", seed = 1 }\n'
+    'weights = { kind = "lfsr", bits = 4, taps = [4, 3], delay = 1, with_zero = false }',
+    'arithmetic = "stochastic"\nlength = 8\ncoding = "bipolar"\ninputs = "ramp"\n'
+    'adder = ["apc", { kind = "mux", select = { kind = "halton", base = 3 } }]',
+    'arithmetic = "stochastic"\nlength = 8\nstreaming = true\nstate_bits = 12\n'
+    'inputs = { kind = "table", numbers = [3, 0, 1, 2], skip = 1 }\n'
+    'weight_levels = { rounding = "floor", scale = "tensor" }',
+    'preset = "ugemm"\nlength = 16\nadder = { kind = "counter", scale = 2, depth = 8 }',
+    'preset = "geo"\nlength = 16\nadder = { kind = "or", group = 2 }',
+]
+TOKEN = re.compile(r'"[^"]*"|[\w.+-]+|\s+|.')
+NUMBERS = [str(each) for each in INTEGERS + REALS] + ["9" * 5000, "1e999", "Infinity", "NaN"]
+ODD_VALUES = ["[]", "{}", "[[]]", "[{}]", "true", "null", "1979-05-27", "[" * 2000 + "]" * 2000]
+ODD_VALUES += [json.dumps(word) for word in [*WORDS, "\0"]]
+
+NETWORK = bs.Network([bs.DenseLayer([[1, 0.5], [0.25, 1]], [0, 0.1])], (2,))
+INPUTS = np.random.default_rng(0).random((6, 2))
+
+
+def kind_of(token):
+    return "value" if token[0] in '"0123456789' else "key" if token[0].isalpha() else "mark"
+
+
+def damage_text(dice, path, known):
+    """Most tokens give way to one of their own kind, from ``known`` text or an awkward one."""
+    if dice.random() < 0.15:
+        return damage_bytes(dice, path)
+    tokens, others = TOKEN.findall(path.read_text()), TOKEN.findall(known)
+    for _ in repeats(dice):
+        kind = dice.choice(["value"] * 4 + ["key", "mark"])
+        places = [at for at, token in enumerate(tokens) if token and kind_of(token) == kind]
+        alike = [token for token in others if kind_of(token) == kind] or [""]
+        at = dice.choice(places or [0])
+        choices = [alike, NUMBERS, NUMBERS, ODD_VALUES, [f"[{tokens[at]}, 1]"]]
+        tokens[at] = dice.choice(dice.choice(choices if kind == "value" else [alike, alike, [""]]))
+    return path.write_text("".join(tokens))
+
+
+def design_file(dice, folder):
+    path = folder / "designs.toml"
+    path.write_text("".join(f"[[design]]\n{each}\n" for each in dice.sample(DESIGNS, 2)))
+    damage_text(dice, path, "\n".join(DESIGNS))
+
+    def read():
+        for design in read_designs(path):
+            if getattr(design, "length", 0) < 10**5:
+                bs.Simulator(NETWORK, design, INPUTS, "cpu").run(INPUTS)
+
+    return read
+
+
+def sweep_store(dice, folder):
+    def counts():
+        designs, labels = [bs.Float(), bs.Stochastic(2)], [0, 1] * 3
+        options = {"store": folder / "store", "device": "cpu", "block_size": 4, "progress": False}
+        table = bs.sweep(NETWORK, designs, INPUTS, labels, INPUTS, **options)
+        return table[["correct", "samples"]].to_numpy().tolist()
+
+    expected, files = counts(), sorted(folder.rglob("*.json"))
+    path, other, how = dice.choice(files), dice.choice(files), dice.randrange(10)
+    if how == 0:
+        path.write_bytes(other.read_bytes())
+    elif how == 1:
+        span = f"{dice.choice([0, 2, 4, 10**20])}-{dice.choice([0, 2, 4, 6, 7])}"
+        path.rename(other.with_name(re.sub(r"^\d+-\d+", span, other.name)))
+    elif how == 2:
+        path.unlink()
+        dice.choice([path.mkdir, lambda: path.symlink_to(path)])()
+    else:
+        damage_text(dice, path, other.read_text())
+
+    def read():
+        assert counts() == expected, "the store changed a result"
+
+    return read
