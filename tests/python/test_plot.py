@@ -144,9 +144,10 @@ def run_neurons(rng, design, **options):
     return sim.run(rng.random((3, 70, 1, 3, 4)) < 0.2, record=["conv1", "lif1"]).records
 
 
+@pytest.mark.parametrize("design", [bs.Float(), bs.Fixed()])
 @pytest.mark.parametrize("max_spikes", [1, 3])
-def test_a_raster_marks_every_spike_of_the_sample(ax, rng, max_spikes):
-    record = run_neurons(rng, bs.Float(), max_spikes=max_spikes, reset="subtract")["lif1"]
+def test_a_raster_marks_every_spike_of_the_sample(ax, rng, design, max_spikes):
+    record = run_neurons(rng, design, max_spikes=max_spikes, reset="subtract")["lif1"]
     expected = {tuple(each) for each in np.argwhere(record.output[1].reshape(70, 12))}
     trains = bs.Streams.from_bits(np.moveaxis(record.output > 0, 1, -1))
     for source in (record, trains):
@@ -166,7 +167,8 @@ def test_voltages_are_real_values_under_their_spikes(ax, rng):
     assert texts(ax.get_legend().texts) == ["7", "2"]
 
 
-def test_refusals_leave_no_figure_behind(rng):
+def test_refusals_leave_no_figure_behind(rng, cnn, images):
+    levels = bs.Simulator(cnn, bs.Fixed(), images).run(images, record="relu1").records["relu1"]
     records = run_neurons(rng, bs.Float())
     neurons, plot = records["lif1"], bs.plot
     many = pd.DataFrame([row(bs.Fixed(8), 0.5)] * 31)
@@ -185,6 +187,7 @@ def test_refusals_leave_no_figure_behind(rng):
         (lambda: plot.raster(bs.encode([1, 1], 2**20)), "at most 1,048,576 spikes"),
         (lambda: plot.raster(neurons, sample=3), "no sample 3"),
         (lambda: plot.raster(records["conv1"]), "no spikes"),
+        (lambda: plot.raster(levels), "no spikes"),
         (lambda: plot.raster(neurons.output), "a Record or Streams"),
         (lambda: plot.voltages(records["conv1"]), "no voltage"),
         (lambda: plot.voltages(neurons, neurons=12), "no neuron 12"),

@@ -32,7 +32,11 @@ def _trains(record: Record) -> Streams | NDArray[Any] | None:
     """Packed, or where a neuron can fire twice in a step, counts as (sample, step, ...)."""
     if record.spikes is not None:
         return record.spikes
-    return record.output if record.output is not None and record.output.ndim > 2 else None
+    output = record.output
+    if output is None or output.ndim < 3:
+        return None
+    are_levels = np.any(record.scales.get("output", 1) != 1) and np.abs(output).max(initial=0) > 1
+    return None if are_levels else output
 
 
 def _spike_counts(source: Record | Streams, sample: int) -> NDArray[Any]:
