@@ -95,11 +95,16 @@ std::vector<u32> halton_sequence(i64 base, int bits, i64 length) {
   return numbers;
 }
 
-std::vector<u32> lfsr_states(const Lfsr& lfsr, i64 most) {
+u32 tap_mask(const Lfsr& lfsr) {
   const auto& usual = lfsr_taps[lfsr.bits - 2];
   u32 taps = 0;
   for (const i64 tap : lfsr.taps.empty() ? Shape(usual.begin(), usual.end()) : lfsr.taps)
     taps |= (1U << tap) >> 1;
+  return taps;
+}
+
+std::vector<u32> lfsr_states(const Lfsr& lfsr, i64 most) {
+  const u32 taps = tap_mask(lfsr);
   const bool galois = lfsr.form == Lfsr::Form::Galois;
   const auto next = [&](u32 state) {
     const u32 kept = galois ? state >> 1 : state << 1 & ((1U << lfsr.bits) - 1);

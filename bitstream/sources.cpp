@@ -178,6 +178,21 @@ Generate make_generate(const Generator& generator, i64 length, Use use, int node
           rails};
 }
 
+Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
+                         const std::vector<i64>& samples) {
+  lfsr.compare_bits.reset();
+  std::vector<i64> indices(streams);
+  std::iota(indices.begin(), indices.end(), 0);
+  Generate step = make_generate(lfsr, length, Use::encode, 0, indices, inputs, 1);
+  step.rotations = {};  // They are between the register and the comparator.
+  std::vector<i32> states;
+  for (const i64 sample : samples) {
+    for (const i64 stream : indices)
+      states.push_back(static_cast<i32>(number_at(step, stream, sample, 0)));
+  }
+  return {{std::ssize(samples), streams}, std::move(states)};
+}
+
 Generator staggered(Generator generator, i64 earlier, const Generator& inputs) {
   if (auto* lfsr = std::get_if<Lfsr>(&generator)) {
     // States that are a register's width apart share no bit.

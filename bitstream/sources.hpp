@@ -34,6 +34,10 @@ std::vector<u32> first_numbers(const Source& source);
 Generate make_generate(const Generator& generator, i64 length, Use use, int node,
                        const std::vector<i64>& indices, i64 inputs, int rails);
 
+/// (samples, streams): what each stream's register holds in its first cycle. `inputs` is as above.
+Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
+                         const std::vector<i64>& samples);
+
 /// The generator for the layer that has `earlier` others before it, where all are compared in the
 /// same cycle and one sequence would correlate them. It keeps clear of `inputs`' Sobol dimension.
 Generator staggered(Generator generator, i64 earlier, const Generator& inputs);

@@ -140,6 +140,23 @@ Streams Simulator::weight_streams(const std::string& layer) const {
   return makers.at(layer)();
 }
 
+Fields detail::layer_constants(const Simulator& simulator, const std::string& layer,
+                               const std::vector<i64>& samples) {
+  simulator.network().node(layer);
+  const Program& program = simulator.built_->executor.program();
+  Fields fields = program.design.group(layer);
+  if (program.operands.contains(layer)) {
+    const auto& [top, make] = program.operands.at(layer);
+    fields.values["input_top"] = i64{top};
+    fields.values.merge(make(samples).values);
+  }
+  auto& is_real = fields.groups["signal_is_real"].values;
+  for (const Probe& probe : program.signals) {
+    if (probe.layer == layer) is_real[probe.signal] = i64{probe.element == Element::real ? 1 : 0};
+  }
+  return fields;
+}
+
 Result Simulator::run(const Inputs& inputs, const RunOptions& options) const {
   if (network().has_state() || !inputs.are_spike_trains()) {
     require_batch("the inputs", inputs, network());

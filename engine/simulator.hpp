@@ -57,6 +57,14 @@ struct RunOptions {
   bool download = true;
 };
 
+class Simulator;
+
+namespace detail {
+/// A layer's resolved design, with its `Operands` for these samples and the signals it offers.
+Fields layer_constants(const Simulator& simulator, const std::string& layer,
+                       const std::vector<i64>& samples);
+}  // namespace detail
+
 /// A network built in a design, with its weights on a device. It holds no state from run to run,
 /// and several threads may use it at once.
 class Simulator {
@@ -93,6 +101,10 @@ class Simulator {
   static Tensor<float> batch_of(const Tensor<float>& rows, const Network& network);
 
  private:
+  friend detail::Fields detail::layer_constants(const Simulator& simulator,
+                                                const std::string& layer,
+                                                const std::vector<detail::i64>& samples);
+
   struct Built;
   static Result run(const Built& built, const Inputs& inputs, const RunOptions& options);
 

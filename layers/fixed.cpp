@@ -47,6 +47,9 @@ Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer
   const Value levels = lower_levels(lowering, input, faults).value;
   const i32 weight_top = symmetric_top(design.weight_bits.value_or(design.bits));
   const WeightLevels weights = lower_weights(lowering, design, layer.weights);
+  lowering.offer_operands([held = weights.levels](const std::vector<i64>& /*samples*/) {
+    return Fields{{{"stored_levels", held}}};
+  });
 
   // A fault can make the one word that has no positive twin.
   IntConv step = make_int_conv(layer.shape, weights.levels,

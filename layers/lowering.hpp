@@ -98,6 +98,9 @@ class Lowering {
   void offer_weight_streams(std::function<Streams()> make) {
     program_.weight_streams[placement_.name] = std::move(make);
   }
+  void offer_operands(Operands make) {
+    program_.operands[placement_.name] = {placement_.inputs.value().top, std::move(make)};
+  }
   void warn(const std::string& message) {
     program_.warnings.push_back(text("layer '", placement_.name, "': ", message));
   }

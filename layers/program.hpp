@@ -69,6 +69,9 @@ struct StateSite : StateArray {
   const char* dtype() const { return number == Number::real ? "float32" : "int32"; }
 };
 
+/// Makes what hardware would load into a layer to run the samples with these indices.
+using Operands = std::function<Fields(const std::vector<i64>& samples)>;
+
 struct Program {
   i64 input_elements = 0;
   /// If the design streams, its length. Each cycle is then a step, and all have the same input.
@@ -86,6 +89,8 @@ struct Program {
   std::vector<std::string> summaries;  ///< the same in words, a line for each layer
   std::vector<std::string> warnings;
   std::map<std::string, std::function<Streams()>> weight_streams;  ///< by stochastic layer
+  /// By quantised layer, behind its top input level.
+  std::map<std::string, std::pair<i32, Operands>> operands;
 
   /// Whether its inputs and outputs are (batch, steps, ...).
   bool takes_steps() const { return cycles == 0 && !state_sites.empty(); }

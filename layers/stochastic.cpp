@@ -34,6 +34,7 @@ class Builder {
         }) {
     if (const auto warning = correlation_warning(design)) lowering.warn(*warning);
     offer_weight_streams();
+    lowering.offer_operands(stochastic_operands(design_, shape_, weights_));
   }
 
   /// The steps whose inputs are levels, and whose streams never exist whole.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "bitspike/bitstream/sequences.hpp"
 #include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/core/cpu/backends.hpp"
 #include "bitspike/layers/per_neuron.hpp"
@@ -92,6 +93,27 @@ Generator with_seeds(Generator generator, i64 streams, const std::function<i64(i
   return generator;
 }
 
+Generator input_generator(const Stochastic& design, const Convolution& shape) {
+  const auto padded_index = [&](i64 index) {
+    const auto padded = [](const Axis& axis) {
+      return i64{axis.pad_before} + axis.size + axis.pad_after;
+    };
+    const i64 row = index / shape.columns.size % shape.rows.size + shape.rows.pad_before;
+    const i64 column = index % shape.columns.size + shape.columns.pad_before;
+    return (index / shape.input_pixels() * padded(shape.rows) + row) * padded(shape.columns) +
+           column;
+  };
+  return with_seeds(design.inputs, shape.inputs(), padded_index);
+}
+
+Generator weight_generator(const Stochastic& design, const Convolution& shape,
+                           const Tensor<i32>& levels) {
+  const auto geo_place = [&](i64 index) {
+    return (levels[index] < 0 ? 37 : 67) + index % shape.fan_in() / shape.columns.kernel;
+  };
+  return with_seeds(design.weights, levels.size(), geo_place);
+}
+
 template <class T>
 Tensor<u64> run_on_host(const Step& step, const Tensor<T>& operand) {
   const Backend& backend = *cpu::backends().back();
@@ -170,20 +192,10 @@ WeightLevels lower_weight_levels(Lowering& lowering, const Stochastic& design,
 
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
                         const Value& levels, int rails) {
-  const auto padded_index = [&](i64 index) {
-    const auto padded = [](const Axis& axis) {
-      return i64{axis.pad_before} + axis.size + axis.pad_after;
-    };
-    const i64 row = index / shape.columns.size % shape.rows.size + shape.rows.pad_before;
-    const i64 column = index % shape.columns.size + shape.columns.pad_before;
-    return (index / shape.input_pixels() * padded(shape.rows) + row) * padded(shape.columns) +
-           column;
-  };
   const Generate step = explained("the inputs", [&] {
-    return make_generate(with_seeds(design.inputs, shape.inputs(), padded_index), design.length,
-                         Use::inputs, lowering.placement().node,
-                         channel_major_indices(1, shape.input_pixels(), shape.channels),
-                         shape.inputs(), rails);
+    return make_generate(
+        input_generator(design, shape), design.length, Use::inputs, lowering.placement().node,
+        channel_major_indices(1, shape.input_pixels(), shape.channels), shape.inputs(), rails);
   });
   return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
                            shape.inputs() * rails);
@@ -207,14 +219,11 @@ std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Conv
     if (const auto* given = std::get_if<GivenStreams>(&design.weights)) {
       words = wired_order(given->words, shape, rails);
     } else {
-      const auto geo_place = [&](i64 index) {
-        return (levels[index] < 0 ? 37 : 67) + index % shape.fan_in() / shape.columns.kernel;
-      };
       const std::vector<i64> indices =
           channel_major_indices(shape.filters, shape.taps(), shape.group_channels());
       std::vector<i32> held(count);
       std::ranges::transform(indices, held.begin(), [&](i64 index) { return levels[index]; });
-      words = run_on_host(make_generate(with_seeds(design.weights, count, geo_place), design.length,
+      words = run_on_host(make_generate(weight_generator(design, shape, levels), design.length,
                                         Use::weights, node, indices, shape.fan_in(), rails),
                           Tensor({count}, std::move(held)));
     }
@@ -222,6 +231,28 @@ std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Conv
     return run_on_host(
         make_corrupt(*design.faults, Use::weight_flips, node, count * rails, design.length, false),
         words);
+  };
+}
+
+Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
+                             const WeightLevels& weights) {
+  return [design, shape, levels = weights.levels](const std::vector<i64>& samples) {
+    Fields fields;
+    if (levels.size() > 0) fields.values["stored_levels"] = levels;
+    const Generator of_inputs = input_generator(design, shape);
+    if (const auto* lfsr = std::get_if<Lfsr>(&of_inputs)) {
+      fields.values["input_taps"] = i64{tap_mask(*lfsr)};
+      if (!samples.empty())
+        fields.values["seeds"] =
+            first_states(*lfsr, design.length, shape.inputs(), shape.inputs(), samples);
+    }
+    const Generator of_weights = weight_generator(design, shape, levels);
+    if (const auto* lfsr = std::get_if<Lfsr>(&of_weights)) {
+      fields.values["weight_taps"] = i64{tap_mask(*lfsr)};
+      fields.values["weight_seeds"] =
+          first_states(*lfsr, design.length, levels.size(), shape.fan_in(), {0});
+    }
+    return fields;
   };
 }
 

@@ -21,6 +21,10 @@ int lower_given_streams(Lowering& lowering, const Stochastic& design, const Conv
 std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
                                             const WeightLevels& weights, int node);
 
+/// The weights' levels, unless they are given as streams, and the taps and seeds of any LFSR.
+Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
+                             const WeightLevels& weights);
+
 /// `Gates::bias`. A stream of all ones stands for `range` times the filter's scale.
 Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
                          const WeightLevels& weights, double range);

@@ -92,6 +92,11 @@ void bind_simulator(py::module_& module) {
       .def(py::init(&make_simulator))
       .def("run", &run, WithoutGil())
       .def("weight_streams", &Simulator::weight_streams, WithoutGil())
+      .def("layer_constants",
+           [](const Simulator& simulator, const std::string& layer,
+              const std::vector<std::int64_t>& samples) {
+             return to_dict(detail::layer_constants(simulator, layer, samples));
+           })
       .def_property_readonly("warnings", &Simulator::warnings)
       .def("describe", &Simulator::describe)
       .def_property_readonly("device", &Simulator::device)
