@@ -46,7 +46,15 @@ void require_header(const Fields& header, FileKind kind) {
          header.values.contains("format") ? "a " : "an ", format);
   }
   require_version(header, "format_version", format_version);
-  if (kind == FileKind::trace) require_version(header, "numerics_version", numerics_version);
+  if (format == format_name(FileKind::trace))
+    require_version(header, "numerics_version", numerics_version);
+}
+
+Fields read_header(const std::filesystem::path& path) {
+  const Fields header = h5::open_file(path).attributes();
+  const bool is_state = !first_difference({{{"format", format_name(FileKind::state)}}}, header);
+  return read_file(path, is_state ? FileKind::state : FileKind::model,
+                   [](const h5::Group& root) { return root.attributes(); });
 }
 
 }  // namespace bitspike::detail

@@ -15,6 +15,9 @@ Fields file_header(FileKind kind);
 /// Refuses another kind of file and a newer version. A trace serves as a model or a state too.
 void require_header(const Fields& header, FileKind kind);
 
+/// That of a file of any of the kinds, checked.
+Fields read_header(const std::filesystem::path& path);
+
 /// A header and one group.
 void write_file(const std::filesystem::path& path, FileKind kind, const std::string& group,
                 const Fields& content);

@@ -1,4 +1,4 @@
-// A network as fields, and as an HDF5 model. docs/files.md specifies the format.
+// A network as fields, and as an HDF5 model. docs/traces.md specifies the format.
 
 #include <algorithm>
 

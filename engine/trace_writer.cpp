@@ -5,10 +5,14 @@
 
 namespace bitspike::detail {
 
-Fields signal_attributes(const Program& program, const Probe& probe, bool is_output) {
+std::vector<std::string> axes_of(const Program& program, const Probe& probe, bool is_output) {
   std::vector<std::string> axes = batch_axes(program, probe);
   if (is_output) std::erase(axes, "cycle");
-  Fields attributes{{{"axes", listed(axes)}}};
+  return axes;
+}
+
+Fields signal_attributes(const Program& program, const Probe& probe, bool is_output) {
+  Fields attributes{{{"axes", listed(axes_of(program, probe, is_output))}}};
   if (!probe.neurons.empty()) attributes.values["neurons"] = probe.neurons;
   if (!probe.scale.empty()) attributes.values["scale"] = probe.scale;
   return attributes;
@@ -41,6 +45,12 @@ TraceWriter::TraceWriter(const std::filesystem::path& path, const Network& netwo
       text(executor.device().name(), " (", executor.device().description(), ")");
   header.groups = {
       {"network", to_fields(network)}, {"design", executor.program().design}, {"records", {}}};
+  std::map<std::string, std::vector<std::string>> recorded;
+  for (const Probe& probe : std::span(probes).first(probes.size() - 1)) {
+    recorded[probe.layer].push_back(probe.signal);
+  }
+  for (const auto& [layer, signals] : recorded)
+    header.groups["records"].values[layer] = listed(signals);
   if (start.state != nullptr) header.groups["state"] = to_fields(*start.state);
   const h5::Group root = file_.root();
   root.write(header);

@@ -1,4 +1,4 @@
-// docs/files.md specifies the format.
+// docs/traces.md specifies the format.
 #pragma once
 
 #include "bitspike/engine/executor.hpp"
@@ -23,6 +23,8 @@ class TraceWriter {
   h5::NewFile file_;
   std::vector<h5::Dataset> datasets_;  ///< one for each probe, then the inputs
 };
+
+std::vector<std::string> axes_of(const Program& program, const Probe& probe, bool is_output);
 
 /// What a trace says about a signal, beside its values.
 Fields signal_attributes(const Program& program, const Probe& probe, bool is_output);

@@ -37,6 +37,7 @@ void bind_network(py::module_& module);
 void bind_simulator(py::module_& module);
 void bind_spike_coding(py::module_& module);
 void bind_spiking(py::module_& module);
+void bind_trace(py::module_& module);
 
 }  // namespace bitspike::bindings
 

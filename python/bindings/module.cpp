@@ -55,4 +55,5 @@ PYBIND11_MODULE(_core, module) {
   bind_simulator(module);
   bind_spike_coding(module);
   bind_spiking(module);
+  bind_trace(module);
 }

@@ -1,6 +1,5 @@
 #include "bitspike/engine/simulator.hpp"
 
-#include "bitspike/engine/verify.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
@@ -101,20 +100,6 @@ void bind_simulator(py::module_& module) {
       .def("describe", &Simulator::describe)
       .def_property_readonly("device", &Simulator::device)
       .def_property_readonly("ranges", &Simulator::ranges);
-
-  py::class_<Verification>(module, "Verification")
-      .def_readonly("ok", &Verification::ok)
-      .def_readonly("message", &Verification::message)
-      .def_readonly("layer", &Verification::layer)
-      .def_readonly("signal", &Verification::signal)
-      .def_readonly("sample", &Verification::sample)
-      .def_readonly("position", &Verification::position);
-  module.def(
-      "verify",
-      [](const std::filesystem::path& path, const std::string& device, const py::function& report) {
-        return verify(path, device, reporting(report));
-      },
-      WithoutGil());
 }
 
 }  // namespace bitspike::bindings

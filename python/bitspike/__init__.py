@@ -43,7 +43,8 @@ from ._simulator import Simulator
 from ._state import State
 from ._streams import Streams, encode
 from ._sweep import sweep
-from ._verify import Verification, verify
+from ._trace import Trace
+from ._verify import Verification, assert_replays, compare, verify
 from .metrics import scc
 
 __version__ = _version
@@ -93,10 +94,13 @@ __all__ = [
     "SumPoolLayer",
     "Table",
     "TanhLayer",
+    "Trace",
     "TransposeLayer",
     "Verification",
     "adders",
+    "assert_replays",
     "circuits",
+    "compare",
     "devices",
     "diagnose",
     "encode",

@@ -88,3 +88,8 @@ def faults_fields(faults: Faults) -> dict[str, Any]:
         "seed": _arguments.integer("seed", faults.seed),
         **{place: place in faults.on for place in _PLACES},
     }
+
+
+def faults_of(saved: dict[str, Any]) -> Faults:
+    numbers = {name: value for name, value in saved.items() if name not in _PLACES}
+    return Faults(**numbers, on=[place for place in _PLACES if saved[place]])

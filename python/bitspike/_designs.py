@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from . import _arguments, _core, adders
-from ._design_parts import Faults, Levels, faults_fields, levels_fields
+from ._design_parts import Faults, Levels, faults_fields, faults_of, levels_fields
 from ._generators import Generator, Sobol, generator_fields, generator_of
 from ._html import html_table
 from ._streams import Coding, Streams
@@ -207,16 +207,48 @@ def _preset(name: str, length: int, coding: Coding) -> Stochastic:
     saved = _core.preset(
         name, _arguments.integer("length", length), _arguments.word("coding", coding)
     )
-    options = saved["adder_options"]
+    return _stochastic_of(saved)
+
+
+def _integer_choices(saved: dict[str, Any]) -> dict[str, Any]:
+    choices = {each.name: saved[each.name] for each in fields(_IntegerDesign) if each.name in saved}
+    if "faults" in choices:
+        choices["faults"] = faults_of(choices["faults"])
+    if "fold_batch_norm" in choices:
+        choices["fold_batch_norm"] = bool(choices["fold_batch_norm"])
+    return choices
+
+
+def _stochastic_of(saved: dict[str, Any]) -> Stochastic:
+    weights = saved["weights"]
     return Stochastic(
-        length,
+        saved["length"],
         inputs=generator_of(saved["inputs"]),
-        weights=generator_of(saved["weights"]),
-        coding=coding,
+        weights=Streams.from_words(weights["words"], weights["length"])
+        if weights["generator"] == "Streams"
+        else generator_of(weights),
+        coding=saved["coding"],
         multiplier=saved.get("product", "gate"),
-        adder=adders.Or("column") if "by_column" in options else adders.Counter(**options),
-        input_levels=Levels(**saved["input_levels"]),
-        weight_levels=Levels(**saved["weight_levels"]),
+        adder=adders._adder_of(saved["adder"], saved.get("adder_options", {})),
+        input_levels=Levels(**saved.get("input_levels", {})),
+        weight_levels=Levels(**saved.get("weight_levels", {})),
+        streaming=bool(saved.get("streaming")),
+        **_integer_choices(saved),
+    )
+
+
+def design_of(saved: dict[str, Any]) -> Design:
+    if saved["arithmetic"] == "float":
+        return Float()
+    if saved["arithmetic"] == "stochastic":
+        return _stochastic_of(saved)
+    bits, weight_bits = saved["activation_bits"], saved["weight_bits"]
+    return Fixed(
+        bits,
+        weight_bits=None if weight_bits == bits else weight_bits,
+        accumulator_bits=saved.get("accumulator_bits"),
+        overflow=saved["overflow"],
+        **_integer_choices(saved),
     )
 
 

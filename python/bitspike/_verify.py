@@ -1,33 +1,61 @@
-"""Replay a trace."""
+"""Hold a trace against a replay, a simulator or another trace."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from . import _arguments, _core
 from ._devices import Device, device_name
 from ._progress import progress_bar
+from ._simulator import Simulator
+from ._trace import Trace
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
-    """Whether a trace replayed to the same bits. It is true if ``ok`` is."""
+    """Whether two sides have the same bits, or where they first differ. It is true if ``ok`` is.
+
+    >>> net = bs.Network([bs.ReluLayer()], input_shape=(1,))
+    >>> _ = bs.Simulator(net, bs.Float()).run([[1]], trace="run.h5")
+    >>> print(bs.verify("run.h5", "cpu:scalar"))
+    the same bits on cpu:scalar (samples: 1, signals: 1)
+    """
 
     ok: bool
     message: str
     """One line: what was compared, or the first difference with both values."""
-    layer: str | None
+    layer: str | None = None
     """The first layer with a signal that differs."""
-    signal: str | None
+    signal: str | None = None
     """The name of that signal."""
-    sample: int | None
+    sample: int | None = None
     """Its first differing sample, as an index in the whole data set."""
-    position: tuple[int, ...] | None
-    """The first differing position in that sample."""
+    position: tuple[int, ...] | None = None
+    """The first differing position in that sample, as the trace holds it."""
+    bit: int | None = None
+    """The lowest bit that differs in the element there."""
+    step: int | None = None
+    """Its step, counted within the run, if the signal has steps."""
+    cycle: int | None = None
+    """Its cycle, if the signal has cycles."""
+    neuron: int | None = None
+    """Its neuron, counted row-major, if the signal is spikes."""
+    values: tuple[float, float] | None = None
+    """What the (first) trace and the other side have there. Of streams and spikes, the two bits."""
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __str__(self) -> str:
         return self.message
+
+
+def _verification(found: dict[str, Any]) -> Verification:
+    found["message"] = _decoded(found["message"])
+    return Verification(**{key: tuple(v) if isinstance(v, list) else v for key, v in found.items()})
+
+
+def _decoded(message: bytes) -> str:
+    return message.decode(errors="backslashreplace")
 
 
 def verify(
@@ -37,14 +65,59 @@ def verify(
 
     Any differing value gives ``ok=False``. Only a file that cannot be read as a trace raises
     ``OSError``.
+
+    >>> net = bs.Network([bs.ReluLayer()], input_shape=(1,))
+    >>> _ = bs.Simulator(net, bs.Float()).run([[1]], trace="run.h5")
+    >>> bs.verify("run.h5").ok
+    True
     """
     with progress_bar("verifying", _arguments.flag("progress", progress)) as report:
         found = _core.verify(_arguments.path("path", path), device_name(device), report)
-    return Verification(
-        ok=found.ok,
-        message=found.message,
-        layer=found.layer,
-        signal=found.signal,
-        sample=found.sample,
-        position=None if found.position is None else tuple(found.position),
-    )
+    return _verification(found)
+
+
+def compare(a: _arguments.PathLike | Trace, b: _arguments.PathLike | Trace) -> Verification:
+    """Compare all that two traces hold but who wrote them, in bounded memory.
+
+    The message says whether their networks, designs, inputs, shapes or sets of signals differ.
+    Even then, the signals and samples that they have in common are searched for the first bit.
+
+    >>> net = bs.Network([bs.DenseLayer([[1.0]])], input_shape=(1,))
+    >>> for seed in (1, 2):
+    ...     sim = bs.Simulator(net, bs.Stochastic(64, inputs=bs.Philox(seed)), ranges={"dense1": 1})
+    ...     _ = sim.run([[0.5]], record={"dense1": "streams"}, trace=f"seed{seed}.h5")
+    >>> found = bs.compare("seed1.h5", "seed2.h5")
+    >>> found.layer, found.signal, found.sample, found.cycle, found.values
+    ('dense1', 'streams', 0, 2, (1, 0))
+    """
+    first = a if isinstance(a, Trace) else Trace(_arguments.path("a", a))
+    second = b if isinstance(b, Trace) else Trace(_arguments.path("b", b))
+    return _verification(_core.compare(first._native, second._native))
+
+
+def assert_replays(
+    path: _arguments.PathLike,
+    simulator: Simulator | None = None,
+    *,
+    device: str | Device | None = None,
+) -> None:
+    """Raise ``AssertionError`` with the first difference, unless a trace replays. It is for tests.
+
+    By itself, it is ``verify`` on ``device``, by default "auto". With ``simulator``, that must
+    write the very same trace when it is run on the trace's inputs.
+
+    >>> sim = bs.Simulator(bs.Network([bs.ReluLayer()], input_shape=(1,)), bs.Float())
+    >>> _ = sim.run([[1]], trace="run.h5")
+    >>> bs.assert_replays("run.h5")
+    >>> bs.assert_replays("run.h5", sim)
+    """
+    __tracebackhide__ = True
+    against: str | _core.Simulator
+    if simulator is None:
+        against = device_name("auto" if device is None else device)
+    elif device is None:
+        against = _arguments.instance("simulator", simulator, Simulator, "a Simulator")._native
+    else:
+        raise ValueError("a simulator runs on its own device, so it takes no other")
+    if failure := _core.replay_failure(_arguments.path("path", path), against):
+        raise AssertionError(_decoded(failure))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _arguments, _core
-from ._generators import Generator, Sobol, generator_fields
+from ._generators import Generator, Sobol, generator_fields, generator_of
 
 __all__ = ["Apc", "Counter", "Exact", "Mux", "Or"]
 
@@ -93,3 +93,13 @@ def _fields(adder: _AnyAdder) -> dict[str, Any]:
         return {"adder": adder}
     _arguments.instance("adder", adder, _Adder, "a word such as 'or', or one of bs.adders")
     return {"adder": type(adder).__name__.lower(), "adder_options": adder._options()}
+
+
+def _adder_of(word: Any, options: dict[str, Any]) -> _AnyAdder:
+    if "by_column" in options:
+        return Or("column")
+    if word == "mux":
+        return Mux(generator_of(options["select"]))
+    if word == "counter":
+        return Counter(**options | {"bias_input": bool(options["bias_input"])})
+    return {"exact": Exact, "or": Or}[word](**options) if options else word

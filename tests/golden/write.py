@@ -149,6 +149,14 @@ def faults():
     )
 
 
+def streams():
+    rng = np.random.default_rng(6)
+    inputs = rng.normal(size=(3, 5))
+    network = bs.Network({"a/b": bs.DenseLayer(rng.normal(size=(2, 5)))}, (5,))
+    return network, bs.Stochastic(128), inputs, inputs
+
+
+RECORDS = {"streams": {"a/b": ["levels", "streams", "cycle_counts", "counts"]}}
 CASES = {
     case.__name__: case
     for case in (
@@ -165,6 +173,7 @@ CASES = {
         spiking_float,
         spiking_stochastic,
         streaming,
+        streams,
     )
 }
 
@@ -180,4 +189,4 @@ if __name__ == "__main__":
         network, design, calibration, inputs = CASES[name]()
         simulator = bs.Simulator(network, design, calibration, options.device)
         state = simulator.run(calibration).state
-        simulator.run(inputs, record=network.names, trace=trace, state=state)
+        simulator.run(inputs, record=RECORDS.get(name, network.names), trace=trace, state=state)

@@ -14,7 +14,8 @@ MODULES = [
 ]
 
 
-def test_docstring_examples():
+def test_docstring_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     outcomes = [
         doctest.testmod(importlib.import_module(name), extraglobs={"bs": bs, "np": np})
         for name in MODULES

@@ -9,6 +9,7 @@ import pytest
 
 import bitspike as bs
 from reference import assert_same_bits
+from trace_files import flip_bit
 
 GOLDEN = sorted((Path(__file__).parents[1] / "golden").glob("*.h5"))
 
@@ -31,16 +32,9 @@ def datasets(group):
     return [group[name] for name in names if isinstance(group[name], h5py.Dataset)]
 
 
-def flip_lowest_bit(path, name, position):
-    with h5py.File(path, "r+") as file:
-        value = np.array(file[name][position])
-        file[name][position] = (value.view(f"u{value.itemsize}") ^ np.uint8(1)).view(value.dtype)
-
-
 @pytest.mark.parametrize("golden", GOLDEN, ids=lambda path: path.stem)
 def test_golden_traces_replay(device, golden):
-    replay = bs.verify(golden, device)
-    assert replay.ok, replay.message
+    bs.assert_replays(golden, device=device)
 
 
 def test_a_trace_is_plain_hdf5(trace, simulator, images):
@@ -70,17 +64,17 @@ def test_one_changed_value_in_any_signal_is_found(tmp_path, rng, repository):
     for name, shape in shapes.items():
         changed = shutil.copy(golden, tmp_path / "changed.h5")
         sample, *position = (int(rng.integers(size)) for size in shape)
-        flip_lowest_bit(changed, name, (sample, *position))
+        flip_bit(changed, name, (sample, *position))
         found = bs.verify(changed, "cpu")
         assert (found.ok, f"/records/{found.layer}/{found.signal}") == (False, name)
         assert (found.sample, found.position) == (sample, tuple(position))
 
 
 def test_the_first_layer_that_differs_is_named(trace):
-    flip_lowest_bit(trace, "outputs", (0, 0))
+    flip_bit(trace, "outputs", (0, 0))
     assert bs.verify(trace).layer == "dense1"
-    flip_lowest_bit(trace, "records/relu1/output", (5, 0, 0, 0))
-    flip_lowest_bit(trace, "records/relu1/output", (3, 1, 2, 4))
+    flip_bit(trace, "records/relu1/output", (5, 0, 0, 0))
+    flip_bit(trace, "records/relu1/output", (3, 1, 2, 4))
     assert "'relu1' differs in records/relu1/output, sample 103, position (1, 2, 4)" in str(
         bs.verify(trace)
     )
@@ -146,7 +140,7 @@ simulator.run(np.random.default_rng(0).random((99, 2, 9, 10)), trace=sys.argv[1]
     assert (trace.read_bytes(), list(trace.parent.iterdir())) == (before, [trace])
 
 
-@pytest.mark.parametrize("read", [bs.load, bs.verify])
+@pytest.mark.parametrize("read", [bs.load, bs.verify, bs.Trace])
 def test_unreadable_files_are_named(tmp_path, trace, read):
     content = trace.read_bytes()
     (tmp_path / "cut.h5").write_bytes(content[: len(content) // 2])

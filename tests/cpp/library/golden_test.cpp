@@ -12,8 +12,7 @@ TEST_P(Golden, TracesReplay) {
   int traces = 0;
   for (const auto& file : std::filesystem::directory_iterator(GOLDEN_FOLDER)) {
     if (file.path().extension() != ".h5") continue;
-    const Verification replay = verify(file.path(), backend().name());
-    EXPECT_TRUE(replay.ok) << file.path() << ": " << replay.message;
+    EXPECT_NO_THROW(assert_replays(file.path(), backend().name()));
     ++traces;
   }
   EXPECT_GT(traces, 0);
