@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from . import _core, _run_command
+from . import _core, _run_command, _show_command
 from ._demo import run_demo
 from ._devices import devices, set_threads
+from ._html import printable
 from ._sweep import command as _sweep_command
-from ._verify import verify
+from ._verify import Verification, compare, verify
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,8 +24,15 @@ def _demo(options: argparse.Namespace) -> bool:
 
 
 def _verify(options: argparse.Namespace) -> bool:
-    found = verify(options.trace, options.device, progress=sys.stderr.isatty())
-    print(f"{'ok' if found.ok else 'MISMATCH'}: {found.message}")
+    return _verdict(verify(options.trace, options.device, progress=sys.stderr.isatty()))
+
+
+def _compare(options: argparse.Namespace) -> bool:
+    return _verdict(compare(options.a, options.b))
+
+
+def _verdict(found: Verification) -> bool:
+    print(f"{'ok' if found.ok else 'MISMATCH'}: {printable(found.message)}")
     return found.ok
 
 
@@ -59,6 +67,11 @@ def _parser() -> argparse.ArgumentParser:
     _sweep_command.add_arguments(sweep)
     replay = command("verify", _verify, "replay a trace and compare every recorded bit")
     replay.add_argument("trace", help="an HDF5 trace")
+    pair = command("compare", _compare, "find the first bit that differs between two traces")
+    pair.add_argument("a", help="an HDF5 trace")
+    pair.add_argument("b", help="another")
+    show = command("show", _show_command.show, "summarise a trace, a model or a state")
+    _show_command.add_arguments(show)
     command("devices", _devices, "list the devices, and say why one is missing")
     for each in (demo, run, sweep, replay):
         each.add_argument("--device", default="auto", help="auto, cpu, gpu or a listed name")
@@ -75,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             set_threads(options.threads)
         return 0 if options.action(options) else 1
     except (ValueError, TypeError, OSError, RuntimeError, MemoryError, ImportError) as error:
-        print("bitspike:", " ".join(str(error).splitlines()), file=sys.stderr)
+        print("bitspike:", printable(" ".join(str(error).splitlines())), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("bitspike: interrupted", file=sys.stderr)

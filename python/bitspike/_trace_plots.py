@@ -1,0 +1,85 @@
+"""The pictures of one sample that a trace's signals allow, as PNG files."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import plot
+from ._extras import needing
+from ._html import Row, printable
+from ._layers import Layer
+from ._neurons import LifLayer
+from ._record import Record
+from ._streams import Streams
+from ._trace import Trace
+from ._whole_file import replacing
+from .plot._axes import literal
+
+_MOST_STREAMS = 16
+_MOST_VOLTAGES = 4
+_LONGEST_NAME = 40
+
+
+def write_plots(trace: Trace, row: int, folder: Path) -> list[Row]:
+    """A line for each picture: its file, or why it has none."""
+    with needing("matplotlib", "--plots"):
+        from matplotlib.figure import Figure
+    layers = trace.network.layers
+    numbers = {name: f"{index:0{len(str(len(layers)))}}" for index, name in enumerate(layers)}
+    lines: list[Row] = []
+    for name, signals in trace.signals.items():
+        drawn = {"streams", "bits", "spikes", "voltage"}
+        if _fires(layers[name]):
+            drawn.add("output")
+        if not (wanted := drawn.intersection(signals)):
+            continue
+        # The layer's number keeps names apart that differ only in case, or in what is replaced.
+        stem = f"{numbers[name]}-{re.sub(r'[^A-Za-z0-9_]', '_', name)[:_LONGEST_NAME]}"
+        for kind, draw in _pictures(trace.read(name, signals=wanted, rows=row)):
+            figure = Figure((7.2, 5.8 if kind == "correlation" else 4.2), layout="constrained")
+            try:
+                ax = draw(ax=figure.subplots())
+            except ValueError as error:
+                lines.append((name, kind, f"left out: {error}"))
+                continue
+            title = f"{printable(name, _LONGEST_NAME)}, sample {trace.first_sample + row}"
+            ax.set_title(literal(title))
+            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(file := folder / f"{stem}-{kind}.png") as unfinished:
+                figure.savefig(unfinished, dpi=120)
+            lines.append((name, kind, file))
+    return lines or [("none: the trace has no streams, spikes or voltages",)]
+
+
+def _fires(layer: Layer) -> bool:
+    return isinstance(layer, LifLayer) and layer.threshold is not None
+
+
+def _pictures(record: Record) -> Iterator[tuple[str, Callable[..., Any]]]:
+    streams = record.streams
+    if record.bits is not None and record.bits.shape[1] > 0:
+        streams = Streams.from_bits(np.moveaxis(record.bits[0] != 0, 0, -1))
+    if streams is not None:
+        some = _some_streams(streams)
+        yield "streams", partial(plot.streams, some)
+        yield "correlation", partial(plot.correlation, some)
+    if record.spikes is not None or record.output is not None:
+        yield "raster", partial(plot.raster, record)
+    if record.voltage is not None and record.voltage.size > 0:
+        swing = record.voltage[0].std(axis=0).ravel()
+        liveliest = np.sort(np.argsort(-swing, kind="stable")[:_MOST_VOLTAGES])
+        yield "voltages", partial(plot.voltages, record, neurons=liveliest.tolist())
+
+
+def _some_streams(streams: Streams) -> dict[str, Streams]:
+    """Spread evenly over those that change, since most of an image's are empty."""
+    counts = streams.counts()
+    changing = np.flatnonzero((counts > 0) & (counts < streams.length))
+    among = changing if len(changing) else np.arange(counts.size)
+    chosen = among[np.linspace(0, len(among) - 1, min(len(among), _MOST_STREAMS), dtype=int)]
+    places = np.transpose(np.unravel_index(chosen, streams.shape)).tolist()
+    return {str(place): streams[tuple(place)] for place in places}
