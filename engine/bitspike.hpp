@@ -13,6 +13,7 @@
 #include "bitspike/engine/readout.hpp"
 #include "bitspike/engine/simulator.hpp"
 #include "bitspike/engine/spike_counts.hpp"
+#include "bitspike/engine/trace.hpp"
 #include "bitspike/engine/verify.hpp"
 #include "bitspike/layers/activations.hpp"
 #include "bitspike/layers/batch_norm.hpp"
