@@ -1,11 +1,15 @@
 """Each of ``READERS`` writes a damaged file into a folder, and returns the call that reads it."""
 
+import argparse
+import contextlib
 import gzip
+import io
 import json
 import math
 import shutil
 import struct
 from functools import cache
+from operator import attrgetter, methodcaller
 from pathlib import Path
 
 import h5py
@@ -17,7 +21,7 @@ from damage_onnx import damage_onnx
 from text_readers import design_file, sweep_store
 
 import bitspike as bs
-from bitspike import _nir, _onnx  # noqa: F401  (or else each child process would import them)
+from bitspike import _nir, _onnx, _show_command  # noqa: F401  (each child would import them anew)
 from bitspike._data_files import read_array
 from onnx_graphs import onnx_runtime, run
 
@@ -136,6 +140,37 @@ def verify(dice, folder):
     return read
 
 
+def trace(dice, folder):
+    source = dice.choice(TRACES)
+    path = copied(source, folder)
+    is_checksummed = damage_either_way(dice, path, trace_words())
+
+    def show(opened):
+        with contextlib.redirect_stdout(io.StringIO()):
+            _show_command.show(argparse.Namespace(file=opened.path, plots=None, sample=None))
+
+    def compare(opened):
+        found = bs.compare(*dice.sample([source, opened], 2))
+        assert found.ok or not is_checksummed, f"damage was taken for a result: {found}"
+
+    def read_records(opened):
+        return [(each.output, each.spikes) for each in opened.records.values()]
+
+    def read():
+        opened, refusals = bs.Trace(path), []
+        parts = [attrgetter(n) for n in ("inputs", "labels", "durations", "outputs", "accuracy")]
+        # That one part is refused says nothing about the others.
+        for part in (show, compare, read_records, methodcaller("simulator", "cpu"), *parts):
+            try:
+                part(opened)
+            except (ValueError, TypeError, OSError) as error:
+                refusals.append(error)
+        if refusals:
+            raise refusals[0]
+
+    return read
+
+
 def onnx_model(dice, folder):
     path = copied(dice.choice(sorted(TESTS.glob("exports/*.onnx"))), folder)
     if dice.random() < 0.15:
@@ -208,6 +243,7 @@ READERS = {
     "model": model,
     "state": state,
     "verify": verify,
+    "trace": trace,
     "onnx": onnx_model,
     "nir": nir_graph,
     "data": data_file,

@@ -4,6 +4,7 @@ The saved ones are the record of what bitspike computes, so an existing file is 
 """
 
 import argparse
+from collections import namedtuple
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import bitspike as bs
+
+# A network with state starts from where its calibration data leaves it. The options are of the run.
+Case = namedtuple("Case", "network design calibration inputs spikes options", defaults=(None, {}))
 
 
 def demo_gpu():
@@ -153,27 +157,107 @@ def streams():
     rng = np.random.default_rng(6)
     inputs = rng.normal(size=(3, 5))
     network = bs.Network({"a/b": bs.DenseLayer(rng.normal(size=(2, 5)))}, (5,))
-    return network, bs.Stochastic(128), inputs, inputs
+    record = {"a/b": ["levels", "streams", "cycle_counts", "counts"]}
+    return Case(network, bs.Stochastic(128), inputs, inputs, options={"record": record})
 
 
-RECORDS = {"streams": {"a/b": ["levels", "streams", "cycle_counts", "counts"]}}
+def unipolar_gpu():
+    rng = np.random.default_rng(7)
+    layers = [
+        bs.ConvLayer(rng.random((3, 2, 2, 2)), rng.uniform(0, 0.3, 3), pads=(1, 0)),
+        bs.FlattenLayer(),
+        bs.DenseLayer(rng.random((4, 24))),
+    ]
+    counter = bs.adders.Counter(4, depth=6, bias_input=True)
+    own = bs.Stochastic(40, coding="unipolar", multiplier="conditional", adder=bs.adders.Or(5))
+    inputs = bs.Philox(4, sharing="input")
+    design = bs.Stochastic(
+        70, inputs=inputs, coding="unipolar", adder=counter, layers={"dense1": own}
+    )
+    images = rng.random((3, 2, 3, 3))
+    record = {name: ["streams", "cycle_counts", "counts"] for name in ("conv1", "dense1")}
+    options = {"record": record, "labels": [0, 3, 1], "first_sample": 2**32 - 3}
+    return Case(bs.Network(layers, (2, 3, 3)), design, images, images, options=options)
+
+
+def given_streams_gpu():
+    rng = np.random.default_rng(8)
+    weights, inputs = (bs.Streams.from_bits(rng.random((n, 70, 65)) < 0.6) for n in (5, 3))
+    network = bs.Network([bs.DenseLayer(np.ones((5, 70)), rng.normal(size=5))], (70,))
+    return network, bs.Stochastic(65, weights=weights, coding="bipolar"), np.ones((1, 70)), inputs
+
+
+def fixed_gpu():
+    """Wide enough for tensor cores."""
+    rng = np.random.default_rng(9)
+    layers = [
+        bs.ConvLayer(rng.integers(-3, 4, (33, 8, 3, 3)), rng.normal(size=33), pads=1),
+        bs.ReluLayer(),
+        bs.MaxPoolLayer(3),
+        bs.FlattenLayer(),
+        bs.DenseLayer(rng.integers(-3, 4, (36, 33))),
+        bs.ReshapeLayer((1, 4, 9)),
+        bs.MaxPoolLayer(2),
+    ]
+    images = rng.normal(size=(2, 8, 3, 4))
+    options = {"record": {"conv1": "sums", "dense1": "sums"}}
+    return Case(bs.Network(layers, (8, 3, 4)), bs.Fixed(8), images, images, options=options)
+
+
+def float_corners_gpu():
+    layers = {
+        "relu": bs.ReluLayer(),
+        "leaky": bs.LeakyReluLayer(),
+        "sigmoid": bs.SigmoidLayer(),
+        "tanh": bs.TanhLayer(),
+        "softmax": bs.SoftmaxLayer(),
+        "inverse": bs.ElementwiseLayer("divide", 1, constant_first=True),
+        "dense": bs.DenseLayer([[0.3, -0.7], [1e-20, 1e20]]),
+    }
+    edges = [edge for name in layers for edge in (("input", name), (name, "all"))]
+    network = bs.Network(layers | {"all": bs.ConcatLayer()}, (2,), edges=edges)
+    corners = [0, -0.0, 1e-45, -1e-39, 1, -88, 104, 3e38, np.inf, -np.inf, np.nan]
+    inputs = np.array(list(pairwise(corners)))
+    return network, bs.Float(), inputs, inputs
+
+
+def spike_trains_gpu():
+    rng = np.random.default_rng(10)
+    layers = {
+        "in": bs.DenseLayer(rng.integers(-4, 6, (33, 70)) / 16),
+        "lif": bs.LifLayer(0.9, current_decay=0.5, reset="subtract", refractory=1),
+        "out": bs.DenseLayer(rng.integers(-4, 6, (3, 33)) / 8),
+        "fire": bs.LifLayer(preset="spikingjelly"),
+    }
+    edges = [*pairwise(["input", *layers]), ("lif", "back"), ("back", "lif")]
+    layers["back"] = bs.DenseLayer(rng.integers(-2, 2, (33, 33)) / 8)
+    before, trains = (bs.Streams.from_bits(rng.random((2, 70, 9)) < 0.3) for _ in range(2))
+    options = {"record": ["lif", "out"], "labels": [0, 2], "durations": [9, 6]}
+    return Case(bs.Network(layers, (70,), edges=edges), bs.Fixed(8), before, trains, 1, options)
+
+
 CASES = {
     case.__name__: case
     for case in (
         adders,
         demo_gpu,
         faults,
-        presets,
         fixed,
+        fixed_gpu,
         float_cnn,
+        float_corners_gpu,
         float_layers,
         generators,
+        given_streams_gpu,
+        presets,
         sequences,
+        spike_trains_gpu,
         spiking_fixed,
         spiking_float,
         spiking_stochastic,
         streaming,
         streams,
+        unipolar_gpu,
     )
 }
 
@@ -181,12 +265,19 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=CASES)
     parser.add_argument("--device", default="auto")
-    options = parser.parse_args()
-    for name in options.names:
+    parser.add_argument("--parts", action="store_true", help="also its model and starting state")
+    arguments = parser.parse_args()
+    for name in arguments.names:
         trace = Path(__file__).with_name(f"{name}.h5")
         if trace.exists():
             parser.error(f"{trace} exists")
-        network, design, calibration, inputs = CASES[name]()
-        simulator = bs.Simulator(network, design, calibration, options.device)
+        network, design, calibration, inputs, spikes, options = Case(*CASES[name]())
+        simulator = bs.Simulator(
+            network, design, calibration, arguments.device, input_spikes=spikes
+        )
         state = simulator.run(calibration).state
-        simulator.run(inputs, record=RECORDS.get(name, network.names), trace=trace, state=state)
+        simulator.run(inputs, trace=trace, state=state, **{"record": network.names, **options})
+        if arguments.parts:
+            trace.with_suffix("").mkdir()
+            network.save(trace.with_suffix("") / "model.h5")
+            state.save(trace.with_suffix("") / "state.h5")
