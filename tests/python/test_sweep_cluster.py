@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import WorkerPlugin
+from distributed import Future, WorkerPlugin
 
 import bitspike as bs
 from bitspike import _core
@@ -179,6 +179,24 @@ def test_ctrl_c_cancels_what_has_not_started(client, watching, tmp_path, monkeyp
     (tmp_path / "go").touch()
     wait_until_idle(client)
     assert len(watch.blocks()) < len(ALL_BLOCKS) / 2
+
+
+def test_the_commands_workers_leave_ctrl_c_to_it(client):
+    workers = client.run(os.getpid)
+    client.run(lambda: signal.raise_signal(signal.SIGINT))
+    assert bs.sweep(**problem(designs=DESIGNS[:1]), executor=client)["error"].isna().all()
+    assert client.run(os.getpid) == workers
+
+
+def test_a_sweep_that_the_cluster_cancels_says_so(client, watching, tmp_path, monkeypatch):
+    watching(pause_after_eight_blocks)
+
+    def cancel(*_):
+        client.cancel([Future(key, client) for key in list(client.futures)])
+
+    monkeypatch.setattr(Store, "keep", cancel)
+    with pytest.raises(RuntimeError, match="the cluster cancelled the sweep"):
+        bs.sweep(**problem(), executor=client, store=tmp_path / "store")
 
 
 def test_a_killed_driver_repeats_no_finished_block(client, watching, tmp_path):

@@ -116,6 +116,7 @@ def test_a_table_that_cannot_be_written_leaves_the_old_one(command, monkeypatch)
         ("--block-size 0", "--block-size must be at least 1"),
         ("--workers 0", "--workers must be from 1 to 256"),
         ("--workers 1 --scheduler nowhere", "not allowed with"),
+        ("--scheduler=", "--scheduler needs an address"),
         ("--steps 2", "--steps is for a network with state"),
     ],
 )
@@ -218,6 +219,7 @@ STOCHASTIC = '[[design]]\narithmetic = "stochastic"\nlength = 8\n'
         (SMALL.encode("utf-16"), "save it as UTF-8"),
         (SMALL.encode("cp1252"), "save it as UTF-8"),
         (SMALL.replace('"float"', "“float”"), "as TOML.*line 3"),
+        (SMALL.replace("= [", "=\xa0["), r"as TOML.*line 7.*length =\\xa0\["),
         ("a = " + "[" * 5000, "as TOML"),
         ("a = " + "9" * 5000, "as TOML"),
         ("", r"no design; each goes under a line \[\[design\]\]"),

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
 from .. import _arguments
@@ -37,6 +38,8 @@ def run_on_cluster(client: "Client", job: Job, blocks: Sequence[Block], device: 
         for own, _ in suspects:
             for left, error in (yield from _attempt(client, runner, own)):
                 yield left[0], failure(error)
+    except CancelledError as error:
+        raise RuntimeError(f"the cluster cancelled the sweep: {error}") from error
     finally:
         _cancel(client, [runner])
 

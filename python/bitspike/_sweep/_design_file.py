@@ -1,6 +1,7 @@
 """Read designs from a TOML file. Its keys are the arguments that Python takes."""
 
 import inspect
+import re
 import reprlib
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -27,13 +28,17 @@ _GENERATORS = {name.lower(): kind for name, kind in GENERATORS.items()}
 
 def read_designs(file: Path) -> list[Design]:
     try:
-        document = tomllib.loads(file.read_text("utf-8-sig"))
+        text = file.read_text("utf-8-sig")
+        document = tomllib.loads(text)
     except OSError as error:
         raise OSError(f"cannot read '{file}': {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ValueError(f"cannot read '{file}': save it as UTF-8 ({error})") from error
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"cannot read '{file}' as TOML: {error}") from error
+        # The line's repr shows what an editor hides, such as a no-break space.
+        at = re.search(r"\(at line (\d+)", str(error))
+        line = ": " + repr(text.split("\n")[int(at[1]) - 1][:100]) if at else ""
+        raise ValueError(f"cannot read '{file}' as TOML: {error}{line}") from error
     with _within(f"'{file}'"):
         return _designs(document)
 
@@ -70,8 +75,8 @@ def _design(value: Any) -> Design:
 def _of_kind(value: Any, key: str, kinds: Mapping[str, Callable[..., Any]]) -> Any:
     given = _table(value, key)
     if key not in given:
-        found = ", ".join(given) or "no key"
-        raise ValueError(f"'{key}' is missing beside {found}; it is one of {', '.join(kinds)}")
+        found = f" beside {', '.join(given)}" if given else ""
+        raise ValueError(f"'{key}' is missing{found}; it is one of {', '.join(kinds)}")
     return _made(_choose(key, given.pop(key), kinds), given)
 
 

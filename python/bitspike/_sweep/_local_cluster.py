@@ -1,5 +1,6 @@
 """The worker processes of ``bitspike sweep --workers``."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,14 +10,16 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from .._devices import set_threads, threads
 
 
-class _Threads(WorkerPlugin):  # type: ignore[misc]
+class _Setup(WorkerPlugin):  # type: ignore[misc]
     """As a plugin it also reaches a worker that is started again."""
 
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self, thread_count: int) -> None:
+        self._thread_count = thread_count
 
     def setup(self, worker: Any) -> None:
-        set_threads(self._count)
+        set_threads(self._thread_count)
+        # A terminal sends Ctrl-C to every process, but it is the command that stops its workers.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
@@ -32,5 +35,5 @@ def local_client(workers: int) -> Iterator[Client]:
         scheduler_kwargs={"dashboard": False},
     )
     with cluster, Client(cluster) as client:
-        client.register_plugin(_Threads(max(1, threads() // workers)))
+        client.register_plugin(_Setup(max(1, threads() // workers)))
         yield client

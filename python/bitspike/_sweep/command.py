@@ -79,6 +79,8 @@ def _check(options: argparse.Namespace) -> None:
         raise ValueError(f"'{options.table}' is the file of designs, which --table would destroy")
     if options.workers is not None and not 1 <= options.workers <= _MOST_WORKERS:
         raise ValueError(f"--workers must be from 1 to {_MOST_WORKERS}, not {options.workers}")
+    if options.scheduler == "":
+        raise ValueError("--scheduler needs an address, such as tcp://HOST:8786")
     if options.scheduler is not None and options.threads is not None:
         raise ValueError("--threads is for this machine, so it cannot go with --scheduler")
 
