@@ -1,8 +1,20 @@
 cmake_minimum_required(VERSION 3.25)
-project(bitspike VERSION 0.1.0 LANGUAGES C CXX)
+project(bitspike VERSION 0.1.0 LANGUAGES NONE)
+
+function(require_package found what package)
+  if(NOT found)
+    message(FATAL_ERROR "bitspike needs ${what}. On Debian and Ubuntu:\n"
+                        "  sudo apt-get install ${package}")
+  endif()
+endfunction()
+
+include(CheckLanguage)
+check_language(CXX)
+require_package("${CMAKE_CXX_COMPILER}" "a C++20 compiler" g++)
+enable_language(C CXX)
 
 option(BITSPIKE_PYTHON "Build the Python extension" OFF)
-option(BITSPIKE_EXAMPLES "Build the C++ examples" ${PROJECT_IS_TOP_LEVEL})
+option(BITSPIKE_EXAMPLES "Build the C++ examples" OFF)
 option(BITSPIKE_TESTS "Build the GoogleTest programs" OFF)
 option(BITSPIKE_BENCHMARKS "Build the Google Benchmark programs" OFF)
 # Apart, the files instantiate the same templates again and again.
@@ -26,13 +38,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
   # It sees an overrun in the copy of any vector of one element.
   add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
 endif()
-
-function(require_package found what package)
-  if(NOT found)
-    message(FATAL_ERROR "bitspike needs ${what}. On Debian and Ubuntu:\n"
-                        "  sudo apt-get install ${package}")
-  endif()
-endfunction()
 
 include(cmake/library.cmake)
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)

@@ -61,7 +61,10 @@ std::vector<Hardware> find_hardware() {
   const std::string whole = drivers != nullptr ? drivers : "";
   const auto platforms = list<cl_platform_id>(cl().GetPlatformIDs);
   std::ranges::copy(whole, drivers);
-  if (platforms.empty()) fail<DeviceError>("the OpenCL loader finds no platform (a GPU's driver)");
+  if (platforms.empty())
+    fail<DeviceError>(
+        "the OpenCL loader finds no platform: install a GPU's driver, or for the CPU apt-get "
+        "install pocl-opencl-icd");
   std::vector<Hardware> found;
   for (cl_platform_id platform : platforms) {
     for (cl_device_id id : list<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {

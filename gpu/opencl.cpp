@@ -20,7 +20,9 @@ void find_function(void* library, const char* name, Function& function) {
 
 Api open_loader() {
   void* library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) fail<DeviceError>("no OpenCL loader is installed (", dlerror(), ")");
+  if (library == nullptr)
+    fail<DeviceError>("no OpenCL loader is installed (", dlerror(),
+                      "): apt-get install ocl-icd-libopencl1");
   Api api{};
 #define BS_FIND(name) find_function(library, "cl" #name, api.name);
   BS_OPENCL_FUNCTIONS(BS_FIND)

@@ -1,7 +1,12 @@
 """What a trained network computes, bit for bit, as stochastic or spiking hardware."""
 
+try:
+    from ._core import version as _version
+except ImportError as error:
+    error.add_note("Its extension needs HDF5. On Debian and Ubuntu: apt-get install libhdf5-dev")
+    raise
+
 from . import adders, circuits, metrics, ops, plot, spikes
-from ._core import version as _version
 from ._demo import load_demo
 from ._design_parts import Faults, Levels
 from ._designs import Fixed, Float, Stochastic
