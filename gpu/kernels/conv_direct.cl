@@ -40,7 +40,8 @@ kernel void conv_direct(uint items, global const Unit* in, global const Values* 
   // The first channel of each filter.
   uint4 first = 4 * four + (uint4)(0, 1, 2, 3);
   if (!depthwise) {
-    first = min(first, (uint)shape.filters - 1) / (uint)(shape.filters / shape.groups) * channels;
+    first = min(first, (uint4)(shape.filters - 1));
+    first = first / (uint)(shape.filters / shape.groups) * channels;
   }
   const uint4 apart = first - first.x;
   const Four padding = (Unit)(INT8 ? numbers.input_zero : 0);

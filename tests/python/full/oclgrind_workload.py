@@ -1,0 +1,61 @@
+"""Small runs that between them launch every portable kernel, each compared with `cpu:scalar`."""
+
+from pathlib import Path
+
+import numpy as np
+
+import bitspike as bs
+
+GOLDEN = Path(__file__).resolve().parents[2] / "golden"
+# Oclgrind interprets, so these are the traces that add kernels and take seconds.
+TRACES = ["adders", "faults", "fixed", "float_cnn", "float_layers", "generators", "sequences"]
+TRACES += ["spiking_fixed", "spiking_float", "spiking_stochastic", "streaming"]
+
+
+def streams(rng, device):
+    x, w = (bs.encode(rng.random((n, 67)), 100, bs.Sobol(n), device=device) for n in (3, 5))
+    yield from (bs.ops.dense_counts(x, w, gate, device=device) for gate in ("and", "xnor"))
+    yield from (each.words for each in (x & x[1], bs.circuits.delay(x, 65), bs.circuits.tanh(x, 4)))
+
+
+def arrays(rng, device):
+    x = rng.random((2, 21, 9, 7), np.float32)
+    yield bs.ops.conv2d(x, rng.random((37, 21, 3, 2)), pads=1, device=device)
+    yield from (bs.ops.sum(x, axis, device=device) for axis in (None, 1, 3))
+    small = rng.integers(-128, 128, (2, 6, 5, 3, 3), np.int8)
+    yield bs.ops.conv2d_int8(*small, shift=9, pads=1, device=device)
+
+
+def gates(rng, device):
+    network = bs.Network([bs.DenseLayer(rng.normal(size=(5, 35)))], (35,))
+    for design in (bs.Stochastic(70, inputs=bs.Sobol(1, delay=1)), bs.Stochastic.ugemm(32)):
+        x = rng.uniform(-1, 1, (3, 35))
+        yield bs.Simulator(network, design, x, device).run(x).outputs
+
+
+def spikes(rng, device):
+    def dense(outputs, inputs):
+        return bs.DenseLayer(rng.random((outputs, inputs)) / 8)
+
+    trains = bs.Streams.from_bits(rng.random((2, 35, 66)) < 0.3)
+    wide = bs.Network([dense(67, 35), bs.LifLayer(0.9)], (35,))
+    layers = {"in": dense(9, 35), "lif": bs.LifLayer(0.9), "back": dense(9, 9)}
+    edges = [("input", "in"), ("in", "lif"), ("lif", "back"), ("back", "lif")]
+    for network in (wide, bs.Network(layers, (35,), edges=edges), bs.Network([bs.LifLayer()], 35)):
+        for design in (bs.Float(), bs.Fixed(8)):
+            yield bs.Simulator(network, design, device=device, input_spikes=1).run(trains).outputs
+    yield (
+        bs.learn(wide, trains.bits()[:1, :, :9].swapaxes(1, 2), device=device)
+        .layers["dense1"]
+        .weights
+    )
+
+
+if __name__ == "__main__":
+    for part in (streams, arrays, gates, spikes):
+        runs = (part(np.random.default_rng(0), device) for device in ("opencl:0", "cpu:scalar"))
+        for found, expected in zip(*runs, strict=True):
+            np.testing.assert_array_equal(found, expected, part.__name__)
+    for name in TRACES:
+        replay = bs.verify(GOLDEN / f"{name}.h5", "opencl:0", progress=False)
+        assert replay.ok, f"{name}: {replay}"
