@@ -42,7 +42,4 @@ Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
 /// same cycle and one sequence would correlate them. It keeps clear of `inputs`' Sobol dimension.
 Generator staggered(Generator generator, i64 earlier, const Generator& inputs);
 
-/// Whether the streams that meet at a neuron's first multipliers are far from independent.
-bool are_correlated(const Generator& inputs, const Generator& weights, i64 length);
-
 }  // namespace bitspike::detail

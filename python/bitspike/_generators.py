@@ -157,7 +157,7 @@ class Lfsr(_Sequence):
     seeds: ArrayLike | Literal["geo"] | None = field(default=None, repr=False)
 
 
-GENERATORS = {kind.__name__: kind for kind in (Halton, Lfsr, Philox, Ramp, Sobol, Table)}
+GENERATORS = {kind.__name__: kind for kind in (Philox, *_Sequence.__subclasses__())}
 
 
 def generator_fields(name: str, generator: Generator) -> dict[str, Any]:

@@ -1,0 +1,167 @@
+// A design in its external form, and as text.
+
+#include "bitspike/layers/design.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+const char* overflow_name(Overflow overflow) {
+  return overflow == Overflow::Wrap ? "wrap" : "saturate";
+}
+
+const std::map<std::string, Multiplier> multipliers{{"gate", Multiplier::Gate},
+                                                    {"conditional", Multiplier::Conditional}};
+
+/// A resolved design has this only where a batch norm follows.
+std::optional<bool> read_folding(const Fields& fields) {
+  const auto given = fields.find<i64>("fold_batch_norm");
+  return given ? std::optional(*given != 0) : std::nullopt;
+}
+
+std::optional<Faults> read_faults(const Fields& fields) {
+  return fields.groups.contains("faults") ? std::optional(faults_from(fields.group("faults")))
+                                          : std::nullopt;
+}
+
+std::string describe_faults(const std::optional<Faults>& faults) {
+  return faults ? ", faults=" + call_text("Faults", to_fields(*faults)) : "";
+}
+
+const char* describe_folding(bool folds) { return folds ? "" : ", fold_batch_norm=False"; }
+
+Overflow read_overflow(const Fields& fields, const char* name) {
+  return choose<Overflow>(name, fields.find<std::string>(name).value_or("saturate"),
+                          {{"saturate", Overflow::Saturate}, {"wrap", Overflow::Wrap}});
+}
+
+NeuronFormat read_format(const Fields& fields) {
+  const NeuronFormat usual;
+  return {fields.find<i64>("state_bits").value_or(usual.bits),
+          fields.find<i64>("state_fraction_bits"),
+          fields.find<i64>("coefficient_bits").value_or(usual.coefficient_bits),
+          choose<Rounding>("state_rounding",
+                           fields.find<std::string>("state_rounding").value_or("nearest"),
+                           {{"nearest", Rounding::Nearest}, {"floor", Rounding::Floor}}),
+          read_overflow(fields, "state_overflow")};
+}
+
+Arithmetic read_float(const Fields& /*fields*/) { return Float{}; }
+Fields fields_of(const Float& /*design*/) { return {{{"arithmetic", "float"}}}; }
+std::string text_of(const Float& /*design*/) { return "Float()"; }
+
+Arithmetic read_fixed(const Fields& fields) {
+  return Fixed{fields.find<i64>("bits").value_or(Fixed().bits),
+               fields.find<i64>("weight_bits"),
+               fields.find<i64>("activation_bits"),
+               fields.find<i64>("accumulator_bits"),
+               read_overflow(fields, "overflow"),
+               read_folding(fields).value_or(true),
+               read_format(fields),
+               read_faults(fields)};
+}
+
+Fields fields_of(const Fixed& design) {
+  Fields fields{{{"arithmetic", "fixed"},
+                 {"weight_bits", design.weight_bits.value_or(design.bits)},
+                 {"activation_bits", design.activation_bits.value_or(design.bits)},
+                 {"overflow", overflow_name(design.overflow)}}};
+  if (design.accumulator_bits) fields.values["accumulator_bits"] = *design.accumulator_bits;
+  if (design.faults) fields.groups["faults"] = to_fields(*design.faults);
+  return fields;
+}
+
+std::string text_of(const Fixed& design) {
+  const auto& limit = design.accumulator_bits;
+  return text("Fixed(weight_bits=", design.weight_bits.value_or(design.bits),
+              ", activation_bits=", design.activation_bits.value_or(design.bits),
+              limit ? text(", accumulator_bits=", *limit, ", overflow='",
+                           overflow_name(design.overflow), "'")
+                    : "",
+              describe_faults(design.faults), describe_folding(design.fold_batch_norm), ")");
+}
+
+Arithmetic read_stochastic(const Fields& fields) {
+  const auto levels = [&](const char* name) {
+    return explained(name, [&] {
+      return fields.groups.contains(name) ? levels_from(fields.group(name)) : Levels{};
+    });
+  };
+  return Stochastic{
+      fields.integer("length"),
+      generator_from(fields.group("inputs")),
+      generator_from(fields.group("weights")),
+      read_folding(fields),
+      read_format(fields),
+      fields.find<i64>("streaming").value_or(0) != 0,
+      choose("coding", fields.word("coding"), codings()),
+      choose("multiplier", fields.find<std::string>("product").value_or("gate"), multipliers),
+      adder_from(fields),
+      levels("input_levels"),
+      levels("weight_levels"),
+      read_faults(fields)};
+}
+
+Fields fields_of(const Stochastic& given) {
+  const Stochastic design = with_widths(given);
+  Fields fields{{{"arithmetic", "stochastic"},
+                 {"length", design.length},
+                 {"coding", word_for(design.coding, codings())}},
+                {{"inputs", to_fields(design.inputs)}, {"weights", to_fields(design.weights)}}};
+  add_fields(design.adder, fields);
+  if (design.streaming) fields.values["streaming"] = i64{1};
+  if (design.multiplier != Multiplier::Gate)
+    fields.values["product"] = word_for(design.multiplier, multipliers);
+  if (design.input_levels != Levels{})
+    fields.groups["input_levels"] = to_fields(design.input_levels);
+  if (design.weight_levels != Levels{})
+    fields.groups["weight_levels"] = to_fields(design.weight_levels);
+  if (design.faults) fields.groups["faults"] = to_fields(*design.faults);
+  return fields;
+}
+
+std::string text_of(const Stochastic& given) {
+  const Stochastic design = with_widths(given);
+  std::string words =
+      text("Stochastic(length=", design.length, ", inputs=", describe(design.inputs),
+           ", weights=", describe(design.weights));
+  if (design.coding != Stochastic().coding)
+    words += text(", coding='", word_for(design.coding, codings()), "'");
+  if (design.multiplier != Multiplier::Gate) words += ", multiplier='conditional'";
+  if (!counts_exactly(design.adder)) words += ", adder=" + describe(design.adder);
+  if (design.input_levels != Levels{})
+    words += ", input_levels=" + call_text("Levels", to_fields(design.input_levels));
+  if (design.weight_levels != Levels{})
+    words += ", weight_levels=" + call_text("Levels", to_fields(design.weight_levels));
+  return text(words, describe_faults(design.faults), design.streaming ? ", streaming=True" : "",
+              describe_folding(folds_batch_norm(design)), ")");
+}
+
+}  // namespace
+
+Fields to_fields(const NeuronFormat& format) {
+  Fields fields{{{"state_bits", format.bits},
+                 {"coefficient_bits", format.coefficient_bits},
+                 {"state_rounding", format.rounding == Rounding::Floor ? "floor" : "nearest"},
+                 {"state_overflow", overflow_name(format.overflow)}}};
+  if (format.fraction_bits) fields.values["state_fraction_bits"] = *format.fraction_bits;
+  return fields;
+}
+
+Fields to_fields(const Arithmetic& arithmetic) {
+  return std::visit([](const auto& design) { return fields_of(design); }, arithmetic);
+}
+
+std::string describe(const Arithmetic& arithmetic) {
+  return std::visit([](const auto& design) { return text_of(design); }, arithmetic);
+}
+
+Arithmetic arithmetic_from(const Fields& fields) {
+  const auto read = choose<Arithmetic (*)(const Fields&)>(
+      "the arithmetic", fields.word("arithmetic"),
+      {{"float", read_float}, {"fixed", read_fixed}, {"stochastic", read_stochastic}});
+  const Arithmetic arithmetic = read(fields);
+  validate(arithmetic);
+  return arithmetic;
+}
+
+}  // namespace bitspike::detail

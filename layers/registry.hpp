@@ -1,0 +1,28 @@
+// Every kind of layer.
+#pragma once
+
+#include "bitspike/layers/activations.hpp"
+#include "bitspike/layers/batch_norm.hpp"
+#include "bitspike/layers/conv.hpp"
+#include "bitspike/layers/delay.hpp"
+#include "bitspike/layers/dense.hpp"
+#include "bitspike/layers/elementwise.hpp"
+#include "bitspike/layers/flatten.hpp"
+#include "bitspike/layers/lif.hpp"
+#include "bitspike/layers/pool.hpp"
+#include "bitspike/layers/rearrange.hpp"
+#include "bitspike/layers/relu.hpp"
+#include "bitspike/layers/sequence.hpp"
+
+namespace bitspike::detail {
+
+template <class... Kinds>
+struct LayerList {};
+
+using AllLayers =
+    LayerList<AvgPoolLayer, BatchNormLayer, CausalConvLayer, ClipLayer, ConcatLayer, ConvLayer,
+              DelayLayer, DenseLayer, ElementwiseLayer, FlattenLayer, GatedDeltaLayer,
+              LeakyReluLayer, LifLayer, MaxPoolLayer, MeanLayer, PadLayer, ReluLayer, ReshapeLayer,
+              SigmoidLayer, SoftmaxLayer, SumPoolLayer, TanhLayer, TransposeLayer>;
+
+}  // namespace bitspike::detail
