@@ -22,7 +22,5 @@ check_neon() {
   need_packages g++-aarch64-linux-gnu qemu-user
   fetch_arm64_libraries "$PWD/build/arm64"
   say "NEON under qemu-user"
-  cmake --preset neon --log-level=WARNING >/dev/null
-  cmake --build --preset neon --parallel "$(nproc)" -- --quiet
-  ctest --preset neon
+  test_preset neon
 }

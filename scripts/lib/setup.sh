@@ -3,7 +3,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 venv="$PWD/.venv"
 
-say() { printf '\n== %s\n' "$*"; }
+say() { printf '\n== [%d s] %s\n' "$SECONDS" "$*"; }
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -54,9 +54,16 @@ install_bitspike() {
   if ! CMAKE_BUILD_PARALLEL_LEVEL="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
     "$venv/bin/pip" install --verbose --disable-pip-version-check --no-build-isolation \
     --config-settings=build-dir="build/wheel-$1" \
-    --config-settings=cmake.args="--preset=$1" ".[onnx,nir,tables]" >"build/$1.log" 2>&1; then
+    --config-settings=cmake.args="--preset=$1" ".[all]" >"build/$1.log" 2>&1; then
     tail -n 60 "build/$1.log"
     echo "The build failed; all of its output is in build/$1.log" >&2
     return 1
   fi
+}
+
+# test_preset PRESET: builds the C++ tests with it, and runs them.
+test_preset() {
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build --preset "$1" --parallel "$(nproc)" -- --quiet
+  ctest --preset "$1" --parallel "$(nproc)"
 }
