@@ -6,7 +6,7 @@ except ImportError as error:
     error.add_note("Its extension needs HDF5. On Debian and Ubuntu: apt-get install libhdf5-dev")
     raise
 
-from . import adders, circuits, metrics, ops, plot, spikes
+from . import adders, circuits, hardware, metrics, ops, plot, spikes
 from ._demo import load_demo
 from ._design_parts import Faults, Levels
 from ._designs import Fixed, Float, Stochastic
@@ -111,6 +111,7 @@ __all__ = [
     "encode",
     "find_lengths",
     "from_torch",
+    "hardware",
     "learn",
     "load",
     "load_demo",

@@ -1,0 +1,167 @@
+"""One layer of a trace, on some of its samples: as it was recorded, or else as it replays."""
+
+from collections.abc import Iterable, Iterator
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arguments
+from .._diagnosis._variants import without_repeated_warnings
+from .._layers import ConvLayer, DenseLayer
+from .._record import Record
+from .._state import State
+from .._streams import Streams
+from .._trace import Trace
+from ._layout import Layout, Sizes, layouts
+
+Samples = int | Iterable[int]
+
+_MOST_VALUES = 2**28
+
+
+class TracedLayer:
+    def __init__(
+        self, trace: Trace | _arguments.PathLike, layer: str, samples: Samples | None
+    ) -> None:
+        self._trace = trace if isinstance(trace, Trace) else Trace(_arguments.path("trace", trace))
+        self.name = _arguments.word("layer", layer)
+        self.samples = _sample_indices(self._trace, samples)
+        with without_repeated_warnings():
+            self._simulator = self._trace.simulator("cpu")
+        self.design = self._simulator._native.layer_constants(layer, [])
+        network = self._simulator.network
+        self.layer = network.layers[layer]
+        self._inputs, self._state = self._trace.inputs, self._trace.state
+        self.first_step = 0 if self._state is None else self._state.step
+
+        shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
+        source = next(source for source, target in network.edges if target == layer)
+        weighted = isinstance(self.layer, DenseLayer | ConvLayer)
+        self.sizes = Sizes(
+            len(self.samples),
+            self._steps(),
+            shapes.get(source, network.input_shape),
+            shapes[layer],
+            vars(self.layer)["weights"].shape if weighted else None,
+        )
+        self.layouts = {"samples": Layout({"sample": (len(self.samples),)}, 32)}
+        self.layouts |= layouts(self.design, self.sizes)
+        if source == "input" and isinstance(self._inputs, Streams) and not network.has_state:
+            self.layouts.pop("levels", None)
+            self.layouts.pop("seeds", None)
+
+    def _steps(self) -> int | None:
+        if not self._simulator.network.has_state:
+            design = vars(self._simulator.design)
+            return design["length"] if design.get("streaming") else None
+        inputs = self._inputs
+        steps = inputs.length if isinstance(inputs, Streams) else inputs.shape[1]
+        if steps == 0:
+            raise ValueError("the trace has no steps")
+        return int(steps)
+
+    def chosen(self, signals: str | Iterable[str] | None) -> dict[str, Layout]:
+        names = list(self.layouts) if signals is None else _arguments.names("signals", signals)
+        if not names:
+            raise ValueError("signals is empty")
+        for name in names:
+            if name not in self.layouts:
+                raise ValueError(
+                    f"under this design, layer {self.name!r} has no signal {name!r}; "
+                    f"it has {', '.join(self.layouts)}"
+                )
+            if (count := prod(self.layouts[name].shape)) > _MOST_VALUES:
+                raise ValueError(
+                    f"{name} of layer {self.name!r} has {count:,} values, past the limit of 2^28: "
+                    "choose fewer samples or other signals"
+                )
+        return {name: self.layouts[name] for name in names}
+
+    def values(self, name: str) -> NDArray[Any]:
+        """In the shape of its layout."""
+        layout = self.layouts[name]
+        if name == "samples":
+            return np.array(self.samples)
+        if name == "weight_streams":
+            bits = self._simulator.weight_streams(self.name).bits()
+            by_rail = bits.reshape(
+                -1, *layout.axes["filter"], *layout.bit_axes["weight"], bits.shape[-1]
+            )
+            return np.moveaxis(by_rail, (-1, 1), (0, 1)).reshape(layout.shape)
+        if name in self.design["signal_is_real"]:
+            parts = [self._signal(name, rows) for rows in self._row_ranges()]
+            return self._checked(name, parts[0] if len(parts) == 1 else np.concatenate(parts))
+        if name == "seeds":
+            constant = self._simulator._native.layer_constants(self.name, self.samples)[name]
+        else:
+            constant = self.design["stored_levels" if name == "weight_levels" else name]
+        if np.size(constant) == prod(layout.shape):
+            return np.reshape(constant, layout.shape)
+        return np.broadcast_to(constant, layout.shape)
+
+    def _row_ranges(self) -> Iterator[slice]:
+        rows = np.array(self.samples) - self._trace.first_sample
+        for run in np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1):
+            yield slice(int(run[0]), int(run[-1]) + 1)
+
+    def _signal(self, name: str, rows: slice) -> NDArray[Any]:
+        if name in self._trace.signals.get(self.name, ()):
+            record = self._trace.read(self.name, signals=name, rows=rows)
+        else:
+            record = self._replayed(name, rows)
+        signal = getattr(record, name)
+        values: NDArray[Any] = signal.bits() if isinstance(signal, Streams) else signal
+        railed = "rail" in self.layouts[name].all_axes
+        if name == "streams" and railed:
+            return np.moveaxis(values, (1, -1), (0, 1))
+        if name == "cycle_counts" and railed:
+            return np.moveaxis(values, (-1, -2), (1, 2))
+        if name in ("streams", "cycle_counts", "spikes"):
+            return np.moveaxis(values, -1, 1)
+        return values
+
+    def _replayed(self, name: str, rows: slice) -> Record:
+        inputs, state, durations = self._inputs, self._state, self._trace.durations
+        # Only two rails stand before the samples.
+        railed = isinstance(inputs, Streams) and len(inputs.shape) > 1 + len(
+            self._simulator.network.input_shape
+        )
+        if state is not None:
+            arrays = {own: {key: each[rows] for key, each in state[own].items()} for own in state}
+            state = State(arrays, state.step)
+        return self._simulator.run(
+            inputs[:, rows] if railed else inputs[rows],
+            record={self.name: name},
+            state=state,
+            durations=None if durations is None else durations[rows],
+            first_sample=self._trace.first_sample + rows.start,
+            progress=False,
+        ).records[self.name]
+
+    def _checked(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        """A word would otherwise drop the high bits of what another program wrote in the trace."""
+        layout = self.layouts[name]
+        what = f"{name} of layer {self.name!r} in the trace"
+        if values.shape != layout.shape:
+            raise ValueError(f"{what} has shape {values.shape}, and not {layout.shape}")
+        low, high = layout.bounds
+        if layout.encoding != "float32" and not low <= values.min() <= values.max() <= high:
+            raise ValueError(f"{what} is not within {low} to {high}, as its design would give")
+        return values
+
+
+def _sample_indices(trace: Trace, samples: Samples | None) -> list[int]:
+    held = range(trace.first_sample, trace.first_sample + trace.samples)
+    if not held:
+        raise ValueError("the trace has no samples")
+    given = held if samples is None else samples if isinstance(samples, Iterable) else [samples]
+    indices = []
+    for each in given:
+        if (index := _arguments.integer("a sample", each)) not in held:
+            raise ValueError(f"the trace has the samples {held[0]} to {held[-1]}, and not {index}")
+        indices.append(index)
+    if not indices:
+        raise ValueError("samples is empty")
+    return indices

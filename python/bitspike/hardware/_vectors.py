@@ -1,0 +1,166 @@
+"""A layer as files for Verilog's $readmemh, and an include file of their sizes."""
+
+import tempfile
+from collections.abc import Iterable
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arguments
+from .._layers import ConvLayer
+from .._trace import Trace
+from ._layout import Axes, Layout, compared_bits, rails_of
+from ._traced_layer import Samples, TracedLayer
+from ._words import blocks, word_bytes
+
+_FORMAT_VERSION = 1
+_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+
+def write_vectors(
+    trace: Trace | _arguments.PathLike,
+    layer: str,
+    folder: _arguments.PathLike,
+    *,
+    samples: Samples | None = None,
+    signals: str | Iterable[str] | None = None,
+) -> list[Path]:
+    """Write a ``$readmemh`` file for each signal of a layer, and ``parameters.vh``; list them.
+
+    What the trace recorded is written as it is, and the rest is replayed. Each file's header gives
+    its width, depth and order. The folder is made if need be. Once all the files are whole, they
+    take the place of all that an earlier call wrote there.
+
+    Args:
+        trace: A trace, or its path.
+        layer: The layer's name.
+        folder: For this layer alone, since the files are named after the signals.
+        samples: Indices in the data set, as in ``Trace.first_sample``. By default all.
+        signals: Such as "levels", "seeds", "weight_streams" or "cycle_counts". By default all.
+
+    >>> net = bs.Network([bs.DenseLayer([[0.5, -1.0]])], input_shape=(2,))
+    >>> sim = bs.Simulator(net, bs.Fixed(8), ranges={"dense1": 1.0})
+    >>> _ = sim.run([[1.0, 0.25]], trace="run.h5")
+    >>> files = bs.hardware.write_vectors("run.h5", "dense1", "vectors", signals="weight_levels")
+    >>> print(files[0].read_text(), end="")
+    // bitspike: weight_levels of layer 'dense1'
+    // width 8, depth 2, two's complement
+    // addresses, the last axis fastest: filter (1), weight (2)
+    40
+    81
+    """
+    target = _arguments.path("folder", folder)
+    if not target.resolve().parent.is_dir() or (target.exists() and not target.is_dir()):
+        raise OSError(f"cannot write into '{target}': it is not a folder, nor a new name in one")
+    traced = TracedLayer(trace, layer, samples)
+    chosen = traced.chosen(signals)
+    names = [*(f"{name}.hex" for name in chosen), "parameters.vh"]
+    for name in names:
+        if (target / name).is_dir():
+            raise OSError(f"cannot write '{target / name}': it is a folder")
+    beside = target if target.is_dir() else target.resolve().parent
+    with tempfile.TemporaryDirectory(dir=beside) as unfinished:
+        for name, layout in chosen.items():
+            _write_memory(Path(unfinished, f"{name}.hex"), traced, name, layout)
+        Path(unfinished, names[-1]).write_bytes(_include_file(traced, chosen).encode())
+        earlier = [file for file in target.glob("*.hex") if _is_exported(file)]
+        target.mkdir(exist_ok=True)
+        for file in earlier:
+            file.unlink()
+        return [Path(unfinished, name).replace(target / name) for name in names]
+
+
+def _title(what: str) -> str:
+    return f"// bitspike: {what} of layer "
+
+
+def _is_exported(file: Path) -> bool:
+    """A copy under another name is the user's own."""
+    title = _title(file.stem).encode(errors="replace")
+    if not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return opened.read(len(title)) == title
+
+
+def _order(axes: Axes) -> str:
+    return ", ".join(f"{name} ({' x '.join(map(str, own))})" for name, own in axes.items())
+
+
+def _write_memory(path: Path, traced: TracedLayer, name: str, layout: Layout) -> None:
+    header = [
+        f"{_title(name)}{traced.name!a}",
+        f"// width {layout.width}, depth {layout.depth}, {layout.encoding}",
+        f"// addresses, the last axis fastest: {_order(layout.axes)}",
+    ]
+    if layout.bit_axes:
+        header.append(f"// bits from bit 0 up, the last axis fastest: {_order(layout.bit_axes)}")
+    with path.open("wb") as file:
+        file.write("".join(f"{line}\n" for line in header).encode())
+        for block in blocks(traced.values(name), layout):
+            file.write(_hex_lines(word_bytes(block, layout), layout.width))
+
+
+def _hex_lines(words: NDArray[np.uint8], width: int) -> bytes:
+    digits = np.stack([words & 15, words >> 4], -1).reshape(len(words), -1)[:, : (width + 3) // 4]
+    return np.pad(_DIGITS[digits[:, ::-1]], [(0, 0), (0, 1)], constant_values=ord("\n")).tobytes()
+
+
+def _include_file(traced: TracedLayer, chosen: dict[str, Layout]) -> str:
+    parameters = _layer_parameters(traced)
+    for name, layout in chosen.items():
+        parameters |= {f"{name}_width": layout.width, f"{name}_depth": layout.depth}
+    lines = [f"localparam {name.upper()} = {value};\n" for name, value in parameters.items()]
+    return "".join([f"{_title('parameters')}{traced.name!a}\n", *lines])
+
+
+def _layer_parameters(traced: TracedLayer) -> dict[str, int]:
+    sizes, design = traced.sizes, traced.design
+    found = {"format_version": _FORMAT_VERSION, "samples": sizes.samples}
+    if sizes.steps is not None:
+        found |= {"steps": sizes.steps, "first_step": traced.first_step}
+    found |= {"inputs": prod(sizes.inputs), "outputs": prod(sizes.outputs)}
+    if sizes.weights is not None:
+        found |= {"filters": sizes.weights[0], "fan_in": prod(sizes.weights[1:])}
+    if isinstance(traced.layer, ConvLayer):
+        found |= _geometry(traced)
+    if "weight_streams" in traced.layouts:
+        found |= {"length": design["length"], "rails": rails_of(design)}
+        found |= _generator(design, "input") | _generator(design, "weight")
+    return found
+
+
+def _geometry(traced: TracedLayer) -> dict[str, int]:
+    layer = vars(traced.layer)
+    by_names = {
+        "channels input_rows input_columns": traced.sizes.inputs,
+        "output_rows output_columns": traced.sizes.outputs[1:],
+        "kernel_rows kernel_columns": layer["weights"].shape[2:],
+        "stride_rows stride_columns": layer["stride"],
+        "dilation_rows dilation_columns": layer["dilation"],
+        "pad_top pad_left pad_bottom pad_right": layer["pads"],
+        "groups": [layer["groups"]],
+    }
+    return {
+        name: value
+        for names, values in by_names.items()
+        for name, value in zip(names.split(), values, strict=True)
+    }
+
+
+def _generator(design: dict[str, Any], operand: str) -> dict[str, int]:
+    generator = design[f"{operand}s"]
+    if "bits" not in generator:
+        return {}
+    found = {"compare_bits": compared_bits(generator), "rotation": generator.get("rotation", 0)}
+    if f"{operand}_taps" in design:
+        found |= {
+            "lfsr_bits": generator["bits"],
+            "lfsr_taps": design[f"{operand}_taps"],
+            "lfsr_galois": int(generator.get("form") == "galois"),
+            "lfsr_with_zero": generator.get("with_zero", 1),
+        }
+    return {f"{operand}_{name}": value for name, value in found.items()}
