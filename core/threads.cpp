@@ -185,7 +185,8 @@ void Heartbeat::checkpoint() {
   const auto now = std::chrono::steady_clock::now();
   if (now - current_heartbeat->last_ < std::chrono::milliseconds(100)) return;
   current_heartbeat->last_ = now;
-  current_heartbeat->beat_();
+  for (const Heartbeat* each = current_heartbeat; each != nullptr; each = each->outer_)
+    each->beat_();
 }
 
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task, int lanes) {
