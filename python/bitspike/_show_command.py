@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 
 from . import _arguments, _core
+from ._designs import Fixed, Stochastic
 from ._html import Row, text_table
 from ._layers import ConvLayer, DenseLayer
 from ._network import Network, wrapped_network
@@ -74,7 +75,7 @@ def _print(title: str, rows: list[Row]) -> None:
 def _print_network(network: Network) -> None:
     layers = network.layers
     rows: list[Row] = [
-        (name, layers[name], f"-> {tuple(shape)}") for name, _, shape in network._native.nodes
+        (name, tuple(shape), layers[name]) for name, _, shape in network._native.nodes
     ]
     _print(f"Network, input {network.input_shape}", rows)
 
@@ -111,12 +112,13 @@ def _print_trace(trace: Trace) -> None:
 
 def _design_rows(trace: Trace) -> list[Row]:
     base, ranges = replace(trace.design, layers={}), trace.ranges
-    return [
-        (
-            name,
-            f"{trace.design.layers.get(name, base)}"
-            + (f", range {ranges[name]:g}" if name in ranges else ""),
-        )
-        for name, layer in trace.network.layers.items()
-        if isinstance(layer, DenseLayer | ConvLayer | LifLayer)
-    ]
+    rows: list[Row] = []
+    for name, layer in trace.network.layers.items():
+        if not isinstance(layer, DenseLayer | ConvLayer | LifLayer):
+            continue
+        design = trace.design.layers.get(name, base)
+        words = str(design)
+        if isinstance(layer, LifLayer) and isinstance(design, Fixed | Stochastic):
+            words = f"{design.state_bits}-bit state, overflow={design.state_overflow!r}"
+        rows.append((name, words + (f", range {ranges[name]:g}" if name in ranges else "")))
+    return rows

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import plot
 from ._extras import needing
@@ -61,25 +62,27 @@ def _fires(layer: Layer) -> bool:
 
 def _pictures(record: Record) -> Iterator[tuple[str, Callable[..., Any]]]:
     streams = record.streams
+    if streams is not None:
+        # The one sample stands behind any axis of two rails.
+        streams = streams[0] if len(streams) == 1 else streams[:, 0]
     if record.bits is not None and record.bits.shape[1] > 0:
         streams = Streams.from_bits(np.moveaxis(record.bits[0] != 0, 0, -1))
     if streams is not None:
-        some = _some_streams(streams)
+        counts = streams.counts()
+        chosen = _spread((counts > 0) & (counts < streams.length), _MOST_STREAMS)
+        places = np.transpose(np.unravel_index(chosen, streams.shape)).tolist()
+        some = {str(place): streams[tuple(place)] for place in places}
         yield "streams", partial(plot.streams, some)
         yield "correlation", partial(plot.correlation, some)
-    if record.spikes is not None or record.output is not None:
+    if record.output is not None:
         yield "raster", partial(plot.raster, record)
-    if record.voltage is not None and record.voltage.size > 0:
-        swing = record.voltage[0].std(axis=0).ravel()
-        liveliest = np.sort(np.argsort(-swing, kind="stable")[:_MOST_VOLTAGES])
-        yield "voltages", partial(plot.voltages, record, neurons=liveliest.tolist())
+    if record.voltage is not None:
+        active = (record.voltage if record.output is None else record.output)[0].any(axis=0)
+        yield "voltages", partial(plot.voltages, record, neurons=_spread(active, _MOST_VOLTAGES))
 
 
-def _some_streams(streams: Streams) -> dict[str, Streams]:
-    """Spread evenly over those that change, since most of an image's are empty."""
-    counts = streams.counts()
-    changing = np.flatnonzero((counts > 0) & (counts < streams.length))
-    among = changing if len(changing) else np.arange(counts.size)
-    chosen = among[np.linspace(0, len(among) - 1, min(len(among), _MOST_STREAMS), dtype=int)]
-    places = np.transpose(np.unravel_index(chosen, streams.shape)).tolist()
-    return {str(place): streams[tuple(place)] for place in places}
+def _spread(active: NDArray[np.bool_], most: int) -> list[int]:
+    """Flat indices, evenly over the active ones if there are any: most of an image is not."""
+    among = np.flatnonzero(active) if active.any() else np.arange(active.size)
+    count = min(len(among), most)
+    return [int(among[(2 * i + 1) * len(among) // (2 * count)]) for i in range(count)]

@@ -50,8 +50,9 @@ class Verification:
 
 
 def _verification(found: dict[str, Any]) -> Verification:
-    found["message"] = _decoded(found["message"])
-    return Verification(**{key: tuple(v) if isinstance(v, list) else v for key, v in found.items()})
+    tuples = {name: tuple(each) for name, each in found.items() if isinstance(each, list)}
+    found.update(tuples, message=_decoded(found["message"]))
+    return Verification(**found)
 
 
 def _decoded(message: bytes) -> str:

@@ -149,8 +149,9 @@ def _check(case, dice, devices):
                     raise AssertionError(f"{name} differs on {device}, {way}: {error}") from None
     if not case.large:
         with tempfile.TemporaryDirectory() as folder:
-            _run(case, other, some, trace=Path(folder, "run.h5"))
-            replay = bs.verify(Path(folder, "run.h5"), dice.pick(*devices), progress=False)
+            _run(case, other, some, trace=(trace := Path(folder, "run.h5")))
+            replay = bs.verify(trace, dice.pick(*devices), progress=False)
+            bs.assert_replays(trace, bs.Trace(trace).simulator("cpu"))
         assert replay.ok, replay.message
     return None
 
