@@ -18,7 +18,7 @@ import onnx
 from damage import damage_bytes, other_array
 from damage_hdf5 import damage_hdf5
 from damage_onnx import damage_onnx
-from text_readers import design_file, sweep_store
+from text_readers import design_file, hex_dump, sweep_store
 
 import bitspike as bs
 from bitspike import _nir, _onnx, _show_command  # noqa: F401  (each child would import them anew)
@@ -249,4 +249,5 @@ READERS = {
     "data": data_file,
     "designs": design_file,
     "store": sweep_store,
+    "hex": hex_dump,
 }

@@ -88,3 +88,47 @@ def sweep_store(dice, folder):
         assert counts() == expected, "the store changed a result"
 
     return read
+
+
+def hex_dump(dice, folder):
+    design, signal = dice.choice(
+        [(bs.Float(), "output"), (bs.Fixed(8), "sums"), (bs.Fixed(8), "levels")]
+        + [(bs.Stochastic(5), name) for name in ("streams", "counts", "cycle_counts")]
+    )
+    trace = folder / "run.h5"
+    bs.Simulator(NETWORK, design, INPUTS, "cpu").run(INPUTS[:2], trace=trace)
+    path = bs.hardware.write_vectors(trace, "dense1", folder, signals=signal)[0]
+    words = re.sub("//.*", "", path.read_text()).split()
+    damaged = list(words)
+    for _ in repeats(dice):
+        at = dice.randrange(len(damaged))
+        marks = [f"@{at:x} ", f"@{dice.choice(INTEGERS):x} ", "// 1\n", "/* 1 */", "/*", "*/", "/"]
+        marks += [
+            "0",
+            "1",
+            "f" * 5000,
+            "x",
+            "Z",
+            "_",
+            "-",
+            "0x",
+            "@",
+            "\r",
+            "\ufeff",
+            "\u0661",
+            "\0",
+        ]
+        forms = ["{0}{1}", "{1}{0}", "{0} {1}", "{0}", ""]
+        damaged[at] = dice.choice(forms).format(dice.choice(marks), damaged[at])
+    path.write_text(dice.choice(["\n", " ", "\r\n"]).join(damaged))
+    if dice.random() < 0.15:
+        damage_bytes(dice, path)
+
+    def read():
+        found = bs.hardware.compare(trace, "dense1", signal, path)
+        text = path.read_bytes().decode(errors="replace")
+        if re.fullmatch(r"[0-9a-f \r\n]*", text):
+            is_same = [int(word, 16) for word in text.split()] == [int(word, 16) for word in words]
+            assert found.ok == is_same, found
+
+    return read
