@@ -9,13 +9,6 @@
 namespace bitspike::detail {
 namespace {
 
-u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle) {
-  const Tensor<u32>& period = step.source.sequence;
-  const u32 number = period[(step.starts[stream] + sample * step.advance + cycle) % period.size()];
-  return step.rotations.size() > 0 ? rotated(number, step.rotations[stream], step.source.bits)
-                                   : number;
-}
-
 /// The covariance of two streams over a grid of levels, as a share of what equal numbers give.
 double dependence(const Generate& a, const Generate& b, i64 stream) {
   constexpr int bins = 8;

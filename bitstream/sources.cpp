@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "bitspike/bitstream/sequences.hpp"
 
@@ -143,6 +144,13 @@ Generate make_generate(const Generator& generator, i64 length, Use use, int node
           {turned, std::move(rotations)},
           sharing.restart ? 0 : length % period,
           rails};
+}
+
+u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle) {
+  const Tensor<u32>& period = step.source.sequence;
+  const u32 number = period[(step.starts[stream] + sample * step.advance + cycle) % period.size()];
+  return step.rotations.size() > 0 ? rotated(number, step.rotations[stream], step.source.bits)
+                                   : number;
 }
 
 Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
