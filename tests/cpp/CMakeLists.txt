@@ -16,8 +16,20 @@ foreach(folder steps gpu library)
 endforeach()
 target_compile_definitions(library_tests PRIVATE GOLDEN_FOLDER="${PROJECT_SOURCE_DIR}/tests/golden")
 
+# The manual's C++ examples, as the body of a test.
+set(examples "")
+foreach(page cpp traces)
+  set(path ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  string(REGEX REPLACE ".*```cpp([^`]*)```.*" "\\1" block "${text}")
+  string(APPEND examples "${block}")
+endforeach()
+file(CONFIGURE OUTPUT manual_examples.inc CONTENT "@examples@" @ONLY)
+target_include_directories(library_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 if(BITSPIKE_EXAMPLES)
   add_test(NAME run_model
-           COMMAND run_model ${PROJECT_SOURCE_DIR}/python/bitspike/demo_data/fashion_cnn.h5 run.h5)
+           COMMAND run_model ${PROJECT_SOURCE_DIR}/python/bitspike/demo_data/fashion_cnn.h5 cnn.h5)
   add_test(NAME spiking COMMAND spiking spiking.h5)
 endif()
