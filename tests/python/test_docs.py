@@ -4,8 +4,10 @@ import pkgutil
 import re
 
 import numpy as np
+import pytest
 
 import bitspike as bs
+from manual_pages import BLOCK, PAGES, examples, needs_torch, run_examples
 
 MODULES = [
     module.name
@@ -24,8 +26,37 @@ def test_docstring_examples(tmp_path, monkeypatch):
     assert sum(outcome.failed for outcome in outcomes) == 0
 
 
-def test_the_readme_example(repository, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    code = re.search(r"```python\n(.*?)```", (repository / "README.md").read_text(), re.DOTALL)
-    exec(code[1], {})
-    assert "the same bits on cpu:scalar" in capsys.readouterr().out
+@pytest.mark.filterwarnings("error:::__main__")
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
+def test_the_examples_of_a_page(page, request):
+    run_examples(page, [block for block in examples(page) if not needs_torch(block)], request)
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def links(page):
+    """The file and the anchor of each link that stays in the repository."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in targets]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = [
+        f"{page.name}: {path.name}#{anchor}"
+        for page in PAGES
+        for path, anchor in links(page)
+        if not path.exists() or (anchor and anchor not in anchors(path))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *pages = PAGES
+    assert set(pages) <= {path for path, _ in links(readme)}
