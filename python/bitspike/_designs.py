@@ -93,14 +93,20 @@ class _IntegerDesign(Design):
 class Fixed(_IntegerDesign):
     """Symmetric signed integers of ``bits`` bits (2 to 16), with a scale for each filter.
 
-    ``weight_bits`` and ``activation_bits`` set one operand alone. ``accumulator_bits`` (2 to 62)
-    limits the sums, which then saturate or wrap after each product, as ``overflow`` says.
     ``layers``, ``faults`` and ``fold_batch_norm`` are as in ``Stochastic``.
 
-    Neurons keep their voltage and current in ``state_bits`` bits (4 to 32), which saturate or wrap
-    as ``state_overflow`` says. The largest threshold is the level ``2 ** (state_bits // 2)``,
-    unless ``state_fraction_bits`` puts the point. Leaks and gains have ``coefficient_bits`` behind
-    theirs, and a product with one is rounded as ``state_rounding`` says.
+    Args:
+        bits: The width of both weights and activations.
+        weight_bits: Another width for the weights.
+        activation_bits: Another width for a layer's inputs.
+        accumulator_bits: The width of the sums, from 2 to 62. By default they are exact.
+        overflow: "saturate" or "wrap", for sums of that width, after each product.
+        state_bits: The width of a neuron's voltage and current, from 4 to 32.
+        state_fraction_bits: How many of those are behind the point. By default the largest
+            threshold is the level ``2 ** (state_bits // 2)``.
+        state_overflow: "saturate" or "wrap", for the voltage and current.
+        coefficient_bits: The bits behind the point of a neuron's leaks and gains.
+        state_rounding: Of a product with one of those: "nearest" or "floor".
 
     >>> bs.Stochastic(256, layers={"conv1": bs.Fixed(8, weight_bits=4)}).layers
     {'conv1': Fixed(bits=8, weight_bits=4)}
@@ -136,21 +142,27 @@ class Fixed(_IntegerDesign):
 class Stochastic(_IntegerDesign):
     """Streams of ``length`` cycles: by default split-unipolar, multiplied by AND, counted exactly.
 
-    ``inputs`` and ``weights`` are the generators of the two operands, and ``input_levels`` and
-    ``weight_levels`` say how those become levels. For one layer, ``weights`` can be its ``Streams``
-    themselves. ``coding`` is also "unipolar", or "bipolar" with XNOR. The "conditional"
-    ``multiplier`` advances the weight's generator only in the cycles that use it. ``adder`` is one
-    of ``bs.adders`` or its word, and ``faults`` a ``Faults``.
-
-    ``layers`` gives dense, convolution and neuron layers, by name, a design of their own. With
-    ``fold_batch_norm``, a batch norm that alone reads a layer becomes part of its weights and bias;
-    otherwise it is float32. That is the default, unless the adder is OR or can saturate.
-
     In a network with neurons, each step takes one cycle of the streams, and the neurons are the
-    integer ones of ``Fixed``. With ``streaming``, an ordinary network runs in the same way: its
-    layers pass streams to each other through counter-adders of ``state_bits`` bits. In both, one
-    sequence would correlate the layers, so each that is not in ``layers`` takes the next Sobol
-    dimension for its weights, or a later state of the LFSR.
+    integer ones of ``Fixed``, whose ``state_*`` options and ``coefficient_bits`` apply. There, and
+    with ``streaming``, one sequence would correlate the layers, so each that is not in ``layers``
+    takes the next Sobol dimension for its weights, or a later state of the LFSR.
+
+    Args:
+        length: The cycles of each stream.
+        inputs: The generator of the inputs' streams, such as ``Lfsr(8)`` or ``Philox(1)``.
+        weights: That of the weights' streams, or for one layer those ``Streams`` themselves.
+        coding: "split-unipolar", "unipolar", or "bipolar", whose gate is XNOR.
+        multiplier: "gate", or "conditional", which advances the weight's generator only in the
+            cycles that use it.
+        adder: One of ``bs.adders``, or its word.
+        input_levels: How the inputs are scaled and rounded to levels; see ``Levels``.
+        weight_levels: The same for the weights.
+        streaming: Layers pass streams to each other, through counter-adders of ``state_bits`` bits.
+        layers: A design of their own for dense, convolution and neuron layers, by name.
+        faults: Flipped bits and stuck wires; see ``Faults``.
+        fold_batch_norm: Whether a batch norm that alone reads a layer becomes part of its weights
+            and bias, or else runs in float32. By default it does, unless the adder is OR or can
+            saturate.
 
     >>> bs.Stochastic(256, inputs=bs.Philox(1), layers={"conv1": bs.Float()}).inputs
     Philox(seed=1, bits=16)

@@ -68,11 +68,17 @@ class _Sequence(Generator):
 class Sobol(_Sequence):
     """One dimension (1 to 32) of the unscrambled Sobol sequence.
 
-    Its numbers have ``bits`` bits, by default ``ceil(log2(length))``. All streams share them,
-    unless generator g, counted row-major, runs ``g * delay`` cycles behind the first, or has its
-    bits turned ``g * rotation`` places; ``sharing="input"`` then makes one for each input and not
-    for each stream. All start ``skip`` cycles in. With ``restart=False``, sample s starts another
-    s lengths in.
+    By default all streams of an operand share one generator. With ``delay`` or ``rotation`` each
+    has its own, numbered g in row-major order.
+
+    Args:
+        dimension: Give the two operands of a product different ones.
+        bits: The width of its numbers; by default ``ceil(log2(length))``.
+        delay: Generator g runs ``g * delay`` cycles behind the first.
+        rotation: Generator g has its bits turned ``g * rotation`` places.
+        sharing: "input" makes one generator for each input of the neurons, not for each stream.
+        skip: All start so many cycles in.
+        restart: With False, sample s starts another s lengths in.
 
     >>> bs.encode(0.5, 8, bs.Sobol(1)).bits()
     array([1, 0, 0, 1, 1, 0, 0, 1], dtype=uint8)
@@ -86,7 +92,9 @@ class Sobol(_Sequence):
 
 @dataclass(frozen=True, repr=False)
 class Halton(_Sequence):
-    """The digits of the cycle's number in ``base``, mirrored at the point. Options as ``Sobol``.
+    """The digits of the cycle's number in ``base``, mirrored at the point.
+
+    The other arguments are those of ``Sobol``.
 
     >>> bs.encode(0.3, 9, bs.Halton(3)).bits()
     array([1, 0, 0, 1, 0, 0, 1, 0, 0], dtype=uint8)
@@ -98,7 +106,9 @@ class Halton(_Sequence):
 
 @dataclass(frozen=True, repr=False)
 class Ramp(_Sequence):
-    """Rises evenly over the length, which gives a thermometer code. The rest is as ``Sobol``.
+    """Rises evenly over the length, which gives a thermometer code.
+
+    The arguments are those of ``Sobol``.
 
     >>> bs.encode(0.375, 8, bs.Ramp()).bits()
     array([1, 1, 1, 0, 0, 0, 0, 0], dtype=uint8)
@@ -109,9 +119,9 @@ class Ramp(_Sequence):
 
 @dataclass(frozen=True, repr=False)
 class Table(_Sequence):
-    """One period of your own whole numbers. The rest is as ``Sobol``.
+    """One period of your own whole numbers, as a generator.
 
-    ``bits`` is by default as many as the largest needs.
+    ``bits`` is by default as many as the largest needs. The other arguments are those of ``Sobol``.
 
     >>> bs.encode(0.5, 6, bs.Table([3, 0, 1, 2])).bits()
     array([0, 1, 1, 0, 0, 1], dtype=uint8)
@@ -137,11 +147,17 @@ class Philox(Generator):
 class Lfsr(_Sequence):
     """A linear-feedback shift register of 2 to 24 bits that starts at ``seed``.
 
-    A "fibonacci" one shifts left and feeds the XOR of its ``taps`` (counted from 1; by default
-    maximal) into the lowest bit. A "galois" one shifts right and XORs the bit that leaves into
-    them. ``with_zero`` puts in the state that a plain register lacks, so that the period is
-    ``2**bits`` and counts each level exactly. ``compare_bits`` keeps only the top bits. ``seeds``
-    has one for each generator, or is "geo" for that simulator's rule. The rest is as ``Sobol``.
+    ``delay``, ``rotation``, ``sharing``, ``skip`` and ``restart`` are as in ``Sobol``.
+
+    Args:
+        taps: Its bits that take part in the feedback, counted from 1. By default they give the
+            longest period.
+        form: "fibonacci" shifts left and feeds the XOR of the taps into the lowest bit. "galois"
+            shifts right and XORs the bit that leaves into them.
+        with_zero: Puts in the state that a plain register lacks, so that the period is ``2**bits``
+            and counts each level exactly.
+        compare_bits: Only so many of its top bits reach the comparator.
+        seeds: One for each generator, or "geo" for that simulator's rule.
 
     >>> bs.encode([0, 0.25, 1], 256, bs.Lfsr(8)).counts()
     array([  0,  64, 256])

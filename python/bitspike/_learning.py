@@ -39,10 +39,10 @@ def learn(
     device: str | Device = "auto",
     progress: bool = True,
 ) -> Network:
-    """Return the network after it has run, in float32, on each sample in turn.
+    """Return a new network, with the weights that ``rule`` learns from each sample in turn.
 
-    Neurons and traces start each sample from rest, and the weights change in every step. ``layers``
-    names dense layers that only a layer of firing neurons reads: by default, all of them.
+    It runs in float32. Each sample starts from rest, and the weights change in every step.
+    ``layers`` names dense layers that only a layer of firing neurons reads: by default, all such.
 
     >>> net = bs.Network([bs.DenseLayer([[0.5, 1.0]]), bs.LifLayer(fires="at")], input_shape=(2,))
     >>> spikes = [[[0, 1], [1, 0]]]  # the first input comes a step too late

@@ -16,12 +16,17 @@ _USUAL_DT = 1e-4
 class Network:
     """An immutable graph of named layers, with one input and one output.
 
-    A list of layers is a chain, named by kind: "conv1", "relu1", "conv2" and so on. A dict names
-    the layers, and is a chain too unless there are ``edges``: pairs of (from, to) in which "input"
-    is the network's input. Edges into a node add, but those into a ``ConcatLayer`` or an
-    ``ElementwiseLayer`` are its operands, in order. In each loop, the edge that leaves a
-    ``LifLayer`` is delayed by one step. ``output`` is by default the node that no edge leaves, or
-    else none but delayed ones. ``input_shape`` is that of one sample, or of one step of it.
+    In each loop, the edge that leaves a ``LifLayer`` is delayed by one step.
+
+    Args:
+        layers: A list is a chain, named by kind: "conv1", "relu1", "conv2" and so on. A dict names
+            the layers, and is a chain too unless there are ``edges``.
+        input_shape: That of one sample, or of one step of it.
+        edges: Pairs of (from, to), in which "input" is the network's input. Edges into a node add,
+            but those into a ``ConcatLayer``, ``ElementwiseLayer`` or ``GatedDeltaLayer`` are its
+            operands, in order.
+        output: A layer's name. By default it is the one that no edge leaves, or else the one that
+            only delayed edges leave.
 
     >>> layers = [bs.DenseLayer(np.ones((3, 4))), bs.ReluLayer()]
     >>> bs.Network(layers, input_shape=(4,)).names

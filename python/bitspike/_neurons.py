@@ -35,7 +35,8 @@ class LifLayer(Layer, kind="lif"):
         max_spikes: Up to so many spikes in a step, one for each threshold; 1 by default.
         v_floor: The lowest voltage, if there is one. Minus infinity takes away a preset's.
         refractory: The steps after a spike for which the voltage stands still.
-        preset: A tool whose conventions fill in the four options above that are None.
+        preset: "snntorch", "norse", "sinabs" or "spikingjelly". That tool's conventions fill in
+            ``reset``, ``fires``, ``max_spikes`` and ``v_floor`` where they are None.
 
     >>> net = bs.Network([bs.LifLayer(0.5, reset="subtract")], input_shape=(1,))
     >>> result = bs.Simulator(net, bs.Float()).run(np.full((1, 4, 1), 0.75), record="lif1")

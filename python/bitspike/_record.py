@@ -19,6 +19,19 @@ class Record:
 
     Integers are raw, as hardware holds them. ``signal * scales[name]`` is the real value.
 
+    Attributes:
+        levels: A fixed-point or stochastic layer's signed input levels, after clipping.
+        streams: The streams of those levels, as (sample, ...), behind an axis of rails if they are
+            split.
+        bits: In their place where a step takes one cycle: its bit, with the level's sign.
+        counts: A stochastic layer's positive less its negative counts, before the bias.
+        cycle_counts: What its adders put out in each cycle, as (sample, ..., rail if it has two,
+            cycle).
+        sums: A fixed-point layer's accumulators, before the bias.
+        voltage: Of neurons, after the reset: float32, or int32 under an integer design.
+        current: The synaptic current of neurons that have one, likewise.
+        scales: For each integer signal, what one unit stands for, shaped to broadcast against it.
+
     >>> net = bs.Network([bs.DenseLayer([[0.5, -1.0]])], input_shape=(2,))
     >>> sim = bs.Simulator(net, bs.Stochastic(256), ranges={"dense1": 1.0})
     >>> record = sim.run([[1.0, 0.25]], record="dense1").records["dense1"]
@@ -27,23 +40,14 @@ class Record:
     """
 
     levels: NDArray[np.int32] | None = None
-    """A fixed-point or stochastic layer's signed input levels, after clipping."""
     streams: Streams | None = None
-    """The streams of those levels, as (sample, ...), behind an axis of rails if they are split."""
     bits: NDArray[np.int32] | None = None
-    """In their place where a step takes one cycle: its bit, with the level's sign."""
     counts: NDArray[np.int64] | None = None
-    """A stochastic layer's positive less its negative counts, before the bias."""
     cycle_counts: NDArray[np.int32] | None = None
-    """What its adders put out in each cycle, as (sample, ..., rail if it has two, cycle)."""
     sums: NDArray[np.int64] | None = None
-    """A fixed-point layer's accumulators, before the bias."""
     voltage: NDArray[Any] | None = None
-    """Of neurons, after the reset: float32, or int32 under an integer design."""
     current: NDArray[Any] | None = None
-    """The synaptic current of neurons that have one, likewise."""
     scales: dict[str, NDArray[np.float64]] = field(default_factory=dict)
-    """For each integer signal, what one unit stands for, shaped to broadcast against it."""
     _output: NDArray[Any] | None = None
     _spike_words: NDArray[np.uint64] | None = None
     _neurons: tuple[int, ...] = ()

@@ -16,7 +16,7 @@ from ._state import State, joined_state, wrapped_state
 
 
 class Clipping(NamedTuple):
-    """How many of a layer's inputs were outside its range, over the whole run."""
+    """How many of a layer's inputs were outside its range (``clipped``), out of ``total``."""
 
     clipped: int
     total: int
@@ -26,6 +26,18 @@ class Clipping(NamedTuple):
 class Result:
     """The outcome of ``Simulator.run``.
 
+    Attributes:
+        device_outputs: The outputs on the device, if the run had ``download=False``.
+        correct: How many predictions equal the labels, if there were labels.
+        accuracy: The same as a fraction.
+        running_accuracy: For each step, or each cycle of a design that streams, the accuracy if the
+            run ended then.
+        records: The recorded layers by name.
+        clipping: The clipping at the input of each fixed-point or stochastic layer.
+        overflows: By layer, how often a limited accumulator, an adder or an integer neuron's state
+            saturated or wrapped.
+        state: The state after the last step, if the network has any.
+
     >>> sim = bs.Simulator(bs.Network([bs.ReluLayer()], input_shape=(2,)), bs.Float())
     >>> result = sim.run([[1, -1], [2, 3]], labels=[0, 0])
     >>> result.predictions, result.accuracy
@@ -33,21 +45,13 @@ class Result:
     """
 
     device_outputs: DeviceArray | None
-    """The outputs on the device, if the run had ``download=False``."""
     correct: int | None
-    """How many predictions equal the labels, if there were labels."""
     accuracy: float | None
-    """The same as a fraction."""
     running_accuracy: NDArray[np.float64] | None
-    """For each step, or each cycle of a design that streams, the accuracy if the run ended then."""
     records: dict[str, Record]
-    """The recorded layers by name."""
     clipping: dict[str, Clipping]
-    """The clipping at the input of each fixed-point or stochastic layer."""
     overflows: dict[str, int]
-    """By layer: the sums that overflowed a limited accumulator, or the steps of integer neurons."""
     state: State | None
-    """The state after the last step, if the network has any."""
     _outputs: NDArray[np.float32]
     _has_steps: bool
 

@@ -31,13 +31,20 @@ class Simulator:
     each layer's resolved design. Its pickle builds it anew, with the ranges that it found, on the
     ``device`` that was asked for.
 
-    A fixed-point or stochastic layer needs an input range. ``ranges`` gives them by layer; any
-    other is the largest magnitude that the layer sees under ``Float`` on ``calibration``, which
-    is anything that ``run`` takes; batches are gathered in memory, without their labels. A layer
-    that takes spikes needs none, and ``input_spikes=n`` declares that the network's own inputs are
-    spikes: whole numbers from 0 to n.
-    ``shortcuts=False`` computes every product, even where a table gives the same bits faster.
-    ``progress=False`` hides the bar that a long calibration shows.
+    A fixed-point or stochastic layer needs an input range, from ``ranges`` or ``calibration``,
+    unless it takes spikes.
+
+    Args:
+        network: What is computed.
+        design: How it is built: a ``Float``, ``Fixed`` or ``Stochastic``.
+        calibration: Samples, in any form that ``run`` takes. A layer's range is the largest
+            magnitude that it sees on them under ``Float``. Batches are gathered in memory, without
+            labels.
+        device: Where it runs; see ``devices``. No result depends on it.
+        ranges: By layer, ranges that are given outright.
+        input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.
+        shortcuts: False computes every product, even where a table gives the same bits faster.
+        progress: False hides the bar that a long calibration shows.
 
     >>> net = bs.Network([bs.DenseLayer([[0.5, -1.0]])], input_shape=(2,))
     >>> sim = bs.Simulator(net, bs.Stochastic(256), ranges={"dense1": 1.0})

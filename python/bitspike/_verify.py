@@ -14,6 +14,20 @@ from ._trace import Trace
 class Verification:
     """Whether two sides have the same bits, or where they first differ. It is true if ``ok`` is.
 
+    Attributes:
+        ok: Whether nothing differs.
+        message: One line: what was compared, or the first difference with both values.
+        layer: The first layer with a signal that differs.
+        signal: The name of that signal.
+        sample: Its first differing sample, as an index in the whole data set.
+        position: The first differing position in that sample, as the trace holds it.
+        bit: The lowest bit that differs in the element there.
+        step: Its step, counted within the run, if the signal has steps.
+        cycle: Its cycle, if the signal has cycles.
+        neuron: Its neuron, counted row-major, if the signal is spikes.
+        values: What the (first) trace and the other side have there. Of streams and spikes, the two
+            bits.
+
     >>> net = bs.Network([bs.ReluLayer()], input_shape=(1,))
     >>> _ = bs.Simulator(net, bs.Float()).run([[1]], trace="run.h5")
     >>> print(bs.verify("run.h5", "cpu:scalar"))
@@ -22,25 +36,15 @@ class Verification:
 
     ok: bool
     message: str
-    """One line: what was compared, or the first difference with both values."""
     layer: str | None = None
-    """The first layer with a signal that differs."""
     signal: str | None = None
-    """The name of that signal."""
     sample: int | None = None
-    """Its first differing sample, as an index in the whole data set."""
     position: tuple[int, ...] | None = None
-    """The first differing position in that sample, as the trace holds it."""
     bit: int | None = None
-    """The lowest bit that differs in the element there."""
     step: int | None = None
-    """Its step, counted within the run, if the signal has steps."""
     cycle: int | None = None
-    """Its cycle, if the signal has cycles."""
     neuron: int | None = None
-    """Its neuron, counted row-major, if the signal is spikes."""
     values: tuple[float, float] | None = None
-    """What the (first) trace and the other side have there. Of streams and spikes, the two bits."""
 
     def __bool__(self) -> bool:
         return self.ok

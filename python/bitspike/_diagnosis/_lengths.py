@@ -31,24 +31,28 @@ DesignAt = Callable[[int], Stochastic]
 
 @dataclass(frozen=True, kw_only=True)
 class Lengths:
-    """The outcome of ``find_lengths``. Printing it says whether the lengths held."""
+    """The outcome of ``find_lengths``. Printing it says whether the lengths held.
+
+    Attributes:
+        design: The design with these lengths. Build it with the ``ranges`` of the simulator
+            searched.
+        lengths: For each stochastic layer.
+        work: Its multiplications times their cycles, as a share of those of the starting design.
+        loss: The loss of accuracy that was allowed.
+        accuracy: On the data that was searched.
+        float_accuracy: That of ``Float`` on the same.
+        check_accuracy: On the data that was held out.
+        check_float_accuracy: That of ``Float`` on the same.
+    """
 
     design: Design
-    """The design with these lengths. Build it with the ``ranges`` of the simulator searched."""
     lengths: dict[str, int]
-    """For each stochastic layer."""
     work: float
-    """Its multiplications times their cycles, as a share of those of the starting design."""
     loss: float
-    """The loss of accuracy that was allowed."""
     accuracy: float
-    """On the data that was searched."""
     float_accuracy: float
-    """That of ``Float`` on the same."""
     check_accuracy: float
-    """On the data that was held out."""
     check_float_accuracy: float
-    """That of ``Float`` on the same."""
 
     def _holds(self, accuracy: float, in_float: float) -> bool:
         return round(in_float - accuracy, 12) <= self.loss
@@ -110,8 +114,14 @@ def find_lengths(
     halving stays if the accuracy lost against ``Float``, plus its standard error, is at most
     ``loss``; otherwise that layer is done. Spiking and streaming layers are halved together.
 
-    Only a layer's ``length`` changes. Where its generators are tied to that, ``design_at(length)``
-    gives the design instead, as ``Stochastic.geo`` does; a ``ValueError`` means "no shorter".
+    Args:
+        simulator: Has the design to start from, and the ranges.
+        inputs: The samples to search on, with their ``labels``.
+        check_inputs: Others, with their ``check_labels``, on which the outcome is only checked.
+        loss: As a fraction of the samples: 0.01 is one point of accuracy.
+        design_at: By default only a layer's ``length`` changes. Where its generators are tied to
+            that, this gives the design for a length, as ``Stochastic.geo`` does; a ``ValueError``
+            from it means "no shorter".
 
     >>> net = bs.Network([bs.DenseLayer(np.eye(2))], input_shape=(2,))
     >>> x = np.random.default_rng(0).random((2000, 2))

@@ -10,12 +10,15 @@ from .. import _arguments, _core
 
 
 class Frames(NamedTuple):
-    """A batch of binned recordings, for ``Simulator.run(counts, durations=durations)``."""
+    """A batch of binned recordings, for ``Simulator.run(counts, durations=durations)``.
+
+    Attributes:
+        counts: The events in each (sample, step, polarity, y, x).
+        durations: For each recording, its steps up to its last event.
+    """
 
     counts: NDArray[np.float32]
-    """The events in each (sample, step, polarity, y, x)."""
     durations: NDArray[np.int64]
-    """For each recording, its steps up to its last event."""
 
 
 def _fields(name: str, events: NDArray[Any]) -> list[NDArray[Any] | None]:
