@@ -27,7 +27,7 @@ def arrays(rng, device):
 
 
 def gates(rng, device):
-    network = bs.Network([bs.DenseLayer(rng.normal(size=(5, 35)))], (35,))
+    network = bs.Network([bs.DenseLayer(rng.uniform(-1, 1, (5, 35)))], (35,))
     for design in (bs.Stochastic(70, inputs=bs.Sobol(1, delay=1)), bs.Stochastic.ugemm(32)):
         x = rng.uniform(-1, 1, (3, 35))
         yield bs.Simulator(network, design, x, device).run(x).outputs

@@ -18,8 +18,8 @@ def run_workload(folder, defines=""):
         "OCLGRIND_DATA_RACES": "1",
         "OCLGRIND_INST_COUNTS": "1",
         "OCLGRIND_MAX_ERRORS": "10",
-        # Oclgrind cannot interpret the hint that its compiler makes of `restrict`.
-        "OCLGRIND_BUILD_OPTIONS": f"-Drestrict= {defines}",
+        # Oclgrind cannot interpret the hints about aliases that inlining leaves.
+        "OCLGRIND_BUILD_OPTIONS": f"-fno-inline -Dalways_inline= {defines}",
     }
     done = subprocess.run(
         [sys.executable, WORKLOAD], env=environment, capture_output=True, text=True
