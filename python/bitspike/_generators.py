@@ -173,7 +173,8 @@ class Lfsr(_Sequence):
     seeds: ArrayLike | Literal["geo"] | None = field(default=None, repr=False)
 
 
-GENERATORS = {kind.__name__: kind for kind in (Philox, *_Sequence.__subclasses__())}
+_KINDS: list[type[Generator]] = [Philox, *_Sequence.__subclasses__()]
+GENERATORS = {kind.__name__: kind for kind in _KINDS}
 
 
 def generator_fields(name: str, generator: Generator) -> dict[str, Any]:

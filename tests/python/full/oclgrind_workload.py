@@ -13,7 +13,7 @@ TRACES += ["spiking_fixed", "spiking_float", "spiking_stochastic", "streaming"]
 
 
 def streams(rng, device):
-    x, w = (bs.encode(rng.random((n, 67)), 100, bs.Sobol(n), device=device) for n in (3, 5))
+    x, w = (bs.encode(rng.random((n, 67)), 130, bs.Sobol(n), device=device) for n in (3, 5))
     yield from (bs.ops.dense_counts(x, w, gate, device=device) for gate in ("and", "xnor"))
     yield from (each.words for each in (x & x[1], bs.circuits.delay(x, 65), bs.circuits.tanh(x, 4)))
 
@@ -27,9 +27,15 @@ def arrays(rng, device):
 
 
 def gates(rng, device):
-    network = bs.Network([bs.DenseLayer(rng.uniform(-1, 1, (5, 35)))], (35,))
-    for design in (bs.Stochastic(70, inputs=bs.Sobol(1, delay=1)), bs.Stochastic.ugemm(32)):
-        x = rng.uniform(-1, 1, (3, 35))
+    # The wide layer is the one that goes to the binary product.
+    delayed = bs.Stochastic(250, inputs=bs.Sobol(1, delay=1), coding="bipolar")
+    for neurons, design in (
+        (127, delayed),
+        (5, bs.Stochastic(70, adder="or")),
+        (5, bs.Stochastic.ugemm(32)),
+    ):
+        network = bs.Network([bs.DenseLayer(rng.uniform(-1, 1, (neurons, 31)))], (31,))
+        x = rng.uniform(-1, 1, (2, 31))
         yield bs.Simulator(network, design, x, device).run(x).outputs
 
 
