@@ -49,7 +49,12 @@ NewFile::NewFile(const fs::path& path) : failure_(text("cannot write '", path.st
   call(H5Pset_libver_bounds(*access, H5F_LIBVER_V110, H5F_LIBVER_V110));
   // Without a cache of chunks, a full disk fails the write itself and not an unchecked close.
   call(H5Pset_cache(*access, 0, 0, 0, 0));
-  id_ = call.own(H5Fcreate(temporary_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, *access));
+  // Nobody else opens it, and a child that is forked meanwhile would keep the lock.
+  call(H5Pset_file_locking(*access, false, true));
+  const hid_t created = H5Fcreate(temporary_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, *access);
+  // A full disk can take the name and not the first bytes.
+  if (created < 0) fs::remove(temporary_, error);
+  id_ = call.own(created);
 }
 
 NewFile::~NewFile() {
