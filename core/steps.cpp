@@ -1,5 +1,7 @@
 #include "bitspike/core/steps.hpp"
 
+#include <algorithm>
+
 namespace bitspike::detail {
 namespace {
 
@@ -72,11 +74,8 @@ std::vector<i64> slots(const StdpUpdate& step) {
 
 Gather::Origin Gather::origin(i64 entry) const {
   if (table[entry] == filled) return {filled, 0};
-  Origin found{0, table[entry]};
-  while (found.element >= operand_elements[found.operand]) {
-    found.element -= static_cast<i32>(operand_elements[found.operand++]);
-  }
-  return found;
+  const auto start = std::ranges::upper_bound(starts, i64{table[entry]}) - 1;
+  return {static_cast<i32>(start - starts.begin()), static_cast<i32>(table[entry] - *start)};
 }
 
 std::vector<i64> state_bytes(const Step& step) {

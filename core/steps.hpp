@@ -74,8 +74,9 @@ struct Softmax {
 /// Any number of real operands -> for each entry of `table`, the bits of one of their elements.
 struct Gather {
   static constexpr i32 filled = -1;
-  /// Of one sample. The table counts through the operands' elements, one operand after another.
-  std::vector<i64> operand_elements;
+  /// The table counts through one sample of each operand in turn. These are where each of them
+  /// begins, and where the last ends.
+  std::vector<i64> starts;
   Tensor<i32> table;
   float fill = 0;  ///< for the entries that are `filled`
 
@@ -83,6 +84,7 @@ struct Gather {
     i32 operand, element;  ///< the operand may be `filled`
   };
   Origin origin(i64 entry) const;
+  i64 elements(i32 operand) const { return starts[operand + 1] - starts[operand]; }
 };
 
 /// Padded taps contribute nothing, and every window has a tap inside the image.

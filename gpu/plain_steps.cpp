@@ -53,7 +53,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Gather& step) {
       call.queue.launch(
           call.function, call.batch.samples * count,
           {fills ? call.in : call.batch.operands[operand], call.out, list, static_cast<u32>(count),
-           static_cast<u32>(fills ? 0 : step.operand_elements[operand]),
+           static_cast<u32>(fills ? 0 : step.elements(operand)),
            static_cast<u32>(step.table.size()), step.fill});
     }
   });

@@ -29,7 +29,7 @@ Gather gather_by_axis(const Shape& input, const Shape& output, const Offset& off
     }
     table = std::move(longer);
   }
-  return {{element_count(input)}, {{element_count(output)}, std::move(table)}};
+  return {{0, element_count(input)}, {{element_count(output)}, std::move(table)}};
 }
 
 i64 wrapped(i64 at, i64 size) { return (at % size + size) % size; }
@@ -162,22 +162,20 @@ Shape ConcatLayer::joined_shape(const std::vector<Shape>& operands) const {
 }
 
 Value ConcatLayer::join(Lowering& lowering, const std::vector<Value>& operands) const {
-  Gather step;
+  Gather step{{0}, {}};
   std::vector<int> ids;
   for (const Value& operand : operands) {
     ids.push_back(operand.id);
-    step.operand_elements.push_back(element_count(operand.shape));
+    step.starts.push_back(step.starts.back() + element_count(operand.shape));
   }
   const Shape output = joined_shape(shapes_of(operands));
   const i64 rows = around(output, axis_).outer;
   std::vector<i32> table;
   for (i64 row = 0; row < rows; ++row) {
-    i64 start = 0;
-    for (const i64 elements : step.operand_elements) {
-      const i64 run = elements / rows;
+    for (i32 operand = 0; operand < std::ssize(operands); ++operand) {
+      const i64 run = step.elements(operand) / rows;
       table.resize(table.size() + run);
-      std::iota(table.end() - run, table.end(), static_cast<i32>(start + row * run));
-      start += elements;
+      std::iota(table.end() - run, table.end(), static_cast<i32>(step.starts[operand] + row * run));
     }
   }
   step.table = {{element_count(output)}, std::move(table)};

@@ -63,7 +63,7 @@ std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const Gather& step) {
           continue;
         }
         const float* in = operand<float>(batch, from.operand) +
-                          sample * step.operand_elements[from.operand] + from.element;
+                          sample * step.elements(from.operand) + from.element;
         out[to] = in[0];
         if (length > 1) std::copy_n(in, length, out + to);
       }

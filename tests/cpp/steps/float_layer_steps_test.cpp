@@ -39,7 +39,7 @@ TEST_P(Steps, Gather) {
       if (random.between(0, 5) == 0) return last = std::max<i64>(random.between(-9, 40), -1);
       return last == Gather::filled ? last : last = (last + 1) % 41;
     });
-    check(Gather{{7, 1, 33}, table, -0.0F},
+    check(Gather{{0, 7, 8, 41}, table, -0.0F},
           {wild_reals({3, 7}), wild_reals({3, 1}), wild_reals({3, 33})}, 3);
   }
 }
