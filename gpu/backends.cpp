@@ -67,7 +67,7 @@ class Installed {
     bool is_default = true;
     std::string skipped;
     for (const Tier& next : all_tiers()) {
-      if (!verdicts_.contains(&next)) verdicts_[&next] = judge(next, is_default, skipped);
+      if (!verdicts_.contains(&next)) verdicts_.emplace(&next, judge(next, is_default, skipped));
       if (&next == &tier) break;
       const auto& [backend, fault] = verdicts_[&next];
       is_default = is_default && !backend;
@@ -88,6 +88,8 @@ class Installed {
                   target, is_default ? name_ : text(name_, ":", tier.name),
                   text(hardware_.model, ", ", tier.name, " kernels", skipped)),
               {}};
+    } catch (const OutOfMemory&) {
+      throw;
     } catch (const DeviceError& error) {
       return {nullptr, error.what()};
     }

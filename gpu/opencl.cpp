@@ -5,8 +5,6 @@
 
 #include <atomic>
 
-#include "bitspike/core/error.hpp"
-
 namespace bitspike::detail::gpu {
 namespace {
 
@@ -77,9 +75,9 @@ void release(Function Api::*function, Handle handle) {
 
 }  // namespace
 
-const Api& cl() {
+Api& cl() {
   require_unforked();
-  static const Api api = open_loader();
+  static Api api = open_loader();
   return api;
 }
 
@@ -94,8 +92,11 @@ void require_unforked() {
 }
 
 void check(cl_int status, const char* action) {
-  if (status != CL_SUCCESS)
-    fail<DeviceError>("OpenCL could not ", action, ": ", status_name(status));
+  if (status == CL_SUCCESS) return;
+  const std::string message = text("OpenCL could not ", action, ": ", status_name(status));
+  if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE && status != CL_OUT_OF_HOST_MEMORY)
+    throw DeviceError(message);
+  fail<OutOfMemory>(message, "; free some memory, or choose another device");
 }
 
 void Release::operator()(cl_command_queue queue) const {

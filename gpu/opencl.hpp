@@ -9,6 +9,8 @@
 #include <string>
 #include <type_traits>
 
+#include "bitspike/core/error.hpp"
+
 namespace bitspike::detail::gpu {
 
 #define BS_OPENCL_FUNCTIONS(each)                                                              \
@@ -28,13 +30,19 @@ struct Api {
 #undef BS_DECLARE
 };
 
-/// Throws `DeviceError` if there is no loader, or in a forked process.
-const Api& cl();
+/// Throws `DeviceError` if there is no loader, or in a forked process. Only a test changes it.
+Api& cl();
 
 /// Whether this process was forked after OpenCL was opened. A driver's threads do not survive
 /// that, so a call would hang.
 bool forked();
 void require_unforked();
+
+/// Unlike other failures it may pass, so it is never held against a device.
+class OutOfMemory : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
 
 /// Throws `DeviceError`, with the status by name, unless it is a success.
 void check(cl_int status, const char* action);

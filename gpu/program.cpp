@@ -35,8 +35,8 @@ struct Builder {
                   nullptr);
   }
 
-  bool builds(cl_program program) const {
-    return cl().BuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr) == CL_SUCCESS;
+  cl_int build(cl_program program) const {
+    return cl().BuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr);
   }
 
   [[noreturn]] void fail_with_log(cl_program program) const {
@@ -46,7 +46,10 @@ struct Builder {
   }
 
   Owned<cl_program> built(Owned<cl_program> program) const {
-    if (!builds(program.get())) fail_with_log(program.get());
+    const cl_int status = build(program.get());
+    if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BINARY)
+      fail_with_log(program.get());
+    check(status, "build a program");
     return program;
   }
 
@@ -54,7 +57,7 @@ struct Builder {
   /// but still hands out the PTX, and takes it back with the target changed.
   std::string ptx_for_sm_90a(const std::string& source) const {
     const Owned<cl_program> program = from_source(source);
-    builds(program.get());
+    build(program.get());
     std::string ptx = binary_of(program.get());
     constexpr std::string_view target = ".target sm_90";
     const std::size_t at = ptx.find(target);

@@ -103,6 +103,9 @@ bool passes(const Target& target, bool (*test)(const Target&)) {
   const auto [verdict, is_new] = verdicts.try_emplace({target.context.hardware().id, test}, false);
   try {
     if (is_new) verdict->second = test(target);
+  } catch (const OutOfMemory&) {
+    verdicts.erase(verdict);
+    throw;
   } catch (const DeviceError&) {
     return false;
   }
