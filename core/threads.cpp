@@ -8,6 +8,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <fstream>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -21,7 +22,9 @@ namespace {
 
 int usable_cores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  std::ifstream quota("/sys/fs/cgroup/cpu.max");
+  return detail::within_quota(allowed, quota);
 }
 
 std::atomic<int> chosen_threads = 0;
@@ -64,7 +67,12 @@ void relax() {
 class alignas(64) Worker {
  public:
   Worker() {
-    std::thread([this] { serve(); }).detach();
+    try {
+      std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error& error) {
+      detail::fail<DeviceError>("the system gives this process no more threads (", error.what(),
+                                "); ask for fewer with set_threads");
+    }
   }
 
   void offer(Job& job) {
@@ -169,6 +177,13 @@ int threads() {
 }
 
 namespace detail {
+
+int within_quota(int cores, std::istream& cpu_max) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (!(cpu_max >> quota >> period) || period < 1) return cores;
+  return static_cast<int>(std::clamp<std::int64_t>((quota - 1) / period + 1, 1, cores));
+}
 
 int available_threads() { return current_job != nullptr ? 1 : threads(); }
 

@@ -3,13 +3,14 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 
 namespace bitspike {
 
 /// Sets how many CPU threads later runs use. No result depends on it.
 void set_threads(std::int64_t count);
 
-/// By default, the cores that this process may use.
+/// By default, the cores that this process may use, within its container's CPU quota.
 int threads();
 
 namespace detail {
@@ -39,6 +40,10 @@ class Heartbeat {
   Heartbeat* outer_;
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
+
+/// As many of the cores as a control group's "cpu.max" keeps busy, rounded up. That file holds a
+/// quota, or "max", and a period.
+int within_quota(int cores, std::istream& cpu_max);
 
 /// How many threads a `parallel_for` would get here.
 int available_threads();
