@@ -161,6 +161,10 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
   if (is_neuron(node) && !needs_range(model_of(node), {})) {
     fail("the state of '", name, "' is scaled from its threshold, so it has no use for a range");
   }
+  const NeuronFormat* format = neuron_format(placement.arithmetic);
+  if (is_neuron(node) && format != nullptr && format->fraction_bits) {
+    fail("state_fraction_bits scales the state of '", name, "', so it has no use for a range");
+  }
   using Limits = std::numeric_limits<float>;
   if (!(range >= Limits::denorm_min() && range <= Limits::max())) {
     fail("the input range of '", name, "' must be a positive float32, not ", range);

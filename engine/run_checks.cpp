@@ -12,9 +12,11 @@ void require_batch(const char* what, const Shape& shape, const Network& network)
   const Shape& sample = network.input_shape();
   const int leading = network.has_state() ? 2 : 1;
   if (std::ssize(shape) >= leading && Shape(shape.begin() + leading, shape.end()) == sample) return;
+  const bool is_one =
+      std::ssize(shape) >= leading - 1 && Shape(shape.begin() + leading - 1, shape.end()) == sample;
   fail(what, " must have shape (batch, ", network.has_state() ? "steps, " : "", listed(sample),
-       "), not ", shape_text(shape),
-       shape == sample && leading == 1 ? "; one sample needs a batch axis in front" : "");
+       "), not ", shape_text(shape), is_one ? "; one sample needs a batch axis in front" : "",
+       is_one && leading == 2 ? ", and one step an axis of steps" : "");
 }
 
 void require_batch(const char* what, const Inputs& inputs, const Network& network) {
@@ -94,6 +96,12 @@ void require_sample_range(i64 first_sample, i64 samples) {
   require_between("first_sample", first_sample, 0, (i64{1} << 32) - samples);
 }
 
+State::ByLayer<Bounds> state_bounds(const Program& program) {
+  State::ByLayer<Bounds> bounds;
+  for (const StateSite& site : program.state_sites) bounds[site.layer][site.name] = site.bounds;
+  return bounds;
+}
+
 void require_state(const State& state, const Shape& inputs, const Program& program) {
   if (!program.takes_steps()) fail("a state was given, but no layer of the network has one");
   require_between("the state's step", state.step(), 0, (i64{1} << 32) - inputs[1]);
@@ -109,7 +117,7 @@ void require_state(const State& state, const Shape& inputs, const Program& progr
       fail("under this design, the state's ", site.layer, " ", site.name, " must be ", site.dtype(),
            ", not ", given);
     }
-    return;
+    return require_within(state, state_bounds(program));
   }
   const auto in_words = [](const State::ByLayer<Shape>& shapes) {
     std::vector<std::string> arrays;

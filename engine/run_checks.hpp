@@ -14,6 +14,7 @@ void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> m
 void require_durations(const Tensor<i64>& durations, const Shape& inputs);
 void require_durations(const Tensor<i64>& durations, const Shape& inputs, const Program& program);
 void require_sample_range(i64 first_sample, i64 samples);
+State::ByLayer<Bounds> state_bounds(const Program& program);
 void require_state(const State& state, const Shape& inputs, const Program& program);
 void require_labels(const Tensor<i64>& labels, i64 samples, const Network& network);
 

@@ -7,6 +7,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/calibration.hpp"
 #include "bitspike/engine/devices.hpp"
+#include "bitspike/engine/idle_options.hpp"
 #include "bitspike/engine/lower.hpp"
 #include "bitspike/engine/run_checks.hpp"
 #include "bitspike/engine/scorer.hpp"
@@ -106,6 +107,7 @@ Simulator::Simulator(const Network& network, const Design& design,
   const StandardFloatMode mode;
   Build build{design, options.ranges, options.input_spikes, options.shortcuts};
   validate(network, build);
+  if (const auto why = idle_option(network, build)) fail(*why);
   if (options.calibration) {
     require_batch("calibration", *options.calibration, network);
     require_spikes("the calibration data", *options.calibration, build.input_spikes);
@@ -217,7 +219,8 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
 
   result.outputs = std::get<Tensor<float>>(outputs);
   if (program.takes_steps() && !options.durations) {
-    result.state = !states.empty()               ? state_of_pieces(states, start.step() + steps)
+    result.state = !states.empty()
+                       ? state_of_pieces(states, start.step() + steps, state_bounds(program))
                    : options.state && steps == 0 ? *options.state
                                                  : rest(program, shape[0], start.step() + steps);
   }

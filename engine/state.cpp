@@ -1,7 +1,10 @@
 #include "bitspike/engine/state.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <mutex>
 
+#include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/file_format.hpp"
 
 namespace bitspike {
@@ -53,11 +56,26 @@ std::vector<DeviceArray> one_piece(const AnyTensor& values) {
   return {piece};
 }
 
+template <class T>
+void require_values(const std::string& what, const Tensor<T>& values, const Bounds& bounds) {
+  const T* wrong = std::ranges::find_if(values, [&](double value) {
+    return value < bounds.low || value > bounds.high || (bounds.whole && value != std::rint(value));
+  });
+  if (wrong == values.end()) return;
+  const auto low = static_cast<i64>(bounds.low);
+  fail("under this design, the state's ", what, " must be ",
+       bounds.whole ? text("whole numbers from ", low, " to ", static_cast<i64>(bounds.high))
+                    : text("at least ", low),
+       ", but the one at ", shape_text(position_of(wrong - values.begin(), values.shape())), " is ",
+       *wrong);
+}
+
 }  // namespace
 
 struct detail::StateContent {
   i64 step = 0;
   State::ByLayer<Pieces> pieces;
+  State::ByLayer<Bounds> within;
   std::mutex mutex;
   State::ByLayer<AnyTensor> on_host;
 };
@@ -65,7 +83,8 @@ struct detail::StateContent {
 State::State(const ByLayer<AnyTensor>& values, i64 step)
     : State(state_of_pieces(converted<std::vector<DeviceArray>>(values, one_piece), step)) {}
 
-State detail::state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step) {
+State detail::state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step,
+                              State::ByLayer<Bounds> within) {
   require_between("a state's step", step, 0, i64{1} << 32);
   const auto numbered = [](const std::vector<DeviceArray>& arrays) {
     Pieces by_row;
@@ -78,6 +97,7 @@ State detail::state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pi
   };
   auto content = std::make_shared<StateContent>();
   content->step = step;
+  content->within = std::move(within);
   content->pieces = converted<Pieces>(pieces, numbered);
   return State(std::move(content));
 }
@@ -107,6 +127,20 @@ std::optional<DeviceArray> detail::state_rows(const State& state, const std::str
   if (piece != pieces.end() && piece->second.shape()[0] == count) return piece->second;
   return std::visit([&](const auto& all) { return DeviceArray(all.rows(first, count)); },
                     state.values().at(layer).at(name));
+}
+
+void detail::require_within(const State& state, const State::ByLayer<Bounds>& bounds) {
+  if (state.content().within == bounds) return;
+  const StandardFloatMode mode;
+  for (const auto& layer : bounds) {
+    for (const auto& array : layer.second) {
+      if (array.second == Bounds()) continue;
+      const auto check = [&](const auto& values) {
+        require_values(text(layer.first, " ", array.first), values, array.second);
+      };
+      std::visit(check, state.values().at(layer.first).at(array.first));
+    }
+  }
 }
 
 Fields detail::to_fields(const State& state) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bitspike/core/device_array.hpp"
+#include "bitspike/layers/bounds.hpp"
 
 namespace bitspike {
 
@@ -46,8 +47,12 @@ class State {
 
 namespace detail {
 
-/// From the consecutive pieces that the chunks of a run left.
-State state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step);
+/// From the consecutive pieces that the chunks of a run left, which are known to be `within` its
+/// bounds.
+State state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step,
+                      State::ByLayer<Bounds> within = {});
+/// There are bounds for each array. A state that is known to be within them stays on its device.
+void require_within(const State& state, const State::ByLayer<Bounds>& bounds);
 /// Still on its device, if a chunk left exactly these rows. None if it has no such array.
 std::optional<DeviceArray> state_rows(const State& state, const std::string& layer,
                                       const std::string& name, i64 first, i64 count);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bitspike/core/float_mode.hpp"
+#include "bitspike/engine/idle_options.hpp"
 #include "bitspike/engine/trace_file.hpp"
 
 namespace bitspike {
@@ -98,7 +99,10 @@ Network Trace::network() const {
 
 Design Trace::design() const {
   const Network saved = network();
-  return shortened(saved, saved_build(*file_, saved).design);
+  const Build whole = saved_build(*file_, saved);
+  Build shorter = whole;
+  shorter.design = shortened(saved, whole.design);
+  return idle_option(saved, shorter) ? whole.design : shorter.design;
 }
 
 Ranges Trace::ranges() const { return saved_build(*file_, network()).ranges; }

@@ -37,9 +37,14 @@ Value DelayLayer::lower(Lowering& lowering, const Value& input) const {
   const PerNeuron zeros = Tensor(shape, std::vector<double>(element_count(shape)));
   const Tensor<double> each = combined(steps_, zeros, std::plus()).values();
   const Delay step{{{each.size()}, {each.begin(), each.end()}}, longest(), !input.unit};
-  const int delayed =
-      lowering.emit_with_state(step, {lowering.to_axis_order(input)},
-                               {{"pending", with_leading_axis(longest(), shape), input.number()}});
+  StateArray pending{"pending", with_leading_axis(longest(), shape), input.number()};
+  const auto& spikes = lowering.placement().spikes;
+  constexpr double top_level = std::numeric_limits<i32>::max();
+  if (input.unit) pending.bounds = {-top_level, top_level, true};
+  if (spikes || input.non_negative) pending.bounds.low = 0;
+  if (spikes && spikes->divisor == 1 && !input.unit)
+    pending.bounds = Bounds::counts(static_cast<double>(spikes->top));
+  const int delayed = lowering.emit_with_state(step, {lowering.to_axis_order(input)}, {pending});
   return {lowering.to_held_order(delayed, shape), shape, input.unit, input.non_negative};
 }
 

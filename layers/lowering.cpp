@@ -1,6 +1,7 @@
 #include "bitspike/layers/lowering.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace bitspike::detail {
 namespace {
@@ -11,6 +12,13 @@ std::vector<std::string> axis_names(const Shape& shape) {
   std::vector<std::string> names;
   for (std::size_t axis = 1; axis <= shape.size(); ++axis) names.push_back(text("axis", axis));
   return names;
+}
+
+i32 longest_refractory_of(const Neurons& step) {
+  const auto longest = []<class Neuron>(const Tensor<Neuron>& neurons) {
+    return std::ranges::max(neurons, {}, &Neuron::refractory).refractory;
+  };
+  return std::visit(longest, step.parameters);
 }
 
 int latest_tally(const Program& program, ClipSite::Tally which) {
@@ -47,10 +55,15 @@ int Lowering::emit_with_state(Step step, std::vector<int> operands,
 }
 
 int Lowering::emit_neurons(const Neurons& step, const Value& input) {
-  const StateArray all[] = {{"voltage", input.shape, input.number(), true, Neurons::voltage},
-                            {"current", input.shape, input.number(), true, Neurons::current},
-                            {"output", input.shape, Number::real, true, Neurons::output},
-                            {"refractory", input.shape, Number::level, true, Neurons::wait}};
+  const double half = std::ldexp(0.5, step.kind.bits);
+  const Bounds levels = input.unit ? Bounds{-half, half - 1, true} : Bounds{};
+  const Bounds spikes = step.kind.max_spikes > 0 ? Bounds::counts(step.kind.max_spikes) : Bounds{};
+  const Bounds wait = Bounds::counts(longest_refractory_of(step));
+  const StateArray all[] = {
+      {"voltage", input.shape, input.number(), true, Neurons::voltage, levels},
+      {"current", input.shape, input.number(), true, Neurons::current, levels},
+      {"output", input.shape, Number::real, true, Neurons::output, spikes},
+      {"refractory", input.shape, Number::level, true, Neurons::wait, wait}};
   const std::vector<i64> bytes = state_bytes(step);
   std::vector<StateArray> arrays;
   std::ranges::copy_if(all, std::back_inserter(arrays),

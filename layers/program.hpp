@@ -6,6 +6,7 @@
 
 #include "bitspike/bitstream/streams.hpp"
 #include "bitspike/core/steps.hpp"
+#include "bitspike/layers/bounds.hpp"
 
 namespace bitspike::detail {
 
@@ -59,6 +60,7 @@ struct StateArray {
   Number number = Number::real;
   bool held = false;  ///< whether the step holds an image channels-last, as it does its operands
   int slot = 0;
+  Bounds bounds = {};
 };
 
 /// The same, with the value whose instruction advances it.

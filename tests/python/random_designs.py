@@ -35,11 +35,23 @@ def random_design(dice, network, family, coding, longest):
     design = stochastic() if family == "streaming" else arithmetic()
     share = dice.pick(0, 0, 0.3, 0.7)
     layers = {
-        name: own(layer)
+        name: _without_idle_options(own(layer), network, name, family)
         for name, layer in network.layers.items()
         if isinstance(layer, (*WEIGHTED, bs.LifLayer)) and dice.chance(share)
     }
     return replace(design, layers=layers)
+
+
+def _without_idle_options(design, network, name, family):
+    """What neurons refuse, and any layer that spikes or streams may reach."""
+    idle = {}
+    weighted = [each for each, layer in network.layers.items() if isinstance(layer, WEIGHTED)]
+    if isinstance(network.layers[name], bs.LifLayer):
+        idle = {"faults": None, "accumulator_bits": None, "overflow": "saturate"}
+        idle |= {"input_levels": bs.Levels(), "weight_levels": bs.Levels()}
+    elif family in ("spiking", "streaming") and name != weighted[0]:
+        idle = {"inputs": bs.Sobol(1), "input_levels": bs.Levels()}
+    return replace(design, **{key: value for key, value in idle.items() if hasattr(design, key)})
 
 
 def _integer_options(dice, family, places):
