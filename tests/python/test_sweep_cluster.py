@@ -153,6 +153,22 @@ def test_one_design_fails_and_the_others_finish(client):
     assert table["error"].isna().tolist() == [True, False, True]
 
 
+def test_no_result_is_fetched_of_a_design_that_has_failed(client, monkeypatch):
+    """Dask logs an error for each one that is cancelled while it is on its way."""
+    fetched = []
+    gather = client._gather
+
+    def watched(futures, *arguments, **options):
+        fetched.extend(future.key[1] for future in futures)
+        return gather(futures, *arguments, **options)
+
+    monkeypatch.setattr(client, "_gather", watched)
+    designs = [bs.Fixed(bits, layers={"dense9": bs.Float()}) for bits in range(2, 8)]
+    with pytest.warns(UserWarning, match="6 of 6 designs failed"):
+        bs.sweep(**problem(designs=designs, block_size=3), executor=client)
+    assert sorted(fetched) == list(range(6))
+
+
 def test_sweeps_at_once_share_a_cluster_and_a_store(client, tmp_path):
     sweeps = [problem(), problem(), problem(labels=np.arange(SAMPLES) % 6)]
     with ThreadPoolExecutor(3) as pool:

@@ -58,12 +58,13 @@ def _attempt(
         waiting.setdefault(block.design, {})[future] = block
     suspects: list[tuple[list[Block], Exception]] = []
     try:
-        for future, result in as_completed(futures, with_results=True, raise_errors=False):
+        # Fetching in the background would race with the cancelling of a failed design's blocks.
+        for future in as_completed(futures):
             _, design, *_ = future.key
             if design not in waiting:
                 continue
             try:
-                outcome = result if isinstance(result, Outcome) else future.result()
+                outcome = future.result()
             except KilledWorker as error:
                 suspects.append((list(waiting[design].values()), error))
                 _cancel(client, waiting.pop(design))
