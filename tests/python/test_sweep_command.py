@@ -150,6 +150,12 @@ def test_lists_give_every_combination_with_the_last_key_fastest(read):
     ]
 
 
+def test_one_key_of_a_presets_levels_leaves_the_others(read):
+    (design,) = read('[[design]]\npreset = "geo"\nlength = 32\ninput_levels.rounding = "floor"')
+    assert design.input_levels == bs.Levels("floor", top="2^n-1", scale="none")
+    assert design.weight_levels == bs.Stochastic.geo(32).weight_levels
+
+
 def test_adders_levels_faults_presets_and_layers(read):
     assert read(
         """

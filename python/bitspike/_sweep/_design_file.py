@@ -69,6 +69,10 @@ def _design(value: Any) -> Design:
     arithmetic = type(design).__name__.lower()
     _choose("with this preset, arithmetic", given.pop("arithmetic", arithmetic), {arithmetic: None})
     _require_known(given, [field.name for field in fields(design)])
+    for name, table in given.items():
+        # Such a table names no kind, so it does not start afresh.
+        if isinstance(table, dict) and isinstance(levels := getattr(design, name), Levels):
+            given[name] = vars(levels) | table
     return replace(design, **_converted(given))
 
 
