@@ -66,6 +66,21 @@ def test_designs_that_take_different_ranges():
     assert bs.sweep(**narrow)["correct"].tolist() == expected_counts(narrow)
 
 
+def test_a_number_in_an_array_makes_the_same_design(tmp_path, monkeypatch):
+    class Tensor:
+        shape = ()
+        item = __index__ = lambda self: 8
+
+    table = bs.sweep(**problem(designs=[bs.Stochastic(8)]), store=tmp_path)
+    runs = watch_runs(monkeypatch)
+    for length in (np.array(8), Tensor()):
+        assert bs.sweep(**problem(designs=[bs.Stochastic(length)]), store=tmp_path).equals(
+            bs.sweep(**problem(designs=[bs.Stochastic(8)]), store=tmp_path)
+        )
+    assert table["design"][0] == "Stochastic(length=8)"
+    assert not runs
+
+
 def test_top_k_breaks_ties_as_predictions_do():
     given = problem(top_k=[1, 2, 6])
     table = bs.sweep(**given)

@@ -23,7 +23,7 @@ ADDERS: dict[str, Any] = {name.lower(): getattr(adders, name) for name in adders
 
 def arguments(value: Any) -> dict[str, Any]:
     """Those of a design, a part of one, or a layer. An adder's word becomes that adder."""
-    given = {field.name: getattr(value, field.name) for field in fields(value)}
+    given = {field.name: _builtin(getattr(value, field.name)) for field in fields(value)}
     if isinstance(given.get("adder"), str):
         given["adder"] = ADDERS[given["adder"]]()
     return given
@@ -44,6 +44,11 @@ def changed_arguments(value: Any) -> dict[str, Any]:
 def digest(value: Any) -> str:
     text = json.dumps(_plain(value), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode("ascii")).hexdigest()
+
+
+def _builtin(value: Any) -> Any:
+    """A number of NumPy's or torch's as one of Python's."""
+    return value.item() if hasattr(value, "item") and value.shape == () else value
 
 
 def _is_same(value: Any, default: Any) -> bool:

@@ -3,8 +3,6 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-import numpy as np
-
 from .._designs import Design
 from .._generators import Generator
 from .._streams import Streams
@@ -27,7 +25,7 @@ def short_text(value: Any) -> str:
         return f"<Streams {digest(value)[:8]}>"
     if isinstance(value, tuple) and len(value) > _LONGEST_LIST:
         return f"<{len(value)} numbers {digest(value)[:8]}>"
-    return repr(list(value) if isinstance(value, tuple) else _builtin(value))
+    return repr(list(value) if isinstance(value, tuple) else value)
 
 
 def parameters(value: Any, prefix: str = "") -> dict[str, Any]:
@@ -39,7 +37,7 @@ def parameters(value: Any, prefix: str = "") -> dict[str, Any]:
         if each is None or (name == "layers" and not each):
             continue
         is_whole = is_dataclass(each) or isinstance(each, dict | tuple | Streams)
-        cells[prefix + name] = short_text(each) if is_whole else _builtin(each)
+        cells[prefix + name] = short_text(each) if is_whole else each
         if name == "layers":
             for layer, own in each.items():
                 cells |= parameters(own, f"layers.{layer}.")
@@ -52,9 +50,6 @@ def _leading_arguments(value: Any) -> dict[str, Any]:
     """A width or a dimension says most, even at its default."""
     if not isinstance(value, Design | Generator):
         return {}
-    given = {field.name: getattr(value, field.name) for field in fields(value) if not field.kw_only}
-    return {name: each for name, each in given.items() if each is not None}
-
-
-def _builtin(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+    given = arguments(value)
+    leading = (field.name for field in fields(value) if not field.kw_only)
+    return {name: given[name] for name in leading if given[name] is not None}
