@@ -230,6 +230,7 @@ def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
         ({"labels": [0.5] * 53}, "whole class numbers"),
         ({"calibration": np.zeros((3, 8))}, "calibration must have shape"),
         ({"ranges": {"dense3": 1}}, "no layer 'dense3', only dense1"),
+        ({"ranges": {"dense1": -1}}, "must be positive and finite, not -1"),
         ({"input_spikes": -1}, "input_spikes"),
         ({"top_k": 7}, "from 1 to the 6 classes, not 7"),
         ({"top_k": 0}, "from 1 to the 6 classes, not 0"),

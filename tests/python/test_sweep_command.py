@@ -111,6 +111,7 @@ def test_a_table_that_cannot_be_written_leaves_the_old_one(command, monkeypatch)
     [
         ("--table t.txt", "--table must end in .csv"),
         ("--table no/t.csv", "cannot write 'no/t.csv'"),
+        ("--store=", "store must name a folder"),
         ("--store model.h5", "cannot use 'model.h5' as a store"),
         ("--top-k 7", "from 1 to the 6 classes"),
         ("--block-size 0", "--block-size must be at least 1"),

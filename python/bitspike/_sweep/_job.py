@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _core
-from .._batches import Batches, are_batches, batches, gathered
+from .._batches import Batches, are_batches, batches, gathered, one_batch
 from .._designs import Design, Float, require_design
 from .._inputs import Inputs
 from .._network import Network
@@ -67,17 +67,18 @@ def checked_job(
     if not isinstance(designs, Iterable):
         raise _arguments.wrong_type("designs", "a list of designs", designs)
     listed = [require_design(f"designs[{at}]", design) for at, design in enumerate(designs)]
-    typical = None
-    if calibration is not None:
-        typical, _ = _whole("calibration", calibration, network, labelled=False)
-    if isinstance(typical, np.ndarray):
+    typical = None if calibration is None else one_batch("calibration", calibration, network)
+    if typical is not None and not isinstance(typical, Streams):
         typical = _arguments.reals("calibration", typical)
     # Building it checks the calibration data and input_spikes.
     Simulator(network, Float(), typical, "cpu", input_spikes=input_spikes)
     given_ranges = checked_ranges({} if ranges is None else ranges)
     if unknown := given_ranges.keys() - network.names:
         raise ValueError(f"ranges: no layer {min(unknown)!r}, only {', '.join(network.names)}")
-    samples, own_labels = _whole("inputs", inputs, network, labelled=True)
+    for name, value in given_ranges.items():
+        if not 0 < value < inf:
+            raise ValueError(f"ranges[{name!r}] must be positive and finite, not {value}")
+    samples, own_labels = _whole(inputs, network)
     if (labels is None) == (own_labels is None):
         raise ValueError("a sweep needs labels once: as its argument, or else in the batches")
     _check_inputs(samples, network)
@@ -96,14 +97,12 @@ def checked_job(
     )
 
 
-def _whole(
-    name: str, given: Any, network: Network, *, labelled: bool
-) -> tuple[NDArray[Any] | Streams, NDArray[np.int64] | None]:
+def _whole(given: Any, network: Network) -> tuple[NDArray[Any] | Streams, NDArray[np.int64] | None]:
     """All samples as one batch, with the labels that came with them."""
     labels = None
-    if are_batches(name, given, network):
-        given, labels, *_ = gathered(batches(name, given, network, labelled=labelled), network)
-    return given if isinstance(given, Streams) else _arguments.array(name, given), labels
+    if are_batches("inputs", given, network):
+        given, labels, *_ = gathered(batches("inputs", given, network), network)
+    return given if isinstance(given, Streams) else _arguments.array("inputs", given), labels
 
 
 def _check_inputs(samples: NDArray[Any] | Streams, network: Network) -> None:

@@ -87,6 +87,8 @@ def sweep(
         chosen(name)
     else:
         require_client(executor)
+    if store == "":
+        raise ValueError("store must name a folder, and not be empty")
     kept = None if store is None else Store(_arguments.path("store", store), job)
 
     tallies = [Tally() for _ in job.designs]

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("designs", type=Path, help="a TOML file with a [[design]] table for each grid of designs")
     add("--table", type=Path, metavar="FILE.csv", help="save the whole table")
-    add("--store", type=Path, metavar="FOLDER", help="keep finished blocks, and resume from them")
+    add("--store", metavar="FOLDER", help="keep finished blocks, and resume from them")
     add("--top-k", type=int, action="append", metavar="K", help="also give the top-K accuracy")
     add(
         "--block-size",
