@@ -111,11 +111,15 @@ def _without_tensors(name: str, values: Any) -> Any:
 
 def array(name: str, values: ArrayLike) -> NDArray[Any]:
     """Real numbers in their own dtype, and in their own memory where that can be."""
+    if hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; replace them, as with .filled(0)")
     plain = values if isinstance(values, np.ndarray) else _without_tensors(name, values)
     try:
         found = np.asarray(plain)
     except ValueError as error:
         raise ValueError(f"the rows of {name} must be equally long") from error
+    if found.dtype.kind == "O" and all(isinstance(each, Real | np.bool_) for each in found.flat):
+        found = np.array(found.tolist()).reshape(found.shape)  # As from a table of mixed columns.
     if found.dtype.kind in "biuf":
         return found
     if found.dtype.kind == "V" and np.can_cast(found.dtype, np.float32):

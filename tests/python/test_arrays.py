@@ -19,6 +19,8 @@ LAYOUTS = {
     "fortran": lambda values: np.asfortranarray(values, np.float32),
     "strided": lambda values: np.repeat(values.astype(np.float32), 2, -1)[..., ::2],
     "reversed": lambda values: np.flip(np.flip(values).astype(np.float32)),
+    "objects": lambda values: values.astype(object),
+    "an empty mask": lambda values: np.ma.masked_array(values, False),
     "read-only and unaligned": unaligned,
 }
 
@@ -63,6 +65,8 @@ def test_arrays_without_axes_are_numbers():
     ("weights", "message"),
     [
         ([[1, 2], [3]], "the rows of weights must be equally long"),
+        (np.ma.masked_equal([[1, 2]], 2), "weights has masked values"),
+        (np.array([[1, "2"]], object), "not of object"),
         ([[1j]], "not of complex128"),
         (np.zeros((1, 1), [("x", "f4")]), "real numbers"),
         (iter([[1]]), "not list_iterator"),
