@@ -66,13 +66,15 @@ def _has_label(item: Any, network: Network, *, batched: bool) -> bool:
 
 
 def are_batches(name: str, inputs: Any, network: Network) -> bool:
-    """A list is one batch of samples, unless it holds arrays and has too many axes for that."""
+    """A list is one batch of samples, unless it holds labels, or arrays with too many axes."""
     if _is_array(inputs) or isinstance(inputs, str | bytes | Mapping | Set):
         return False
     if not _is_listed(inputs):
         return isinstance(inputs, Iterable)
     if _has_label(inputs, network, batched=True):
         raise TypeError(f"{name} is a pair of a batch and its labels; give the batch alone here")
+    if len(inputs) > 0 and any(_has_label(inputs[0], network, batched=b) for b in (False, True)):
+        return True
     leaf = _first_leaf(inputs)[1]
     arrays = len(getattr(leaf, "shape", ())) > 0
     return arrays and _axes(inputs, network) > _batch_axes(network)

@@ -42,6 +42,7 @@ FORMS = {
     "device arrays": lambda x, y: ([bs.DeviceArray(x[cut], "cpu") for cut in CUTS], y),
     "a list of samples": lambda x, y: (list(x), y),
     "labelled samples": lambda x, y: (list(zip(x, y, strict=True)), None),
+    "labelled lists": lambda x, y: (list(zip(x.tolist(), y.tolist(), strict=True)), None),
     "a data set": lambda x, y: (Indexed(list(zip(x, y.tolist(), strict=True))), None),
 }
 
