@@ -23,7 +23,7 @@ _PRESETS: dict[str, Callable[..., Design]] = {
     "geo": Stochastic.geo,
     "sc_neurocore": Fixed.sc_neurocore,
 }
-_GENERATORS = {name.lower(): kind for name, kind in GENERATORS.items()}
+_GENERATORS = {name.lower(): kind for name, kind in sorted(GENERATORS.items())}
 
 
 def read_designs(file: Path) -> list[Design]:
