@@ -5,7 +5,7 @@ from vcd.reader import TokenKind, tokenize
 
 import bitspike as bs
 import spiking_networks
-from vector_files import small_trace
+from vector_files import sequence_trace, small_trace
 
 NAME = "1 $end /é"
 
@@ -85,6 +85,20 @@ def test_a_synapse_goes_round_its_weights_from_where_it_started(tmp_path, rng):
     weights = gathered(vcd, "weight_streams", (7, 2), "packed")
     products = (weights[:, :, 0] - weights[:, :, 1]) * gathered(vcd, "levels", (5,))[:, None]
     assert_array_equal(products.sum(-1), gathered(vcd, "counts", (7,), "signed"))
+    assert vcd[1]["step"] == [*range(30)] * 3
+    assert vcd[1]["cycle"] == [(3 + step) % 8 for step in range(30)] * 3
+
+
+def test_steps_that_run_whole_streams(tmp_path):
+    record = sequence_trace(tmp_path / "run.h5", bs.Stochastic(5, coding="unipolar"))
+    bs.hardware.write_vcd(tmp_path / "run.h5", "mix", tmp_path / "a.vcd")
+    vcd = _, waves, _ = read_vcd(tmp_path / "a.vcd")
+    moments = zip(waves["sample"], waves["step"], waves["cycle"], strict=True)
+    assert list(moments) == list(np.ndindex(2, 6, 5))
+    counts = gathered(vcd, "cycle_counts", (3,))
+    assert_array_equal(counts, record.cycle_counts.swapaxes(2, 3).reshape(60, 3))
+    weights = gathered(vcd, "weight_streams", (3,), "packed")
+    assert_array_equal((weights * gathered(vcd, "streams", (), "packed")[:, None]).sum(-1), counts)
 
 
 def test_a_refusal_keeps_the_old_file(tmp_path):

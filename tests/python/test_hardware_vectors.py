@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 import bitspike as bs
 import reference
 import spiking_networks
-from vector_files import exported, read_parameters, small_trace
+from vector_files import exported, read_parameters, sequence_trace, small_trace
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(correlated|clipped)")
 
@@ -159,6 +159,21 @@ def test_every_layer_of_a_spiking_network(trace, tmp_path, rng, make, design):
             if values is not None:
                 assert_array_equal(files[name], values[[2, 1]])
         assert read_parameters(tmp_path)["FIRST_STEP"] == 3
+
+
+@pytest.mark.parametrize("coding", ["split-unipolar", "unipolar"])
+@pytest.mark.parametrize("length", [6, 19])
+def test_steps_that_run_whole_streams(trace, tmp_path, coding, length):
+    design = bs.Stochastic(length, inputs=bs.Lfsr(5, delay=2, restart=False), coding=coding)
+    record = sequence_trace(trace, design)
+    files, parameters = exported(trace, "mix", tmp_path), read_parameters(tmp_path)
+    for sample, step in np.ndindex(2, 6):
+        made = streams_from(
+            files["levels"][sample, step], files["seeds"][sample], parameters, "INPUT"
+        )
+        assert_array_equal(files["streams"][sample, step], made)
+        assert_array_equal(files["cycle_counts"][sample, step], record.cycle_counts[sample, step].T)
+    assert_array_equal(files["counts"], record.counts)
 
 
 def test_a_neurons_constants_give_its_voltage(trace, tmp_path, rng):

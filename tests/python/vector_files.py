@@ -43,6 +43,18 @@ def exported(trace, layer, folder, **options):
     return {file.stem: read_memory(file) for file in files if file.suffix == ".hex"}
 
 
+def sequence_trace(path, design):
+    """Without neurons, each of the six steps runs whole streams. Gives the record of "mix"."""
+    rng = np.random.default_rng(5)
+    net = bs.Network({"late": bs.DelayLayer(1), "mix": bs.DenseLayer(rng.random((3, 4)))}, (4,))
+    inputs = rng.uniform(0.5, 1, (2, 6, 4))
+    sim = bs.Simulator(net, design, inputs, "cpu")
+    state = sim.run(inputs[:, :1]).state
+    sim.run(inputs, state=state, trace=path)
+    signals = {"mix": ["streams", "cycle_counts", "counts"]}
+    return sim.run(inputs, state=state, record=signals).records["mix"]
+
+
 def small_trace(path, design, layer=None, name="mix", **options):
     """Five samples, numbered from 10, through a layer with weights and inputs of both signs."""
     rng = np.random.default_rng(2)

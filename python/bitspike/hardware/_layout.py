@@ -105,8 +105,8 @@ def _stochastic(design: dict[str, Any], sizes: Sizes, weights: Shape) -> dict[st
     stored = {"filter": weights[:1], "weight": weights[1:]}
     top = design["input_top"] * (2 if design["coding"] == "bipolar" else 1)
     offered = design["signal_is_real"]
-    takes_spikes = sizes.steps is not None and "levels" in offered and "bits" not in offered
-    largest_product = design["length"] if sizes.steps is None else top if takes_spikes else 1
+    takes_spikes = "levels" in offered and "bits" not in offered
+    largest_product = design["length"] if "streams" in offered else top if takes_spikes else 1
     fan_in = prod(weights[1:])
     found = _offered(
         design,

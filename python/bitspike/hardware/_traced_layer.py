@@ -113,13 +113,13 @@ class TracedLayer:
             record = self._replayed(name, rows)
         signal = getattr(record, name)
         values: NDArray[Any] = signal.bits() if isinstance(signal, Streams) else signal
-        railed = "rail" in self.layouts[name].all_axes
-        if name == "streams" and railed:
-            return np.moveaxis(values, (1, -1), (0, 1))
-        if name == "cycle_counts" and railed:
-            return np.moveaxis(values, (-1, -2), (1, 2))
+        layout = self.layouts[name]
+        last_time = len(layout.time_shape) - 1
+        if "rail" in layout.all_axes:
+            rail = 0 if name == "streams" else -2
+            return np.moveaxis(values, (-1, rail), (last_time, last_time + 1))
         if name in ("streams", "cycle_counts", "spikes"):
-            return np.moveaxis(values, -1, 1)
+            return np.moveaxis(values, -1, last_time)
         return values
 
     def _replayed(self, name: str, rows: slice) -> Record:

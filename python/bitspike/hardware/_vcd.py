@@ -44,12 +44,29 @@ def write_vcd(
     require_writable(target)
     traced = TracedLayer(trace, layer, samples)
     chosen = {name: own for name, own in traced.chosen(signals).items() if name != "samples"}
-    cycles = traced.sizes.steps or traced.design.get("length", 1)
-    _require_size(chosen.values(), len(traced.samples) * cycles)
+    cycles = len(traced.samples) * (traced.sizes.steps or 1) * _cycles_in_a_step(traced)
+    _require_size(chosen.values(), cycles)
     waves = [_Wave(f"{i:x}.", name, own, traced) for i, (name, own) in enumerate(chosen.items())]
     with replacing(target) as unfinished, unfinished.open("w", newline="\n") as file:
         file.writelines(_declarations(traced, waves))
-        file.writelines(_changes(traced, waves, cycles))
+        file.writelines(_changes(traced, waves))
+
+
+def _cycles_in_a_step(traced: TracedLayer) -> int:
+    return int(traced.design["length"]) if "streams" in traced.layouts else 1
+
+
+def _moments(traced: TracedLayer) -> Iterator[dict[str, int]]:
+    """For each tick of the clock, the index along each of the layer's time axes."""
+    counts = len(traced.samples), traced.sizes.steps or 1, _cycles_in_a_step(traced)
+    for row, step, cycle in product(*map(range, counts)):
+        now = {"sample": row} if traced.sizes.steps is None else {"sample": row, "step": step}
+        if "streams" in traced.layouts:
+            now["cycle"] = cycle
+        elif "weight_streams" in traced.layouts:
+            # A synapse takes its weights' cycles round and round, from the step at which it starts.
+            now["cycle"] = (traced.first_step + step) % traced.design["length"]
+        yield now
 
 
 def _variables(layout: Layout) -> tuple[int, ...]:
@@ -83,7 +100,6 @@ class _Wave:
 
     def __init__(self, code: str, name: str, layout: Layout, traced: TracedLayer) -> None:
         self._code, self._name, self._layout = code, name, layout
-        self._first_step = traced.first_step
         variables = prod(_variables(layout))
         self._values = traced.values(name).reshape(*layout.time_shape, variables, -1)
         self._width = self._values.shape[-1] if layout.bit_axes else layout.width
@@ -99,11 +115,8 @@ class _Wave:
             yield f"$var {kind} {self._code}{number:x} {name}{bits} $end\n"
         yield "$upscope $end\n"
 
-    def changes(self, row: int, cycle: int) -> Iterator[str]:
-        axes = self._layout.axes
-        # A synapse takes its weights' cycles round and round, from the step at which it starts.
-        now = {"sample": row, "step": cycle, "cycle": self._first_step + cycle}
-        at = tuple(now[axis] % axes[axis][0] for axis in axes if axis in TIME_AXES)
+    def changes(self, now: dict[str, int]) -> Iterator[str]:
+        at = tuple(index for axis, index in now.items() if axis in self._layout.axes)
         if at == self._shown:
             return
         values = self._values[at]
@@ -129,22 +142,24 @@ def _declarations(traced: TracedLayer, waves: list[_Wave]) -> Iterator[str]:
     yield "$version bitspike $end\n$timescale 1 ns $end\n"
     yield f"$scope module {scope} $end\n"
     yield "$var wire 1 clock clock $end\n"
-    yield "$var wire 32 sample sample [31:0] $end\n"
-    yield "$var wire 32 cycle cycle [31:0] $end\n"
+    for axis in next(_moments(traced)):
+        yield f"$var wire 32 {axis} {axis} [31:0] $end\n"
     for wave in waves:
         yield from wave.declarations()
     yield "$upscope $end\n$enddefinitions $end\n"
 
 
-def _changes(traced: TracedLayer, waves: list[_Wave], cycles: int) -> Iterator[str]:
+def _changes(traced: TracedLayer, waves: list[_Wave]) -> Iterator[str]:
     time = 0
-    for (row, sample), cycle in product(enumerate(traced.samples), range(cycles)):
+    before: dict[str, int] = {}
+    for now in _moments(traced):
         yield f"#{time}\n" if time else "#0\n$dumpvars\n"
-        yield f"1clock\nb{cycle:b} cycle\n"
-        if cycle == 0:
-            yield f"b{sample:b} sample\n"
+        yield "1clock\n"
+        shown = now | {"sample": traced.samples[now["sample"]]}
+        yield from (f"b{at:b} {axis}\n" for axis, at in shown.items() if at != before.get(axis))
+        before = shown
         for wave in waves:
-            yield from wave.changes(row, cycle)
+            yield from wave.changes(now)
         yield "" if time else "$end\n"
         yield f"#{time + _HALF_PERIOD_NS}\n0clock\n"
         time += 2 * _HALF_PERIOD_NS
