@@ -166,6 +166,31 @@ def test_no_other_length_passes(signals, compare, as_hex):
     assert "too short" in compare("counts", values, latency=10**15).message
 
 
+@pytest.mark.parametrize("as_hex", [False, True])
+def test_a_dump_of_another_length_is_not_blamed_for_its_latency(signals, compare, as_hex):
+    def run(values):
+        dump = " ".join(hex_words(values)) if as_hex else values.ravel()
+        return compare("cycle_counts", dump, latency=2)
+
+    right = signals["cycle_counts"]
+    stalled = np.pad(right, [(0, 0), (2, 0), (0, 0), (0, 0)], constant_values=7)[:3]
+    found = run(stalled)
+    assert "It ends before sample 13, cycle 0" in found.message and found.values is None
+    stalled[2, 2 + 5, 1, 1] ^= 1
+    found = run(stalled)
+    assert (found.sample, found.position) == (12, (5, 1, 1))
+    ran_on = np.pad(right.reshape(80, 6), [(2, 20), (0, 0)], constant_values=7)
+    assert run(ran_on).message.startswith("the dump is too long")
+
+
+def test_a_streaming_design_names_the_cycle_as_two_traces_do(tmp_path):
+    sim, inputs = small_trace(tmp_path / "run.h5", bs.Stochastic(16, streaming=True))
+    counts = sim.run(inputs, record={"mix": "counts"}).records["mix"].counts.copy()
+    counts[1, 9, 2] += 1
+    found = bs.hardware.compare(tmp_path / "run.h5", "mix", "counts", counts)
+    assert (found.sample, found.cycle, found.position) == (11, 9, (9, 2))
+
+
 def test_a_far_address_takes_no_memory(signals, compare):
     found = compare("counts", " ".join([*hex_words(signals["counts"]), "@ffffffffffff 0"]))
     assert not found and "too long" in found.message

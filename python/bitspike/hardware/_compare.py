@@ -69,14 +69,14 @@ def compare(
     else:
         raise ValueError("width is for a hex file: an array holds the values themselves")
 
-    timing = _Timing.of(layout, given, int(latency))
     expected = traced.values(signal)
+    timing, difference = _best_reading(given, expected, _Timing.possible(layout, given, latency))
     what = f"{signal} of layer {layer!r}"
     wrong_size = (
         f"the dump is too {'short' if given.size < timing.size else 'long'}: it has {given.size:,} "
         f"{given.unit}, and {what} takes {timing.size:,} with a latency of {latency}"
     )
-    if (difference := given.first_difference(expected, timing)) is not None:
+    if difference is not None:
         index, found, text = difference
         where, outcome = _differing_at(traced, signal, index)
         own = expected.flat[index]
@@ -92,6 +92,14 @@ def compare(
     missing = timing.reached(given.size) * (expected.size // timing.wanted)
     where, outcome = _differing_at(traced, signal, missing)
     return replace(outcome, message=f"{wrong_size}. It ends before {where}")
+
+
+def _best_reading(
+    given: "_HexWords | _Array", expected: NDArray[Any], timings: list["_Timing"]
+) -> tuple["_Timing", _Difference | None]:
+    """A dump that ends early or late does not say where its latency is: go by what agrees."""
+    readings = [(timing, given.first_difference(expected, timing)) for timing in timings]
+    return max(readings, key=lambda reading: expected.size if reading[1] is None else reading[1][0])
 
 
 def _differing_at(traced: TracedLayer, signal: str, index: int) -> tuple[str, Verification]:
@@ -111,7 +119,7 @@ def _differing_at(traced: TracedLayer, signal: str, index: int) -> tuple[str, Ve
         sample=sample,
         position=tuple(each for axis in at if axis != "sample" for each in at[axis]),
         step=step,
-        cycle=cycle,
+        cycle=step if cycle is None and traced.streaming else cycle,
         neuron=index % layout.width if signal == "spikes" else None,
     )
 
@@ -125,12 +133,14 @@ class _Timing:
     valid: int
 
     @staticmethod
-    def of(layout: Layout, given: "_HexWords | _Array", latency: int) -> "_Timing":
+    def possible(layout: Layout, given: "_HexWords | _Array", latency: int) -> list["_Timing"]:
+        """The one that has the dump's size, or else both, with the nearer size first."""
         wanted = given.per_cycle * prod(layout.time_shape)
         (samples,) = layout.axes.get("sample", (1,))
-        once = _Timing(1, latency * given.per_cycle, wanted)
+        once = _Timing(1, int(latency) * given.per_cycle, wanted)
         each = _Timing(samples, once.idle, wanted // samples)
-        return min(once, each, key=lambda timing: abs(timing.size - given.size))
+        both = sorted([once, each], key=lambda timing: abs(timing.size - given.size))
+        return both[:1] if both[0].size == given.size or once.size == each.size else both
 
     @property
     def size(self) -> int:
@@ -157,9 +167,7 @@ class _Array:
     unit = "values"
 
     def __init__(self, dump: ArrayLike, layout: Layout) -> None:
-        array = np.asarray(dump)
-        if array.dtype.kind not in "biuf":
-            raise _arguments.wrong_type("dump", "a path or an array of numbers", dump)
+        array = _arguments.array("dump", dump)
         own = layout.cycle_shape
         self.per_cycle = prod(own)
         # The right values in another order, such as a record's, would seem a fault of the hardware.

@@ -35,6 +35,7 @@ class TracedLayer:
         self.layer = network.layers[layer]
         self._inputs, self._state = self._trace.inputs, self._trace.state
         self.first_step = 0 if self._state is None else self._state.step
+        self.streaming = bool(vars(self._simulator.design).get("streaming"))
 
         shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
         source = next(source for source, target in network.edges if target == layer)
@@ -54,8 +55,7 @@ class TracedLayer:
 
     def _steps(self) -> int | None:
         if not self._simulator.network.has_state:
-            design = vars(self._simulator.design)
-            return design["length"] if design.get("streaming") else None
+            return vars(self._simulator.design)["length"] if self.streaming else None
         inputs = self._inputs
         steps = inputs.length if isinstance(inputs, Streams) else inputs.shape[1]
         if steps == 0:
