@@ -107,3 +107,5 @@ def test_a_refusal_keeps_the_old_file(tmp_path):
     with pytest.raises(ValueError, match=r"1,310,720 cycles is past the limit of 2\^20"):
         bs.hardware.write_vcd(tmp_path / "run.h5", "mix", tmp_path / "a.vcd")
     assert (tmp_path / "a.vcd").read_text() == "old"
+    with pytest.raises(OSError, match="it is the trace"):
+        bs.hardware.write_vcd(tmp_path / "run.h5", "last", tmp_path / "run.h5")

@@ -251,6 +251,16 @@ def test_only_an_earlier_export_is_cleared_away(trace, tmp_path):
     assert set(folder.iterdir()) == {*written, folder / "kept.hex", folder / "sums.hex"}
 
 
+@pytest.mark.parametrize("name", ["parameters.vh", "counts.hex"])
+def test_a_users_file_of_the_same_name_is_kept(trace, tmp_path, name):
+    small_trace(trace, bs.Stochastic(16))
+    (tmp_path / name).write_text("// mine\n")
+    with pytest.raises(OSError, match=f"{name}': something that bitspike did not export"):
+        bs.hardware.write_vectors(trace, "mix", tmp_path)
+    assert set(tmp_path.iterdir()) == {trace, tmp_path / name}
+    assert (tmp_path / name).read_text() == "// mine\n"
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [

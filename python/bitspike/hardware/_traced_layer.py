@@ -25,15 +25,15 @@ class TracedLayer:
     def __init__(
         self, trace: Trace | _arguments.PathLike, layer: str, samples: Samples | None
     ) -> None:
-        self._trace = trace if isinstance(trace, Trace) else Trace(_arguments.path("trace", trace))
+        self.trace = trace if isinstance(trace, Trace) else Trace(_arguments.path("trace", trace))
         self.name = _arguments.word("layer", layer)
-        self.samples = _sample_indices(self._trace, samples)
+        self.samples = _sample_indices(self.trace, samples)
         with without_repeated_warnings():
-            self._simulator = self._trace.simulator("cpu")
+            self._simulator = self.trace.simulator("cpu")
         self.design = self._simulator._native.layer_constants(layer, [])
         network = self._simulator.network
         self.layer = network.layers[layer]
-        self._inputs, self._state = self._trace.inputs, self._trace.state
+        self._inputs, self._state = self.trace.inputs, self.trace.state
         self.first_step = 0 if self._state is None else self._state.step
         self.streaming = bool(vars(self._simulator.design).get("streaming"))
 
@@ -102,13 +102,13 @@ class TracedLayer:
         return np.broadcast_to(constant, layout.shape)
 
     def _row_ranges(self) -> Iterator[slice]:
-        rows = np.array(self.samples) - self._trace.first_sample
+        rows = np.array(self.samples) - self.trace.first_sample
         for run in np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1):
             yield slice(int(run[0]), int(run[-1]) + 1)
 
     def _signal(self, name: str, rows: slice) -> NDArray[Any]:
-        if name in self._trace.signals.get(self.name, ()):
-            record = self._trace.read(self.name, signals=name, rows=rows)
+        if name in self.trace.signals.get(self.name, ()):
+            record = self.trace.read(self.name, signals=name, rows=rows)
         else:
             record = self._replayed(name, rows)
         signal = getattr(record, name)
@@ -123,7 +123,7 @@ class TracedLayer:
         return values
 
     def _replayed(self, name: str, rows: slice) -> Record:
-        inputs, state, durations = self._inputs, self._state, self._trace.durations
+        inputs, state, durations = self._inputs, self._state, self.trace.durations
         # Only two rails stand before the samples.
         railed = isinstance(inputs, Streams) and len(inputs.shape) > 1 + len(
             self._simulator.network.input_shape
@@ -136,7 +136,7 @@ class TracedLayer:
             record={self.name: name},
             state=state,
             durations=None if durations is None else durations[rows],
-            first_sample=self._trace.first_sample + rows.start,
+            first_sample=self.trace.first_sample + rows.start,
             progress=False,
         ).records[self.name]
 

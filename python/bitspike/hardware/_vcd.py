@@ -43,6 +43,8 @@ def write_vcd(
     target = _arguments.path("path", path)
     require_writable(target)
     traced = TracedLayer(trace, layer, samples)
+    if target.exists() and target.samefile(traced.trace.path):
+        raise OSError(f"cannot write '{target}': it is the trace")
     chosen = {name: own for name, own in traced.chosen(signals).items() if name != "samples"}
     cycles = len(traced.samples) * (traced.sizes.steps or 1) * _cycles_in_a_step(traced)
     _require_size(chosen.values(), cycles)

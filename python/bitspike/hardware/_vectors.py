@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._layers import ConvLayer
 from .._trace import Trace
+from .._whole_file import real_path
 from ._layout import Axes, Layout, compared_bits, rails_of
 from ._traced_layer import Samples, TracedLayer
 from ._words import blocks, word_bytes
@@ -32,7 +33,7 @@ def write_vectors(
 
     What the trace recorded is written as it is, and the rest is replayed. Each file's header gives
     its width, depth and order. The folder is made if need be. Once all the files are whole, they
-    take the place of all that an earlier call wrote there.
+    take the place of all that an earlier call wrote there. No other file is replaced.
 
     Args:
         trace: A trace, or its path.
@@ -53,15 +54,17 @@ def write_vectors(
     81
     """
     target = _arguments.path("folder", folder)
-    if not target.resolve().parent.is_dir() or (target.exists() and not target.is_dir()):
+    if not real_path(target).parent.is_dir() or (target.exists() and not target.is_dir()):
         raise OSError(f"cannot write into '{target}': it is not a folder, nor a new name in one")
     traced = TracedLayer(trace, layer, samples)
     chosen = traced.chosen(signals)
     names = [*(f"{name}.hex" for name in chosen), "parameters.vh"]
-    for name in names:
-        if (target / name).is_dir():
-            raise OSError(f"cannot write '{target / name}': it is a folder")
-    beside = target if target.is_dir() else target.resolve().parent
+    for file in (target / name for name in names):
+        if file.exists() and not _is_exported(file):
+            raise OSError(
+                f"cannot write '{file}': something that bitspike did not export has that name"
+            )
+    beside = target if target.is_dir() else real_path(target).parent
     with tempfile.TemporaryDirectory(dir=beside) as unfinished:
         for name, layout in chosen.items():
             _write_memory(Path(unfinished, f"{name}.hex"), traced, name, layout)
