@@ -218,6 +218,17 @@ class _Records(Mapping[str, Record]):
         return f"<records of {list(self)}>"
 
 
+def opened(name: str, trace: Trace | _arguments.PathLike) -> Trace:
+    return trace if isinstance(trace, Trace) else Trace(_arguments.path(name, trace))
+
+
+def path_of(trace: Trace | _arguments.PathLike) -> Path:
+    if not isinstance(trace, Trace):
+        return _arguments.path("path", trace)
+    trace._native.require_unchanged()
+    return trace.path
+
+
 def _reopened(path: Path, stamp: tuple[int, int]) -> Trace:
     trace = Trace(path)
     if trace._stamp() != stamp:

@@ -7,7 +7,7 @@ from . import _arguments, _core
 from ._devices import Device, device_name
 from ._progress import progress_bar
 from ._simulator import Simulator
-from ._trace import Trace
+from ._trace import Trace, opened, path_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ def _decoded(message: bytes) -> str:
 
 
 def verify(
-    path: _arguments.PathLike, device: str | Device = "auto", *, progress: bool = True
+    path: _arguments.PathLike | Trace, device: str | Device = "auto", *, progress: bool = True
 ) -> Verification:
     """Replay a trace on ``device`` and compare every recorded bit and constant.
 
@@ -77,7 +77,7 @@ def verify(
     True
     """
     with progress_bar("verifying", _arguments.flag("progress", progress)) as report:
-        found = _core.verify(_arguments.path("path", path), device_name(device), report)
+        found = _core.verify(path_of(path), device_name(device), report)
     return _verification(found)
 
 
@@ -95,13 +95,11 @@ def compare(a: _arguments.PathLike | Trace, b: _arguments.PathLike | Trace) -> V
     >>> found.layer, found.signal, found.sample, found.cycle, found.values
     ('dense1', 'streams', 0, 2, (1, 0))
     """
-    first = a if isinstance(a, Trace) else Trace(_arguments.path("a", a))
-    second = b if isinstance(b, Trace) else Trace(_arguments.path("b", b))
-    return _verification(_core.compare(first._native, second._native))
+    return _verification(_core.compare(opened("a", a)._native, opened("b", b)._native))
 
 
 def assert_replays(
-    path: _arguments.PathLike,
+    path: _arguments.PathLike | Trace,
     simulator: Simulator | None = None,
     *,
     device: str | Device | None = None,
@@ -124,5 +122,5 @@ def assert_replays(
         against = _arguments.instance("simulator", simulator, Simulator, "a Simulator")._native
     else:
         raise ValueError("a simulator runs on its own device, so it takes no other")
-    if failure := _core.replay_failure(_arguments.path("path", path), against):
+    if failure := _core.replay_failure(path_of(path), against):
         raise AssertionError(_decoded(failure))

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 import bitspike as bs
 import reference
 import spiking_networks
+from trace_files import damage_chunk
 from vector_files import exported, read_parameters, sequence_trace, small_trace
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(correlated|clipped)")
@@ -226,6 +227,13 @@ def test_what_was_recorded_is_exported_and_not_its_replay(trace, tmp_path):
     with h5py.File(trace, "r+") as file:
         file["records/mix/counts"][2, 1] = -99
     assert exported(bs.Trace(trace), "mix", tmp_path, samples=12)["counts"][0, 1] == -99
+
+
+def test_the_inputs_are_not_read_for_what_was_recorded(trace, tmp_path):
+    sim, inputs = small_trace(trace, bs.Fixed(8), record="last")
+    damage_chunk(trace, "inputs")
+    sums = sim.run(inputs, record="last").records["last"].sums
+    assert_array_equal(exported(trace, "last", tmp_path)["sums"], sums)
 
 
 def test_a_failure_leaves_the_folder_as_it_was(trace, tmp_path):

@@ -226,3 +226,14 @@ def test_a_false_signal_is_refused(path, repository, options, cause):
     for read in (lambda: bs.Trace(path).records["lif"], lambda: bs.compare(path, path)):
         with pytest.raises(OSError, match=cause):
             read()
+
+
+def test_an_open_trace_can_be_replayed_until_it_changes(tmp_path):
+    sim = bs.Simulator(bs.Network([bs.ReluLayer()], (1,)), bs.Float(), device="cpu")
+    sim.run([[1]], trace=tmp_path / "run.h5")
+    trace = bs.Trace(tmp_path / "run.h5")
+    assert bs.verify(trace, "cpu")
+    bs.assert_replays(trace, sim)
+    sim.run([[1], [2]], trace=tmp_path / "run.h5")
+    with pytest.raises(OSError, match="changed"):
+        bs.verify(trace, "cpu")

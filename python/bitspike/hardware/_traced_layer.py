@@ -13,7 +13,7 @@ from .._layers import ConvLayer, DenseLayer
 from .._record import Record
 from .._state import State
 from .._streams import Streams
-from .._trace import Trace
+from .._trace import Trace, opened
 from ._layout import Layout, Sizes, layouts
 
 Samples = int | Iterable[int]
@@ -25,7 +25,7 @@ class TracedLayer:
     def __init__(
         self, trace: Trace | _arguments.PathLike, layer: str, samples: Samples | None
     ) -> None:
-        self.trace = trace if isinstance(trace, Trace) else Trace(_arguments.path("trace", trace))
+        self.trace = opened("trace", trace)
         self.name = _arguments.word("layer", layer)
         self.samples = _sample_indices(self.trace, samples)
         with without_repeated_warnings():
@@ -33,7 +33,7 @@ class TracedLayer:
         self.design = self._simulator._native.layer_constants(layer, [])
         network = self._simulator.network
         self.layer = network.layers[layer]
-        self._inputs, self._state = self.trace.inputs, self.trace.state
+        self._state = self.trace.state
         self.first_step = 0 if self._state is None else self._state.step
         self.streaming = bool(vars(self._simulator.design).get("streaming"))
 
@@ -49,14 +49,14 @@ class TracedLayer:
         )
         self.layouts = {"samples": Layout({"sample": (len(self.samples),)}, 32)}
         self.layouts |= layouts(self.design, self.sizes)
-        if source == "input" and isinstance(self._inputs, Streams) and not network.has_state:
+        if source == "input" and not network.has_state and isinstance(self.trace.inputs, Streams):
             self.layouts.pop("levels", None)
             self.layouts.pop("seeds", None)
 
     def _steps(self) -> int | None:
         if not self._simulator.network.has_state:
             return vars(self._simulator.design)["length"] if self.streaming else None
-        inputs = self._inputs
+        inputs = self.trace.inputs
         steps = inputs.length if isinstance(inputs, Streams) else inputs.shape[1]
         if steps == 0:
             raise ValueError("the trace has no steps")
@@ -123,7 +123,7 @@ class TracedLayer:
         return values
 
     def _replayed(self, name: str, rows: slice) -> Record:
-        inputs, state, durations = self._inputs, self._state, self.trace.durations
+        inputs, state, durations = self.trace.inputs, self._state, self.trace.durations
         # Only two rails stand before the samples.
         railed = isinstance(inputs, Streams) and len(inputs.shape) > 1 + len(
             self._simulator.network.input_shape
