@@ -151,13 +151,13 @@ def test_a_raster_marks_every_spike_of_the_sample(ax, rng, design, max_spikes):
     expected = {tuple(each) for each in np.argwhere(record.output[1].reshape(70, 12))}
     trains = bs.Streams.from_bits(np.moveaxis(record.output > 0, 1, -1))
     for source in (record, trains):
-        marks = drawn(bs.plot.raster(source, sample=1, ax=ax)).lines[-1].get_xydata()
+        marks = drawn(bs.plot.raster(source, row=1, ax=ax)).lines[-1].get_xydata()
         assert {tuple(each) for each in marks} == expected != set()
 
 
 def test_voltages_are_real_values_under_their_spikes(ax, rng):
     record = run_neurons(rng, bs.Fixed(8), threshold=[[[1.0]], [[4.0]]])["lif1"]
-    drawn(bs.plot.voltages(record, sample=-1, neurons=[7, 2], ax=ax))
+    drawn(bs.plot.voltages(record, row=-1, neurons=[7, 2], ax=ax))
     real = (record.voltage * record.scales["voltage"])[2].reshape(70, 12)
     for neuron, voltage, marks in zip([7, 2], ax.lines[::2], ax.lines[1::2], strict=True):
         assert np.array_equal(voltage.get_ydata(), real[:, neuron])
@@ -185,7 +185,7 @@ def test_refusals_leave_no_figure_behind(rng, cnn, images):
         (lambda: plot.streams(bs.encode(1, 8), ax=1), "ax must be"),
         (lambda: plot.correlation(bs.encode(np.ones(1025), 8)), "at most 1,024 streams"),
         (lambda: plot.raster(bs.encode([1, 1], 2**20)), "at most 1,048,576 spikes"),
-        (lambda: plot.raster(neurons, sample=3), "no sample 3"),
+        (lambda: plot.raster(neurons, row=3), "no row 3"),
         (lambda: plot.raster(records["conv1"]), "no spikes"),
         (lambda: plot.raster(levels), "no spikes"),
         (lambda: plot.raster(neurons.output), "a Record or Streams"),

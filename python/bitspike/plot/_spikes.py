@@ -39,26 +39,27 @@ def _trains(record: Record) -> Streams | NDArray[Any] | None:
     return None if are_levels else output
 
 
-def _spike_counts(source: Record | Streams, sample: int) -> NDArray[Any]:
+def _spike_counts(source: Record | Streams, row: int) -> NDArray[Any]:
     """As (neuron, step)."""
     trains = _trains(source) if isinstance(source, Record) else source
     if isinstance(trains, Streams):
         batch = trains if len(trains.shape) > 1 else trains[None]
-        own = batch[_index("sample", sample, len(batch))]
+        own = batch[_index("row", row, len(batch))]
         require_at_most(_MOST_PLACES, prod(own.shape) * own.length, "neurons × steps", "take fewer")
         return own.bits().reshape(-1, own.length)
     if trains is not None:
-        counts: NDArray[Any] = trains[_index("sample", sample, len(trains))]
+        counts: NDArray[Any] = trains[_index("row", row, len(trains))]
         if np.array_equal(counts, counts.round()):
             return counts.reshape(len(counts), prod(counts.shape[1:])).T
     raise ValueError("the record has no spikes: record the output of a layer of firing neurons")
 
 
-def raster(spikes: Record | Streams, *, sample: int = 0, ax: "Axes | None" = None) -> "Axes":
+def raster(spikes: Record | Streams, *, row: int = 0, ax: "Axes | None" = None) -> "Axes":
     """Draw a mark for each step in which a neuron fires, with the neurons in row-major order.
 
     ``spikes`` is the record of a layer of neurons, or trains of shape (batch, ...). Trains with
-    fewer than two axes are one sample. It takes up to 2**20 marks and 2**27 neurons × steps.
+    fewer than two axes are one sample. ``row`` is the sample's place in the batch, whatever the
+    run's ``first_sample``. It takes up to 2**20 marks and 2**27 neurons × steps.
 
     >>> trains = bs.Streams.from_bits([[0, 1, 0, 1], [0, 0, 1, 0]])
     >>> bs.plot.raster(trains).lines[0].get_xydata().tolist()
@@ -66,7 +67,7 @@ def raster(spikes: Record | Streams, *, sample: int = 0, ax: "Axes | None" = Non
     """
     if not isinstance(spikes, Record | Streams):
         raise _arguments.wrong_type("spikes", "a Record or Streams", spikes)
-    counts = _spike_counts(spikes, sample)
+    counts = _spike_counts(spikes, row)
     marks = int(np.count_nonzero(counts))
     require_at_most(_MOST_SPIKES, marks, "spikes", "take fewer neurons or steps")
     neurons, steps = (max(extent, 1) for extent in counts.shape)
@@ -90,14 +91,14 @@ def raster(spikes: Record | Streams, *, sample: int = 0, ax: "Axes | None" = Non
 def voltages(
     record: Record,
     *,
-    sample: int = 0,
+    row: int = 0,
     neurons: _arguments.Sizes | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the real value of each voltage after its reset, and above it the record's ``spikes``.
 
     ``neurons`` are up to 16 row-major indices, by default the first four. It takes up to 2**20
-    voltages in all.
+    voltages in all. ``row`` is as in ``raster``.
 
     >>> net = bs.Network([bs.LifLayer(reset="subtract")], input_shape=(1,))
     >>> result = bs.Simulator(net, bs.Float()).run(np.full((1, 3, 1), 0.75), record="lif1")
@@ -107,7 +108,7 @@ def voltages(
     _arguments.instance("record", record, Record, "a Record, such as result.records['lif1']")
     if record.voltage is None:
         raise ValueError("the record has no voltage: record that of a layer of neurons")
-    raw = record.voltage[_index("sample", sample, len(record.voltage))]
+    raw = record.voltage[_index("row", row, len(record.voltage))]
     steps, count = len(raw), prod(raw.shape[1:])
     asked = range(min(count, _USUAL_NEURONS)) if neurons is None else neurons
     chosen = [_index("neuron", each, count) for each in _arguments.sizes("neurons", asked)]
@@ -120,12 +121,12 @@ def voltages(
     low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
 
     ax = axes(ax)
-    for row, neuron in enumerate(chosen):
-        (line,) = ax.plot(values[:, row], linewidth=1, label=str(neuron))
+    for place, neuron in enumerate(chosen):
+        (line,) = ax.plot(values[:, place], linewidth=1, label=str(neuron))
         if record.spikes is not None:
-            train = record.spikes[int(sample)][np.unravel_index(neuron, raw.shape[1:])]
+            train = record.spikes[int(row)][np.unravel_index(neuron, raw.shape[1:])]
             when = np.flatnonzero(train.bits())
-            height = high + 0.06 * ((high - low) or 1) * (len(chosen) - row)
+            height = high + 0.06 * ((high - low) or 1) * (len(chosen) - place)
             ax.plot(when, np.full(len(when), height), "|", color=line.get_color())
     ax.set(xlabel="step", ylabel="voltage")
     whole_ticks(ax, "x")
