@@ -155,8 +155,21 @@ def test_a_raster_marks_every_spike_of_the_sample(ax, rng, design, max_spikes):
         assert {tuple(each) for each in marks} == expected != set()
 
 
-def test_voltages_are_real_values_under_their_spikes(ax, rng):
-    record = run_neurons(rng, bs.Fixed(8), threshold=[[[1.0]], [[4.0]]])["lif1"]
+@pytest.mark.parametrize("design", [bs.Float(), bs.Fixed(state_fraction_bits=8)])
+def test_an_integrator_of_spikes_does_not_fire(ax, design):
+    net = bs.Network([bs.LifLayer(1.0, None)], (1,))
+    sim = bs.Simulator(net, design, input_spikes=1)
+    record = sim.run([[[1], [0], [1]]], record="lif1").records["lif1"]
+    assert [line.get_ydata().tolist() for line in bs.plot.voltages(record, ax=ax).lines] == [
+        [1, 1, 2]
+    ]
+    with pytest.raises(ValueError, match="no spikes"):
+        bs.plot.raster(record, ax=ax)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_spikes": 3, "reset": "subtract"}])
+def test_voltages_are_real_values_under_their_spikes(ax, rng, options):
+    record = run_neurons(rng, bs.Fixed(8), threshold=[[[1.0]], [[4.0]]], **options)["lif1"]
     drawn(bs.plot.voltages(record, row=-1, neurons=[7, 2], ax=ax))
     real = (record.voltage * record.scales["voltage"])[2].reshape(70, 12)
     for neuron, voltage, marks in zip([7, 2], ax.lines[::2], ax.lines[1::2], strict=True):

@@ -28,30 +28,41 @@ def _index(name: str, given: int, count: int) -> int:
     return index % count
 
 
-def _trains(record: Record) -> Streams | NDArray[Any] | None:
-    """Packed, or where a neuron can fire twice in a step, counts as (sample, step, ...)."""
-    if record.spikes is not None:
-        return record.spikes
+def _output_counts(record: Record, row: int) -> NDArray[Any] | None:
+    """(neuron, step) where a neuron can fire twice in a step, or None if they are not spikes."""
     output = record.output
     if output is None or output.ndim < 3:
         return None
-    are_levels = np.any(record.scales.get("output", 1) != 1) and np.abs(output).max(initial=0) > 1
-    return None if are_levels else output
+    own = output[_index("row", row, len(output))]
+    if np.any(record.scales.get("output", 1) != 1) and np.abs(output).max(initial=0) > 1:
+        return None
+    # An integrator's output is its voltage, which is whole too if it only adds spikes.
+    if record.voltage is not None and own.any():
+        real = record.voltage[row] * record.scales.get("voltage", 1)
+        if np.allclose(own, real):
+            return None
+    return own.reshape(len(own), prod(own.shape[1:])).T if (own == own.round()).all() else None
 
 
 def _spike_counts(source: Record | Streams, row: int) -> NDArray[Any]:
     """As (neuron, step)."""
-    trains = _trains(source) if isinstance(source, Record) else source
-    if isinstance(trains, Streams):
+    trains = source.spikes if isinstance(source, Record) else source
+    if trains is not None:
         batch = trains if len(trains.shape) > 1 else trains[None]
         own = batch[_index("row", row, len(batch))]
         require_at_most(_MOST_PLACES, prod(own.shape) * own.length, "neurons × steps", "take fewer")
         return own.bits().reshape(-1, own.length)
-    if trains is not None:
-        counts: NDArray[Any] = trains[_index("row", row, len(trains))]
-        if np.array_equal(counts, counts.round()):
-            return counts.reshape(len(counts), prod(counts.shape[1:])).T
+    if isinstance(source, Record) and (counts := _output_counts(source, row)) is not None:
+        return counts
     raise ValueError("the record has no spikes: record the output of a layer of firing neurons")
+
+
+def _trains_of(record: Record, row: int, neurons: list[int]) -> list[NDArray[Any]] | None:
+    if record.spikes is not None:
+        own = record.spikes[int(row)]
+        return [own[np.unravel_index(neuron, own.shape)].bits() for neuron in neurons]
+    counts = _output_counts(record, row)
+    return None if counts is None else list(counts[neurons])
 
 
 def raster(spikes: Record | Streams, *, row: int = 0, ax: "Axes | None" = None) -> "Axes":
@@ -95,7 +106,7 @@ def voltages(
     neurons: _arguments.Sizes | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw the real value of each voltage after its reset, and above it the record's ``spikes``.
+    """Draw the real value of each voltage after its reset, and above it the steps with spikes.
 
     ``neurons`` are up to 16 row-major indices, by default the first four. It takes up to 2**20
     voltages in all. ``row`` is as in ``raster``.
@@ -119,13 +130,13 @@ def voltages(
     units = np.broadcast_to(record.scales.get("voltage", 1.0), raw.shape[1:]).ravel()
     values = raw.reshape(steps, count)[:, chosen] * units[chosen]
     low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
+    trains = _trains_of(record, row, chosen)
 
     ax = axes(ax)
     for place, neuron in enumerate(chosen):
         (line,) = ax.plot(values[:, place], linewidth=1, label=str(neuron))
-        if record.spikes is not None:
-            train = record.spikes[int(row)][np.unravel_index(neuron, raw.shape[1:])]
-            when = np.flatnonzero(train.bits())
+        if trains is not None:
+            when = np.flatnonzero(trains[place])
             height = high + 0.06 * ((high - low) or 1) * (len(chosen) - place)
             ax.plot(when, np.full(len(when), height), "|", color=line.get_color())
     ax.set(xlabel="step", ylabel="voltage")
