@@ -32,6 +32,9 @@ def show(options: argparse.Namespace) -> bool:
         raise ValueError("--sample chooses what to plot, so it needs --plots")
     if options.plots is not None and kind != "trace":
         raise ValueError(f"only a trace has signals to plot, and '{path}' is a {kind}")
+    folder = None if options.plots is None else _arguments.path("--plots", options.plots)
+    if folder is not None and folder.exists() and not folder.is_dir():
+        raise OSError(f"cannot write plots into '{folder}': it is not a folder")
     names = ("written_by", "format_version", "numerics_version")
     facts: list[Row] = [(name.replace("_", " "), header[name]) for name in names if name in header]
     title = f"{path}: a {kind}"
@@ -43,11 +46,11 @@ def show(options: argparse.Namespace) -> bool:
         _print_state("State", State.load(path))
     else:
         trace = Trace(path)
-        row = None if options.plots is None else _row_of(trace, options.sample)
+        row = 0 if folder is None else _row_of(trace, options.sample)
         _print(title, [*facts, *_facts(trace)])
         _print_trace(trace)
-        if row is not None:
-            _print("Plots", write_plots(trace, row, _arguments.path("--plots", options.plots)))
+        if folder is not None:
+            _print("Plots", write_plots(trace, row, folder))
     return True
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,10 @@ def write_plots(trace: Trace, row: int, folder: Path) -> list[Row]:
             continue
         # The layer's number keeps names apart that differ only in case, or in what is replaced.
         stem = f"{numbers[name]}-{re.sub(r'[^A-Za-z0-9_]', '_', name)[:_LONGEST_NAME]}"
-        for kind, draw in _pictures(trace.read(name, signals=wanted, rows=row)):
+        record = trace.read(name, signals=wanted, rows=row)
+        if trace.durations is not None:
+            record = _until(record, int(trace.durations[row]))
+        for kind, draw in _pictures(record):
             figure = Figure((7.2, 5.8 if kind == "correlation" else 4.2), layout="constrained")
             try:
                 ax = draw(ax=figure.subplots())
@@ -54,6 +58,14 @@ def write_plots(trace: Trace, row: int, folder: Path) -> list[Row]:
                 figure.savefig(unfinished, dpi=120)
             lines.append((name, kind, file))
     return lines or [("none: the trace has no streams, spikes or voltages",)]
+
+
+def _until(record: Record, duration: int) -> Record:
+    """The zeros past a sequence's end would look like a reset, and correlate its streams."""
+    stepped = {name: vars(record)[name] for name in ("bits", "voltage", "_output", "_spike_words")}
+    return replace(
+        record, **{name: own[:, :duration] for name, own in stepped.items() if own is not None}
+    )
 
 
 def _fires(layer: Layer) -> bool:

@@ -81,6 +81,20 @@ def test_plots_stay_in_their_folder_and_apart(command, tmp_path, rng):
     assert all(imread(each).std() > 0.02 for each in files)
 
 
+@pytest.mark.parametrize("duration", [0, 9])
+def test_plots_end_with_their_sequence(command, tmp_path, rng, duration):
+    network = bs.Network([bs.DenseLayer(rng.random((3, 3))), bs.LifLayer(0.9)], (3,))
+    inputs = rng.random((1, 20, 3))
+    simulator = bs.Simulator(network, bs.Stochastic(16), inputs, "cpu")
+    simulator.run(inputs, record=network.names, durations=[duration], trace="padded.h5")
+    simulator.run(inputs[:, :duration], record=network.names, trace="cut.h5")
+    pictures = []
+    for name in ("padded", "cut"):
+        assert command(f"show {name}.h5 --plots {name}")[0] == 0
+        pictures.append({file.name: file.read_bytes() for file in (tmp_path / name).iterdir()})
+    assert pictures[0] == pictures[1] != {}
+
+
 def test_a_trace_with_nothing_to_plot(command, result, tmp_path):
     assert (
         "none: the trace has no streams, spikes or voltages" in command("show run.h5 --plots p")[1]
@@ -93,6 +107,7 @@ def test_a_trace_with_nothing_to_plot(command, result, tmp_path):
     [
         ("show run.h5 --sample 10", "needs --plots"),
         ("show run.h5 --plots p --sample 0", "no sample 0: it has samples 10 to 15"),
+        ("show run.h5 --plots model.h5", "'model.h5': it is not a folder"),
         ("show model.h5 --plots p", "only a trace has signals to plot"),
         ("compare run.h5 model.h5", "not a bitspike trace, but a bitspike model"),
     ],
