@@ -96,7 +96,7 @@ def test_the_streams_of_a_convolution_give_its_counts(trace, tmp_path, coding):
     layer = bs.ConvLayer(POSITIVE, groups=2) if coding != "split-unipolar" else CONV
     design = bs.Stochastic(67, inputs=bs.Philox(1), coding=coding)
     sim, inputs = small_trace(trace, design, layer, record={"mix": "levels"})
-    files = exported(trace, "mix", tmp_path, samples=13)
+    files = exported(trace, "mix", tmp_path, samples=np.array(13))
     p = read_parameters(tmp_path)
 
     def convolved(x, w):

@@ -156,9 +156,9 @@ def _sample_indices(trace: Trace, samples: Samples | None) -> list[int]:
     held = range(trace.first_sample, trace.first_sample + trace.samples)
     if not held:
         raise ValueError("the trace has no samples")
-    given = held if samples is None else samples if isinstance(samples, Iterable) else [samples]
+    given: Any = held if samples is None else samples
     indices = []
-    for each in given:
+    for each in given if np.iterable(given) else [given]:
         if (index := _arguments.integer("a sample", each)) not in held:
             raise ValueError(f"the trace has the samples {held[0]} to {held[-1]}, and not {index}")
         indices.append(index)
