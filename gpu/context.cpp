@@ -19,6 +19,7 @@ PinnedBlock::PinnedBlock(Owned<cl_mem> memory, i64 bytes, cl_command_queue mappe
   check(status, "pin host memory");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): `cl` throws only after a fork, when it is not called
 PinnedBlock::~PinnedBlock() {
   cl().EnqueueUnmapMemObject(mapper_, memory_.get(), data_, 0, nullptr, nullptr);
   cl().Finish(mapper_);

@@ -18,6 +18,7 @@ cl_mem memory_of(const Buffer& buffer) { return Argument(buffer).memory; }
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): `cl` throws only after a fork, when it is not called
 DeviceQueue::~DeviceQueue() {
   if (!forked() && cl().Finish(lane_.commands.get()) == CL_SUCCESS) {
     context_.keep_lane(std::move(lane_));

@@ -265,3 +265,12 @@ def test_concat_refuses_operands_that_differ_along_another_axis():
     edges = [("input", "flat"), ("input", "both"), ("flat", "both")]
     with pytest.raises(ValueError, match=r"'both'.*\(2, 3\) and \(6,\)"):
         bs.Network({"flat": bs.FlattenLayer(), "both": bs.ConcatLayer()}, (2, 3), edges=edges)
+
+
+def test_a_concat_of_thousands_of_edges(device, rng):
+    parts = {f"part{i}": bs.PadLayer([0], [i % 3], value=i) for i in range(2000)}
+    edges = [*(("input", name) for name in parts), *((name, "all") for name in parts)]
+    network = bs.Network(parts | {"all": bs.ConcatLayer(0)}, 2, edges=edges)
+    x = rng.random((3, 2), np.float32)
+    expected = np.hstack([np.pad(x, [(0, 0), (0, i % 3)], constant_values=i) for i in range(2000)])
+    assert_same_bits(bs.Simulator(network, bs.Float(), device=device).run(x).outputs, expected)

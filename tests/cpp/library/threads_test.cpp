@@ -11,7 +11,7 @@
 namespace bitspike::detail {
 namespace {
 
-class Sharing : public BackendTest {
+class Together : public BackendTest {
  protected:
   void TearDown() override {
     set_threads(threads_before);
@@ -47,7 +47,7 @@ class Sharing : public BackendTest {
   Simulator scalar = simulator_on("cpu:scalar");
 };
 
-TEST_P(Sharing, ASimulatorAStateAndATraceWhileTheThreadCountChanges) {
+TEST_P(Together, ASimulatorAStateAndATraceWhileTheThreadCountChanges) {
   const Result expected = scalar.run(inputs, {.state = scalar.run(inputs).state});
   const Simulator shared = simulator_on(backend().name());
   const auto state = shared.run(inputs).state;
@@ -63,7 +63,7 @@ TEST_P(Sharing, ASimulatorAStateAndATraceWhileTheThreadCountChanges) {
   });
 }
 
-TEST_P(Sharing, ANetworkThatEachBuildsAndSomeStop) {
+TEST_P(Together, ANetworkThatEachBuildsAndSomeStop) {
   const Tensor<float> expected = scalar.run(inputs).outputs;
   set_threads(3);
   all_at_once([&](int user) {
@@ -77,7 +77,7 @@ TEST_P(Sharing, ANetworkThatEachBuildsAndSomeStop) {
   EXPECT_FALSE(std::filesystem::exists(trace));
 }
 
-ON_EVERY_BACKEND(Sharing);
+ON_EVERY_BACKEND(Together);
 
 TEST(Forking, DuringAWriteLeavesTheFileUnlocked) {
   const std::filesystem::path trace = text(testing::TempDir(), "bitspike-fork-", getpid(), ".h5");
