@@ -39,7 +39,7 @@ class CountKernel final : public Kernel {
       const auto [ones, both] = split(batch.operands[1], first, slab, true, to);
       to.terms[0] = every_bit;
       if (xnor_) to.terms[1] = slab.channels.count * slab.cycles(step_.length) - ones;
-      return (ones - both) << (xnor_ ? 1 : 0);
+      return (ones - both) * (xnor_ ? 2 : 1);
     };
     return product_.run<i64>(batch.samples, inputs, weights);
   }

@@ -28,7 +28,9 @@ def arrays(rng, device):
 
 def gates(rng, device):
     # The wide layer is the one that goes to the binary product.
-    delayed = bs.Stochastic(250, inputs=bs.Sobol(1, delay=1), coding="bipolar")
+    delayed = bs.Stochastic(
+        250, inputs=bs.Sobol(1, delay=1), coding="bipolar", multiplier="conditional"
+    )
     for neurons, design in (
         (127, delayed),
         (5, bs.Stochastic(70, adder="or")),
