@@ -89,8 +89,7 @@ void Executor::run(const Plan& plan, const Inputs& inputs, const Start& start, D
                    const std::function<void(Block&)>& take, const Progress& progress) const {
   const bool is_near =
       inputs.values().device().backend().memory_space() == device_.backend().memory_space();
-  Inputs reachable = inputs;
-  if (!is_near) reachable.move_to(Device(*cpu::backends().back()));
+  const Inputs reachable = is_near ? inputs : inputs.to(Device(*cpu::backends().back()));
   const i64 samples = inputs.shape()[0];
   const i64 steps = steps_of(program_, inputs.shape());
   i64 bytes = 1;

@@ -4,13 +4,11 @@ namespace bitspike {
 
 using namespace detail;
 
-Inputs::Inputs(const DeviceArray& values) : InputValues(values, {}) {
+Inputs::Inputs(const DeviceArray& values) : values_(values) {
   require_dtype<float>("the inputs", values);
 }
 
-Inputs::Inputs(const Streams& spikes) : InputValues(packed(spikes), spikes.length()) {}
-
-Shape InputValues::shape() const {
+Shape Inputs::shape() const {
   Shape shape = values_.shape();
   if (!length_) return shape;
   shape.pop_back();
@@ -18,7 +16,13 @@ Shape InputValues::shape() const {
   return shape;
 }
 
-AnyTensor InputValues::tensor() const {
+Inputs Inputs::to(const Device& device) const {
+  Inputs moved = *this;
+  moved.values_ = values_.to(device);
+  return moved;
+}
+
+AnyTensor Inputs::tensor() const {
   return length_ ? AnyTensor(values_.tensor<u64>()) : AnyTensor(values_.tensor<float>());
 }
 

@@ -57,7 +57,7 @@ void bind_simulator(py::module_& module) {
       .def(py::init<const Tensor<float>&>(), py::keep_alive<1, 2>())
       .def(py::init<const DeviceArray&>())
       .def(py::init<const Streams&>())
-      .def_property_readonly("shape", [](const Inputs& inputs) { return inputs.shape(); });
+      .def_property_readonly("shape", &Inputs::shape);
   py::class_<State>(module, "State")
       .def(py::init<const State::ByLayer<AnyTensor>&, std::int64_t>())
       .def_static("load", &State::load, WithoutGil())
