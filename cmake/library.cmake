@@ -37,9 +37,12 @@ foreach(folder core core/cpu core/cpu/scalar gpu bitstream ops layers engine eng
 endforeach()
 
 # Runs mask every float trap, and saying so lets the compiler vectorise the rules' comparisons.
+# They are optimised in a debug build too: g++ 12 crashes on AVX-512 without, and a library function
+# that is not inlined here could be the copy that an older processor is given.
 function(add_instruction_set name)
   target_sources(bitspike PRIVATE core/cpu/isa/${name}.cpp)
-  set_property(SOURCE core/cpu/isa/${name}.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math ${ARGN})
+  set_property(SOURCE core/cpu/isa/${name}.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math
+               $<$<NOT:$<CONFIG:Release>>:-O3> ${ARGN})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

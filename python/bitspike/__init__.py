@@ -3,7 +3,8 @@
 try:
     from ._core import version as _version
 except ImportError as error:
-    error.add_note("Its extension needs HDF5. On Debian and Ubuntu: apt-get install libhdf5-dev")
+    if "hdf5" in str(error).lower():
+        error.add_note("bitspike needs HDF5. On Debian and Ubuntu: apt-get install libhdf5-dev")
     raise
 
 from . import adders, circuits, hardware, metrics, ops, plot, spikes

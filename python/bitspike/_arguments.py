@@ -58,7 +58,7 @@ def integer(name: str, value: Any) -> int:
 def real(name: str, value: Any) -> float:
     if getattr(value, "shape", None) == () and not isinstance(value, np.generic):
         value = array(name, value)[()]
-    if not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, Real):
         raise wrong_type(name, "a number", value)
     return float(value)
 
