@@ -131,14 +131,16 @@ def array(name: str, values: ArrayLike) -> NDArray[Any]:
 
 def reals(name: str, values: ArrayLike) -> NDArray[np.float32]:
     # What is too large for float32 becomes infinite, which each caller clips or refuses.
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         return _core.in_standard_float_mode(
             lambda: np.require(array(name, values), np.float32, ["C", "A"])
         )
 
 
 def doubles(name: str, values: ArrayLike) -> NDArray[np.float64]:
-    return np.require(array(name, values), np.float64, ["C", "A"])
+    # NumPy warns of a signalling NaN, which is refused later like any other.
+    with np.errstate(invalid="ignore"):
+        return np.require(array(name, values), np.float64, ["C", "A"])
 
 
 def per_neuron(name: str, values: ArrayLike) -> float | NDArray[np.float32]:

@@ -134,6 +134,16 @@ def test_no_layer_takes_weights_that_are_not_finite(make, name, value):
         make(value)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("bits", [np.uint32(0x7F800001), np.uint64(0x7FF0000000000001)])
+def test_a_signalling_nan_is_refused_without_a_warning(bits):
+    nan = np.full((1, 1), bits).view(f"f{bits.itemsize}")
+    with pytest.raises(ValueError, match="finite"):
+        bs.DenseLayer(nan)
+    with pytest.raises(ValueError, match="finite"):
+        bs.LifLayer.from_time_constants(1, r=nan)
+
+
 def test_zero_weights_leave_the_bias(case, device):
     case.last[:] = 0
     outputs = case.simulator(device).run(case.x).outputs

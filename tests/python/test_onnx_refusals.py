@@ -93,6 +93,7 @@ def test_a_node_is_refused_with_its_reason(tmp_path, build, reason):
         (Graph(()), "batch axis"),
         (Graph((3,), opset=5), "too old"),
         (Graph((3,), opset=999), "opset 999"),
+        (Graph((3,), opset=0), "opset 0"),
     ],
 )
 def test_a_model_is_refused_with_its_reason(tmp_path, graph, reason):

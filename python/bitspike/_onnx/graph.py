@@ -132,7 +132,8 @@ def _flows(value: Value | Lost | None) -> bool:
 def _opset(model: onnx.ModelProto) -> int:
     versions = [entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS]
     opset: int = max(versions, default=_OLDEST_OPSET)
-    if not 1 <= opset <= (newest := onnx.defs.onnx_opset_version()):
+    newest = onnx.defs.onnx_opset_version()
+    if not 1 <= opset <= newest:
         raise ValueError(
             f"it has opset {opset}, and the installed onnx package knows 1 to {newest}"
         )
