@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(bitspike VERSION 0.1.0 LANGUAGES NONE)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(bitspike VERSION ${version} LANGUAGES NONE)
 
 function(require_package found what package)
   if(NOT found)
