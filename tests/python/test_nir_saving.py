@@ -101,6 +101,19 @@ def test_groups_and_oblong_kernels_come_back(tmp_path, rng):
     assert nir.read(tmp_path / "a.nir", type_check=False).nodes["conv1"].groups == 2
 
 
+@pytest.mark.parametrize("shape", [(2, 5), (2, 4, 5)])
+def test_same_pads_are_saved_without_the_inference_that_fails_in_an_old_nir(
+    tmp_path, rng, monkeypatch, shape
+):
+    monkeypatch.setattr("nir.ir.conv.calculate_conv_output", None)
+    row = [bs.ReshapeLayer((2, 1, 5))] if len(shape) == 2 else []
+    layer = bs.ConvLayer(rng.normal(size=(3, 2, 1, 2)), pads=(0, 0, 0, 1))
+    network, x = bs.Network([*row, layer], shape), rng.random((2, *shape))
+    network.save(tmp_path / "a.nir")
+    found = run(bs.load(tmp_path / "a.nir"), x).outputs
+    assert_same_bits(found.ravel(), run(network, x).outputs.ravel())
+
+
 def test_every_layer_that_nir_lacks_is_named_and_the_old_file_stays(tmp_path):
     layers = {
         "relu": bs.ReluLayer(),

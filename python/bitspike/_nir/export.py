@@ -98,21 +98,20 @@ def _convolution(layer: Any, flow: Flow) -> nir.NIRNode:
         ):
             raise ValueError(f"pads must be equal on opposite sides, or 'same', not {layer.pads}")
         padding = "same"
+    input_shape: Shape | int
+    weights, stride, dilation = layer.weights, layer.stride, layer.dilation
     if len(flow.shape) == 3:
-        return nir.Conv2d(
-            flow.shape[1:],
-            layer.weights,
-            layer.stride,
-            padding,
-            layer.dilation,
-            layer.groups,
-            layer.bias,
-        )
-    if layer.pads[0] or layer.pads[2]:
+        kind, input_shape = nir.Conv2d, flow.shape[1:]
+    elif layer.pads[0] or layer.pads[2]:
         raise ValueError("an image that was reshaped from (channels, length) must stay one row")
-    padding = padding if padding == "same" else padding[1]
-    weights, stride, dilation = layer.weights[:, :, 0], layer.stride[1], layer.dilation[1]
-    return nir.Conv1d(flow.shape[1], weights, stride, padding, dilation, layer.groups, layer.bias)
+    else:
+        kind, input_shape = nir.Conv1d, flow.shape[1]
+        padding = padding if padding == "same" else padding[1]
+        weights, stride, dilation = weights[:, :, 0], stride[1], dilation[1]
+    # Set afterwards, because nir 1.0.4 fails to infer the output's shape with "same".
+    node = kind(None, weights, stride, padding, dilation, layer.groups, layer.bias)
+    node.input_shape = input_shape
+    return node
 
 
 def _pool(layer: Any, flow: Flow) -> nir.NIRNode:
