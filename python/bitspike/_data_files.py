@@ -68,6 +68,8 @@ def _read(file: Path, name: str | None, usual_names: Sequence[str]) -> NDArray[A
 
 
 def _choose(names: Sequence[str], name: str | None, usual_names: Sequence[str]) -> str:
+    if not names:
+        raise ValueError("it holds no array of its own; links are not followed")
     if name is not None:
         if name.lstrip("/") not in names:
             raise ValueError(f"it has no array named '{name}', only {', '.join(names)}")
@@ -75,7 +77,7 @@ def _choose(names: Sequence[str], name: str | None, usual_names: Sequence[str]) 
     usual = [each for each in names if each.rpartition("/")[2].lower() in usual_names]
     candidates = names if len(names) == 1 else usual
     if len(candidates) != 1:
-        raise ValueError(f"say which array as FILE:NAME; it has {', '.join(names) or 'none'}")
+        raise ValueError(f"say which array as FILE:NAME; it has {', '.join(names)}")
     return candidates[0]
 
 

@@ -93,6 +93,15 @@ def test_a_truncated_data_file_is_named(command, tmp_path, name, kept):
     assert err.startswith(f"bitspike: cannot read '{name}'")
 
 
+@pytest.mark.parametrize("source", ["link.h5", "link.h5:x"])
+def test_a_link_in_a_data_file_is_not_followed(command, tmp_path, source):
+    with h5py.File(tmp_path / "link.h5", "w") as file:
+        file["x"] = h5py.ExternalLink("set.hdf", "test/pixels")
+    status, _, err = command(f"run cnn.h5 {source}")
+    assert status == 2
+    assert "links are not followed" in err
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
