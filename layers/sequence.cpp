@@ -56,7 +56,8 @@ Value CausalConvLayer::lower(Lowering& lowering, const Value& input) const {
           input.shape};
 }
 
-GatedDeltaLayer::GatedDeltaLayer(double scale) : scale_(finite_real("the scale", scale)) {}
+GatedDeltaLayer::GatedDeltaLayer(double output_scale)
+    : scale_(finite_real("the scale", output_scale)) {}
 
 GatedDeltaLayer GatedDeltaLayer::from(const Fields& fields) {
   return GatedDeltaLayer(fields.get<double>("output_scale"));

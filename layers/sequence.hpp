@@ -29,7 +29,7 @@ class CausalConvLayer final : public detail::FloatLayer {
 /// dv, dk).
 class GatedDeltaLayer final : public detail::JoinLayer {
  public:
-  explicit GatedDeltaLayer(double scale = 1);
+  explicit GatedDeltaLayer(double output_scale = 1);
 
   static constexpr const char* kind_name = "gateddelta";
   static GatedDeltaLayer from(const detail::Fields& fields);

@@ -13,6 +13,8 @@ foreach(folder steps gpu library)
   target_compile_options(${folder}_tests PRIVATE -Og)
   target_link_libraries(${folder}_tests PRIVATE bitspike GTest::gtest_main)
   add_test(NAME ${folder}_tests COMMAND ${folder}_tests)
+  # GoogleTest passes when its filter matches nothing.
+  set_tests_properties(${folder}_tests PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
 endforeach()
 target_compile_definitions(library_tests PRIVATE GOLDEN_FOLDER="${PROJECT_SOURCE_DIR}/tests/golden")
 
