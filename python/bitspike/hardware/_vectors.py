@@ -65,7 +65,7 @@ def write_vectors(
                 f"cannot write '{file}': something that bitspike did not export has that name"
             )
     beside = target if target.is_dir() else real_path(target).parent
-    with tempfile.TemporaryDirectory(dir=beside) as unfinished:
+    with tempfile.TemporaryDirectory(".part", "bitspike-", beside) as unfinished:
         for name, layout in chosen.items():
             _write_memory(Path(unfinished, f"{name}.hex"), traced, name, layout)
         Path(unfinished, names[-1]).write_bytes(_include_file(traced, chosen).encode())
