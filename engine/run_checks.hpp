@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bitspike/engine/simulator.hpp"
+#include "bitspike/layers/program.hpp"
 
 namespace bitspike::detail {
 

@@ -4,7 +4,8 @@
 
 namespace bitspike {
 
-detail::Value JoinLayer::lower(detail::Lowering& lowering, const detail::Value& input) const {
+detail::Value detail::JoinLayer::lower(detail::Lowering& lowering,
+                                       const detail::Value& input) const {
   return join(lowering, {input});
 }
 

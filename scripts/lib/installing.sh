@@ -15,9 +15,10 @@ check_cmake_package() (
   local folder
   folder="$(mktemp -d)"
   trap 'rm -rf "$folder"' EXIT
-  cmake --preset release --log-level=WARNING >/dev/null
-  cmake --build --preset release --target bitspike --parallel "$(nproc)" -- --quiet
-  cmake --install build/release --prefix "$folder/prefix" >/dev/null
+  # With each file compiled alone, since no other build would notice a missing include.
+  cmake --preset release -B build/apart -DBITSPIKE_UNITY=OFF --log-level=WARNING >/dev/null
+  cmake --build build/apart --target bitspike --parallel "$(nproc)" -- --quiet
+  cmake --install build/apart --prefix "$folder/prefix" >/dev/null
   cp -r examples python/bitspike/demo_data/fashion_cnn.h5 "$folder"
   cd "$folder"
   cmake -S examples -B build -G Ninja -DCMAKE_PREFIX_PATH="$folder/prefix" --log-level=WARNING
