@@ -3,7 +3,7 @@
 namespace bitspike::detail {
 namespace {
 
-constexpr std::int64_t format_version = 1;
+constexpr std::int64_t format_version = 2;
 
 std::string format_name(FileKind kind) {
   if (kind == FileKind::model) return "bitspike model";

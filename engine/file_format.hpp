@@ -6,7 +6,7 @@
 namespace bitspike::detail {
 
 /// Rises when a result is corrected.
-inline constexpr std::int64_t numerics_version = 1;
+inline constexpr std::int64_t numerics_version = 2;
 
 enum class FileKind { model, state, trace };
 

@@ -109,10 +109,6 @@ std::optional<LevelRange> input_levels(const Node& node, const Placement& placem
                                        std::optional<float> range) {
   const std::optional<i32> top = input_top(placement.arithmetic);
   if (!top) return {};
-  if (is_neuron(node)) {
-    const NeuronFormat& format = *neuron_format(placement.arithmetic);
-    return LevelRange{neuron_units(model_of(node), format, range).input, 1};
-  }
   if (!is_weighted(node)) return range ? std::optional(LevelRange{*range, *top}) : std::nullopt;
   if (!placement.spikes)
     return LevelRange{scale_for(input_rule(placement), range.value_or(1)), *top};
@@ -258,14 +254,15 @@ std::vector<Placement> place(const Network& network, const BuiltNodes& built, co
     const Node& node = built.nodes[placement.node];
     std::optional<float> range;
     if (needs_range(node, placement)) range = static_cast<float>(build.ranges.at(node.name));
-    if (is_neuron(node)) placement.voltage_range = range;
-    placement.inputs = explained(text("layer '", node.name, "'"),
-                                 [&] { return input_levels(node, placement, range); });
+    explained(text("layer '", node.name, "'"), [&] {
+      if (is_neuron(node)) return place_neurons(model_of(node), range, placement);
+      placement.inputs = input_levels(node, placement, range);
+    });
   }
   pass_levels_on(built, placements);
   for (Placement& placement : placements) {
     if (placement.stage != Stage::streams || !placement.next_inputs) continue;
-    placement.next_inputs->top = threshold_level(*neuron_format(placement.arithmetic));
+    placement.next_inputs->top = threshold_level(counter_adder_format(placement.arithmetic));
   }
   return placements;
 }

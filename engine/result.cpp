@@ -11,6 +11,8 @@ Tensor<std::int64_t> Result::predictions() const {
   return detail::predictions(device_outputs ? device_outputs->tensor<float>() : outputs, has_steps);
 }
 
+std::int64_t Result::nan_samples() const { return std::ranges::count(predictions(), -1); }
+
 Tensor<std::int64_t> detail::predictions(const Tensor<float>& outputs, bool has_steps) {
   const StandardFloatMode mode;
   const Shape& shape = outputs.shape();
@@ -30,7 +32,8 @@ Tensor<std::int64_t> detail::predictions(const Tensor<float>& outputs, bool has_
 
 std::int64_t detail::first_maximum(const std::vector<double>& values) {
   const auto below = [](double a, double b) { return a < b || (std::isnan(a) && !std::isnan(b)); };
-  return std::max_element(values.begin(), values.end(), below) - values.begin();
+  const auto best = std::ranges::max_element(values, below);
+  return best == values.end() || std::isnan(*best) ? -1 : best - values.begin();
 }
 
 }  // namespace bitspike

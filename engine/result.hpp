@@ -48,13 +48,16 @@ struct Result {
   std::optional<Tensor<std::int64_t>> running_correct;
 
   /// For each sample, the flat index of the first maximum of its outputs, summed over steps. NaN
-  /// never wins.
+  /// never wins, and a sample with nothing else has -1, which is never right.
   Tensor<std::int64_t> predictions() const;
+  /// How many samples have no output but NaN, and so no prediction.
+  std::int64_t nan_samples() const;
 };
 
 namespace detail {
 
 Tensor<std::int64_t> predictions(const Tensor<float>& outputs, bool has_steps);
+/// -1 if all are NaN.
 std::int64_t first_maximum(const std::vector<double>& values);
 
 }  // namespace detail

@@ -3,104 +3,16 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "bitspike/core/cpu/host_backend.hpp"
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/calibration.hpp"
 #include "bitspike/engine/devices.hpp"
 #include "bitspike/engine/idle_options.hpp"
-#include "bitspike/engine/lower.hpp"
 #include "bitspike/engine/run_checks.hpp"
-#include "bitspike/engine/scorer.hpp"
-#include "bitspike/engine/trace_writer.hpp"
+#include "bitspike/engine/simulator_built.hpp"
 
 namespace bitspike {
 
 using namespace detail;
-
-namespace {
-
-/// Puts a block's value into `whole`, of that shape, which the first block makes.
-void gather(AnyTensor& whole, const Shape& shape, const AnyTensor& value, const Shape& origin) {
-  const auto place = [&]<class T>(const Tensor<T>& part) {
-    if (part.shape() == shape) {
-      whole = part;
-      return;
-    }
-    if (std::ranges::max(origin) == 0) {
-      whole = Tensor<T>::sharing(shape, cpu::allocate(element_count(shape) * sizeof(T)).handle);
-    }
-    const Tensor<T> row = std::get<Tensor<T>>(whole).rows(origin[0], 1);
-    const i64 offset =
-        origin.size() > 1 && row.size() > 0 ? origin[1] * (row.size() / shape[1]) : 0;
-    std::ranges::copy(part, const_cast<T*>(row.data()) + offset);
-  };
-  std::visit(place, value);
-}
-
-State rest(const Program& program, i64 sequences, i64 step) {
-  State::ByLayer<AnyTensor> zeros;
-  for (const StateSite& site : program.state_sites) {
-    const Shape shape = with_leading_axis(sequences, site.shape);
-    AnyTensor& array = zeros[site.layer][site.name] =
-        Tensor(shape, std::vector<float>(element_count(shape)));
-    if (site.number == Number::level) array = Tensor(shape, std::vector<i32>(element_count(shape)));
-  }
-  return State(zeros, step);
-}
-
-void require_options(const RunOptions& options, const Shape& inputs, const Network& network,
-                     const Program& program) {
-  require_sample_range(options.first_sample, inputs[0]);
-  if (options.labels) require_labels(*options.labels, inputs[0], network);
-  if (options.state) require_state(*options.state, inputs, program);
-  if (options.durations) require_durations(*options.durations, inputs, program);
-  if (!options.keep_records && !options.trace) fail("without keep_records, a trace is needed");
-  if (!options.download &&
-      (options.labels || options.trace || options.durations || program.cycles > 0)) {
-    fail("labels, a trace, durations and a design that streams all need the outputs downloaded");
-  }
-}
-
-}  // namespace
-
-struct Simulator::Built {
-  Built(const Network& of, Build how, const Device& on)
-      : network(of), build(std::move(how)), executor(lower(network, build), on) {
-    outputs_only(false, true);
-  }
-
-  /// Made once, since a run of a few steps can be as quick as planning it.
-  const Plan& outputs_only(bool from_streams, bool download) const {
-    const std::lock_guard lock(mutex);
-    const std::pair key(from_streams, download);
-    const Program& program = executor.program();
-    if (!plans.contains(key)) {
-      plans.emplace(
-          key, executor.plan({download ? program.output : program.resident_output}, from_streams));
-    }
-    return plans.at(key);
-  }
-
-  /// The same design for inputs that are streams already.
-  const Built& for_streams(int rails) const {
-    const std::lock_guard lock(mutex);
-    auto& variant = stream_variants[rails];
-    if (!variant) {
-      const StandardFloatMode mode;
-      Build changed = build;
-      changed.input_rails = rails;
-      variant = std::make_unique<const Built>(network, changed, executor.device());
-    }
-    return *variant;
-  }
-
-  Network network;
-  Build build;
-  Executor executor;
-  mutable std::mutex mutex;
-  mutable std::map<std::pair<bool, bool>, Plan> plans;
-  mutable std::map<int, std::unique_ptr<const Built>> stream_variants;
-};
 
 Simulator::Simulator(const Network& network, const Design& design,
                      const SimulatorOptions& options) {
@@ -157,76 +69,6 @@ Fields detail::layer_constants(const Simulator& simulator, const std::string& la
     if (probe.layer == layer) is_real[probe.signal] = i64{probe.element == Element::real ? 1 : 0};
   }
   return fields;
-}
-
-Result Simulator::run(const Inputs& inputs, const RunOptions& options) const {
-  if (network().has_state() || !inputs.are_spike_trains()) {
-    require_batch("the inputs", inputs, network());
-    return run(*built_, inputs, options);
-  }
-  const Streams streams =
-      sample_major(inputs, network(), stream_reader(network(), built_->build.design));
-  const auto rails = streams.shape().size() - network().input_shape().size();
-  return run(built_->for_streams(static_cast<int>(rails)), streams, options);
-}
-
-Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions& options) {
-  const Executor& executor = built.executor;
-  const Program& program = executor.program();
-  const Shape shape = inputs.shape();
-  require_options(options, shape, built.network, program);
-  require_spikes("the inputs", inputs, built.build.input_spikes);
-  const i64 steps = steps_of(program, shape);
-  const Start start{options.first_sample, options.state ? &*options.state : nullptr};
-
-  std::optional<Plan> recording;
-  if (!options.record.empty()) {
-    std::vector<Probe> probes = probes_for(options.record, built.network, program);
-    if (!options.download) probes.back() = program.resident_output;
-    recording = executor.plan(probes, inputs.are_spike_trains());
-  }
-  const Plan& plan =
-      recording ? *recording : built.outputs_only(inputs.are_spike_trains(), options.download);
-  std::optional<TraceWriter> trace;
-  if (options.trace)
-    trace.emplace(*options.trace, built.network, executor, plan.probes, inputs, start);
-
-  Result result;
-  Scorer scorer(program, steps, options.labels, options.durations);
-  AnyTensor outputs;
-  State::ByLayer<std::vector<DeviceArray>> states;
-  const auto take = [&](Block& block) {
-    scorer.take(block, block.first_row);
-    if (trace) trace->append(block);
-    result.device_outputs = block.resident;
-    if (options.download) {
-      gather(outputs, outputs_shape(program, shape), block.values.back(),
-             origin_of(program, block, true));
-    }
-    for (std::size_t i = 0; options.keep_records && i + 1 < plan.probes.size(); ++i) {
-      const Probe& probe = plan.probes[i];
-      Signal& signal = result.records[probe.layer][probe.signal];
-      signal = {signal.values, batch_axes(program, probe), probe.scale, probe.neurons};
-      gather(signal.values, batch_shape(program, probe, shape[0], steps), block.values[i],
-             origin_of(program, block, false));
-    }
-    if (block.is_last && program.takes_steps()) append_state(program, block, states);
-  };
-  const Delivery delivery = !options.download             ? Delivery::resident
-                            : trace || program.cycles > 0 ? Delivery::blocks
-                                                          : Delivery::whole;
-  executor.run(plan, inputs, start, delivery, take, options.progress);
-
-  result.outputs = std::get<Tensor<float>>(outputs);
-  if (program.takes_steps() && !options.durations) {
-    result.state = !states.empty()
-                       ? state_of_pieces(states, start.step() + steps, state_bounds(program))
-                   : options.state && steps == 0 ? *options.state
-                                                 : rest(program, shape[0], start.step() + steps);
-  }
-  scorer.report(result);
-  if (trace) trace->finish(result, options);
-  return result;
 }
 
 std::string Simulator::describe() const {

@@ -50,8 +50,8 @@ struct RunOptions {
   std::function<void(std::int64_t)> progress = {};
   /// Where the sequences start from, such as an earlier result's. By default, from rest.
   std::optional<State> state = {};
-  /// For sequences of unequal length, the steps of each. Outputs and signals past them are zero,
-  /// and the result has no state.
+  /// For sequences of unequal length, the steps of each. What lies past them is ignored, outputs
+  /// and signals there are zero, and the result has no state.
   std::optional<Tensor<std::int64_t>> durations = {};
   /// False leaves the outputs on the device, as `Result::device_outputs`.
   bool download = true;

@@ -5,18 +5,12 @@
 namespace bitspike::detail {
 namespace {
 
-void check(const NeuronFormat& format) {
-  require_between("state_bits", format.bits, 4, 32);
-  require_between("state_fraction_bits", format.fraction_bits.value_or(0), 0, format.bits - 2);
-  require_between("coefficient_bits", format.coefficient_bits, 1, 24);
-}
-
 void check(const Float& /*design*/) {}
 std::optional<i32> top_of(const Float& /*design*/) { return {}; }
 bool folds(const Float& /*design*/) { return false; }
 
 void check(const Fixed& design) {
-  check(design.state);
+  validate(design.state);
   if (design.faults) validate(*design.faults);
   require_between("bits", design.bits, 2, 16);
   require_between("weight_bits", design.weight_bits.value_or(2), 2, 16);
@@ -48,7 +42,7 @@ void check_given_weights(const Stochastic& design, const GivenStreams& given) {
 }
 
 void check(const Stochastic& design) {
-  check(design.state);
+  validate(design.state);
   validate_length(design.length);
   validate(design.inputs);
   validate(design.weights);

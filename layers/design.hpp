@@ -9,26 +9,12 @@
 #include "bitspike/bitstream/streams.hpp"
 #include "bitspike/layers/faults.hpp"
 #include "bitspike/layers/levels.hpp"
+#include "bitspike/layers/neuron_format.hpp"
 
 namespace bitspike {
 
 /// float32 throughout.
 struct Float {};
-
-/// What a full register does with the next addition.
-enum class Overflow { Saturate, Wrap };
-
-enum class Rounding { Nearest, Floor };
-
-/// The integers of a neuron's voltage and current, and of a counter-adder.
-struct NeuronFormat {
-  std::int64_t bits = 16;  ///< 4 to 32
-  /// How many of them lie behind the point. By default the largest threshold is 2^(bits / 2).
-  std::optional<std::int64_t> fraction_bits = {};
-  std::int64_t coefficient_bits = 16;     ///< behind the point of a leak or a gain: 1 to 24
-  Rounding rounding = Rounding::Nearest;  ///< of a product with one
-  Overflow overflow = Overflow::Saturate;
-};
 
 enum class Multiplier {
   Gate,         ///< AND, or XNOR under bipolar coding
@@ -93,7 +79,7 @@ struct Design {
 };
 
 /// For each layer named, the input magnitude that a stream of all ones stands for. For an
-/// integrator, the voltage that fills its state.
+/// integrator, its largest voltage.
 using Ranges = std::map<std::string, double>;
 
 namespace detail {
@@ -122,9 +108,7 @@ const NeuronFormat* neuron_format(const Arithmetic& arithmetic);
 /// The length, or 0 if it does not stream.
 i64 streamed_cycles(const Arithmetic& arithmetic);
 
-/// A resolved design has these only for the layers that use them.
-Fields to_fields(const NeuronFormat& format);
-/// With every other default filled in.
+/// With its defaults filled in, and without its `NeuronFormat`.
 Fields to_fields(const Arithmetic& arithmetic);
 Arithmetic arithmetic_from(const Fields& fields);
 std::string describe(const Arithmetic& arithmetic);

@@ -5,10 +5,6 @@
 namespace bitspike::detail {
 namespace {
 
-const char* overflow_name(Overflow overflow) {
-  return overflow == Overflow::Wrap ? "wrap" : "saturate";
-}
-
 const std::map<std::string, Multiplier> multipliers{{"gate", Multiplier::Gate},
                                                     {"conditional", Multiplier::Conditional}};
 
@@ -29,22 +25,6 @@ std::string describe_faults(const std::optional<Faults>& faults) {
 
 const char* describe_folding(bool folds) { return folds ? "" : ", fold_batch_norm=False"; }
 
-Overflow read_overflow(const Fields& fields, const char* name) {
-  return choose<Overflow>(name, fields.find<std::string>(name).value_or("saturate"),
-                          {{"saturate", Overflow::Saturate}, {"wrap", Overflow::Wrap}});
-}
-
-NeuronFormat read_format(const Fields& fields) {
-  const NeuronFormat usual;
-  return {fields.find<i64>("state_bits").value_or(usual.bits),
-          fields.find<i64>("state_fraction_bits"),
-          fields.find<i64>("coefficient_bits").value_or(usual.coefficient_bits),
-          choose<Rounding>("state_rounding",
-                           fields.find<std::string>("state_rounding").value_or("nearest"),
-                           {{"nearest", Rounding::Nearest}, {"floor", Rounding::Floor}}),
-          read_overflow(fields, "state_overflow")};
-}
-
 Arithmetic read_float(const Fields& /*fields*/) { return Float{}; }
 Fields fields_of(const Float& /*design*/) { return {{{"arithmetic", "float"}}}; }
 std::string text_of(const Float& /*design*/) { return "Float()"; }
@@ -54,9 +34,9 @@ Arithmetic read_fixed(const Fields& fields) {
                fields.find<i64>("weight_bits"),
                fields.find<i64>("activation_bits"),
                fields.find<i64>("accumulator_bits"),
-               read_overflow(fields, "overflow"),
+               chosen(fields, "overflow", overflow_words(), Overflow::Saturate),
                read_folding(fields).value_or(true),
-               read_format(fields),
+               neuron_format_from(fields),
                read_faults(fields)};
 }
 
@@ -64,7 +44,7 @@ Fields fields_of(const Fixed& design) {
   Fields fields{{{"arithmetic", "fixed"},
                  {"weight_bits", design.weight_bits.value_or(design.bits)},
                  {"activation_bits", design.activation_bits.value_or(design.bits)},
-                 {"overflow", overflow_name(design.overflow)}}};
+                 {"overflow", word_for(design.overflow, overflow_words())}}};
   if (design.accumulator_bits) fields.values["accumulator_bits"] = *design.accumulator_bits;
   if (design.faults) fields.groups["faults"] = to_fields(*design.faults);
   return fields;
@@ -75,7 +55,7 @@ std::string text_of(const Fixed& design) {
   return text("Fixed(weight_bits=", design.weight_bits.value_or(design.bits),
               ", activation_bits=", design.activation_bits.value_or(design.bits),
               limit ? text(", accumulator_bits=", *limit, ", overflow='",
-                           overflow_name(design.overflow), "'")
+                           word_for(design.overflow, overflow_words()), "'")
                     : "",
               describe_faults(design.faults), describe_folding(design.fold_batch_norm), ")");
 }
@@ -91,7 +71,7 @@ Arithmetic read_stochastic(const Fields& fields) {
       generator_from(fields.group("inputs")),
       generator_from(fields.group("weights")),
       read_folding(fields),
-      read_format(fields),
+      neuron_format_from(fields),
       fields.find<i64>("streaming").value_or(0) != 0,
       choose("coding", fields.word("coding"), codings()),
       choose("multiplier", fields.find<std::string>("product").value_or("gate"), multipliers),
@@ -137,15 +117,6 @@ std::string text_of(const Stochastic& given) {
 }
 
 }  // namespace
-
-Fields to_fields(const NeuronFormat& format) {
-  Fields fields{{{"state_bits", format.bits},
-                 {"coefficient_bits", format.coefficient_bits},
-                 {"state_rounding", format.rounding == Rounding::Floor ? "floor" : "nearest"},
-                 {"state_overflow", overflow_name(format.overflow)}}};
-  if (format.fraction_bits) fields.values["state_fraction_bits"] = *format.fraction_bits;
-  return fields;
-}
 
 Fields to_fields(const Arithmetic& arithmetic) {
   return std::visit([](const auto& design) { return fields_of(design); }, arithmetic);

@@ -33,14 +33,29 @@ bool needs_range(const NeuronModel& model, const NeuronFormat& format) {
   return !format.fraction_bits && largest_magnitude(model.firing.threshold.value_or(0)) == 0;
 }
 
+NeuronFormat with_usual_widths(NeuronFormat format) {
+  format.bits = format.bits.value_or(16);
+  format.coefficient_bits = format.coefficient_bits.value_or(16);
+  validate(format);
+  return format;
+}
+
+void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement) {
+  const NeuronFormat* given = neuron_format(placement.arithmetic);
+  if (given == nullptr) return;
+  placement.neuron_format = with_usual_widths(*given);
+  placement.voltage_range = range;
+  placement.inputs = LevelRange{neuron_units(model, *placement.neuron_format, range).input, 1};
+}
+
 i32 threshold_level(const NeuronFormat& format) {
-  return i32{1} << format.fraction_bits.value_or(format.bits / 2);
+  return i32{1} << format.fraction_bits.value_or(format.bits.value() / 2);
 }
 
 void apply(const NeuronFormat& format, NeuronKind& kind) {
-  kind.bits = static_cast<i32>(format.bits);
+  kind.bits = static_cast<i32>(format.bits.value());
   kind.wraps = format.overflow == Overflow::Wrap ? 1 : 0;
-  kind.shift = static_cast<i32>(format.coefficient_bits);
+  kind.shift = static_cast<i32>(format.coefficient_bits.value());
   kind.floors = format.rounding == Rounding::Floor ? 1 : 0;
 }
 
@@ -51,7 +66,7 @@ NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
 
   const auto& [dynamics, firing] = model;
   const double voltage = needs_range(model, format)
-                             ? range.value() / largest_level(format.bits)
+                             ? range.value() / largest_level(format.bits.value())
                              : largest_magnitude(firing.threshold.value()) * level;
   const double gain = largest_gain(dynamics.gain);
   const double current = voltage * std::clamp(gain, least_gain, 1.0) / gain;
@@ -80,7 +95,7 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
     resolved[name] = to_field<i32>(levels);
     fill_field(neurons, field, held_values(levels, shape));
   };
-  const double fraction = std::ldexp(1, -static_cast<int>(format.coefficient_bits));
+  const double fraction = std::ldexp(1, -static_cast<int>(format.coefficient_bits.value()));
   const auto leak = [&](const PerNeuron& decay) {
     return mapped(decay, [&](double each) { return std::rint((1 - each) / fraction); });
   };
@@ -98,7 +113,7 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
       levels_of("gain", dynamics.gain, fraction * units.voltage / drive_unit, 32));
 
   const auto voltages = [&](const char* name, const PerNeuron& values) {
-    return levels_of(name, values, units.voltage, format.bits);
+    return levels_of(name, values, units.voltage, format.bits.value());
   };
   set("v_leak", &IntNeuron::drift, voltages("v_leak", dynamics.v_leak));
   set("v_reset", &IntNeuron::v_reset, voltages("v_reset", firing.v_reset));
@@ -106,7 +121,7 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
   const auto visible = [&](double each) { return each > 0 ? std::max(each, units.voltage) : each; };
   set("threshold", &IntNeuron::threshold,
       voltages("threshold", mapped(firing.threshold.value_or(0), visible)));
-  const double lowest = -largest_level(format.bits) - 1;
+  const double lowest = -largest_level(format.bits.value()) - 1;
   const PerNeuron floor = firing.v_floor.value_or(lowest * units.voltage);
   voltages("v_floor", mapped(floor, [](double each) { return std::max(each, 0.0); }));
   set("v_floor", &IntNeuron::v_floor, mapped(floor, [&](double each) {

@@ -15,6 +15,11 @@ struct NeuronUnits {
 /// Whether neither the format nor a threshold gives the voltage its scale.
 bool needs_range(const NeuronModel& model, const NeuronFormat& format);
 
+/// Fills in the format, the range and the input levels of a layer of neurons.
+void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement);
+
+NeuronFormat with_usual_widths(NeuronFormat format);
+
 NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
                          std::optional<float> range);
 

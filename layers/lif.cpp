@@ -70,7 +70,7 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   step.keeps_output = placement.feeds_back || firing().reset == Reset::SubtractNextStep;
   step.has_wait = largest_magnitude(firing().refractory) > 0;
   std::optional<NeuronUnits> units;
-  if (const NeuronFormat* format = neuron_format(placement.arithmetic)) {
+  if (const auto& format = placement.neuron_format) {
     units = neuron_units(model_, *format, placement.voltage_range);
     make_integer(step, model_, *format, *units, input.shape, lowering);
   } else {

@@ -57,6 +57,9 @@ struct Placement {
   Shape weight_shape = {};  ///< as the layer gives them
   int input_rails = 0;  ///< if the network's input is streams, which this layer takes as they are
 
+  std::optional<NeuronFormat> neuron_format =
+      {};  ///< of integer neurons, with its widths filled in
+
   bool takes_binary_spikes() const { return spikes && spikes->binary(); }
 };
 

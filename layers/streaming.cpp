@@ -33,14 +33,14 @@ Neurons accumulators(NeuronKind kind, i32 threshold, i32 floor, const Shape& sha
 /// Sends a bit on, and subtracts the threshold, in each cycle in which it holds that much.
 Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
   const Placement& placement = lowering.placement();
-  const NeuronFormat& format = *neuron_format(placement.arithmetic);
+  const NeuronFormat format = counter_adder_format(placement.arithmetic);
   NeuronKind kind{};
   apply(format, kind);
   kind.max_spikes = kind.fires_at_threshold = 1;
   kind.reset = BS_RESET_SUBTRACT;
   kind.two_sided = one_sided ? 0 : 1;
   // Behind a ReLU it sinks for as long as its sum is negative, which is no overflow.
-  const i32 floor = one_sided ? -(i32{1} << (format.bits - 2)) : no_floor;
+  const i32 floor = one_sided ? -(i32{1} << (format.bits.value() - 2)) : no_floor;
   Neurons step = accumulators(kind, threshold_level(format), floor, levels.shape);
   step.form = SpikeForm::level;
   lowering.watch();
@@ -101,6 +101,10 @@ void require_streams(const Layer& layer, Stage stage) {
          " layer cannot stream: after the last dense or convolution layer, whose counts ",
          "are the result, there can only be averages, sums and changes of shape");
   }
+}
+
+NeuronFormat counter_adder_format(const Arithmetic& arithmetic) {
+  return with_usual_widths(*neuron_format(arithmetic));
 }
 
 Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input) {

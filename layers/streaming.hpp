@@ -12,6 +12,9 @@ bool adds_streams(const Layer& layer);
 /// Refuses a layer that has no circuit at that stage.
 void require_streams(const Layer& layer, Stage stage);
 
+/// That of a design that streams, with its widths filled in.
+NeuronFormat counter_adder_format(const Arithmetic& arithmetic);
+
 /// For a layer at `Stage::streams`. A stream is levels of -1, 0 or 1, whose unit is its range.
 Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input);
 

@@ -66,11 +66,12 @@ Overflow = Literal["saturate", "wrap"]
 class _IntegerDesign(Design):
     fold_batch_norm: bool | None = field(default=None, repr=False)
     faults: Faults | None = field(default=None, repr=False)
-    state_bits: int = field(default=16, repr=False)
+    state_bits: int | None = field(default=None, repr=False)
     state_fraction_bits: int | None = field(default=None, repr=False)
     state_overflow: Overflow = field(default="saturate", repr=False)
     state_rounding: Literal["nearest", "floor"] = field(default="nearest", repr=False)
-    coefficient_bits: int = field(default=16, repr=False)
+    coefficient_bits: int | None = field(default=None, repr=False)
+    state_swing_bits: int | None = field(default=None, repr=False)
 
     def _widths(self, *names: str) -> dict[str, int]:
         given = {name: getattr(self, name) for name in names}
@@ -81,11 +82,10 @@ class _IntegerDesign(Design):
         return {
             "fold_batch_norm": None if folds is None else _arguments.flag("fold_batch_norm", folds),
             "faults": None if self.faults is None else faults_fields(self.faults),
-            "state_bits": _arguments.integer("state_bits", self.state_bits),
-            **self._widths("state_fraction_bits"),
+            **self._widths("state_bits", "state_fraction_bits", "state_swing_bits"),
             "state_overflow": _arguments.word("state_overflow", self.state_overflow),
             "state_rounding": _arguments.word("state_rounding", self.state_rounding),
-            "coefficient_bits": _arguments.integer("coefficient_bits", self.coefficient_bits),
+            **self._widths("coefficient_bits"),
         }
 
 
@@ -101,11 +101,15 @@ class Fixed(_IntegerDesign):
         activation_bits: Another width for a layer's inputs.
         accumulator_bits: The width of the sums, from 2 to 62. By default they are exact.
         overflow: "saturate" or "wrap", for sums of that width, after each product.
-        state_bits: The width of a neuron's voltage and current, from 4 to 32.
-        state_fraction_bits: How many of those are behind the point. By default the largest
-            threshold is the level ``2 ** (state_bits // 2)``.
+        state_bits: The width of a neuron's voltage and current, from 4 to 32. By default it
+            follows from each layer's parameters, as do the unit and ``coefficient_bits``.
+        state_fraction_bits: How many of those are behind the point. With ``state_bits`` alone, the
+            largest threshold is the level ``2 ** (state_bits // 2)``.
+        state_swing_bits: In its place: a layer's least swing from reset to threshold, or an
+            integrator's range, is the level ``2 ** state_swing_bits``.
         state_overflow: "saturate" or "wrap", for the voltage and current.
-        coefficient_bits: The bits behind the point of a neuron's leaks and gains.
+        coefficient_bits: The bits behind the point of a neuron's leaks and gains; 16 by default
+            where ``state_bits`` is given.
         state_rounding: Of a product with one of those: "nearest" or "floor".
 
     >>> bs.Stochastic(256, layers={"conv1": bs.Fixed(8, weight_bits=4)}).layers
@@ -123,6 +127,7 @@ class Fixed(_IntegerDesign):
         """Return the Q8.8 arithmetic of SC-NeuroCore's neuron, which also has ``fires="at"``."""
         return Fixed(
             16,
+            state_bits=16,
             state_fraction_bits=8,
             state_overflow="wrap",
             state_rounding="floor",

@@ -62,8 +62,16 @@ class Result:
 
     @property
     def predictions(self) -> NDArray[np.int64]:
-        """For each sample, the flat index of the first maximum of its outputs summed over steps."""
+        """For each sample, the flat index of the first maximum of its outputs summed over steps.
+
+        NaN never wins. A sample with nothing else has -1, which is never right.
+        """
         return _core.predictions(_arguments.reals("outputs", self.outputs), self._has_steps)
+
+    @cached_property
+    def nan_samples(self) -> int:
+        """How many samples have no output but NaN, and so no prediction."""
+        return int(np.count_nonzero(self.predictions < 0))
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -74,6 +82,8 @@ class Result:
         rows = [("outputs", f"float32 {shape}{where}")]
         if self.accuracy is not None:
             rows.append(("accuracy", f"{self.accuracy:.2%}: {self.correct:,} of {shape[0]:,}"))
+        if self.device_outputs is None and self.nan_samples:
+            rows.append(("nan_samples", f"{self.nan_samples:,} of {shape[0]:,}"))
         if self.state is not None:
             rows.append(("state", f"after {self.state.step:,} steps"))
         for name, record in self.records.items():
@@ -88,6 +98,8 @@ class Result:
         parts = [f"outputs=array{(self.device_outputs or self._outputs).shape}"]
         if self.accuracy is not None:
             parts.append(f"accuracy={self.accuracy:.4f}")
+        if self.device_outputs is None and self.nan_samples:
+            parts.append(f"nan_samples={self.nan_samples}")
         if self.clipping:
             parts.append(f"clipped={sum(each.clipped for each in self.clipping.values())}")
         if self.overflows:

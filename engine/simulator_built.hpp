@@ -1,0 +1,50 @@
+// What building a `Simulator` leaves for its runs.
+#pragma once
+
+#include "bitspike/core/float_mode.hpp"
+#include "bitspike/engine/executor.hpp"
+#include "bitspike/engine/lower.hpp"
+#include "bitspike/engine/simulator.hpp"
+
+namespace bitspike {
+
+struct Simulator::Built {
+  Built(const Network& of, detail::Build how, const Device& on)
+      : network(of), build(std::move(how)), executor(detail::lower(network, build), on) {
+    outputs_only(false, true);
+  }
+
+  /// Made once, since a run of a few steps can be as quick as planning it.
+  const detail::Plan& outputs_only(bool from_streams, bool download) const {
+    const std::lock_guard lock(mutex);
+    const std::pair key(from_streams, download);
+    const detail::Program& program = executor.program();
+    if (!plans.contains(key)) {
+      plans.emplace(
+          key, executor.plan({download ? program.output : program.resident_output}, from_streams));
+    }
+    return plans.at(key);
+  }
+
+  /// The same design for inputs that are streams already.
+  const Built& for_streams(int rails) const {
+    const std::lock_guard lock(mutex);
+    auto& variant = stream_variants[rails];
+    if (!variant) {
+      const detail::StandardFloatMode mode;
+      detail::Build changed = build;
+      changed.input_rails = rails;
+      variant = std::make_unique<const Built>(network, changed, executor.device());
+    }
+    return *variant;
+  }
+
+  Network network;
+  detail::Build build;
+  detail::Executor executor;
+  mutable std::mutex mutex;
+  mutable std::map<std::pair<bool, bool>, detail::Plan> plans;
+  mutable std::map<int, std::unique_ptr<const Built>> stream_variants;
+};
+
+}  // namespace bitspike

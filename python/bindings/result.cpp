@@ -1,0 +1,38 @@
+#include "bitspike/engine/result.hpp"
+
+#include "conversions.hpp"
+
+namespace bitspike::bindings {
+
+void bind_result(py::module_& module) {
+  py::class_<State>(module, "State")
+      .def(py::init<const State::ByLayer<AnyTensor>&, std::int64_t>())
+      .def_static("load", &State::load, WithoutGil())
+      .def("save", &State::save, WithoutGil())
+      .def("values", &State::values, WithoutGil())
+      .def_property_readonly("step", &State::step)
+      .def_property_readonly("shapes", &State::shapes);
+  py::class_<Signal>(module, "Signal")
+      .def_readonly("values", &Signal::values)
+      .def_readonly("axes", &Signal::axes)
+      .def_readonly("neurons", &Signal::neurons)
+      .def_readonly("scale", &Signal::scale);
+  py::class_<Clipping>(module, "Clipping")
+      .def_readonly("clipped", &Clipping::clipped)
+      .def_readonly("total", &Clipping::total);
+  py::class_<Result>(module, "Result")
+      .def_readonly("outputs", &Result::outputs)
+      .def_property_readonly("device_outputs",
+                             [](const Result& result) { return result.device_outputs; })
+      .def_readonly("has_steps", &Result::has_steps)
+      .def_readonly("running_correct", &Result::running_correct)
+      .def_readonly("records", &Result::records)
+      .def_readonly("clipping", &Result::clipping)
+      .def_readonly("overflows", &Result::overflows)
+      .def_property_readonly("state", [](const Result& result) { return result.state; })
+      .def_readonly("correct", &Result::correct)
+      .def_readonly("accuracy", &Result::accuracy);
+  module.def("predictions", &detail::predictions);
+}
+
+}  // namespace bitspike::bindings
