@@ -6,6 +6,7 @@
 
 #include "bitspike/core/rules/floats.h"
 #include "bitspike/core/threads.hpp"
+#include "bitspike/engine/state_sites.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -92,9 +93,13 @@ class ChunkRun {
       const StateSite& site = program_.state_sites[i];
       Buffer& slot = states_[site.value][site.slot];
       const i64 bytes = 4 * chunk_.rows * element_count(site.shape);
-      const auto given = start_.state == nullptr ? std::nullopt
-                                                 : state_rows(*start_.state, site.layer, site.name,
-                                                              start_.state_row, chunk_.rows);
+      auto given = start_.state == nullptr ? std::nullopt
+                                           : state_rows(*start_.state, site.layer, site.name,
+                                                        start_.state_row, chunk_.rows);
+      if (!given && site.initial) {
+        given = std::visit([](const auto& rows) { return DeviceArray(rows); },
+                           initial_rows(site, chunk_.rows));
+      }
       if (given) {
         slot = reordered(plan_.reorderings[i].to_held,
                          given_.emplace_back(given->to(job_.device)).buffer());

@@ -6,6 +6,7 @@
 #include "bitspike/engine/run_checks.hpp"
 #include "bitspike/engine/scorer.hpp"
 #include "bitspike/engine/simulator_built.hpp"
+#include "bitspike/engine/state_sites.hpp"
 #include "bitspike/engine/trace_writer.hpp"
 
 namespace bitspike {
@@ -30,17 +31,6 @@ void gather(AnyTensor& whole, const Shape& shape, const AnyTensor& value, const 
     std::ranges::copy(part, const_cast<T*>(row.data()) + offset);
   };
   std::visit(place, value);
-}
-
-State rest(const Program& program, i64 sequences, i64 step) {
-  State::ByLayer<AnyTensor> zeros;
-  for (const StateSite& site : program.state_sites) {
-    const Shape shape = with_leading_axis(sequences, site.shape);
-    AnyTensor& array = zeros[site.layer][site.name] =
-        Tensor(shape, std::vector<float>(element_count(shape)));
-    if (site.number == Number::level) array = Tensor(shape, std::vector<i32>(element_count(shape)));
-  }
-  return State(zeros, step);
 }
 
 void require_options(const RunOptions& options, const Shape& inputs, const Network& network,
@@ -118,10 +108,10 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
 
   result.outputs = std::get<Tensor<float>>(outputs);
   if (program.takes_steps() && !options.durations) {
-    result.state = !states.empty()
-                       ? state_of_pieces(states, start.step() + steps, state_bounds(program))
-                   : options.state && steps == 0 ? *options.state
-                                                 : rest(program, shape[0], start.step() + steps);
+    result.state =
+        !states.empty() ? state_of_pieces(states, start.step() + steps, state_bounds(program))
+        : options.state && steps == 0 ? *options.state
+                                      : initial_state(program, shape[0], start.step() + steps);
   }
   scorer.report(result);
   if (trace) trace->finish(result, options);

@@ -34,8 +34,7 @@ Fields DelayLayer::fields() const { return {{{"steps", to_field<i32>(steps_)}}};
 Value DelayLayer::lower(Lowering& lowering, const Value& input) const {
   // In the order of the axes, so that the state needs no reordering.
   const Shape& shape = input.shape;
-  const PerNeuron zeros = Tensor(shape, std::vector<double>(element_count(shape)));
-  const Tensor<double> each = combined(steps_, zeros, std::plus()).values();
+  const Tensor<double> each = each_value(steps_, shape);
   const Delay step{{{each.size()}, {each.begin(), each.end()}}, longest(), !input.unit};
   StateArray pending{"pending", with_leading_axis(longest(), shape), input.number()};
   const auto& spikes = lowering.placement().spikes;

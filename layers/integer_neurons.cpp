@@ -117,6 +117,8 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
   };
   set("v_leak", &IntNeuron::drift, voltages("v_leak", dynamics.v_leak));
   set("v_reset", &IntNeuron::v_reset, voltages("v_reset", firing.v_reset));
+  const PerNeuron v_initial = voltages("v_initial", dynamics.v_initial.value());
+  if (largest_magnitude(v_initial) > 0) resolved["v_initial"] = to_field<i32>(v_initial);
   // A positive threshold stays positive, since it may be subtracted or divided by.
   const auto visible = [&](double each) { return each > 0 ? std::max(each, units.voltage) : each; };
   set("threshold", &IntNeuron::threshold,

@@ -70,13 +70,15 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   step.keeps_output = placement.feeds_back || firing().reset == Reset::SubtractNextStep;
   step.has_wait = largest_magnitude(firing().refractory) > 0;
   std::optional<NeuronUnits> units;
+  PerNeuron v_initial = dynamics().v_initial.value();
   if (const auto& format = placement.neuron_format) {
     units = neuron_units(model_, *format, placement.voltage_range);
     make_integer(step, model_, *format, *units, input.shape, lowering);
+    v_initial = find_per_neuron(lowering.resolved(), "v_initial").value_or(0);
   } else {
     step.parameters = real_neurons(model_, input.shape);
   }
-  const int output = lowering.emit_neurons(step, input);
+  const int output = lowering.emit_neurons(step, input, v_initial);
 
   for (const auto signal : {Neurons::Signal::current, Neurons::Signal::voltage}) {
     const bool current = signal == Neurons::Signal::current;

@@ -4,6 +4,7 @@
 
 #include "bitspike/layers/design.hpp"
 #include "bitspike/layers/layer.hpp"
+#include "bitspike/layers/per_neuron.hpp"
 #include "bitspike/layers/program.hpp"
 
 namespace bitspike::detail {
@@ -76,7 +77,8 @@ class Lowering {
 
   /// The same for a step with state, which shows as these arrays of the layer's.
   int emit_with_state(Step step, std::vector<int> operands, const std::vector<StateArray>& arrays);
-  int emit_neurons(const Neurons& step, const Value& input);
+  /// `v_initial` is in levels if the input is.
+  int emit_neurons(const Neurons& step, const Value& input, const PerNeuron& v_initial = 0);
   /// A step that starts from the state of the value `state`, and does not advance it.
   int emit_observer(Step step, std::vector<int> operands, int state);
 

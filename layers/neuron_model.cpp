@@ -51,6 +51,7 @@ void for_each_real(Model& model, const Visit& visit) {
     visit("current_decay", *dynamics.current_decay);
     visit("current_gain", dynamics.current_gain);
   }
+  if (dynamics.v_initial) visit("v_initial", *dynamics.v_initial);
   if (firing.threshold) visit("threshold", *firing.threshold);
   if (firing.v_floor) visit("v_floor", *firing.v_floor);
 }
@@ -86,6 +87,32 @@ void require_valid(const Firing& firing) {
   if (firing.reset != Reset::Value && !all_are(firing.v_reset, 0)) {
     fail("v_reset is for reset='value'; a reset that subtracts has no use for it");
   }
+}
+
+/// `chosen` where `condition` is not zero, and `otherwise` elsewhere.
+PerNeuron where(const PerNeuron& condition, const PerNeuron& chosen, const PerNeuron& otherwise) {
+  if (all_are(condition, 0)) return otherwise;
+  if (all_are(condition, 1)) return chosen;
+  return combined(
+      combined(condition, chosen, [](double on, double v) { return on != 0 ? v : 0; }),
+      combined(condition, otherwise, [](double on, double v) { return on != 0 ? 0 : v; }),
+      std::plus());
+}
+
+PerNeuron starting_voltage(const NeuronModel& model) {
+  const Dynamics& dynamics = model.dynamics;
+  const Firing& firing = model.firing;
+  if (firing.start == StartingVoltage::Zero) return 0;
+  if (firing.start == StartingVoltage::Reset) return firing.v_reset;
+  if (all_are(dynamics.v_leak, 0) && all_are(firing.v_reset, 0)) return 0;
+  if (firing.start == StartingVoltage::Leak) {
+    const PerNeuron keeps_all = mapped(dynamics.decay, [](double each) { return each == 1; });
+    return where(keeps_all, firing.v_reset, dynamics.v_leak);
+  }
+  if (!firing.threshold) return dynamics.v_leak;
+  const auto fires = [&](double v, double at) { return firing.at_threshold ? v >= at : v > at; };
+  return where(combined(dynamics.v_leak, *firing.threshold, fires), firing.v_reset,
+               dynamics.v_leak);
 }
 
 }  // namespace
@@ -124,6 +151,7 @@ NeuronModel detail::validated(NeuronModel model) {
   });
   require_valid(model.dynamics);
   require_valid(model.firing);
+  if (!model.dynamics.v_initial) model.dynamics.v_initial = starting_voltage(model);
   return model;
 }
 
@@ -149,12 +177,14 @@ NeuronModel detail::neuron_model_from(const Fields& fields) {
   const auto find = [&](const char* name) { return find_per_neuron(fields, name); };
   NeuronModel model{
       {find("decay").value_or(1), find("gain").value_or(1), find("v_leak").value_or(0),
-       find("current_decay"), find("current_gain").value_or(1)},
+       find("current_decay"), find("current_gain").value_or(1), find("v_initial")},
       {find("threshold")}};
   Firing& firing = model.firing;
+  if (!fields.values.contains("starts_at_rest")) firing.start = StartingVoltage::Zero;
   if (const auto tool = fields.find<std::string>("preset")) {
     const Firing preset = Firing::preset(*tool, firing.threshold.value_or(1));
     if (firing.threshold) firing = preset;
+    firing.start = preset.start;
   }
   firing.reset = chosen(fields, "reset", resets, firing.reset);
   if (const auto fires = fields.find<std::string>("fires")) {

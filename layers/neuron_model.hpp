@@ -27,6 +27,8 @@ struct Dynamics {
   PerNeuron v_leak = 0;
   std::optional<PerNeuron> current_decay = {};
   PerNeuron current_gain = 1;
+  /// The voltage before the first step. By default, `Firing::start` decides.
+  std::optional<PerNeuron> v_initial = {};
 
   /// By forward Euler.
   static Dynamics of(const TimeConstants& constants);
@@ -38,6 +40,14 @@ enum class Reset {
   SubtractNextStep,  ///< the same, but after the next step's decay
 };
 
+/// Where a neuron without a `v_initial` starts.
+enum class StartingVoltage {
+  Rest,   ///< at `v_leak`, unless it would fire there: then at `v_reset`
+  Leak,   ///< at `v_leak`, unless nothing leaks: then at `v_reset`
+  Reset,  ///< at `v_reset`
+  Zero,
+};
+
 struct Firing {
   /// Without one, the neurons are integrators, and their output is their voltage.
   std::optional<PerNeuron> threshold = 1;
@@ -47,8 +57,9 @@ struct Firing {
   std::int64_t max_spikes = 1;  ///< in one step: one for each threshold that the voltage holds
   std::optional<PerNeuron> v_floor = {};
   PerNeuron refractory = 0;  ///< the steps after a spike for which the voltage stands still
+  StartingVoltage start = StartingVoltage::Rest;
 
-  /// The conventions of "snntorch", "norse", "sinabs" or "spikingjelly".
+  /// The conventions of "snntorch", "norse", "sinabs", "rockpool" or "spikingjelly".
   static Firing preset(const std::string& tool, const PerNeuron& threshold = 1);
 };
 
@@ -64,14 +75,15 @@ struct NeuronModel {
   Firing firing;
 };
 
-/// Checked, and rounded to float32.
+/// Checked, rounded to float32, and with its `v_initial`.
 NeuronModel validated(NeuronModel model);
 
 /// The voltage that a step adds whatever the input.
 PerNeuron drift_of(const Dynamics& dynamics);
 
 Fields to_fields(const NeuronModel& model);
-/// What is missing comes from the field "preset", or else from the defaults.
+/// What is missing comes from the field "preset", or else from the defaults. But `v_initial`
+/// is 0, as files of format 1 mean it, unless there is a preset or the flag "starts_at_rest".
 NeuronModel neuron_model_from(const Fields& fields);
 
 }  // namespace detail

@@ -81,6 +81,11 @@ void require_fit(const std::string& name, const PerNeuron& of, const Shape& laye
   }
 }
 
+Tensor<double> each_value(const PerNeuron& of, const Shape& layer) {
+  return combined(of, Tensor(layer, std::vector<double>(element_count(layer))), std::plus())
+      .values();
+}
+
 std::vector<double> held_values(const PerNeuron& of, const Shape& layer) {
   return spread(of.values(), layer, held_axes(layer));
 }

@@ -34,6 +34,8 @@ void require_steps(const char* name, const PerNeuron& steps, std::int64_t most);
 /// Refuses an array that does not broadcast to the layer's shape.
 void require_fit(const std::string& name, const PerNeuron& of, const Shape& layer);
 
+/// A value for each neuron, in the shape of the layer.
+Tensor<double> each_value(const PerNeuron& of, const Shape& layer);
 /// A value for each neuron, in the order in which the layer is held.
 std::vector<double> held_values(const PerNeuron& of, const Shape& layer);
 

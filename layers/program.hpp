@@ -61,6 +61,8 @@ struct StateArray {
   bool held = false;  ///< whether the step holds an image channels-last, as it does its operands
   int slot = 0;
   Bounds bounds = {};
+  /// Its values before the first step, in the order of its axes. None for zeros.
+  std::optional<Tensor<double>> initial = {};
 };
 
 /// The same, with the value whose instruction advances it.

@@ -27,7 +27,7 @@ _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["constant_first", "log"], _arguments.flag),
     **dict.fromkeys(["axis", "max_spikes"], _arguments.integer),
     **dict.fromkeys(["decay", "gain", "current_decay", "current_gain"], _arguments.per_neuron),
-    **dict.fromkeys(["v_leak", "v_reset", "v_floor"], _arguments.per_neuron),
+    **dict.fromkeys(["v_leak", "v_reset", "v_floor", "v_initial"], _arguments.per_neuron),
     "threshold": lambda name, given: None if given is None else _arguments.per_neuron(name, given),
     **dict.fromkeys(["refractory", "steps"], _arguments.steps),
 }

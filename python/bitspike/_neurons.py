@@ -9,7 +9,7 @@ from . import _arguments, _core
 from ._layers import Layer
 
 Reset = Literal["value", "subtract", "subtract_next_step"]
-Preset = Literal["norse", "sinabs", "snntorch", "spikingjelly"]
+Preset = Literal["norse", "rockpool", "sinabs", "snntorch", "spikingjelly"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +35,11 @@ class LifLayer(Layer, kind="lif"):
         max_spikes: Up to so many spikes in a step, one for each threshold; 1 by default.
         v_floor: The lowest voltage, if there is one. Minus infinity takes away a preset's.
         refractory: The steps after a spike for which the voltage stands still.
-        preset: "snntorch", "norse", "sinabs" or "spikingjelly". That tool's conventions fill in
-            ``reset``, ``fires``, ``max_spikes`` and ``v_floor`` where they are None.
+        v_initial: The voltage before the first step. By default it is ``v_leak``, or ``v_reset``
+            for a neuron that would fire there.
+        preset: "snntorch", "norse", "sinabs", "rockpool" or "spikingjelly". That tool's conventions
+            fill in ``reset``, ``fires``, ``max_spikes``, ``v_floor`` and ``v_initial`` where they
+            are None.
 
     >>> net = bs.Network([bs.LifLayer(0.5, reset="subtract")], input_shape=(1,))
     >>> result = bs.Simulator(net, bs.Float()).run(np.full((1, 4, 1), 0.75), record="lif1")
@@ -59,10 +62,12 @@ class LifLayer(Layer, kind="lif"):
     max_spikes: int | None = None
     v_floor: ArrayLike | None = None
     refractory: ArrayLike = 0
+    v_initial: ArrayLike | None = None
     preset: InitVar[Preset | None] = None
 
     def __post_init__(self, preset: Preset | None) -> None:
-        self._make({} if preset is None else {"preset": _arguments.word("preset", preset)})
+        word = None if preset is None else _arguments.word("preset", preset)
+        self._make({"starts_at_rest": True} if word is None else {"preset": word})
 
     @staticmethod
     def from_time_constants(

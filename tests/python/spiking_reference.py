@@ -62,6 +62,7 @@ class RealNeurons(Neurons):
         super().__init__(layer)
         self.threshold, self.v_reset = F(given(layer.threshold, 0)), F(layer.v_reset)
         self.floor = F(given(layer.v_floor, -np.inf))
+        self.voltage = F(layer.v_initial)
 
     def integrate(self, x, awake):
         layer = self.layer
@@ -97,7 +98,7 @@ class IntegerNeurons(Neurons):
                 F(self.unit / gain if plain else self.current_unit / first_gain)
             )
         self.threshold = np.maximum(self.level(given(layer.threshold, 0)), 1)
-        self.v_reset = self.level(layer.v_reset)
+        self.v_reset, self.voltage = self.level(layer.v_reset), self.level(layer.v_initial)
         self.floor = self.level(given(layer.v_floor, -self.unit * 2**40))
 
     def level(self, value):
