@@ -14,13 +14,14 @@ struct Search {
   std::vector<std::string> problems;
 };
 
-enum class Wanted { all, first_gpu };
+enum class Wanted { all, fastest_gpu };
 
 Search search_opencl(Wanted wanted) {
   Search search;
   if (!gpu::survey().why_no_gpu.empty()) search.problems.push_back(gpu::survey().why_no_gpu);
-  for (const gpu::Listing& listing : gpu::survey().devices) {
-    if (wanted == Wanted::first_gpu && (!listing.is_gpu || !search.usable.empty())) break;
+  const bool one = wanted == Wanted::fastest_gpu;
+  for (const gpu::Listing& listing : one ? gpu::survey().gpus : gpu::survey().devices) {
+    if (one && !search.usable.empty()) break;
     try {
       search.usable.emplace_back(gpu::backend(listing.name));
     } catch (const ArgumentError& error) {
@@ -43,7 +44,7 @@ std::vector<Device> devices() {
 
 Device device(const std::string& name) {
   if (name == "auto" || name == "gpu") {
-    const Search search = search_opencl(Wanted::first_gpu);
+    const Search search = search_opencl(Wanted::fastest_gpu);
     if (!search.usable.empty()) return search.usable.front();
     if (name == "gpu") fail("device 'gpu' is not available: ", listed(search.problems));
   }

@@ -10,8 +10,8 @@ namespace bitspike {
 /// Every instruction set of this processor, then every OpenCL device that passes its self-tests.
 std::vector<Device> devices();
 
-/// A name from `devices()`, "cpu" (the best instruction set), "gpu" (the first real GPU) or "auto"
-/// (that, else the CPU). Throws `ArgumentError`, with the reason, if it cannot be had.
+/// A name from `devices()`, "cpu" (the best instruction set), "gpu" (the fastest real GPU) or
+/// "auto" (that, else the CPU). Throws `ArgumentError`, with the reason, if it cannot be had.
 Device device(const std::string& name = "auto");
 
 namespace detail {

@@ -106,19 +106,21 @@ struct Installation {
   Installation() {
     std::vector<std::string> others;
     try {
-      for (const Hardware& hardware : find_hardware()) {
+      const std::vector<Hardware> all = find_hardware();
+      for (const Hardware& hardware : all) {
         const std::string name = text("opencl:", survey.devices.size());
         survey.devices.push_back({name, hardware.is_gpu});
         installed.try_emplace(name, name, hardware);
         others.push_back(hardware.model);
       }
+      for (const std::size_t i : gpus_by_speed(all)) survey.gpus.push_back(survey.devices[i]);
     } catch (const DeviceError& error) {
       survey.why_no_gpu = error.what();
       return;
     }
     if (others.empty()) {
       survey.why_no_gpu = "no OpenCL platform has a device";
-    } else if (!survey.devices.front().is_gpu) {
+    } else if (survey.gpus.empty()) {
       survey.why_no_gpu = text("OpenCL finds no GPU, only ", listed(others));
     }
   }

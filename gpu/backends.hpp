@@ -15,7 +15,8 @@ struct Listing {
 
 struct Survey {
   std::vector<Listing> devices;
-  std::string why_no_gpu;  ///< a sentence, if no device is a real GPU
+  std::vector<Listing> gpus;  ///< the real ones among them, fastest first
+  std::string why_no_gpu;     ///< a sentence, if no device is a real GPU
 };
 
 /// Looks once, builds no program and never throws for a missing loader or platform.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 
 #include "bitspike/core/error.hpp"
 
@@ -16,6 +17,25 @@ T property(cl_device_id device, cl_device_info name) {
   T value{};
   check(cl().GetDeviceInfo(device, name, sizeof value, &value, nullptr), "describe a device");
   return value;
+}
+
+/// OpenCL does not say how wide a compute unit is, and the makers mean different things by one.
+int lanes_of_a_unit(cl_uint vendor) {
+  constexpr cl_uint intel = 0x8086;
+  constexpr cl_uint nvidia = 0x10de;
+  return vendor == intel ? 8 : vendor == nvidia ? 128 : 64;
+}
+
+double estimated_speed(cl_device_id id) {
+  // OpenCL 2.0 deprecates this query, so a driver that refuses it is still used.
+  cl_bool integrated = CL_FALSE;
+  cl().GetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof integrated, &integrated, nullptr);
+  const auto megahertz = property<cl_uint>(id, CL_DEVICE_MAX_CLOCK_FREQUENCY);
+  const double clock = megahertz > 0 ? megahertz : 1000;
+  const double peak = clock * property<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS) *
+                      lanes_of_a_unit(property<cl_uint>(id, CL_DEVICE_VENDOR_ID));
+  // The host's memory is several times slower than a card's own.
+  return integrated != CL_FALSE ? peak / 4 : peak;
 }
 
 Hardware describe(cl_device_id id) {
@@ -39,6 +59,7 @@ Hardware describe(cl_device_id id) {
       .memory_bytes = static_cast<i64>(property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE)),
       .max_buffer_bytes = static_cast<i64>(
           std::min(property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), addressable_bytes)),
+      .speed = estimated_speed(id),
   };
 }
 
@@ -73,6 +94,15 @@ std::vector<Hardware> find_hardware() {
   }
   std::stable_partition(found.begin(), found.end(), [](const Hardware& one) { return one.is_gpu; });
   return found;
+}
+
+std::vector<std::size_t> gpus_by_speed(const std::vector<Hardware>& all) {
+  std::vector<std::size_t> gpus;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].is_gpu) gpus.push_back(i);
+  }
+  std::ranges::stable_sort(gpus, std::greater(), [&](std::size_t i) { return all[i].speed; });
+  return gpus;
 }
 
 }  // namespace bitspike::detail::gpu

@@ -16,8 +16,8 @@ class Device:
 def devices() -> list[Device]:
     """List this processor's instruction sets, then the OpenCL devices that pass their self-tests.
 
-    Besides these names, ``device=`` takes "cpu" (the best instruction set), "gpu" (the first real
-    GPU) and "auto" (that, else the CPU). Every device gives the same bits.
+    Besides these names, ``device=`` takes "cpu" (the best instruction set), "gpu" (the fastest
+    real GPU) and "auto" (that, else the CPU). Every device gives the same bits.
 
     >>> bs.devices()[0].name
     'cpu:scalar'
