@@ -22,6 +22,22 @@ std::error_code write_to_disk(const fs::path& path) {
   return error;
 }
 
+/// Some file systems of clusters refuse every lock. None is needed, since a file gets its name only
+/// once it is whole, and a child that is forked meanwhile would keep it.
+Handle access_without_locks(const Calls& call) {
+  Handle access = call.own(H5Pcreate(H5P_FILE_ACCESS));
+  call(H5Pset_file_locking(*access, false, true));
+  return access;
+}
+
+/// A rename heeds no mode of the file that it replaces, and nothing heeds one for root.
+bool is_read_only(const fs::path& file) {
+  std::error_code ignored;
+  const fs::perms mode = fs::status(file, ignored).permissions();
+  return (mode & fs::perms::owner_write) == fs::perms::none ||
+         ::faccessat(AT_FDCWD, file.c_str(), W_OK, AT_EACCESS) != 0;
+}
+
 }  // namespace
 
 Group open_file(const fs::path& path) {
@@ -32,7 +48,7 @@ Group open_file(const fs::path& path) {
   if (error) call.refuse(error.message());
   if (!fs::is_regular_file(status)) call.refuse("it is not a regular file");
   if (call(H5Fis_hdf5(path.c_str())) == 0) call.refuse("it is not an HDF5 file");
-  return {call.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), failure};
+  return {call.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access_without_locks(call))), failure};
 }
 
 NewFile::NewFile(const fs::path& path) : failure_(text("cannot write '", path.string(), "'")) {
@@ -43,14 +59,13 @@ NewFile::NewFile(const fs::path& path) : failure_(text("cannot write '", path.st
   if (!path_.has_filename() || (fs::exists(path_, error) && !fs::is_regular_file(path_, error))) {
     call.refuse("it is not a regular file");
   }
+  if (fs::exists(path_, error) && is_read_only(path_)) call.refuse("it is read-only");
   temporary_ = path_.parent_path() / text("bitspike-", std::hex, std::random_device()(), ".part");
+  const Handle access = access_without_locks(call);
   // The 1.10 format is the first whose metadata is all checksummed.
-  const Handle access = call.own(H5Pcreate(H5P_FILE_ACCESS));
   call(H5Pset_libver_bounds(*access, H5F_LIBVER_V110, H5F_LIBVER_V110));
   // Without a cache of chunks, a full disk fails the write itself and not an unchecked close.
   call(H5Pset_cache(*access, 0, 0, 0, 0));
-  // Nobody else opens it, and a child that is forked meanwhile would keep the lock.
-  call(H5Pset_file_locking(*access, false, true));
   const hid_t created = H5Fcreate(temporary_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, *access);
   // A full disk can take the name and not the first bytes.
   if (created < 0) fs::remove(temporary_, error);

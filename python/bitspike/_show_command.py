@@ -12,6 +12,7 @@ from ._neurons import LifLayer
 from ._state import State
 from ._trace import Trace
 from ._trace_plots import write_plots
+from ._whole_file import require_writable_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +36,8 @@ def show(options: argparse.Namespace) -> bool:
     folder = None if options.plots is None else _arguments.path("--plots", options.plots)
     if folder is not None and folder.exists() and not folder.is_dir():
         raise OSError(f"cannot write plots into '{folder}': it is not a folder")
+    if folder is not None:
+        require_writable_folder(folder)
     names = ("written_by", "format_version", "numerics_version")
     facts: list[Row] = [(name.replace("_", " "), header[name]) for name in names if name in header]
     title = f"{path}: a {kind}"

@@ -1,6 +1,5 @@
 """A layer as files for Verilog's $readmemh, and an include file of their sizes."""
 
-import tempfile
 from collections.abc import Iterable
 from math import prod
 from pathlib import Path
@@ -12,12 +11,14 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._layers import ConvLayer
 from .._trace import Trace
-from .._whole_file import real_path
+from .._whole_file import real_path, require_replaceable, require_writable_folder
+from ._file_set import replacing_files
 from ._layout import Axes, Layout, compared_bits, rails_of
 from ._traced_layer import Samples, TracedLayer
 from ._words import blocks, word_bytes
 
 _FORMAT_VERSION = 1
+_INCLUDE_FILE = "parameters.vh"
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
@@ -33,7 +34,7 @@ def write_vectors(
 
     What the trace recorded is written as it is, and the rest is replayed. Each file's header gives
     its width, depth and order. The folder is made if need be. Once all the files are whole, they
-    take the place of all that an earlier call wrote there. No other file is replaced.
+    take the place of all that an earlier call wrote there, in one step. No other file is replaced.
 
     Args:
         trace: A trace, or its path.
@@ -56,24 +57,23 @@ def write_vectors(
     target = _arguments.path("folder", folder)
     if not real_path(target).parent.is_dir() or (target.exists() and not target.is_dir()):
         raise OSError(f"cannot write into '{target}': it is not a folder, nor a new name in one")
+    require_writable_folder(target)
     traced = TracedLayer(trace, layer, samples)
     chosen = traced.chosen(signals)
-    names = [*(f"{name}.hex" for name in chosen), "parameters.vh"]
-    for file in (target / name for name in names):
+    files = [*(target / f"{name}.hex" for name in chosen), target / _INCLUDE_FILE]
+    for file in files:
         if file.exists() and not _is_exported(file):
             raise OSError(
                 f"cannot write '{file}': something that bitspike did not export has that name"
             )
-    beside = target if target.is_dir() else real_path(target).parent
-    with tempfile.TemporaryDirectory(".part", "bitspike-", beside) as unfinished:
+    earlier = list(filter(_is_exported, [*target.glob("*.hex"), target / _INCLUDE_FILE]))
+    for file in earlier:
+        require_replaceable(file)
+    with replacing_files(target, [file.name for file in earlier]) as unfinished:
         for name, layout in chosen.items():
-            _write_memory(Path(unfinished, f"{name}.hex"), traced, name, layout)
-        Path(unfinished, names[-1]).write_bytes(_include_file(traced, chosen).encode())
-        earlier = [file for file in target.glob("*.hex") if _is_exported(file)]
-        target.mkdir(exist_ok=True)
-        for file in earlier:
-            file.unlink()
-        return [Path(unfinished, name).replace(target / name) for name in names]
+            _write_memory(unfinished / f"{name}.hex", traced, name, layout)
+        (unfinished / _INCLUDE_FILE).write_bytes(_include_file(traced, chosen).encode())
+    return files
 
 
 def _title(what: str) -> str:
