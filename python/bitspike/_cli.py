@@ -3,18 +3,37 @@
 import argparse
 import signal
 import sys
-from collections.abc import Callable, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
 
 from . import _core, _run_command, _show_command
 from ._demo import run_demo
 from ._devices import devices, set_threads
 from ._html import printable
+from ._notes import warnings_as_notes
 from ._sweep import command as _sweep_command
 from ._verify import Verification, compare, verify
 
 
+class _Once(argparse.Action):
+    """Stores a value, but does not let a second one take its place."""
+
+    def __call__(self, parser: Any, options: Any, value: Any, option: str | None = None) -> None:
+        given = vars(options).setdefault("given", set())
+        earlier = getattr(options, self.dest)
+        # A second --divide may be meant to divide again, even by the same number.
+        if self.dest in given and (value != earlier or self.dest == "divide"):
+            parser.error(f"{option} is given twice, as {earlier} and {value}; it takes one value")
+        given.add(self.dest)
+        setattr(options, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see {self.prog} --help)")
 
@@ -79,17 +98,37 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _stopping_as_at_ctrl_c() -> Iterator[None]:
+    """So that a run that is terminated, or loses its terminal, removes its unfinished files."""
+
+    def stop(*_: object) -> NoReturn:
+        # A terminal and its shell each send one, and the second must not stop the clearing up.
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        raise KeyboardInterrupt
+
+    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    # So that a terminated run, too, removes its unfinished trace.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options = _parser().parse_args(arguments)
         if options.threads is not None:
             set_threads(options.threads)
-        return 0 if options.action(options) else 1
+        with _stopping_as_at_ctrl_c(), warnings_as_notes():
+            return 0 if options.action(options) else 1
     except (ValueError, TypeError, OSError, RuntimeError, MemoryError, ImportError) as error:
         print("bitspike:", printable(" ".join(str(error).splitlines())), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("bitspike: interrupted", file=sys.stderr)
+        with suppress(OSError):  # The terminal may be gone.
+            print("bitspike: interrupted", file=sys.stderr)
         return 130

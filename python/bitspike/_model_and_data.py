@@ -2,21 +2,30 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments
-from ._data_files import file_of, read_array
+from ._data_files import (
+    INPUT_NAMES,
+    LABEL_NAMES,
+    Found,
+    arranged,
+    file_of,
+    find_array,
+    require_one_split,
+)
+from ._html import printable
 from ._load import load
 from ._network import Network
+from ._notes import note
 from ._whole_file import real_path, require_writable
 
-_INPUT_NAMES = ("inputs", "images", "x", "x_test", "data")
-_LABEL_NAMES = ("labels", "targets", "y", "y_test")
+_LARGE_DIVISOR = 16
 _CALIBRATION_SAMPLES = 256
 # The arguments of ``load``, with their types.
 _NIR_OPTIONS = {
@@ -33,20 +42,34 @@ _NIR_OPTIONS = {
 class ModelAndData(NamedTuple):
     network: Network
     inputs: NDArray[np.float32]
-    labels: NDArray[Any] | None
+    labels: NDArray[np.int64] | None
     calibration: NDArray[np.float32]
+    sources: dict[str, str]
+    """In words, where each of the three arrays is from."""
+
+    def print_sources(self, is_calibrated: bool) -> None:
+        unused = {} if is_calibrated else {"calibration": "none, as no layer needs a range"}
+        for what, source in (self.sources | unused).items():
+            print(f"{what}: {printable(source)}")
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> None:
     add = parser.add_argument
     add("model", help="an .onnx or .nir file, or a bitspike model or trace")
-    add("inputs", help=".npy, .npz, HDF5 or IDX (also gzipped); FILE:NAME picks one of its arrays")
+    add("inputs", help=".npy, .npz, HDF5, .mat, .csv or IDX; FILE:NAME picks an array or columns")
+    add(
+        "--axes",
+        type=_axes,
+        metavar="2,0,1",
+        help="the order in which to take the axes of the inputs, where several fit the model",
+    )
     add(
         "--labels",
         metavar="FILE",
         required=needs_labels,
         help="the right classes, in any of the same formats",
     )
+    add("--first-label", type=int, choices=(0, 1), help="the label of the first class")
     add("--input-spikes", type=int, metavar="N", help="the inputs are spike counts of up to N")
     add("--steps", type=int, metavar="N", help="give each sample to the network for N steps")
     add("--divide", type=float, metavar="N", help="divide the inputs by N, such as 255 for pixels")
@@ -59,6 +82,13 @@ def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> Non
     nir = parser.add_argument_group("what a .nir file does not store")
     for name, (kind, summary) in _NIR_OPTIONS.items():
         nir.add_argument(f"--{name.replace('_', '-')}", type=kind, help=summary)
+
+
+def _axes(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a list such as 2,0,1") from None
 
 
 def check_counts(options: argparse.Namespace, *names: str) -> None:
@@ -86,60 +116,99 @@ def check_targets(options: argparse.Namespace, suffixes: Mapping[str, Sequence[s
 def read(options: argparse.Namespace) -> ModelAndData:
     if options.divide is not None and not 1e-30 <= options.divide <= 1e30:
         raise ValueError(f"--divide must be from 1e-30 to 1e30, not {options.divide}")
+    if options.first_label is not None and options.labels is None:
+        raise ValueError("--first-label needs --labels")
     check_counts(options, "limit", "steps")
+    network = _read_model(options)
+    found = find_array(options.inputs, INPUT_NAMES)
+    samples, how = _samples(found, network, options)
+    inputs = samples[: options.limit]
+    sources = {"inputs": f"{_part(len(inputs), len(samples))} of '{found.source}'{how}"}
+    labels = None
+    if options.labels is not None:
+        classes = find_array(options.labels, LABEL_NAMES, found.name)
+        require_one_split(found, classes)
+        labels = _labels(classes, len(samples), network, options.first_label)[: options.limit]
+        sources["labels"] = f"'{classes.source}'"
+    calibration = samples[:_CALIBRATION_SAMPLES]
+    _note_odd_scale(calibration, options)
+    if options.calibration is not None:
+        found = find_array(options.calibration, INPUT_NAMES)
+        samples, how = _samples(found, network, options)
+        calibration = samples
+    sources["calibration"] = f"{_part(len(calibration), len(samples))} of '{found.source}'{how}"
+    return ModelAndData(
+        network, _scaled(inputs, options), labels, _scaled(calibration, options), sources
+    )
+
+
+def _read_model(options: argparse.Namespace) -> Network:
+    if Path(options.model).suffix.lower() in (".pt", ".pth"):
+        raise ValueError(
+            f"'{options.model}' is a PyTorch file, which is never opened, since that can run code; "
+            "export the model with torch.onnx.export or bitspike.from_torch"
+        )
     network = load(options.model, **{name: getattr(options, name) for name in _NIR_OPTIONS})
     if options.steps is not None and not network.has_state:
         raise ValueError(f"--steps is for a network with state, and '{options.model}' has none")
-    samples = _read_samples(options.inputs, network, options.steps)
-    labels = None if options.labels is None else _read_labels(options.labels, len(samples))
-    if options.calibration is None:
-        calibration = samples[:_CALIBRATION_SAMPLES]
-    else:
-        calibration = _read_samples(options.calibration, network, options.steps)
-    unexplained = options.divide is None and options.input_spikes is None
-    if unexplained and samples.dtype.kind in "iu" and samples.max(initial=0) > 1:
+    return network
+
+
+def _samples(
+    found: Found, network: Network, options: argparse.Namespace
+) -> tuple[NDArray[Any], str]:
+    """With the words for how they were read."""
+    has_steps = network.has_state and options.steps is None
+    samples, words = arranged(found, network.input_shape, has_steps, options.axes)
+    if samples.size == 0:
+        raise ValueError(f"'{found.source}' is {found.values.shape}, which holds no sample")
+    return samples, f", {found.values.shape}" + f" with {words}" * bool(words)
+
+
+def _part(taken: int, total: int) -> str:
+    if taken < total:
+        return f"the first {taken} of the {total} samples"
+    return "the one sample" if total == 1 else f"all {total} samples"
+
+
+def _note_odd_scale(first: NDArray[Any], options: argparse.Namespace) -> None:
+    if options.input_spikes is not None:
+        return
+    largest = max(float(first.max()), -float(first.min()))
+    if options.divide is None and largest > 1 and np.array_equal(first, np.rint(first)):
         note(
             "the inputs are integers and run as they are; "
             "--divide 255 brings pixels to between 0 and 1"
         )
-    return ModelAndData(
-        network,
-        _scaled(samples[: options.limit], options),
-        None if labels is None else labels[: options.limit],
-        _scaled(calibration, options),
-    )
+    elif options.divide is not None and 0 < largest <= 1 and options.divide >= _LARGE_DIVISOR:
+        note(
+            f"the first inputs reach only {largest:.3g}, as if they had been divided already; "
+            f"after --divide {options.divide:g} they use almost none of their range"
+        )
 
 
 def _scaled(values: NDArray[Any], options: argparse.Namespace) -> NDArray[np.float32]:
-    reals = _arguments.reals("inputs", values) / np.float32(options.divide or 1)
+    reals = _arguments.reals("inputs", values)
+    if options.divide is not None:
+        reals = reals / np.float32(options.divide)
     if options.steps is None:
         return reals
     return np.broadcast_to(reals[:, None], (len(reals), options.steps, *reals.shape[1:]))
 
 
-def _read_samples(source: str, network: Network, steps: int | None) -> NDArray[Any]:
-    """Data sets drop axes of size 1, move them, or flatten samples. None of it reorders values."""
-    array = read_array(source, _INPUT_NAMES)
-    in_steps = network.has_state and steps is None
-    if in_steps and array.shape[1:] == network.input_shape:
-        note(f"'{source}' is one sample of {len(array)} steps; --steps makes each row a sample")
-        return array[None]
-    shape = (*array.shape[1:2], *network.input_shape) if in_steps else network.input_shape
-    given, needed = ([size for size in each if size != 1] for each in (array.shape[1:], shape))
-    one_is_flat = min(len(given), len(needed)) == 1 and math.prod(given) == math.prod(needed)
-    if array.ndim == 0 or not (given == needed or one_is_flat):
-        wanted = ", ".join(["samples", *["steps"] * in_steps, *map(str, network.input_shape)])
-        advice = "; --steps repeats samples that have no steps" if in_steps else ""
-        raise ValueError(f"the model takes ({wanted}), but '{source}' is {array.shape}{advice}")
-    return array.reshape(len(array), *shape)
-
-
-def _read_labels(source: str, samples: int) -> NDArray[Any]:
-    array = read_array(source, _LABEL_NAMES)
-    if array.shape not in ((samples,), (samples, 1)):
-        raise ValueError(f"{samples} samples take as many labels, but '{source}' is {array.shape}")
-    return array.reshape(samples)
-
-
-def note(text: str) -> None:
-    print(f"bitspike: note: {text}", file=sys.stderr)
+def _labels(found: Found, samples: int, network: Network, first: int | None) -> NDArray[np.int64]:
+    if found.values.shape not in ((samples,), (samples, 1), (1, samples)):
+        has_header = found.values.shape == (samples + 1, 1) and not found.values[0].any()
+        raise ValueError(
+            f"{samples} samples take as many labels, but '{found.source}' is {found.values.shape}"
+            + "; if its first 0 is a header, as pandas writes one, make that a word" * has_header
+        )
+    name = f"the labels in '{found.source}'"
+    labels = _arguments.whole_numbers(name, found.values.ravel(), np.int64, "whole class numbers")
+    suspect = found.is_from_matlab or labels.max() == math.prod(network.output_shape)
+    if first is None and labels.min() > 0 and suspect:
+        raise ValueError(
+            f"{name} are from {labels.min()} to {labels.max()}, so they may count from 1, as "
+            "MATLAB's do; say which label the first class has: --first-label 1, or 0"
+        )
+    return labels - (first or 0)

@@ -1,20 +1,28 @@
 """``bitspike run``: a model and a data set from files."""
 
 import argparse
-import io
 import sys
 import time
+from collections.abc import Iterator
+from math import prod
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _model_and_data
 from ._designs import Design, Fixed, Float, Stochastic
+from ._devices import threads
+from ._model_and_data import ModelAndData
 from ._network import Network
 from ._neurons import LifLayer
+from ._progress import progress_bar
 from ._result import Result
+from ._run_totals import Totals
 from ._simulator import Simulator
 from ._whole_file import replacing
+
+_BLOCK_BYTES = 32 << 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,35 +42,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> bool:
     design = _design(options)
     _check(options, design)
-    network, inputs, labels, calibration = _model_and_data.read(options)
-    _check_state_bits(options, network)
+    given = _model_and_data.read(options)
+    _check_state_bits(options, given.network)
     shown = sys.stderr.isatty()
     simulator = Simulator(
-        network,
+        given.network,
         design,
-        calibration,
+        None if design == Float() else given.calibration,
         options.device,
         input_spikes=options.input_spikes,
         progress=shown,
     )
+    totals, outputs = Totals(), []
     start = time.perf_counter()
-    result = simulator.run(
-        inputs,
-        labels,
-        record=(options.record or []) + (network.names if options.record_all else []),
-        trace=options.trace,
-        keep_records=options.trace is None,
-        progress=shown,
-    )
+    for result in _results(simulator, given, options, shown):
+        totals.add(result)
+        if options.outputs is not None:
+            outputs.append(result.outputs)
     seconds = time.perf_counter() - start
-    if options.outputs is not None:
-        # Given a real file, NumPy does not notice a disk that fills within the last buffer.
-        np.save(content := io.BytesIO(), result.outputs)
-        with replacing(options.outputs) as unfinished:
-            unfinished.write_bytes(content.getbuffer())
-    print(simulator)
-    _report(result, seconds, "step" if network.has_state else "cycle")
+    # Each is tried whatever becomes of the other: a full disk, or a pipe that was closed.
+    try:
+        if options.outputs is not None:
+            _save(outputs, options.outputs)
+    finally:
+        print(simulator)
+        given.print_sources(bool(simulator.ranges))
+        totals.print(seconds, "step" if given.network.has_state else "cycle")
     return True
+
+
+def _results(
+    simulator: Simulator, given: ModelAndData, options: argparse.Namespace, shown: bool
+) -> Iterator[Result]:
+    network, inputs, labels = given.network, given.inputs, given.labels
+    if options.steps is None or options.trace is not None:
+        yield simulator.run(
+            inputs,
+            labels,
+            record=(options.record or []) + (network.names if options.record_all else []),
+            trace=options.trace,
+            keep_records=options.trace is None,
+            progress=shown,
+        )
+        return
+    # All steps of all samples could be far larger than the data set.
+    sample_bytes = 4 * options.steps * (prod(network.input_shape) + prod(network.output_shape))
+    size = max(_BLOCK_BYTES // sample_bytes, threads())
+    with progress_bar("running", shown, len(inputs)) as report:
+        for first in range(0, len(inputs), size):
+            rows = slice(first, first + size)
+            own = None if labels is None else labels[rows]
+            yield simulator.run(inputs[rows], own, first_sample=first, progress=False)
+            report(min(rows.stop, len(inputs)))
+
+
+def _save(blocks: list[NDArray[np.float32]], file: Path) -> None:
+    """Unlike ``numpy.save``, it notices a disk that fills within the last buffer."""
+    header = np.lib.format.header_data_from_array_1_0(blocks[0])
+    header["shape"] = (sum(map(len, blocks)), *blocks[0].shape[1:])
+    with replacing(file) as unfinished, unfinished.open("wb") as stream:
+        np.lib.format.write_array_header_1_0(stream, header)
+        stream.writelines(block.data for block in blocks)
 
 
 def _design(options: argparse.Namespace) -> Design:
@@ -91,19 +131,3 @@ def _check_state_bits(options: argparse.Namespace, network: Network) -> None:
         return
     if not any(isinstance(layer, LifLayer) for layer in network.layers.values()):
         raise ValueError(f"--state-bits is for neurons or --streaming; '{options.model}' has none")
-
-
-def _report(result: Result, seconds: float, tick: str) -> None:
-    samples = len(result.outputs)
-    print(f"{samples} samples in {seconds:.3f} s")
-    for layer, (clipped, total) in result.clipping.items():
-        if clipped:
-            print(f"clipped at {layer}: {clipped} of {total} inputs")
-    for layer, count in result.overflows.items():
-        if count:
-            print(f"overflows in {layer}: {count}")
-    if result.running_accuracy is not None:
-        for power in range((len(result.running_accuracy) - 1).bit_length()):
-            print(f"accuracy after {tick} {2**power}: {result.running_accuracy[2**power - 1]:.2%}")
-    if result.accuracy is not None:
-        print(f"accuracy: {result.accuracy:.2%} ({result.correct} of {samples} correct)")

@@ -64,6 +64,20 @@ def test_pixels_are_rescaled_only_on_request(command):
     assert_same_bits(np.load("out.npy"), expected.outputs)
 
 
+def test_inputs_that_were_divided_already_are_pointed_out(command):
+    np.save("divided.npy", np.load("pixels.npy") / 255)
+    assert "almost none of their range" in command("run cnn.h5 divided.npy --divide 255")[2]
+    assert command("run cnn.h5 pixels.npy --divide 255 --limit 3 --limit 3")[::2] == (0, "")
+
+
+def test_the_calibration_samples_are_named(command):
+    np.save("many.npy", np.tile(np.load("pixels.npy"), (15, 1, 1)))
+    out = command("run cnn.h5 many.npy --bits 8 --limit 2")[1]
+    assert "calibration: the first 256 of the 300 samples of 'many.npy'" in out
+    out = command("run cnn.h5 many.npy --bits 8 --limit 2 --calibration set.npz")[1]
+    assert "calibration: all 20 samples of 'set.npz:x_test'" in out
+
+
 def test_images_are_flattened_for_a_model_that_takes_rows(command):
     bs.Network([bs.ReluLayer()], 784).save("rows.h5")
     assert command("run rows.h5 images.gz --outputs out.npy")[0] == 0
@@ -118,6 +132,13 @@ def test_a_link_in_a_data_file_is_not_followed(command, tmp_path, source):
         ("run cnn.h5 pixels.npy --length 8 --bits 8", "not allowed with"),
         ("run cnn.h5 pixels.npy --bits 17", "bits must be from 2 to 16"),
         ("run cnn.h5 pixels.npy --divide 0", "--divide must be"),
+        ("run cnn.h5 pixels.npy --divide 255 --divide 255", "--divide is given twice"),
+        ("run cnn.h5 pixels.npy --bits 4 --bits=8", "--bits is given twice, as 4 and 8"),
+        ("run cnn.h5 pixels.npy --dt 1 --dt 2", "--dt is given twice"),
+        ("verify t.h5 --device auto --device cpu", "--device is given twice"),
+        ("run cnn.pt pixels.npy", "is a PyTorch file"),
+        ("run cnn.h5 pixels.npy --first-label 1", "needs --labels"),
+        ("run cnn.h5 pixels.npy --axes nhw", "not a list such as"),
         ("run cnn.h5 pixels.npy --record conv1", "need --trace"),
         ("run cnn.h5 pixels.npy --calibration pixels.npy", "needs --length"),
         ("run cnn.h5 pixels.npy --trace cnn.h5", "would destroy"),

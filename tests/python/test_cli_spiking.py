@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
+from bitspike import _run_command
 from bitspike._cli import main
 from reference import assert_same_bits
 
@@ -56,6 +57,21 @@ def test_images_are_repeated_for_their_steps(command):
     np.testing.assert_array_equal(np.load("out.npy").sum(1), counts)
     early = np.mean(np.load("out.npy")[:, :8].sum(1).argmax(1) == labels)
     assert f"accuracy after step 8: {early:.2%}\naccuracy: " in out
+
+
+def test_blocks_of_steps_add_up_to_one_run(command, monkeypatch, set_threads):
+    inputs = np.load("one.npy") * np.arange(30)[:, None] / 8
+    np.savez("set.npz", x=inputs, y=np.arange(30) % 6, few=inputs[:9])
+    line = f"snntorch.nir set.npz --labels set.npz {SNNTORCH} --steps 5 --calibration set.npz:few"
+
+    def outcome(options):
+        out = command(f"{line} --length 16 --state-bits 4 --threads 2 {options}")[1]
+        return [each for each in out.splitlines() if "samples in" not in each], np.load("out.npy")
+
+    whole = outcome("--trace run.h5")
+    monkeypatch.setattr(_run_command, "_BLOCK_BYTES", 2200)
+    np.testing.assert_equal(outcome(""), whole)
+    assert any("clipped at" in each for each in whole[0])
 
 
 def test_integer_neurons_with_a_trace(command):

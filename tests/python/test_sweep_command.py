@@ -59,6 +59,7 @@ def test_the_table_is_the_librarys_and_the_store_is_shared(command, monkeypatch)
     for name in ("design", "accuracy_low", "top_3_correct"):
         assert saved[name].tolist() == pytest.approx(table[name].tolist())
     assert f"{table['top_2_accuracy'][2]:.2%}" in out.splitlines()[3]
+    assert "labels: 'data.npz:labels'" in out and "samples of 'data.npz:calibration'" in out
 
 
 def test_local_workers(command):

@@ -30,8 +30,9 @@ def local_client(workers: int) -> Iterator[Client]:
         # Dask would give each worker the memory of one core.
         memory_limit=0,
         host="127.0.0.1",
-        # The scheduler has an HTTP port even without a dashboard.
+        # The scheduler and each worker have an HTTP port even without a dashboard.
         dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
     )
     with cluster, Client(cluster) as client:

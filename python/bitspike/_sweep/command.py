@@ -2,13 +2,13 @@
 
 import argparse
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import _model_and_data
+from .._designs import Float
 from .._extras import needing
 from .._whole_file import real_path, replacing
 from ._design_file import read_designs
@@ -43,17 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> bool:
     _check(options)
-    with _warnings_as_notes():
-        designs = read_designs(options.designs)
-    network, inputs, labels, calibration = _model_and_data.read(options)
-    assert labels is not None
-    with _executor(options) as executor, _warnings_as_notes():
+    designs = read_designs(options.designs)
+    given = _model_and_data.read(options)
+    with _executor(options) as executor:
         table = sweep(
-            network,
+            given.network,
             designs,
-            inputs,
-            labels,
-            calibration,
+            given.inputs,
+            given.labels,
+            given.calibration,
             executor=executor,
             store=options.store,
             top_k=options.top_k,
@@ -69,6 +67,7 @@ def run(options: argparse.Namespace) -> bool:
                 table.to_csv(unfinished, index=False)
     finally:
         _report(table, options.top_k or [])
+        given.print_sources(any(design != Float() for design in designs))
     return bool(table["error"].isna().all())
 
 
@@ -97,15 +96,6 @@ def _executor(options: argparse.Namespace) -> Iterator[Any]:
     client = Client(options.scheduler) if options.workers is None else local_client(options.workers)
     with client as executor:
         yield executor
-
-
-@contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield
-    for text in dict.fromkeys(str(each.message) for each in caught):
-        _model_and_data.note(text)
 
 
 def _report(table: "pandas.DataFrame", top_k: list[int]) -> None:
