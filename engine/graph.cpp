@@ -90,8 +90,9 @@ void Graph::connect(const std::vector<Edge>& edges) {
       fail("the edge from '", name(*twice), "' to '", name(to), "' is given twice");
     }
   }
-  const auto apart = unreached(Network::input, count, [&](int node) { return targets(node); });
-  if (!apart.empty()) fail("no path leads from the input to the loop of ", listed(names(apart)));
+  apart_ = unreached(Network::input, count, [&](int node) { return targets(node); });
+  std::ranges::sort(apart_, by_name);
+  roots_.insert(roots_.end(), apart_.begin(), apart_.end());
 }
 
 /// By a depth-first search in name order, along the edges that are not yet delayed.

@@ -21,6 +21,8 @@ class Graph {
   /// Each after the sources of its undelayed edges, and otherwise in the order given.
   const std::vector<int>& order() const { return order_; }
   int output() const { return output_; }
+  /// The nodes that the input does not lead to: loops that drive themselves, and what they feed.
+  const std::vector<int>& apart() const { return apart_; }
   /// In the order in which they add, or are a `JoinLayer`'s operands.
   const std::vector<int>& sources(int node) const { return sources_[node]; }
   const std::vector<int>& targets(int node) const { return targets_[node + 1]; }
@@ -39,7 +41,7 @@ class Graph {
   std::map<std::string, int> positions_;
   std::vector<std::vector<int>> sources_, targets_;
   std::set<std::pair<int, int>> delayed_;
-  std::vector<int> roots_{Network::input}, order_;
+  std::vector<int> roots_{Network::input}, order_, apart_;
   int output_ = 0;
 };
 

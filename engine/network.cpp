@@ -5,6 +5,8 @@
 #include <map>
 
 #include "bitspike/engine/graph.hpp"
+#include "bitspike/layers/dense.hpp"
+#include "bitspike/layers/rearrange.hpp"
 
 namespace bitspike {
 
@@ -37,6 +39,14 @@ void require_sample_shape(const char* what, const Shape& shape) {
   }
 }
 
+/// The shape of its output whatever its input, or else an empty one.
+Shape stated_shape(const Layer& layer) {
+  if (const auto* dense = dynamic_cast<const DenseLayer*>(&layer)) {
+    return {dense->weights().shape()[0]};
+  }
+  return layer.kind() == ReshapeLayer::kind_name ? layer.fields().get<Shape>("shape") : Shape();
+}
+
 }  // namespace
 
 Network::Network(const std::vector<AnyLayer>& layers, const Shape& input_shape)
@@ -59,10 +69,29 @@ Network::Network(const NamedLayers& layers, const std::vector<Edge>& edges, Shap
   }
   output_ = node_at[graph.output()];
 
-  // In a loop, a shape follows from the first edge that has one.
-  for (std::deque<int> open{input}; !open.empty(); open.pop_front()) {
+  // In a loop, a shape follows from the first edge that has one, or from a layer that states it.
+  std::deque<int> open{input};
+  for (const int position : graph.apart()) {
+    Node& node = nodes_[node_at[position]];
+    node.output_shape = stated_shape(*node.layer);
+    if (node.output_shape.empty()) continue;
+    explained(text("layer '", node.name, "'"),
+              [&] { require_sample_shape("its output", node.output_shape); });
+    open.push_back(node_at[position]);
+  }
+  for (; !open.empty(); open.pop_front()) {
     for (const int target : graph.targets(open[0] == input ? input : graph.order()[open[0]])) {
       if (infer_shape(nodes_[node_at[target]])) open.push_back(node_at[target]);
+    }
+  }
+  for (const int position : graph.apart()) {
+    // A copy gets its shape from its sources, which checks that they fit a stated one.
+    Node node = nodes_[node_at[position]];
+    node.output_shape.clear();
+    const auto unknown = [&](int source) { return shape_of(*this, source).empty(); };
+    if (std::ranges::any_of(node.sources, unknown) || !infer_shape(node)) {
+      fail("layer '", node.name, "': no path leads to it from the input, so its loop needs a ",
+           "dense or reshape layer to give it a shape");
     }
   }
   for (const Node& node : nodes_) check_edges(node);

@@ -239,6 +239,16 @@ def test_graphs_that_cannot_run_are_refused(path, output, message):
         bs.Network(layers, (1,), edges=pairwise(path.split()), output=output)
 
 
+@pytest.mark.parametrize(
+    ("back", "message"),
+    [(bs.ReluLayer(), "needs a dense or reshape layer"), (bs.DenseLayer(np.ones((2, 3))), "3")],
+)
+def test_a_loop_apart_from_the_input_needs_a_shape_that_fits(back, message):
+    layers, edges = {"lif": bs.LifLayer(), "back": back}, [("lif", "back"), ("back", "lif")]
+    with pytest.raises(ValueError, match=f"layer 'back': .*{message}"):
+        bs.Network(layers, (1,), edges=edges, output="lif")
+
+
 def test_a_model_whose_delays_were_changed_is_refused(rng, tmp_path):
     recurrent(rng).network.save(tmp_path / "model.h5")
     with h5py.File(tmp_path / "model.h5", "r+") as file:
