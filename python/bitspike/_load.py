@@ -1,50 +1,66 @@
 """Open a network, whichever format it is in."""
 
 import importlib
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
+
+from numpy.typing import ArrayLike
 
 from . import _arguments, _core
 from ._extras import needing
 from ._network import Network, wrapped_network
 from ._neurons import Preset, Reset
 
+Fires = Literal["above", "at"]
+Numbers = ArrayLike | Mapping[str, ArrayLike]
+
 
 def load(
     path: _arguments.PathLike,
     *,
     dt: float | None = None,
-    reset: Reset | None = None,
+    reset: Reset | Mapping[str, Reset] | None = None,
     preset: Preset | None = None,
-    fires: Literal["above", "at"] | None = None,
-    max_spikes: int | None = None,
-    v_floor: float | None = None,
-    refractory: float | None = None,
+    fires: Fires | Mapping[str, Fires] | None = None,
+    max_spikes: int | Mapping[str, int] | None = None,
+    v_floor: "Numbers | None" = None,
+    refractory: "Numbers | None" = None,
+    v_reset: "Numbers | None" = None,
+    v_initial: "Numbers | None" = None,
+    tau_syn: "Numbers | None" = None,
+    spike_height: "Numbers | None" = None,
 ) -> Network:
     """Read an ONNX model (``.onnx``), a NIR graph (``.nir``), or a bitspike model or trace (HDF5).
 
     ONNX and NIR need the packages ``onnx`` and ``nir``. A node that cannot run is refused by name.
 
-    The other arguments are for NIR, which stores neither the step nor how neurons fire. ``dt``, and
-    ``reset`` or ``preset``, are required unless bitspike wrote the file.
+    The other arguments are for NIR, which stores neither the step nor how neurons fire. A
+    ``preset``, or else ``dt`` and ``reset``, are required unless bitspike wrote the file. Each but
+    ``dt`` and ``preset`` is for all neurons, or is a dict from nodes' names to their own.
 
     Args:
-        dt: The step, in the unit of the file's time constants: 1e-4 for snnTorch and SpikingJelly,
-            and 1 for Sinabs.
-        reset: As in ``LifLayer``, like ``fires`` and ``max_spikes``.
+        dt: The step, in the unit of the file's time constants.
+        reset: As in ``LifLayer``, like ``fires``, ``max_spikes``, ``v_reset`` and ``v_initial``.
         preset: The tool that wrote the file. It fills in what is not given, and reads the file as
             that tool means it where that is not what NIR's equations say.
         v_floor: The lowest voltage; ``-math.inf`` takes a preset's floor away.
         refractory: How long a neuron rests after it fires, in the unit of ``dt``.
+        tau_syn: Gives ``IF`` and ``LIF`` nodes a synaptic current, which Sinabs does not export.
+        spike_height: What a spike is worth: snnTorch's ``graded_spikes_factor``.
     """
     file = _arguments.path("path", path)
     arguments: dict[str, tuple[Any, Any]] = {
         "dt": (_arguments.duration, dt),
-        "reset": (_arguments.word, reset),
+        "reset": (_by_node(_arguments.word), reset),
         "preset": (_arguments.word, preset),
-        "fires": (_arguments.word, fires),
-        "max_spikes": (_arguments.integer, max_spikes),
-        "v_floor": (_arguments.real, v_floor),
-        "refractory": (_arguments.real, refractory),
+        "fires": (_by_node(_arguments.word), fires),
+        "max_spikes": (_by_node(_arguments.integer), max_spikes),
+        "v_floor": (_by_node(_arguments.doubles), v_floor),
+        "refractory": (_by_node(_arguments.doubles), refractory),
+        "v_reset": (_by_node(_arguments.doubles), v_reset),
+        "v_initial": (_by_node(_arguments.doubles), v_initial),
+        "tau_syn": (_by_node(_arguments.doubles), tau_syn),
+        "spike_height": (_by_node(_arguments.doubles), spike_height),
     }
     given = {name: read(name, each) for name, (read, each) in arguments.items() if each is not None}
     if file.suffix.lower() == ".nir":
@@ -58,6 +74,18 @@ def load(
             from ._onnx import load_onnx
         return load_onnx(file)
     return wrapped_network(_core.load(file))
+
+
+def _by_node(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
+    def read_each(name: str, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return read(name, given)
+        return {
+            _arguments.word(f"a key of {name}", node): read(f"{name}['{node}']", each)
+            for node, each in given.items()
+        }
+
+    return read_each
 
 
 def from_torch(module: Any, example: Any) -> Network:

@@ -8,9 +8,7 @@ from . import _arguments, _core
 from ._extras import needing
 from ._html import html_table, text_table
 from ._layers import Layer, native_layer, wrapped_layer
-
-# What the importers of snnTorch and SpikingJelly assume.
-_USUAL_DT = 1e-4
+from ._neurons import Preset
 
 
 class Network:
@@ -102,19 +100,27 @@ class Network:
         """Whether a layer has state, so that the network runs on (batch, steps, ...)."""
         return self._native.has_state
 
-    def save(self, path: _arguments.PathLike, *, dt: float | None = None) -> None:
+    def save(
+        self, path: _arguments.PathLike, *, dt: float | None = None, preset: Preset | None = None
+    ) -> None:
         """Write an HDF5 model, or to a ``.nir`` file a NIR graph, which needs the ``nir`` package.
 
         NIR's time constants are worked out for steps of ``dt``, 1e-4 by default. A layer that NIR
         lacks is refused by name. An existing file is replaced only once the new one is whole.
+
+        A ``preset`` names the tool that is to open the NIR file. The neurons are then written as
+        its importer reads them, with its step by default, and what it would leave out is refused.
         """
         file = _arguments.path("path", path)
         if file.suffix.lower() == ".nir":
             with needing("nir", f"writing '{file}'"):
                 from ._nir import save_nir
-            save_nir(self, file, _USUAL_DT if dt is None else _arguments.duration("dt", dt))
-        elif dt is not None:
-            raise ValueError(f"only a .nir file takes dt, and '{file}' is not one")
+            step = None if dt is None else _arguments.duration("dt", dt)
+            save_nir(
+                self, file, step, None if preset is None else _arguments.word("preset", preset)
+            )
+        elif dt is not None or preset is not None:
+            raise ValueError(f"only a .nir file takes dt or preset, and '{file}' is not one")
         else:
             self._native.save(file)
 

@@ -1,7 +1,8 @@
 """Export small spiking networks with one tool, and keep what that tool computes with them.
 
-Sinabs and Norse need nir 1.0.4 and nirtorch 2.0; snnTorch and SpikingJelly need nir 1.0.8 and
-nirtorch 2.6. Each case also holds the arguments with which bitspike must load it.
+Sinabs, Rockpool and Norse 1.1 need nir 1.0.4 and nirtorch 2.0.2; snnTorch, SpikingJelly and Norse's
+main branch need nir 1.0.8 and nirtorch 2.6. Each case also holds the arguments with which bitspike
+must load it.
 """
 
 import argparse
@@ -55,7 +56,7 @@ def snntorch_cases():
         model, inputs = nn.Sequential(*modules), spikes(*shape)
         outputs = stepwise(model, inputs)
         graph = export_to_nir(model, inputs[:, 0], ignore_dims=[0])
-        return graph, inputs, outputs, {"dt": 1e-4, "preset": "snntorch", **options}
+        return graph, inputs, outputs, {"preset": "snntorch", **options}
 
     def around(middle, **options):
         return case([9], dense(9, 6), middle, **options)
@@ -83,7 +84,7 @@ def snntorch_cases():
     fan_out.weight.fill_(1)
     yield "leaky_ties", case([1], fan_out, neurons(snn.Leaky, beta=betas, threshold=torch.ones(44)))
     yield "synaptic", around(neurons(snn.Synaptic, 6))
-    yield "synaptic_zero", around(neurons(snn.Synaptic, 6, **zero), reset="value", refractory=1e-4)
+    yield "synaptic_zero", around(neurons(snn.Synaptic, 6, **zero), reset="value")
     yield "rleaky", around(neurons(snn.RLeaky, 6, linear_features=6))
     yield "rleaky_one_to_one", around(neurons(snn.RLeaky, 6, all_to_all=False, V=between(-1, 1, 6)))
     yield (
@@ -112,21 +113,52 @@ def snntorch_cases():
             neurons(snn.Leaky, 5),
         ),
     )
+    yield (
+        "mixed_zero",
+        case(
+            [9],
+            dense(9, 6),
+            neurons(snn.RLeaky, 6, linear_features=6, **zero),
+            dense(6, 5),
+            neurons(snn.Leaky, 5, **zero),
+            dense(5, 4),
+            neurons(snn.RSynaptic, 4, linear_features=4, **zero),
+            reset="value",
+        ),
+    )
+    yield (
+        "rleaky_first",
+        case([6], neurons(snn.RLeaky, 6, linear_features=6), dense(6, 4), neurons(snn.Leaky, 4)),
+    )
+    graded = neurons(snn.Leaky, 6, graded_spikes_factor=0.5)
+    last = neurons(snn.Leaky, 4, reset_mechanism="zero")
+    options = {"spike_height": {"1": 0.5}, "reset": {"3": "value"}}
+    yield "graded", case([9], dense(9, 6), graded, dense(6, 4), last, **options)
 
 
-def norse_cases():
+def import_norse():
     torch.jit.script = lambda function: function  # Norse 1.1 needs it, and PyTorch 2.16 has none
     import norse.torch as norse
 
-    def case(shape, *modules, example=slice(1)):
-        model, inputs, state = norse.SequentialState(*modules), spikes(*shape), None
-        outputs = []
-        for at in range(STEPS):
-            output, state = model(inputs[:, at], state)
-            outputs.append(output)
+    return norse
+
+
+def run_norse(model, inputs):
+    outputs, state = [], None
+    for at in range(STEPS):
+        output, state = model(inputs[:, at], state)
+        outputs.append(output)
+    return torch.stack(outputs, 1)
+
+
+def norse_cases():
+    norse = import_norse()
+
+    def case(shape, *modules, example=slice(1), scale=1, **options):
+        model, inputs = norse.SequentialState(*modules), spikes(*shape)
         # The exporter multiplies every time constant by its own dt.
-        graph = norse.to_nir(model, inputs[example, 0], dt=1)
-        return graph, inputs, torch.stack(outputs, 1), {"dt": 1e-3, "preset": "norse"}
+        graph = norse.to_nir(model, inputs[example, 0], dt=scale)
+        return graph, inputs, run_norse(model, inputs), {"preset": "norse", **options}
 
     def box(size):
         rate, rest = between(100, 600, size), between(-0.1, 0.1, size)
@@ -145,6 +177,61 @@ def norse_cases():
             example=0,
         ),
     )
+    for name, modules in norse_cells_off_zero(norse):
+        lost = {"v_reset": {"iaf": -0.5, "leak": {"1": 0.25}}[name]}
+        yield name, case([9], *modules, scale=1e-3, **lost)
+
+
+def norse_cells_off_zero(norse):
+    def cell(kind, size, **more):
+        usual = getattr(norse, f"{kind}Parameters")()
+        numbers = {
+            name: getattr(usual, name)
+            for name in ("tau_mem_inv", "tau_syn_inv", "v_th", "v_leak", "v_reset")
+            if hasattr(usual, name)
+        }
+        each = {name: value * torch.ones(size) for name, value in (numbers | more).items()}
+        return getattr(norse, f"{kind}Cell")(getattr(norse, f"{kind}Parameters")(**each))
+
+    yield "iaf", [dense(9, 6, 1), cell("IAF", 6, v_reset=-0.5)]
+    yield (
+        "leak",
+        [
+            dense(9, 6),
+            cell("LIF", 6, v_leak=0.5, v_reset=0.25),
+            dense(6, 5, 12),
+            cell("LIFBox", 5, v_leak=0.5),
+            dense(5, 4),
+            cell("LIBox", 4, v_leak=0.5),
+        ],
+    )
+
+
+def norse_main_cases():
+    norse = import_norse()
+    for name, modules in norse_cells_off_zero(norse):
+        model, inputs = norse.SequentialState(*modules), spikes(9)
+        yield name, (norse.to_nir(model), inputs, run_norse(model, inputs), {"preset": "norse"})
+
+
+def rockpool_cases():
+    from rockpool.nn.combinators import Sequential
+    from rockpool.nn.modules import ExpSynTorch, LIFTorch, LinearTorch
+    from rockpool.nn.modules.torch.nir import to_nir
+
+    def case(*modules):
+        model, inputs = Sequential(*modules), spikes(9)
+        outputs = model(inputs)[0]
+        return to_nir(model, inputs), inputs, outputs, {"preset": "rockpool"}
+
+    def linear(*shape, **more):
+        return LinearTorch(shape, weight=between(-0.3, 0.5, *shape), **more)
+
+    yield "lif", case(linear(9, 6), LIFTorch(6), linear(6, 4, has_bias=True), LIFTorch(4))
+    # Some time constants are below the step.
+    dt, times = 1 / 300, {"tau_mem": between(2e-3, 3e-2, 6), "tau_syn": between(2e-3, 8e-3, 6, 1)}
+    neurons = LIFTorch(6, threshold=between(0.2, 1, 6), dt=dt, **times)
+    yield "synapse", case(linear(9, 6), neurons, linear(6, 4), ExpSynTorch(4, dt=dt))
 
 
 def sinabs_cases():
@@ -156,7 +243,7 @@ def sinabs_cases():
         model, inputs = nn.Sequential(*modules), spikes(*shape)
         rows = inputs.flatten(0, 1) if squeezed else inputs
         outputs = model(rows).unflatten(0, (SAMPLES, STEPS)) if squeezed else model(rows)
-        return sinabs.to_nir(model, rows), inputs, outputs, {"dt": 1, "preset": "sinabs", **options}
+        return sinabs.to_nir(model, rows), inputs, outputs, {"preset": "sinabs", **options}
 
     def iaf():
         return sl.IAFSqueeze(batch_size=SAMPLES, min_v_mem=-1)
@@ -194,17 +281,19 @@ def sinabs_cases():
     # Sinabs leaves these out, and nir 1.0.4 can neither infer them nor write a file without them.
     graph.nodes["0"].input_shape = graph.nodes["2"].input_shape = 11
     yield "rows", (graph, *rest)
+    modules = [dense(9, 6, 8), sl.LIF(3.0, tau_syn=2.0), dense(6, 4, 1), sl.IAF(tau_syn=0.8)]
+    yield "currents", case([9], *modules, tau_syn={"1": 2, "3": 0.8}, v_floor=-math.inf)
 
 
 def spikingjelly_cases():
     from spikingjelly.activation_based import functional, neuron, nir_exchange
 
-    def case(shape, *modules):
+    def case(shape, *modules, dt=1e-4):
         model, inputs = nn.Sequential(*modules), spikes(*shape)
         outputs = stepwise(model, inputs)
         functional.reset_net(model)
-        graph = nir_exchange.export_to_nir(model, inputs[:, 0])
-        return graph, inputs, outputs, {"dt": 1e-4, "preset": "spikingjelly"}
+        graph = nir_exchange.export_to_nir(model, inputs[:, 0], dt=dt)
+        return graph, inputs, outputs, {"preset": "spikingjelly"}
 
     yield "ties", case([9], neuron.IFNode(v_threshold=2.0), neuron.LIFNode(3.0, decay_input=False))
     yield (
@@ -226,12 +315,18 @@ def spikingjelly_cases():
             neuron.LIFNode(),
         ),
     )
+    low = {"v_reset": -0.5}
+    yield "reset", case([9], dense(9, 6, 9), neuron.LIFNode(4.0, **low))
+    modules = [dense(9, 6), neuron.IFNode(**low), dense(6, 4), neuron.CUBALIFNode(**low)]
+    yield "reset_other_step", case([9], *modules, dt=2e-3)
 
 
 if __name__ == "__main__":
     tools = {
         "snntorch": snntorch_cases,
         "norse": norse_cases,
+        "norse_main": norse_main_cases,
+        "rockpool": rockpool_cases,
         "sinabs": sinabs_cases,
         "spikingjelly": spikingjelly_cases,
     }

@@ -39,7 +39,8 @@ def test_neurons_follow_forward_euler(tmp_path, rng, kind):
     if kind.endswith("F"):
         limits |= {"v_threshold": (0.5, 1), "v_reset": (-0.5, 0.2)}
     fields = {name: rng.uniform(*ends, (2, 3, 5)) for name, ends in limits.items()}
-    network = load(tmp_path, {"n": getattr(nir, kind)(**fields)}, [2, 3, 5], dt=DT, reset="value")
+    firing = {"reset": "value"} if kind.endswith("F") else {}
+    network = load(tmp_path, {"n": getattr(nir, kind)(**fields)}, [2, 3, 5], dt=DT, **firing)
     x = rng.random((2, 25, 2, 3, 5))
     expected = euler(x, **fields)
     assert expected.min() < expected.max()
@@ -101,6 +102,50 @@ def test_nested_graphs_are_opened_to_any_depth(tmp_path, rng):
         voltage = voltage - spikes[-1]
     assert np.any(spikes)
     np.testing.assert_array_equal(run(network, x).outputs, np.stack(spikes[1:], 1))
+
+
+@pytest.mark.parametrize("back", ["matrix", "convolution", "scale"])
+@pytest.mark.parametrize("reads_input", [False, True])
+def test_a_loop_that_drives_itself_runs(tmp_path, rng, device, back, reads_input):
+    weights, bias = rng.integers(-4, 5, (4, 4)) / 8, rng.integers(3, 8, 4) / 8
+    shape, v_leak = ([4, 1, 1] if back == "convolution" else [4]), 0.0
+    if back == "scale":
+        weights, v_leak = np.diag(weights[0]), 2 * bias
+    node = {
+        "matrix": nir.Affine(weights, bias),
+        "convolution": nir.Conv2d((1, 1), weights[..., None, None], 1, 0, 1, 1, bias),
+        "scale": nir.Scale(np.diag(weights)),
+    }[back]
+    edges = [("lif", "back"), ("back", "lif"), ("lif", "output")]
+    edges += [("input", "output")] * reads_input
+    nodes = {"lif": lif(shape, v_leak=v_leak), "back": node}
+    network = load(tmp_path, nodes, shape, edges, dt=1, reset="value")
+
+    voltage, spikes = 0, [np.zeros(4)]
+    for _ in range(12):
+        voltage = voltage / 2 + weights @ spikes[-1] + bias
+        spikes.append(voltage > 1)
+        voltage = np.where(spikes[-1], 0, voltage)
+    assert np.any(spikes)
+    x = rng.integers(0, 2, (2, 12, *shape))
+    expected = np.reshape(spikes[1:], (12, *shape)) + x * reads_input
+    np.testing.assert_array_equal(run(network, x, device).outputs, expected)
+    for name in ("again.nir", "again.h5"):
+        network.save(tmp_path / name)
+        again = bs.load(tmp_path / name)
+        assert again.edges == network.edges
+        np.testing.assert_array_equal(run(again, x, device).outputs, expected)
+    for design in (bs.Fixed(12), bs.Stochastic(64)):
+        found = bs.Simulator(network, design, x, device).run(x).outputs - x * reads_input
+        assert found.any()
+        np.testing.assert_array_equal(found[0], found[1])
+
+
+def test_without_a_preset_neurons_start_from_zero_unless_told(tmp_path):
+    nodes = {"n": nir.LI(np.full(2, 2.0), np.ones(2), np.full(2, 8.0))}
+    for options, first in [({}, [4, 4]), ({"v_initial": {"n": [8, 2]}}, [8, 5])]:
+        network = load(tmp_path, nodes, [2], dt=1, **options)
+        assert run(network, np.zeros((1, 1, 2))).outputs.ravel().tolist() == first
 
 
 def test_edges_add_wherever_they_meet(tmp_path):

@@ -1,3 +1,4 @@
+import struct
 import sys
 
 import h5py
@@ -20,13 +21,17 @@ def path(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, r"neither the step nor the reset rule, so it needs dt and reset\. .*1e-4.*dt=1\."),
+        ({}, r"neither the step nor the reset rule, so it needs dt and reset\. A preset"),
         ({"dt": 1}, r"needs reset\."),
-        ({"preset": "norse"}, r"needs dt\."),
+        ({"reset": "value"}, r"needs dt\."),
+        (USUAL | {"v_reset": {"fc": 1}}, r"v_reset is given for \['fc'\], but only \['lif'\]"),
+        (USUAL | {"v_reset": [1, 2]}, r"'lif'.*v_reset has shape \(2,\)"),
+        (USUAL | {"tau_syn": 0.5}, "'lif'.*tau_syn must be at least dt"),
         (USUAL | {"dt": 0}, "dt must be positive"),
         (USUAL | {"dt": np.nan}, "dt must be positive"),
         (USUAL | {"dt": 3}, "'lif'.*tau must be at least dt"),
         ({"dt": 3, "preset": "snntorch"}, "'lif'.*tau must be at least dt"),
+        ({"preset": "sinabs", "tau_syn": -1}, "'lif'.*tau_syn must be"),
         (USUAL | {"reset": "zero"}, "reset must be.*subtract"),
         (USUAL | {"preset": "brian"}, "preset must be.*snntorch"),
         (USUAL | {"refractory": 1.5}, "whole number of steps"),
@@ -35,6 +40,16 @@ def path(tmp_path):
 def test_options_are_checked(path, options, cause):
     with pytest.raises(ValueError, match=cause):
         bs.load(path, **options)
+
+
+def test_an_option_that_no_node_takes_is_warned_of(tmp_path):
+    with pytest.warns(UserWarning, match="none of its nodes has a use for dt, reset$"):
+        load(tmp_path, {"fc": nir.Linear(np.eye(2))}, [2], **USUAL)
+
+
+def test_a_reset_that_norse_lost_is_asked_for(tmp_path):
+    with pytest.warns(UserWarning, match="'n' resets to 0, above its threshold"):
+        load(tmp_path, {"n": lif(2, v_threshold=-50.0)}, [2], dt=1, preset="norse")
 
 
 @pytest.mark.parametrize("name", ["model.h5", "model.onnx"])
@@ -127,6 +142,31 @@ def test_a_file_that_is_not_as_nir_writes_it(path, changes, cause):
 def test_a_truncated_file(path, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(ValueError, match=r"a\.nir': it is not a NIR file, or it is truncated"):
+        bs.load(path, **USUAL)
+
+
+@pytest.mark.parametrize("damage", ["empty object", "huge object", "circular free list"])
+def test_a_heap_on_which_hdf5_would_loop_is_refused(path, damage):
+    data = bytearray(path.read_bytes())
+    first_object = data.index(b"GCOL") + 16
+    _, block, names = struct.unpack_from("<3Q", data, data.index(b"HEAP") + 8)
+    at, numbers = {
+        "empty object": (first_object, (0, 0)),
+        "huge object": (first_object, (1, 2**64 - 16)),
+        "circular free list": (names + block, (block, 16)),
+    }[damage]
+    struct.pack_into("<2Q", data, at, *numbers)
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match=r"a\.nir.*the heap of strings at byte \d+ is damaged"):
+        bs.load(path, **USUAL)
+
+
+def test_ctrl_c_while_hdf5_reads_is_not_taken_for_damage(path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bitspike._hdf5_heaps.HeapCheckingFile._objects_end", interrupted)
+    with pytest.raises(KeyboardInterrupt):
         bs.load(path, **USUAL)
 
 

@@ -11,7 +11,9 @@ import bitspike as bs
 from nir_graphs import run
 from reference import assert_same_bits
 
-NUMBERS = "decay gain v_leak current_decay current_gain threshold v_reset v_floor refractory"
+NUMBERS = (
+    "decay gain v_leak current_decay current_gain threshold v_reset v_floor refractory v_initial"
+)
 
 
 @pytest.fixture
@@ -130,6 +132,43 @@ def test_every_layer_that_nir_lacks_is_named_and_the_old_file_stays(tmp_path):
         bs.Network(layers, (1, 8, 8)).save(path)
     assert all(f"\n  '{name}' (" in str(caught.value) for name in layers)
     assert path.read_text() == "old"
+
+
+def test_a_dense_layer_without_bias_is_affine_since_sinabs_drops_linear(tmp_path):
+    bs.Network([bs.DenseLayer(np.eye(2))], 2).save(tmp_path / "a.nir")
+    node = nir.read(tmp_path / "a.nir").nodes["dense1"]
+    assert (type(node), node.bias.tolist()) == (nir.Affine, [0, 0])
+
+
+@pytest.mark.parametrize(
+    ("preset", "layer", "cause"),
+    [
+        ("sinabs", bs.LifLayer(0.5, current_decay=0.5), "has no CubaLIF"),
+        ("sinabs", bs.LifLayer(0.5, None, gain=2), "a gain of 1"),
+        ("sinabs", bs.SumPoolLayer(2, pads=1), "does not pad"),
+        ("norse", bs.AvgPoolLayer(2), "has no AvgPool2d"),
+        ("norse", bs.LifLayer(0.5, current_decay=0.5, v_leak=0.1), "misreads v_leak"),
+        ("snntorch", bs.LifLayer(0.5, gain=-1), "a positive gain"),
+        ("spikingjelly", bs.DelayLayer(1), "has no Delay"),
+        ("rockpool", bs.LifLayer(0.5), "has no LIF"),
+    ],
+)
+def test_what_an_importer_would_drop_or_misread_is_refused(tmp_path, preset, layer, cause):
+    with pytest.raises(ValueError, match=f"{preset} cannot read 1 of its layers:\n.*'it'.*{cause}"):
+        bs.Network({"it": layer}, (1, 4, 4)).save(tmp_path / "a.nir", preset=preset)
+
+
+def test_a_loop_is_refused_for_an_importer_that_leaves_it_open(tmp_path, network):
+    with pytest.raises(ValueError, match="cannot close a loop"):
+        network.save(tmp_path / "a.nir", preset="sinabs")
+
+
+def test_rules_that_an_importer_has_of_its_own_are_warned_of(tmp_path):
+    network = bs.Network([bs.LifLayer(0.5, reset="subtract", refractory=1)], 2)
+    with pytest.warns(UserWarning, match="its own reset, refractory for 'lif1'"):
+        network.save(tmp_path / "a.nir", preset="snntorch")
+    with pytest.raises(ValueError, match=r"sinabs reads every file with dt=1, not 0\.1"):
+        network.save(tmp_path / "a.nir", preset="sinabs", dt=0.1)
 
 
 def test_bad_arguments(tmp_path, network):

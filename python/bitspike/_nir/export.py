@@ -11,6 +11,7 @@ from .._float_layers import ElementwiseLayer, ReshapeLayer
 from .._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, Layer, SumPoolLayer
 from .._network import Network
 from .._neurons import DelayLayer, LifLayer
+from .importers import WITHOUT_LOOPS, differing_rules, require_read, restated
 from .node import NOTES, Flow, Shape, merged, refusal, unused
 from .stateful import ENDLESS_STEPS
 from .stateless import same_pads
@@ -20,8 +21,13 @@ from .wiring import reached
 _LEAST_DECAY = 2.0**-24
 
 
-def graph_of(network: Network, dt: float) -> nir.NIRGraph:
+def graph_of(network: Network, dt: float, tool: str | None) -> tuple[nir.NIRGraph, list[str]]:
+    """Also the rules in which the tool's importer, if there is one, will differ."""
     layers, edges = network.layers, network.edges
+    if tool in WITHOUT_LOOPS and network.delayed_edges:
+        raise ValueError(
+            f"{tool} runs one layer at a time over all steps, so it cannot close a loop"
+        )
     # In HDF5 a slash would start a group, and a dot alone is the group itself.
     plain = {name for name in layers if "/" not in name and name != "."}
     taken = {"input", *plain}
@@ -37,17 +43,22 @@ def graph_of(network: Network, dt: float) -> nir.NIRGraph:
 
     flows = {"input": Flow(network.input_shape, network.input_shape)}
     nodes, refusals = {"input": nir.Input(np.array(network.input_shape))}, []
-    for name in reached("input", targets)[1:]:
+    fed = reached("input", targets)[1:]
+    for name in dict.fromkeys([*fed, *layers]):
         layer, held = layers[name], held_shapes[name]
-        flow = next(flows[source] for source in sources[name] if source in flows)
+        known = [flows[source] for source in sources[name] if source in flows]
+        flow = known[0] if known else Flow(*[held_shapes[sources[name][0]]] * 2)
         try:
-            nodes[names[name]], shape = _node(layer, flow, held, dt)
+            nodes[names[name]], shape = _node(layer, flow, held, dt, tool)
+            if tool:
+                require_read(tool, nodes[names[name]])
         except ValueError as error:
             refusals.append(refusal(name, type(layer).__name__, error))
             shape = held
         flows[name] = Flow(shape, held)
     if refusals:
-        raise ValueError(f"NIR cannot hold {len(refusals)} of its layers:{''.join(refusals)}")
+        holder = f"{tool} cannot read" if tool else "NIR cannot hold"
+        raise ValueError(f"{holder} {len(refusals)} of its layers:{''.join(refusals)}")
 
     output = unused("output", taken)
     nodes[output] = nir.Output(np.array(flows[network.output].shape))
@@ -57,14 +68,21 @@ def graph_of(network: Network, dt: float) -> nir.NIRGraph:
     graph.nodes = nodes
     graph.edges = [(names.get(source, "input"), names[target]) for source, target in edges]
     graph.edges.append((names[network.output], output))
-    return graph
+    return graph, [
+        f"{', '.join(rules)} for '{name}'"
+        for name, layer in layers.items()
+        if tool and isinstance(layer, LifLayer) and (rules := differing_rules(tool, layer))
+    ]
 
 
-def _node(layer: Any, flow: Flow, held: Shape, dt: float) -> tuple[nir.NIRNode, Shape]:
+def _node(
+    layer: Any, flow: Flow, held: Shape, dt: float, tool: str | None
+) -> tuple[nir.NIRNode, Shape]:
     """The node, and NIR's shape of its output."""
     match layer:
         case DenseLayer():
-            return _dense(layer), held
+            # Never Linear, which Sinabs leaves out.
+            return nir.Affine(layer.weights, layer.bias), held
         case ConvLayer():
             return _convolution(layer, flow), held if len(flow.shape) == 3 else held[::2]
         case AvgPoolLayer() | SumPoolLayer():
@@ -78,16 +96,12 @@ def _node(layer: Any, flow: Flow, held: Shape, dt: float) -> tuple[nir.NIRNode, 
         case DelayLayer():
             return nir.Delay(_everywhere(layer.steps, flow) * dt), flow.shape
         case LifLayer():
-            return _neurons(layer, flow, dt), flow.shape
+            return _neurons(layer, flow, dt, tool), flow.shape
     raise ValueError("there is no such node")
 
 
 def _everywhere(values: Any, flow: Flow) -> Any:
     return np.broadcast_to(values, flow.held).reshape(flow.shape).astype(np.float64)
-
-
-def _dense(layer: Any) -> nir.NIRNode:
-    return nir.Affine(layer.weights, layer.bias) if layer.bias.any() else nir.Linear(layer.weights)
 
 
 def _convolution(layer: Any, flow: Flow) -> nir.NIRNode:
@@ -133,14 +147,15 @@ def _flatten(layer: Layer, flow: Flow, held: Shape) -> tuple[nir.NIRNode, Shape]
     lost = rank - len(shape)
     for first in range(len(shape) if lost >= 0 else 0):
         if merged(flow.shape, first, first + lost) == shape:
-            node = nir.Flatten(np.array(flow.shape), first, first + lost)
+            # From the end, since snnTorch and Norse count a batch axis at the start.
+            node = nir.Flatten(np.array(flow.shape), first - rank, first + lost - rank)
             if isinstance(layer, ReshapeLayer):
                 node.metadata = {NOTES: {"shape": np.array(held)}}
             return node, shape
     raise ValueError(f"NIR can only join neighbouring axes, not make {held} of {flow.shape}")
 
 
-def _neurons(layer: Any, flow: Flow, dt: float) -> nir.NIRNode:
+def _neurons(layer: Any, flow: Flow, dt: float, tool: str | None) -> nir.NIRNode:
     def time_and_factor(decay: Any, gain: Any) -> tuple[Any, Any]:
         decay = _everywhere(decay, flow)
         if ((decay > 0) & (decay < _LEAST_DECAY)).any():
@@ -159,6 +174,8 @@ def _neurons(layer: Any, flow: Flow, dt: float) -> nir.NIRNode:
         kind, fields = "LI", fields | {"tau": tau}
 
     notes = {} if layer.v_floor is None else {"v_floor": layer.v_floor}
+    if np.any(layer.v_initial):
+        notes["v_initial"] = layer.v_initial
     if layer.threshold is not None:
         kind, fields["v_threshold"] = f"{kind}F", _everywhere(layer.threshold, flow)
         if np.any(layer.v_reset):
@@ -172,4 +189,7 @@ def _neurons(layer: Any, flow: Flow, dt: float) -> nir.NIRNode:
         name: np.asarray(each).item() if np.ndim(each) == 0 else each
         for name, each in notes.items()
     }
+    if tool:
+        notes["meant"] = {"type": kind, **fields}
+        kind, fields = restated(tool, kind, fields, dt)
     return getattr(nir, kind)(**fields, metadata={NOTES: notes} if notes else {})

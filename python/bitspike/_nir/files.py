@@ -8,12 +8,13 @@ import h5py
 import nir
 
 from .._hdf5 import require_stored
+from .._hdf5_heaps import HeapCheckingFile
 from .._whole_file import replacing
 
 
 def read(path: Path) -> dict[str, Any]:
     """The graph as nested dicts: ``nir.read`` refuses real exports, and names no culprit."""
-    with path.open("rb") as stream:
+    with HeapCheckingFile(path) as stream:
         try:
             with h5py.File(stream, "r") as file:
                 if not isinstance(file.get("node", getlink=True), h5py.HardLink):

@@ -5,30 +5,31 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._float_layers import ElementwiseLayer, ReshapeLayer
-from .._layers import FlattenLayer, Layer
+from .._layers import DenseLayer, FlattenLayer, Layer
 from .._network import Network
 from . import stateful, stateless
 from .node import Converted, Flow, Node, Shape, refusal, same_axes, unused
+from .options import Options
+from .steps import settle_step
 from .wiring import Wiring
 
 _NEURON_TYPES = ("I", "LI", "CubaLI", *stateful.FIRING_TYPES)
 _MISSING = (
-    "NIR stores neither the step nor the reset rule, so it needs {}. snnTorch and SpikingJelly "
-    "export for dt=1e-4, and Sinabs for dt=1. reset is 'value', 'subtract' or "
-    "'subtract_next_step'; a preset, 'snntorch', 'norse', 'sinabs' or 'spikingjelly', gives that "
-    "tool's rule instead"
+    "NIR stores neither the step nor the reset rule, so it needs {}. A preset, 'snntorch', "
+    "'norse', 'sinabs', 'spikingjelly' or 'rockpool', gives those of the tool that wrote the file. "
+    "Otherwise dt is the step, and reset is 'value', 'subtract' or 'subtract_next_step'"
 )
 
 
-def network_of(fields: dict[str, Any], options: dict[str, Any]) -> Network:
+def network_of(fields: dict[str, Any], options: Options) -> Network:
     graph = Node(fields)
-    wiring = Wiring(graph)
-    if graph.notes and "preset" in options:
+    wiring = Wiring(graph, options.preset)
+    if graph.notes and options.preset:
         raise ValueError("bitspike wrote it, so it takes no preset")
-    if "dt" in graph.notes:
-        options = {"dt": graph.notes["dt"], **options}
-    converters = _converters(options)
+    converters = _converters(options, wiring)
     refusals = [
         refusal(name, node.type, "the type is not supported")
         for name, node in wiring.nodes.items()
@@ -36,7 +37,16 @@ def network_of(fields: dict[str, Any], options: dict[str, Any]) -> Network:
     ]
     if refusals:
         raise ValueError(f"{len(refusals)} of its nodes cannot be run:{''.join(refusals)}")
-    _require_enough(options, list(wiring.nodes.values()))
+    timed = [node for node in wiring.nodes.values() if node.type in ("Delay", *_NEURON_TYPES)]
+    if graph.notes:
+        options.dt = options.dt or graph.notes.get("dt")
+    elif timed:
+        settle_step(options, timed)
+    _require_enough(options, timed)
+    for node in timed:
+        if node.type in stateful.FIRING_TYPES and (graded := options.of(node.name, "spike_height")):
+            scale = {"type": "Scale", "scale": graded["spike_height"]}
+            wiring.insert_after(node.name, Node(scale, f"{node.name}/height"))
 
     saved_names = dict(json.loads(graph.notes.get("names", "{}")))
     builder = _Builder(wiring, _input_shape(wiring), saved_names)
@@ -46,16 +56,17 @@ def network_of(fields: dict[str, Any], options: dict[str, Any]) -> Network:
         except (ValueError, TypeError) as error:
             cause = str(error).removeprefix(f"layer '{name}': ")
             raise ValueError(f"node '{name}' ({node.type}): {cause}") from None
+    options.report_idle()
     return builder.network()
 
 
-def _converters(options: dict[str, Any]) -> dict[str, Callable[[Node, Flow], Converted]]:
+def _converters(options: Options, wiring: Wiring) -> dict[str, Callable[[Node, Flow], Converted]]:
     return {
         **dict.fromkeys(["Affine", "Linear"], stateless.affine),
         **dict.fromkeys(["Conv1d", "Conv2d"], stateless.convolution),
         **dict.fromkeys(["AvgPool2d", "SumPool2d"], stateless.pool),
         **dict.fromkeys(["Input", "Output", "Identity"], stateless.identity),
-        **dict.fromkeys(_NEURON_TYPES, partial(stateful.neurons, options=options)),
+        **dict.fromkeys(_NEURON_TYPES, partial(stateful.neurons, options=options, wiring=wiring)),
         "Delay": partial(stateful.delay, options=options),
         "Flatten": stateless.flatten,
         "Scale": stateless.scale,
@@ -63,12 +74,13 @@ def _converters(options: dict[str, Any]) -> dict[str, Callable[[Node, Flow], Con
     }
 
 
-def _require_enough(options: dict[str, Any], nodes: list[Node]) -> None:
+def _require_enough(options: Options, timed: list[Node]) -> None:
     missing = []
-    if "dt" not in options and any(node.type in ("Delay", *_NEURON_TYPES) for node in nodes):
+    if timed and options.dt is None:
         missing.append("dt")
-    if not options.keys() & {"reset", "preset"} and any(
-        node.type in stateful.FIRING_TYPES and "reset" not in node.notes for node in nodes
+    firing = [node for node in timed if node.type in stateful.FIRING_TYPES]
+    if not all(
+        options.of(node.name, "reset", "preset") or "reset" in node.notes for node in firing
     ):
         missing.append("reset")
     if missing:
@@ -83,12 +95,9 @@ def _input_shape(wiring: Wiring) -> Shape:
     for name, node in wiring.nodes.items():
         if wiring.input not in wiring.sources[name]:
             continue
-        example = next((node.unread[key] for key in ("weight", "r") if key in node.unread), None)
-        taken: Shape = getattr(example, "shape", ())
+        taken = node.stated_input()
         if node.type in ("Conv1d", "Conv2d"):
-            taken = shape[1 - len(taken) :]
-        elif node.type in ("Affine", "Linear"):
-            taken = taken[:-2] + taken[-1:]
+            taken = shape[1 - np.ndim(node.unread.get("weight", 0)) :]
         if taken and shape[-len(taken) :] == taken:
             return taken
     return shape
@@ -111,8 +120,13 @@ class _Builder:
         self._edges: list[tuple[str, str]] = []
 
     def convert(self, name: str, node: Node, converter: Callable[[Node, Flow], Converted]) -> None:
-        self._first[name] = next(each for each in self._wiring.sources[name] if each in self._flows)
-        converted = converter(node, self._flows[self._first[name]])
+        sources = self._wiring.sources[name]
+        if name in self._wiring.starts:
+            self._first[name], flow = sources[0], Flow(node.stated_input(), node.stated_input())
+        else:
+            self._first[name] = next(each for each in sources if each in self._flows)
+            flow = self._flows[self._first[name]]
+        converted = converter(node, flow)
         if node.unread:
             raise ValueError(f"it has fields that are not supported: {', '.join(node.unread)}")
         held = Network({self._names[name]: converted.layer}, converted.takes).output_shape
@@ -145,6 +159,10 @@ class _Builder:
             sources.append(feeder if direct else self._reshaped(before, takes, [feeder]))
         if isinstance(layer, ElementwiseLayer) and len(sources) > 1:
             sources = [self._reshaped(before, takes, sources)]
+        # Only these two kinds of layer give a loop its shape, and a saved network has one.
+        if name in self._wiring.starts and not (isinstance(layer, DenseLayer) or self._saved_names):
+            self._add(shaping := unused(before, self._taken), ReshapeLayer(takes), sources)
+            sources = [shaping]
         self._add(self._names[name], layer, sources)
 
     def _name_of(self, source: str) -> str:

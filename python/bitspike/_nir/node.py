@@ -14,6 +14,8 @@ Shape = tuple[int, ...]
 
 # The key, in the metadata of a graph or a node, of what NIR has no field for.
 NOTES = "bitspike"
+# How far a quotient of a file's float32 numbers can be from the one that was meant.
+ROUNDING = 2.0**-22
 # Exporters and nir's own inference get these wrong, so shapes come from the input alone.
 _DECLARED_SHAPES = ("input_shape", "input_type", "output_type")
 
@@ -35,14 +37,24 @@ class Converted(NamedTuple):
 class Node:
     """Reading a field takes it out of ``unread``, so that none can be ignored."""
 
-    def __init__(self, fields: Any) -> None:
+    def __init__(self, fields: Any, name: str = "") -> None:
+        metadata = fields.get("metadata") if isinstance(fields, dict) else None
+        notes = metadata.get(NOTES) if isinstance(metadata, dict) else None
+        self.name = name
+        self.notes: dict[str, Any] = dict(notes) if isinstance(notes, dict) else {}
+        # A node that was restated for one tool's importer keeps what it means in NIR.
+        fields = self.notes.pop("meant", fields)
         if not isinstance(fields, dict) or not isinstance(fields.get("type"), str):
             raise ValueError("it has no type")
-        self.unread = {key: value for key, value in fields.items() if key not in _DECLARED_SHAPES}
+        skipped = (*_DECLARED_SHAPES, "metadata")
+        self.unread = {key: value for key, value in fields.items() if key not in skipped}
         self.type: str = self.unread.pop("type")
-        metadata = self.unread.pop("metadata", None)
-        notes = metadata.get(NOTES) if isinstance(metadata, dict) else None
-        self.notes: dict[str, Any] = notes if isinstance(notes, dict) else {}
+
+    def stated_input(self) -> Shape:
+        """The shape that its matrix or its neurons take, or else an empty one."""
+        is_matrix = self.type in ("Affine", "Linear")
+        shape: Shape = getattr(self.unread.get("weight" if is_matrix else "r"), "shape", ())
+        return shape[:-2] + shape[-1:] if is_matrix else shape
 
     def field(self, name: str, default: Any = None) -> Any:
         if name not in self.unread and default is None:

@@ -12,13 +12,14 @@ _PASS_THROUGH = ("Input", "Output", "Identity")
 
 
 class Wiring:
-    """``nodes`` are those that the output needs, each after one of its ``sources``.
+    """``nodes`` are those that the output needs, each after one of its ``sources`` or else one of
+    the ``starts``: the nodes that give their shapes to loops that the input does not lead to.
 
     The graph's own input and output are not among them, but the output has sources too. A source
     appears once for each path from it.
     """
 
-    def __init__(self, graph: Node) -> None:
+    def __init__(self, graph: Node, preset: str | None) -> None:
         if graph.type != "NIRGraph":
             raise ValueError(f"it holds one {graph.type} node, not a graph")
         self._all: dict[str, Node] = {}
@@ -29,14 +30,31 @@ class Wiring:
             raise ValueError(f"an edge leads into its input '{self.input}'")
         self.input_shape: Shape = self._all[self.input].integers("shape")
 
+        if preset == "snntorch":
+            self._drop_stray_feedback()
+
         needed = reached(self.output, self._feeding)
+        if unfed := sorted(
+            name for name in needed if name != self.input and not self._feeding[name]
+        ):
+            raise ValueError(f"no path leads from its input to {_listed(unfed)}")
         targets = defaultdict(list)
         for name in sorted(needed):
             for source in self._feeding[name]:
                 targets[source].append(name)
         order = reached(self.input, targets)
-        if unfed := sorted(set(needed) - set(order)):
-            raise ValueError(f"no path leads from its input to {_listed(unfed)}")
+        self.starts: set[str] = set()
+        apart = set(needed) - set(order)
+        # Matrices first, since the fields of neurons may be fewer than they are.
+        for name in sorted(apart, key=lambda name: ("r" in self._all[name].unread, name)):
+            if name in apart and self._all[name].stated_input():
+                self.starts.add(name)
+                order += (fresh := [each for each in reached(name, targets) if each in apart])
+                apart -= set(fresh)
+        if apart:
+            raise ValueError(
+                f"neither its input nor a field gives a shape to {_listed(sorted(apart))}"
+            )
         # One that adds several signals stays, which keeps the order of the sum.
         passing = {
             name
@@ -50,6 +68,26 @@ class Wiring:
         self.nodes = {name: self._all[name] for name in order[1:] if name not in passing}
         self.output = origin[self.output]
 
+    def is_snntorch_loop(self, name: str) -> bool:
+        """Whether they are the neurons of an ``RLeaky`` or ``RSynaptic``, by snnTorch's names."""
+        return name.endswith(".lif") and f"{name.removesuffix('lif')}w_rec" in self._feeding[name]
+
+    def insert_after(self, source: str, node: Node) -> None:
+        for sources in self.sources.values():
+            sources[:] = [node.name if each == source else each for each in sources]
+        self.sources[node.name] = [source]
+        nodes = list(self.nodes.items())
+        nodes.insert(list(self.nodes).index(source) + 1, (node.name, node))
+        self.nodes = dict(nodes)
+        self.output = node.name if self.output == source else self.output
+
+    def _drop_stray_feedback(self) -> None:
+        """snnTorch also leads the recurrent weights of a model's first module to the second."""
+        loops = filter(self.is_snntorch_loop, self._all)
+        owners = {f"{name.removesuffix('lif')}w_rec": name for name in loops}
+        for target, sources in self._feeding.items():
+            sources[:] = [each for each in sources if owners.get(each, target) == target]
+
     def _open(self, graph: Node, prefix: str) -> tuple[list[str], list[str]]:
         """Adds a graph's nodes and edges, and returns its inputs and its outputs."""
         nodes = graph.field("nodes")
@@ -60,7 +98,7 @@ class Wiring:
         for key, fields in nodes.items():
             name = prefix + key
             try:
-                node = Node(fields)
+                node = Node(fields, name)
             except ValueError as error:
                 raise ValueError(f"node '{name}': {error}") from None
             if node.type == "NIRGraph":
