@@ -101,11 +101,16 @@ def test_a_file_of_rockpool_asks_for_its_preset():
 
 
 @pytest.mark.parametrize(
-    ("tool", "steps"), [("norse", [460, 510, 710, 760]), ("rockpool", [460, 520, 720, 780])]
+    ("tool", "options", "steps"),
+    [
+        ("norse", {"dt": 1e-4, "reset": "value"}, [460, 510, 710, 760]),
+        ("rockpool", {"dt": 1e-4, "reset": "value"}, [460, 520, 720, 780]),
+        ("rockpool", {"preset": "rockpool"}, [450, 500, 710, 760]),
+    ],
 )
-def test_one_lif_neuron_spikes_at_the_published_steps(outside_data, device, tool, steps):
+def test_one_lif_neuron_spikes_at_the_published_steps(outside_data, device, tool, options, steps):
     inputs = np.loadtxt(outside_data / "nir" / "lif_norse.csv", delimiter=",")[None, :, :1]
-    network = bs.load(outside_data / "nir" / f"lif_{tool}.nir", dt=1e-4, reset="value")
+    network = bs.load(outside_data / "nir" / f"lif_{tool}.nir", **options)
     assert np.flatnonzero(run(network, inputs, device).outputs).tolist() == steps
 
 
