@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from . import _arguments
 from ._device_array import DeviceArray
 from ._inputs import Inputs
+from ._loaders import collates, shuffling, transposes_lists
 from ._network import Network
+from ._rows import joined
 from ._streams import Streams
 
 Batches = Iterable[Inputs | Sequence[Inputs]]
@@ -19,11 +21,23 @@ _MOST_AXES = 64
 
 
 class Batch(NamedTuple):
-    inputs: NDArray[np.float32] | Streams | DeviceArray
+    inputs: NDArray[Any] | Streams | DeviceArray
+    """Numbers are in their own dtype, and may be in memory that the loader fills again."""
     labels: NDArray[np.int64] | None
     number: int
     rows: slice
     """Where it lies in the whole set."""
+    shuffled_by: str | None = None
+
+    def require_order(self, name: str) -> None:
+        """For an argument that has a row for each sample."""
+        if self.shuffled_by is not None:
+            raise ValueError(
+                f"the loader has {self.shuffled_by}, so its samples need not come in the order of "
+                f"{name}; give it shuffle=False and no sampler"
+                + ", or let its data set bring the labels"
+                * (name == "labels")
+            )
 
 
 def _is_array(value: object) -> bool:
@@ -77,7 +91,45 @@ def are_batches(name: str, inputs: Any, network: Network) -> bool:
         return True
     leaf = _first_leaf(inputs)[1]
     arrays = len(getattr(leaf, "shape", ())) > 0
-    return arrays and _axes(inputs, network) > _batch_axes(network)
+    if arrays and _axes(inputs, network) > _batch_axes(network):
+        return True
+    if _is_collated_numbers(leaf):
+        _refuse_transposed(name, inputs, None, network)
+    return False
+
+
+def _is_tensor(value: object) -> bool:
+    return _is_array(value) and not isinstance(value, np.ndarray | np.generic | DeviceArray)
+
+
+def _is_collated_numbers(leaf: Any) -> bool:
+    """What a ``DataLoader`` makes of one Python number from each sample."""
+    dtype = str(getattr(leaf, "dtype", ""))
+    return dtype in ("torch.float64", "torch.int64", "torch.bool") and len(leaf.shape) == 1
+
+
+def _refuse_transposed(name: str, inputs: Any, labels: Any, network: Network) -> None:
+    """Lists around tensors may be one sample's lists, with all the samples in each tensor."""
+    lists, leaf = _first_leaf(inputs)
+    if lists == 0 or isinstance(leaf, Streams) or not getattr(leaf, "shape", ()):
+        return
+    samples, *within = leaf.shape
+    around = []
+    for _ in range(lists):
+        around.append(len(inputs))
+        inputs = inputs[0]
+    fits = (*around, *within)[network.has_state :] == network.input_shape
+    if fits and max(samples, *around) > 1 and (labels is None or labels.shape == (samples,)):
+        raise ValueError(
+            f"{name} are a list of {around[0]} tensors, which may be samples, or be transposed, as "
+            "a DataLoader does with samples that are plain lists; let the data set give tensors or "
+            "arrays, or stack the list into one with the samples first"
+        )
+
+
+def _untransposed(inputs: Any) -> NDArray[Any]:
+    lists, numbers = _first_leaf(inputs)[0], _arguments.array("its inputs", inputs)
+    return np.moveaxis(numbers, lists, 0) if lists < numbers.ndim else numbers
 
 
 def _split(item: Any, network: Network) -> tuple[Any, Any]:
@@ -120,39 +172,49 @@ def naming_batch(name: str, number: int) -> Iterator[None]:
 def batches(name: str, source: Any, network: Network, *, labelled: bool = True) -> Iterator[Batch]:
     """Unless they are to be ``labelled``, whatever comes with the inputs is not looked at."""
     items = (source[at] for at in range(len(source))) if _is_listed(source) else source
-    done, usual = 0, None
+    done, usual, shuffled_by = 0, None, shuffling(source)
     for number, item in enumerate(items):
         with naming_batch(name, number):
             inputs, labels = _split(item, network)
-            if not isinstance(inputs, Streams | DeviceArray):
-                inputs = _arguments.reals("its inputs", inputs)
             labels = _arguments.classes("labels", labels) if labelled else None
+            if transposes_lists(source) and _is_listed(inputs):
+                inputs = _untransposed(inputs)
+            elif done == 0 and (collates(source) or _is_tensor(_first_leaf(inputs)[1])):
+                _refuse_transposed("its inputs", inputs, labels, network)
+            if not isinstance(inputs, Streams | DeviceArray):
+                inputs = _arguments.array("its inputs", inputs)
             form = _form(inputs, labels, network)
             if form != (usual := usual or form):
                 raise ValueError(f"it is {form}, but the first was {usual}")
             count = inputs.shape[_sample_axis(inputs, network)]
             if labels is not None and labels.shape != (count,):
                 raise ValueError(f"its labels must have shape ({count},), not {labels.shape}")
-        yield Batch(inputs, labels, number, slice(done, done + count))
+        yield Batch(inputs, labels, number, slice(done, done + count), shuffled_by)
         done += count
     if usual is None:
         raise ValueError(f"{name} gave no batch; an iterator can be used only once")
 
 
 def gathered(pieces: Iterable[Batch], network: Network) -> Batch:
-    """All batches as one, in host memory."""
-    inputs, labels = [], []
-    for last in pieces:
-        # A loader may fill the same memory again.
-        inputs.append(
-            last.inputs.words if isinstance(last.inputs, Streams) else np.array(last.inputs)
-        )
-        if last.labels is not None:
-            labels.append(last.labels.copy())
-    whole: Any = np.concatenate(inputs, _sample_axis(last.inputs, network))
+    """All batches as one, in host memory. Numbers become float32."""
+    labels, last = [], Batch(np.empty(0), None, 0, slice(0, 0))
+
+    def by_sample() -> Iterator[NDArray[Any]]:
+        nonlocal last
+        for last in pieces:
+            if last.labels is not None:
+                labels.append(last.labels.copy())
+            if isinstance(last.inputs, Streams):
+                yield np.moveaxis(last.inputs.words, _sample_axis(last.inputs, network), 0)
+            else:
+                yield _arguments.reals("inputs", last.inputs)
+
+    whole: Any = joined(by_sample())
     if isinstance(last.inputs, Streams):
-        whole = Streams.from_words(whole, last.inputs.length)
-    return Batch(whole, np.concatenate(labels) if labels else None, 0, slice(0, last.rows.stop))
+        words = np.moveaxis(whole, 0, _sample_axis(last.inputs, network))
+        whole = Streams.from_words(words, last.inputs.length)
+    classes = np.concatenate(labels) if labels else None
+    return Batch(whole, classes, 0, slice(0, last.rows.stop), last.shuffled_by)
 
 
 def one_batch(name: str, given: Any, network: Network) -> Inputs:

@@ -107,12 +107,10 @@ def _scale(signal: _core.Signal) -> NDArray[np.float64]:
 
 
 def wrapped_record(
-    signals: dict[str, _core.Signal], length: int, *later: dict[str, _core.Signal]
+    signals: dict[str, _core.Signal], length: int, joined: dict[str, NDArray[Any]] | None = None
 ) -> Record:
-    """``later`` are the same signals of further samples."""
-    values: dict[str, Any] = {name: signal.values for name, signal in signals.items()}
-    for name in values if later else ():
-        values[name] = np.concatenate([values[name], *(each[name].values for each in later)])
+    """``joined`` are the values of the same signals over more samples."""
+    values: dict[str, Any] = joined or {name: signal.values for name, signal in signals.items()}
     if "streams" in values:
         words, axes = values["streams"], signals["streams"].axes
         if "rail" in axes:

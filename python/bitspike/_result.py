@@ -1,6 +1,7 @@
 """What a run returns."""
 
 import reprlib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from . import _arguments, _core
 from ._device_array import DeviceArray, wrapped_array
 from ._html import html_table
 from ._record import Record, wrapped_record
+from ._rows import Rows
 from ._state import State, joined_state, wrapped_state
 
 
@@ -109,25 +111,26 @@ class Result:
         return f"Result({', '.join(parts)})"
 
 
-def wrapped_result(parts: list[_core.Result], lengths: dict[str, int]) -> Result:
-    """One result from those of consecutive batches."""
-    first, *later = parts
-    outputs, correct, running = first.outputs, first.correct, first.running_correct
+def wrapped_result(parts: Iterable[_core.Result], lengths: dict[str, int]) -> Result:
+    """One result from those of consecutive batches, each of which it lets go before the next."""
+    later = iter(parts)
+    first = next(later)
+    correct, running = first.correct, first.running_correct
     clipping = {name: Clipping(c.clipped, c.total) for name, c in first.clipping.items()}
-    overflows, resident = first.overflows, first.device_outputs
-    state = None if (last := first.state) is None else wrapped_state(last)
-    if later:
-        outputs = np.concatenate([part.outputs for part in parts])
-    if later and state is not None:
-        state = joined_state([wrapped_state(own) for part in parts if (own := part.state)])
+    overflows, resident, states = first.overflows, first.device_outputs, [first.state]
+    arrays = None
     for part in later:
+        arrays = arrays or _Arrays(first)
+        arrays.append(part)
+        states.append(part.state)
         correct, running = _add(correct, part.correct), _add(running, part.running_correct)
         for name, c in part.clipping.items():
             clipped, total = clipping.get(name, (0, 0))
             clipping[name] = Clipping(clipped + c.clipped, total + c.total)
         for name, count in part.overflows.items():
             overflows[name] = overflows.get(name, 0) + count
-    later_records = [part.records for part in later]
+    outputs = arrays.outputs.array() if arrays else first.outputs
+    ends = [wrapped_state(own) for own in states if own is not None]
     samples = len(outputs) or np.nan
     return Result(
         device_outputs=None if resident is None else wrapped_array(resident),
@@ -137,13 +140,33 @@ def wrapped_result(parts: list[_core.Result], lengths: dict[str, int]) -> Result
         correct=correct,
         accuracy=None if correct is None else correct / samples,
         overflows=overflows,
-        state=state,
+        state=joined_state(ends) if len(ends) > 1 else next(iter(ends), None),
         records={
-            name: wrapped_record(own, lengths.get(name, 0), *(r[name] for r in later_records))
+            name: wrapped_record(own, lengths.get(name, 0), arrays.of(name) if arrays else None)
             for name, own in first.records.items()
         },
         clipping=clipping,
     )
+
+
+class _Arrays:
+    """The outputs and signals of several batches."""
+
+    def __init__(self, first: _core.Result) -> None:
+        self.outputs = Rows()
+        self._signals = {
+            layer: {name: Rows() for name in own} for layer, own in first.records.items()
+        }
+        self.append(first)
+
+    def append(self, part: _core.Result) -> None:
+        self.outputs.append(part.outputs)
+        for layer, own in part.records.items():
+            for name, signal in own.items():
+                self._signals[layer][name].append(signal.values)
+
+    def of(self, layer: str) -> dict[str, NDArray[Any]]:
+        return {name: rows.array() for name, rows in self._signals[layer].items()}
 
 
 def _add(a: Any, b: Any) -> Any:
