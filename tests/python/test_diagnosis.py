@@ -1,11 +1,14 @@
 import sys
 import tracemalloc
+from dataclasses import replace
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
 
 import bitspike as bs
-from bitspike._diagnosis import _table
+from bitspike._diagnosis import _activity, _reference
+from deep_networks import count_layers, deep_network
 
 ACTIVITY = ["scc", "input_toggles", "weight_toggles", "product_toggles"]
 
@@ -24,7 +27,7 @@ def dense(weights):
 
 
 def test_errors_and_clipping_against_numpy(rng, monkeypatch):
-    monkeypatch.setattr(_table, "_BATCH_ELEMENTS", 150)
+    monkeypatch.setattr(_reference, "_BATCH_ELEMENTS", 150)
     x, w1, w2 = rng.normal(size=(50, 9)), rng.normal(size=(8, 9)), rng.normal(size=(3, 8))
     net = bs.Network([bs.DenseLayer(w1), bs.ReluLayer(), bs.DenseLayer(w2)], input_shape=(9,))
     design = bs.Fixed(4, layers={"dense2": bs.Fixed(7)})
@@ -61,12 +64,12 @@ def test_the_layer_at_fault_stands_out(cnn, images, device):
 def test_batches_change_nothing(cnn, images, monkeypatch):
     sim = bs.Simulator(cnn, bs.Stochastic(32, inputs=bs.Philox(1)), images / 2)
     whole = bs.diagnose(sim, images).drop(columns="design")
-    monkeypatch.setattr(_table, "_BATCH_ELEMENTS", 1)
+    monkeypatch.setattr(_reference, "_BATCH_ELEMENTS", 1)
     np.testing.assert_allclose(bs.diagnose(sim, images).drop(columns="design"), whole, rtol=1e-12)
 
 
 def test_memory_does_not_grow_with_the_samples(rng, monkeypatch):
-    monkeypatch.setattr(_table, "_BATCH_ELEMENTS", 10_000)
+    monkeypatch.setattr(_reference, "_BATCH_ELEMENTS", 10_000)
     sim = bs.Simulator(dense(rng.normal(size=(500, 2))), bs.Fixed(8), ranges={"dense1": 1})
     x = rng.random((2000, 2))
     bs.diagnose(sim, x[:1])
@@ -194,3 +197,130 @@ def test_unscaled_inputs_toggle_as_scaled_ones_do_where_a_step_takes_one_cycle(r
     found = bs.diagnose(bs.Simulator(network, bs.Stochastic(16, input_levels=unscaled)), inputs)
     usual = bs.diagnose(bs.Simulator(network, bs.Stochastic(16), ranges={"dense1": 1}), inputs)
     assert found["input_toggles"]["dense1"] == usual["input_toggles"]["dense1"] > 0
+
+
+def pooled_scc(pairs):
+    """Of pairs of bit rows, from the table of how often each combination of bits occurs."""
+    excess = most = least = 0
+    for x, y in pairs:
+        a, b, c, d = (np.sum((x == i) & (y == j)) for i in (1, 0) for j in (1, 0))
+        excess += a * d - b * c
+        most += len(x) * min(a + b, a + c) - (a + b) * (a + c)
+        least += (a + b) * (a + c) - len(x) * max(a - d, 0)
+    return excess / (most if excess > 0 else least)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_shared_generators_show_at_an_or():
+    def diagnosed(inputs, weights):
+        unscaled = dict.fromkeys(["input_levels", "weight_levels"], bs.Levels(scale="none"))
+        design = bs.Stochastic(1024, inputs=inputs, weights=weights, adder="or", **unscaled)
+        x = np.full((1, 16), 0.25)
+        return bs.diagnose(bs.Simulator(dense(x), design), x).loc["dense1"]
+
+    shared, apart = diagnosed(bs.Sobol(1), bs.Sobol(2)), diagnosed(bs.Philox(1), bs.Philox(2))
+    assert (shared.scc, shared.adder_scc) == pytest.approx((0, 1))
+    assert abs(apart.adder_scc) < 0.05
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("adder", "group"),
+    [("or", 12), ("apc", 2), (bs.adders.Or(3), 3), (bs.adders.Or("column"), 4)],
+)
+def test_the_adders_correlation_against_every_pair(adder, group, rng):
+    """Each channel has a generator of its own, so it matters which products meet."""
+    weights, x = rng.uniform(-0.5, 1, (2, 2, 2, 3)), rng.uniform(-0.5, 1, (2, 2, 3))
+    seeds = np.repeat([1, 100], 6)
+    design = bs.Stochastic(256, inputs=bs.Lfsr(8, seeds=seeds), weights=bs.Sobol(2), adder=adder)
+    sim = bs.Simulator(bs.Network([bs.ConvLayer(weights)], x.shape), design, ranges={"conv1": 1})
+    plus, minus = sim.run([x], record={"conv1": "streams"}).records["conv1"].streams.bits()
+    w = sim.weight_streams("conv1").bits()
+    rails = np.stack([plus & w[0] | minus & w[1], plus & w[1] | minus & w[0]])
+    groups = rails.transpose(0, 1, 4, 3, 2, 5).reshape(-1, group, 256)
+    expected = pooled_scc(pair for own in groups for pair in combinations(own, 2))
+    assert bs.diagnose(sim, [x] * 8).adder_scc["conv1"] == pytest.approx(expected, abs=0.015)
+
+
+def test_a_single_product_meets_no_other():
+    sim = bs.Simulator(dense([[0.5], [1]]), bs.Stochastic(16), ranges={"dense1": 1})
+    assert np.isnan(bs.diagnose(sim, [[0.5]]).adder_scc["dense1"])
+
+
+@pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
+def test_levels_are_read_as_the_design_reads_them(coding, rng):
+    x, w = rng.integers(0, 65, (9, 1, 3, 3)), rng.integers(0, 33, (2, 1, 2, 2))
+    last = bs.DenseLayer(rng.normal(size=(3, 32)))
+    span, low = (2, -1) if coding == "bipolar" else (1, 0)
+
+    def diagnosed(x, w, scale):
+        levels = dict.fromkeys(["input_levels", "weight_levels"], bs.Levels(scale=scale))
+        own = bs.Stochastic(64, inputs=bs.Sobol(1), weights=bs.Sobol(2, 5), coding=coding, **levels)
+        net = bs.Network([bs.ConvLayer(w, [0.1, 0], pads=1), bs.FlattenLayer(), last], (1, 3, 3))
+        sim = bs.Simulator(net, bs.Fixed(layers={"conv1": own}), ranges={"dense1": 4})
+        return bs.diagnose(sim, x).drop(columns="design")
+
+    found = diagnosed(x, w, "levels")
+    np.testing.assert_allclose(found, diagnosed(x * span / 64 + low, w * span / 32 + low, "none"))
+    assert found.error_so_far.max() < 0.2
+
+
+def test_given_streams_are_the_weights_in_float_too(rng):
+    w = rng.integers(-16, 17, (3, 8)) / 16
+    design = bs.Stochastic(
+        256, inputs=bs.Sobol(1), weights=bs.encode(w, 256, bs.Sobol(2), "split-unipolar")
+    )
+    sim, x = bs.Simulator(dense(0 * w), design, ranges={"dense1": 1}), rng.random((5, 8))
+    error = relative(sim.run(x).outputs, x @ w.T)
+    assert bs.diagnose(sim, x).own_error["dense1"] == pytest.approx(error, rel=1e-3)
+
+
+@pytest.mark.parametrize("design", [bs.Fixed(3), bs.Stochastic(16)])
+def test_a_layer_alone_errs_as_among_float_layers(design, rng):
+    """Behind spikes, pooled spikes and a sum of two edges."""
+    layers = {
+        "conv": bs.ConvLayer(rng.random((2, 1, 1, 1))),
+        "lif": bs.LifLayer(0.9, max_spikes=2),
+        "pool": bs.AvgPoolLayer(2),
+        "flat": bs.FlattenLayer(),
+        "a": bs.DenseLayer(rng.normal(size=(3, 8)), [0.1] * 3),
+        "b": bs.DenseLayer(rng.normal(size=(3, 8))),
+        "last": bs.DenseLayer(rng.normal(size=(2, 3))),
+    }
+    edges = [*pairwise(["input", "conv", "lif", "pool", "flat", "a", "last"])]
+    net = bs.Network(layers, (1, 4, 4), edges=[*edges, ("flat", "b"), ("b", "last")])
+    x = rng.random((3, 20, 1, 4, 4))
+    sim = bs.Simulator(net, design, x)
+    table, names = bs.diagnose(sim, x), ["conv", "lif", "a", "b", "last"]
+    exact = bs.Simulator(net, bs.Float()).run(x, record=names).records
+    for name in names:
+        others = replace(design, layers={other: bs.Float() for other in names if other != name})
+        found = bs.Simulator(net, others, ranges=sim.ranges).run(x, record=name).records[name]
+        error = relative(found.output.mean(1), exact[name].output.mean(1, dtype=float))
+        assert table.own_error[name] == pytest.approx(error, rel=1e-3, abs=1e-6)
+
+
+def test_a_loop_gives_a_layer_the_spikes_of_the_step_before():
+    layers = {"lif": bs.LifLayer(0, 0.5), "back": bs.DenseLayer([[0.25]])}
+    edges = [("input", "lif"), ("lif", "back"), ("back", "lif")]
+    net = bs.Network(layers, (1,), edges=edges, output="lif")
+    table = bs.diagnose(bs.Simulator(net, bs.Fixed()), [[[1], [0], [1]]])
+    assert list(table.own_error) == pytest.approx([0, 0], abs=1e-6)
+
+
+def test_the_work_grows_as_the_layers_do(rng, monkeypatch):
+    work, x = count_layers(monkeypatch), rng.normal(size=(2, 4))
+    totals = []
+    for depth in (2, 20):
+        sim = bs.Simulator(deep_network(depth, rng), bs.Stochastic(4), x)
+        work.clear()
+        bs.diagnose(sim, x)
+        totals.append(sum(work))
+    assert totals[1] <= 10 * totals[0]
+
+
+def test_layers_that_are_watched_in_turns_show_the_same(cnn, images, monkeypatch):
+    sim = bs.Simulator(cnn, bs.Stochastic(16), images)
+    together = bs.diagnose(sim, images)
+    monkeypatch.setattr(_activity, "_MOST_HELD_BITS", 1)
+    assert bs.diagnose(sim, images).equals(together)

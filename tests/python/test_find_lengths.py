@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
+from deep_networks import count_layers, deep_network
 
 
 @pytest.fixture
@@ -90,3 +91,36 @@ def test_bad_arguments_are_refused(task):
             search(sim, x, y, **options)
     with pytest.raises(ValueError, match="no stochastic layer"):
         search(bs.Simulator(net, bs.Fixed(8), x), x, y)
+
+
+def test_the_work_grows_as_the_layers_do(rng, monkeypatch):
+    work, x = count_layers(monkeypatch), rng.normal(size=(100, 4))
+    totals = []
+    for depth in (4, 40):
+        net = deep_network(depth, rng)
+        y = bs.Simulator(net, bs.Float()).run(x).predictions
+        sim = bs.Simulator(net, bs.Stochastic(256), x)
+        work.clear()
+        assert search(sim, x, y, loss=0.3).work < 0.7
+        totals.append(sum(work))
+    assert totals[1] < 12 * totals[0]
+
+
+def test_a_delicate_layer_does_not_hold_back_the_others(rng):
+    """The range of the fifth is so wide that it needs all of its length."""
+    net, x = deep_network(20, rng), rng.normal(size=(400, 4))
+    y = bs.Simulator(net, bs.Float()).run(x).predictions
+    ranges = dict.fromkeys(net.names, 4) | {"dense5": 100}
+    found = search(bs.Simulator(net, bs.Stochastic(2048), ranges=ranges), x, y, loss=0.1)
+    assert found.lengths.pop("dense5") >= 1024 and np.median([*found.lengths.values()]) <= 256
+
+
+def test_levels_keep_their_meaning_at_every_length(rng):
+    w, bias, x = rng.integers(-256, 257, (3, 8)), [1, 0, -1], rng.integers(0, 257, (400, 8))
+    y = (x / 256 @ w.T / 256 + bias).argmax(1)
+    levels = dict.fromkeys(["input_levels", "weight_levels"], bs.Levels(scale="levels"))
+    net = bs.Network([bs.DenseLayer(w, bias)], (8,))
+    found = search(bs.Simulator(net, bs.Stochastic(256, **levels)), x, y, loss=0.2)
+    assert found.float_accuracy == found.check_float_accuracy == 1
+    assert found.lengths["dense1"] < 256
+    assert bs.Simulator(net, found.design).run(x[:200], y[:200]).accuracy == found.accuracy >= 0.8

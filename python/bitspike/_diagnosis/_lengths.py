@@ -1,32 +1,19 @@
-"""The search for short streams."""
+"""Short streams that keep the accuracy, checked on other data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from .._designs import Design, Float, Stochastic
+from .._designs import Design
 from .._inputs import Inputs
-from .._layers import ConvLayer, DenseLayer
 from .._network import Network
-from .._progress import progress_bar
 from .._simulator import Simulator
-from ._variants import (
-    Samples,
-    as_samples,
-    output_shapes,
-    rebuilt,
-    stochastic_layers,
-    takes_one_cycle_a_step,
-    with_layers,
-    without_repeated_warnings,
-)
-
-DesignAt = Callable[[int], Stochastic]
+from ._in_float import in_float
+from ._search import DesignAt, search, work
+from ._variants import Samples, as_samples, rebuilt, stochastic_layers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,9 +97,10 @@ def find_lengths(
 ) -> Lengths:
     """Find short lengths for the stochastic layers, and check them on data that was not searched.
 
-    From the simulator's design, it keeps halving the length of the layer with the most work. A
-    halving stays if the accuracy lost against ``Float``, plus its standard error, is at most
-    ``loss``; otherwise that layer is done. Spiking and streaming layers are halved together.
+    From the simulator's design, it halves the lengths that add least error for the work that they
+    save, for as long as the accuracy lost against ``Float``, plus its standard error, is at most
+    ``loss``. It runs about a dozen designs, however many layers there are. Spiking and streaming
+    layers are halved together.
 
     Args:
         simulator: Has the design to start from, and the ranges.
@@ -146,72 +134,22 @@ def find_lengths(
     if type(a) is type(b) and a.shape == b.shape and np.all(a == b):
         raise ValueError("check_inputs must be other samples than the inputs that are searched")
 
-    reference = rebuilt(simulator, Float())
-    in_float, check_in_float = searched.right(reference), held_out.right(reference)
+    shown = _arguments.flag("progress", progress)
+    reference = in_float(simulator)
+    right, check_right = searched.right(reference), held_out.right(reference)
 
-    def good_enough(trial: Simulator) -> bool:
-        lost = in_float.astype(float) - searched.right(trial)
+    def good_enough(design: Design) -> bool:
+        lost = right.astype(float) - searched.right(rebuilt(simulator, design))
         return bool(lost.mean() + lost.std() / np.sqrt(len(lost)) <= loss)
 
-    best = _search(simulator, good_enough, design_at, _arguments.flag("progress", progress))
+    best = rebuilt(simulator, search(simulator, searched.samples, good_enough, design_at, shown))
     return Lengths(
         design=best.design,
         lengths={name: own.length for name, own in stochastic_layers(best).items()},
-        work=sum(_work(best).values()) / sum(_work(simulator).values()),
+        work=sum(work(best).values()) / sum(work(simulator).values()),
         loss=loss,
         accuracy=float(searched.right(best).mean()),
-        float_accuracy=float(in_float.mean()),
+        float_accuracy=float(right.mean()),
         check_accuracy=float(held_out.right(best).mean()),
-        check_float_accuracy=float(check_in_float.mean()),
+        check_float_accuracy=float(check_right.mean()),
     )
-
-
-def _search(
-    best: Simulator, good_enough: Callable[[Simulator], bool], at: DesignAt | None, shown: bool
-) -> Simulator:
-    names = list(stochastic_layers(best))
-    left = {name: [name] for name in names}
-    if takes_one_cycle_a_step(best):
-        left = {names[0]: names}
-    groups = len(left)
-    with progress_bar("searching", shown, groups, unit="layers") as report:
-        while left:
-            name = max(left, key=_work(best).__getitem__)
-            shorter = _halved(best, left[name], at)
-            if shorter is not None and good_enough(trial := rebuilt(best, shorter)):
-                best = trial
-            else:
-                del left[name]
-            report(groups - len(left))
-    return best
-
-
-def _work(simulator: Simulator) -> dict[str, int]:
-    shapes, designs = output_shapes(simulator.network), stochastic_layers(simulator)
-    return {
-        name: prod(shapes[name]) * prod(np.shape(layer.weights)[1:]) * designs[name].length
-        for name, layer in simulator.network.layers.items()
-        if isinstance(layer, ConvLayer | DenseLayer) and name in designs
-    }
-
-
-def _halved(simulator: Simulator, names: list[str], at: DesignAt | None) -> Design | None:
-    """None if those layers cannot be shorter."""
-    design, designs = simulator.design, stochastic_layers(simulator)
-    own: dict[str, Design] = {}
-    for name in names:
-        if (length := designs[name].length // 2) == 0:
-            return None
-        try:
-            with without_repeated_warnings():
-                made = at(length) if at else replace(designs[name], length=length, layers={})
-        except ValueError:
-            return None
-        if not isinstance(made, Stochastic) or made.length != length:
-            raise ValueError(f"design_at({length}) must be a Stochastic of that length, not {made}")
-        own[name] = made
-    if not takes_one_cycle_a_step(simulator):
-        return with_layers(design, own)
-    # Naming a layer here would take away the generator that keeps it apart from the others.
-    base = next((own[name] for name in names if name not in design.layers), design)
-    return with_layers(base, {name: own.get(name, given) for name, given in design.layers.items()})

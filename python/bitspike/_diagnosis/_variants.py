@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from .. import _arguments
-from .._designs import Design, Float, Stochastic
+from .._designs import Design, Stochastic, design_of
 from .._inputs import Inputs
 from .._layers import ConvLayer, DenseLayer
 from .._network import Network
@@ -46,18 +46,48 @@ def designed_layers(network: Network) -> list[str]:
 
 
 def output_shapes(network: Network) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(shape) for name, _, shape in network._native.nodes}
+    shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
+    return {"input": network.input_shape, **shapes}
 
 
-def design_of(simulator: Simulator, name: str) -> Design:
+def sources_of(network: Network) -> dict[str, list[str]]:
+    sources: dict[str, list[str]] = {}
+    for source, target in network.edges:
+        sources.setdefault(target, []).append(source)
+    return sources
+
+
+def given_design(simulator: Simulator, name: str) -> Design:
     return simulator.design.layers.get(name, simulator.design)
 
 
 def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
     names = layers_of_kind(simulator.network, ConvLayer, DenseLayer)
     return {
-        name: own for name in names if isinstance(own := design_of(simulator, name), Stochastic)
+        name: own for name in names if isinstance(own := given_design(simulator, name), Stochastic)
     }
+
+
+class Built(NamedTuple):
+    """A dense, convolution or neuron layer, with all that its design left open filled in."""
+
+    design: Design
+    signals: set[str]
+    input_top: int
+    input_range: float
+
+    @property
+    def encodes(self) -> bool:
+        """Whether it makes streams of numbers, and is not given spikes or streams."""
+        return bool(self.signals & {"streams", "bits"})
+
+
+def as_built(simulator: Simulator, name: str) -> Built:
+    saved = simulator._native.layer_constants(name, [])
+    with without_repeated_warnings():
+        design = design_of(saved)
+    signals = set(saved["signal_is_real"])
+    return Built(design, signals, saved.get("input_top", 1), saved.get("input_range", 1.0))
 
 
 def streamed_cycles(simulator: Simulator) -> int:
@@ -80,12 +110,11 @@ def with_layers(design: Design, layers: Mapping[str, Design]) -> Design:
 
 def rebuilt(simulator: Simulator, design: Design) -> Simulator:
     """The same network, ranges and device in another design."""
-    in_float = isinstance(design, Float) and not design.layers
     with without_repeated_warnings():
         return Simulator(
             simulator.network,
             design,
             device=simulator.device,
-            ranges=None if in_float else simulator.ranges,
+            ranges=simulator.ranges,
             input_spikes=simulator._input_spikes,
         )
