@@ -275,7 +275,7 @@ def test_given_streams_are_the_weights_in_float_too(rng):
     assert bs.diagnose(sim, x).own_error["dense1"] == pytest.approx(error, rel=1e-3)
 
 
-@pytest.mark.parametrize("design", [bs.Fixed(3), bs.Stochastic(16)])
+@pytest.mark.parametrize("design", [bs.Fixed(3), bs.Stochastic(16, inputs=bs.Ramp())])
 def test_a_layer_alone_errs_as_among_float_layers(design, rng):
     """Behind spikes, pooled spikes and a sum of two edges."""
     layers = {

@@ -27,10 +27,12 @@ class Alone:
         layers: dict[str, Layer] = {new: reference.layers[old] for new, old in own.items()}
         self._probe = list(layers)[-1]
         shape = reference.shapes[reference.sources[name][0]]
+        # A layer that is named keeps its generators as they are.
+        designs = {"layer": design}
         self._top, self._divisor = None, 1
         if reference.by_rate and not isinstance(layers["layer"], LifLayer):
             # It takes neurons to make a step one cycle.
-            layers["neurons"] = LifLayer()
+            layers["neurons"], designs["neurons"] = LifLayer(), Float()
             built = as_built(reference.simulator, name)
             if name not in reference.ranges and not built.encodes:
                 self._top = built.input_top
@@ -44,7 +46,7 @@ class Alone:
         with without_repeated_warnings():
             self._simulator = Simulator(
                 Network(layers, shape),
-                Float(layers={"layer": replace(design, layers={})}),
+                replace(design, layers=designs),
                 device=reference.simulator.device,
                 ranges={"layer": reference.ranges[name]} if name in reference.ranges else {},
                 input_spikes=self._top and ceil(self._top / self._divisor),

@@ -94,8 +94,10 @@ def _ladder(
     simulator: Simulator, name: str, design: Stochastic, at: DesignAt | None
 ) -> Iterator[Stochastic]:
     """A layer's design at its length, at half of that, and so on."""
+    with without_repeated_warnings():
+        design = replace(design, layers={})
     yield design
-    fixed: dict[str, Any] = {"layers": {}}
+    fixed: dict[str, Any] = {}
     if takes_levels(design):
         # A level means what its generator's width says, which must not follow the length.
         built = as_built(simulator, name).design
