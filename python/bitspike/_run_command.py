@@ -32,7 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     design.add_argument("--length", type=int, help="run as bitstreams of this length, not in float")
     design.add_argument("--bits", type=int, help="run in fixed point of this width, not in float")
     add("--streaming", action="store_true", help="with --length, pass streams between layers")
-    add("--state-bits", type=int, metavar="N", help="the width of integer neurons and counters")
+    add(
+        "--state-bits",
+        type=int,
+        metavar="N",
+        help="the width of integer neurons and counters; by default chosen for each layer",
+    )
     add("--outputs", type=Path, metavar="FILE.npy", help="save the outputs")
     add("--trace", type=Path, metavar="FILE.h5", help="write a trace")
     add("--record", action="append", metavar="LAYER", help="put a layer's signals in the trace")

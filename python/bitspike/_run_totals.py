@@ -13,6 +13,7 @@ from ._result import Result
 @dataclass
 class Totals:
     samples: int = 0
+    nan_samples: int = 0
     correct: int | None = None
     running_correct: NDArray[np.float64] | None = None
     clipped: Counter[str] = field(default_factory=Counter)
@@ -21,6 +22,7 @@ class Totals:
 
     def add(self, result: Result) -> None:
         self.samples += len(result.outputs)
+        self.nan_samples += result.nan_samples
         if result.correct is not None:
             self.correct = (self.correct or 0) + result.correct
         if result.running_accuracy is not None:
@@ -34,6 +36,8 @@ class Totals:
 
     def print(self, seconds: float, tick: str) -> None:
         print(f"{self.samples} samples in {seconds:.3f} s")
+        if self.nan_samples:
+            print(f"no numeric output: {self.nan_samples} of {self.samples} samples")
         for layer, count in (+self.clipped).items():
             print(f"clipped at {printable(layer)}: {count} of {self.inputs[layer]} inputs")
         for layer, count in (+self.overflows).items():

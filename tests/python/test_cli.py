@@ -70,6 +70,13 @@ def test_inputs_that_were_divided_already_are_pointed_out(command):
     assert command("run cnn.h5 pixels.npy --divide 255 --limit 3 --limit 3")[::2] == (0, "")
 
 
+def test_samples_without_a_numeric_output_are_counted(command):
+    bs.Network([bs.DenseLayer(np.eye(2) + 1)], 2).save("two.h5")
+    np.savez("nan.npz", x=[[np.nan, 0], [1, 0], [0, np.nan]], y=[0, 0, 0])
+    out = command("run two.h5 nan.npz --labels nan.npz")[1]
+    assert "no numeric output: 2 of 3 samples" in out and "(1 of 3 correct)" in out
+
+
 def test_the_calibration_samples_are_named(command):
     np.save("many.npy", np.tile(np.load("pixels.npy"), (15, 1, 1)))
     out = command("run cnn.h5 many.npy --bits 8 --limit 2")[1]

@@ -203,6 +203,7 @@ def test_a_column_of_labels(run):
         ("1,234;2;3\n4;5;6\n", "1,234 may mark decimals or thousands"),
         ("1.234;2,5;3\n4;5;6\n", "1.234 may mark decimals or thousands"),
         ("0,1,2\n4,5,6\n", "may be a sample or the numbers of the columns"),
+        ("label,a,b,c\n1,2,5,\n", "line 2 has 3 values, which the header does not fit"),
         ("a,b,c\n", "no row of numbers"),
         ("", "no row of numbers"),
         (ROWS.encode("utf-16"), "UTF-8"),

@@ -178,12 +178,16 @@ def test_steps_that_run_whole_streams(trace, tmp_path, coding, length):
 
 
 def test_a_neurons_constants_give_its_voltage(trace, tmp_path, rng):
-    layers = [spiking_networks.dense(rng, 4, 6), bs.LifLayer([0.5, 0.9, 1, 0.7], v_reset=-0.25)]
+    layers = [
+        spiking_networks.dense(rng, 4, 6),
+        bs.LifLayer([0.5, 0.9, 1, 0.7], v_reset=-0.25, v_initial=0.5),
+    ]
     design = bs.Stochastic(8, weights=bs.Lfsr(3, 5))
     sim = bs.Simulator(bs.Network(layers, (6,)), design, device="cpu", input_spikes=1)
     sim.run(bs.Streams.from_bits(rng.random((2, 6, 20)) < 0.5), trace=trace)
     synapse, lif = (exported(trace, name, tmp_path, samples=1) for name in ("dense1", "lif1"))
-    v = np.zeros(4)
+    v = lif["v_initial"].astype(float)
+    assert_array_equal(2 * v, lif["threshold"])
     for step in range(20):
         weights = synapse["weight_streams"][step % 8]
         counts = (weights[:, 0] - weights[:, 1]) @ synapse["levels"][0, step]

@@ -88,10 +88,19 @@ def _header_and_first_rows(rows: Iterator[_Row]) -> tuple[list[str], list[_Row]]
         first = [row, *islice(rows, 1)]
         if len(first) == 2 and _numbers_its_columns(row.line, cells, first[1].cells):
             return cells, first[1:]
-        # Titles may stand above the header, and units below it.
-        fitting = [each for each in above if len(each) == len(cells)]
-        return max(fitting, key=lambda each: bool(_label_columns(each)), default=[]), first
+        return _header_among(above, row), first
     raise ValueError("it has no row of numbers")
+
+
+def _header_among(above: list[list[str]], first: _Row) -> list[str]:
+    """Titles may stand above the header, and units below it."""
+    width = len(first.cells)
+    header = max(above, key=lambda own: (bool(_label_columns(own)), len(own) == width), default=[])
+    if len(header) == width:
+        return header
+    if _label_columns(header) or any(len(each) > width for each in above):
+        raise ValueError(f"line {first.line} has {width} values, which the header does not fit")
+    return []
 
 
 def _numbers_its_columns(line: int, cells: list[str], below: list[str]) -> bool:

@@ -12,7 +12,7 @@ SIGNED: Encoding = "two's complement"
 TIME_AXES = ("sample", "step", "cycle")
 _SCALING_WIDTHS = {"multiplier": 32, "bias": 64, "shift": 8}
 _NEURON_COEFFICIENTS = ("leak", "gain", "current_leak", "current_gain")
-_NEURON_VOLTAGES = ("threshold", "v_leak", "v_reset", "v_floor")
+_NEURON_VOLTAGES = ("threshold", "v_leak", "v_reset", "v_floor", "v_initial")
 
 
 @dataclass(frozen=True)
