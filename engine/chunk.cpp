@@ -7,6 +7,7 @@
 #include "bitspike/core/rules/floats.h"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/state_sites.hpp"
+#include "bitspike/engine/stretches.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -45,33 +46,95 @@ class ChunkRun {
         block_(job.block),
         chunk_(chunk),
         start_(start),
+        // Padding does no harm where nothing is tallied, and whole rows run fastest.
+        stretches_(plan_, block_, chunk.rows, block_.tallies.empty() ? nullptr : start.durations),
         queue_(job.device.backend().queue()) {}
 
   void run() {
     load_state();
-    const bool has_steps = program_.takes_steps() && !job_.inputs.are_spike_trains();
-    const i64 row = block_.first_row + chunk_.first;
-    const i64 row_bytes = job_.inputs.values().buffer().bytes / job_.inputs.values().shape()[0];
-    const Buffer whole_rows =
-        has_steps ? Buffer{} : input_bytes(row * row_bytes, chunk_.rows * row_bytes);
-    for (i64 step = 0; step < block_.steps; step += job_.span) {
-      Heartbeat::checkpoint();
-      const i64 steps = std::min(job_.span, block_.steps - step);
-      batch_ = {{},    chunk_.rows * steps,  start_.sample, {},
-                steps, start_.step() + step, nullptr,       block_.first_step + step};
-      values_.assign(packed_input(program_) + 1, {});
-      const i64 step_bytes = 4 * program_.input_elements;
-      values_[program_.takes_steps() && !has_steps ? packed_input(program_) : 0] =
-          has_steps ? input_bytes(row * row_bytes + batch_.steps_done * step_bytes,
-                                  batch_.samples * step_bytes)
-                    : whole_rows;
-      run_span();
-      deliver(chunk_.first * block_.steps + step);
+    std::vector<std::pair<Stretch, States>> waiting{{stretches_.first(), std::move(states_)}};
+    while (!waiting.empty()) {
+      std::tie(stretch_, states_) = std::move(waiting.back());
+      waiting.pop_back();
+      run_stretch();
+      for (const Stretch& next : stretches_.after(stretch_))
+        waiting.emplace_back(next, states_of(next));
     }
-    store_state();
+    if (stretch_.rows == chunk_.rows) store_state();
+    queue_->finish();
   }
 
  private:
+  void run_stretch() {
+    const bool has_steps = program_.takes_steps() && !job_.inputs.are_spike_trains();
+    const i64 step_bytes = 4 * program_.input_elements;
+    const Buffer whole_rows = has_steps ? Buffer{} : inputs_within_rows(0, input_row_bytes());
+    for (i64 step = stretch_.first_step; step < stretch_.end_step; step += job_.span) {
+      Heartbeat::checkpoint();
+      const i64 steps = std::min(job_.span, stretch_.end_step - step);
+      batch_ = {{},
+                stretch_.rows * steps,
+                start_.sample + stretch_.first,
+                {},
+                steps,
+                start_.step() + step,
+                nullptr,
+                block_.first_step + step};
+      values_.assign(packed_input(program_) + 1, {});
+      values_[program_.takes_steps() && !has_steps ? packed_input(program_) : 0] =
+          has_steps ? inputs_within_rows(batch_.steps_done * step_bytes, steps * step_bytes)
+                    : whole_rows;
+      run_span();
+      deliver(step);
+    }
+  }
+
+  /// So many bytes from each of `rows` rows.
+  Buffer part_of(const BufferRows& from, i64 rows, i64 bytes) {
+    Buffer part = queue_->allocate(rows * bytes);
+    queue_->copy(from, {part, 0, bytes}, rows, bytes);
+    return part;
+  }
+
+  /// `all` has the rows of the chunk.
+  Buffer in_order(const Buffer& all) {
+    if (!stretches_.are_reordered()) return all;
+    const i64 bytes = all.bytes / chunk_.rows;
+    Buffer ordered = queue_->allocate(all.bytes);
+    for (i64 at = 0; at < chunk_.rows; ++at) {
+      queue_->copy({all, stretches_.order()[at] * bytes, bytes}, {ordered, at * bytes, bytes}, 1,
+                   bytes);
+    }
+    return ordered;
+  }
+
+  /// Of those rows of the present stretch that go on in the next.
+  States states_of(const Stretch& next) {
+    States states = states_;
+    for (auto& [value, slots] : states) {
+      for (Buffer& slot : slots) {
+        const i64 bytes = slot.bytes / stretch_.rows;
+        if (bytes == 0) continue;
+        slot = part_of({slot, (next.first - stretch_.first) * bytes, bytes}, next.rows, bytes);
+      }
+    }
+    return states;
+  }
+
+  i64 input_row_bytes() const {
+    return job_.inputs.values().buffer().bytes / job_.inputs.values().shape()[0];
+  }
+
+  /// The same bytes of each row of the stretch.
+  Buffer inputs_within_rows(i64 offset, i64 bytes) {
+    const i64 row_bytes = input_row_bytes();
+    const i64 start = (block_.first_row + chunk_.first) * row_bytes;
+    if (chunk_.rows == 1) return input_bytes(start + offset, bytes);
+    if (inputs_.bytes == 0) inputs_ = in_order(input_bytes(start, chunk_.rows * row_bytes));
+    if (stretch_.rows == chunk_.rows && bytes == row_bytes) return std::exchange(inputs_, {});
+    return part_of({inputs_, stretch_.first * row_bytes + offset, row_bytes}, stretch_.rows, bytes);
+  }
+
   Buffer input_bytes(i64 offset, i64 bytes) {
     const DeviceArray& inputs = job_.inputs.values();
     if (inputs.device().backend().memory_space() == nullptr) {
@@ -79,9 +142,7 @@ class ChunkRun {
       return queue_->upload({all, static_cast<const char*>(all.get()) + offset}, bytes);
     }
     if (bytes == inputs.buffer().bytes) return inputs.buffer();
-    Buffer part = queue_->allocate(bytes);
-    queue_->copy({inputs.buffer(), offset, bytes}, {part, 0, bytes}, 1, bytes);
-    return part;
+    return part_of({inputs.buffer(), offset, bytes}, 1, bytes);
   }
 
   Buffer reordered(const Kernel* kernel, const Buffer& state) {
@@ -103,6 +164,7 @@ class ChunkRun {
       if (given) {
         slot = reordered(plan_.reorderings[i].to_held,
                          given_.emplace_back(given->to(job_.device)).buffer());
+        if (bytes > 0) slot = in_order(slot);
       } else if (bytes > 0) {
         slot = queue_->zeros(bytes);
       }
@@ -116,7 +178,6 @@ class ChunkRun {
           with_leading_axis(chunk_.rows, site.shape), site.dtype(), job_.device,
           reordered(plan_.reorderings[i].from_held, states_[site.value][site.slot])};
     }
-    queue_->finish();
   }
 
   Buffer run_task(std::size_t index, Batch& batch, const std::vector<Buffer>& values) {
@@ -132,7 +193,7 @@ class ChunkRun {
     // What each span does again is counted only in the first.
     const bool counts = batch.steps_done == 0 || batch.tallies.bytes == 0;
     return plan_.kernels[index]->run(*queue_,
-                                     {batch.operands, chunk_.rows, batch.first_sample,
+                                     {batch.operands, stretch_.rows, batch.first_sample,
                                       counts ? batch.tallies : queue_->zeros(batch.tallies.bytes)});
   }
 
@@ -172,13 +233,13 @@ class ChunkRun {
       }
     }
     Batch one = batch_;
-    one.samples = chunk_.rows;
+    one.samples = stretch_.rows;
     one.steps = 1;
     for (i64 step = 0; step < batch_.steps; ++step, ++one.first_step, ++one.steps_done) {
       Heartbeat::checkpoint();
       for (const int value : given) {
-        const i64 bytes = now[value].bytes / chunk_.rows;
-        queue_->copy(at_step(values_[value], step), {now[value], 0, bytes}, chunk_.rows, bytes);
+        const i64 bytes = now[value].bytes / stretch_.rows;
+        queue_->copy(at_step(values_[value], step), {now[value], 0, bytes}, stretch_.rows, bytes);
       }
       for (const Task& task : tasks) {
         const auto slot = task.instruction.carried_slot;
@@ -194,26 +255,37 @@ class ChunkRun {
 
   void keep_step(const Buffer& rows, i64 step, Buffer& value) {
     if (step == 0) value = queue_->allocate(rows.bytes * batch_.steps);
-    const i64 bytes = rows.bytes / chunk_.rows;
-    queue_->copy({rows, 0, bytes}, at_step(value, step), chunk_.rows, bytes);
+    const i64 bytes = rows.bytes / stretch_.rows;
+    queue_->copy({rows, 0, bytes}, at_step(value, step), stretch_.rows, bytes);
   }
 
-  /// `first` counts the block's steps, through all its rows.
-  void deliver(i64 first) {
+  /// Counts the block's steps, through all its rows.
+  i64 place_of(i64 row_of_stretch, i64 step) const {
+    return (chunk_.first + stretches_.order()[stretch_.first + row_of_stretch]) * block_.steps +
+           step;
+  }
+
+  void deliver(i64 step) {
+    const bool is_one_piece = batch_.steps == block_.steps && !stretches_.are_reordered();
+    const i64 rows = is_one_piece ? stretch_.rows : 1;
     for (std::size_t i = 0; i < block_.values.size(); ++i) {
       const Probe& probe = plan_.probes[i];
-      const auto place = [&](const auto& all) -> const void* {
-        return all.data() + first * element_count(probe.shape);
-      };
-      copy_to_host(probe, queue_->download(values_[probe.value]).get(), batch_.samples,
-                   const_cast<void*>(std::visit(place, block_.values[i])));
+      const HostBytes from = queue_->download(values_[probe.value]);
+      for (i64 row = 0; row < stretch_.rows; row += rows) {
+        const auto place = [&](const auto& all) -> const void* {
+          return all.data() + place_of(row, step) * element_count(probe.shape);
+        };
+        const i64 offset = row * (values_[probe.value].bytes / stretch_.rows);
+        copy_to_host(probe, static_cast<const char*>(from.get()) + offset, rows * batch_.steps,
+                     const_cast<void*>(std::visit(place, block_.values[i])));
+      }
     }
     if (block_.values.size() < plan_.probes.size()) {
       const Buffer& last = values_[plan_.probes.back().value];
       if (job_.resident.bytes == 0) {
         job_.resident = last;
       } else {
-        const i64 offset = first * host_bytes(plan_.probes.back());
+        const i64 offset = place_of(0, step) * host_bytes(plan_.probes.back());
         queue_->copy({last, 0, last.bytes}, {job_.resident, offset, last.bytes}, 1, last.bytes);
       }
     }
@@ -237,11 +309,15 @@ class ChunkRun {
     if (!job_.inputs.are_spike_trains()) {
       const Tensor<float> inputs =
           job_.inputs.values().tensor<float>().rows(block_.first_row + chunk_.first, chunk_.rows);
-      const float* nan = std::ranges::find_if(inputs, [](float x) { return is_nan(x); });
-      if (nan != inputs.end()) {
-        const Shape position = position_of(nan - inputs.begin(), inputs.shape());
-        origin = text("sample ", start_.sample + position[0], " has one at ",
-                      shape_text(without_leading_axis(position)));
+      for (i64 row = chunk_.rows; row-- > 0;) {
+        const Tensor<float> own =
+            inputs.rows(row, 1).reshaped(without_leading_axis(inputs.shape()));
+        const Tensor<float> kept =
+            start_.durations != nullptr ? own.rows(0, start_.durations[row]) : own;
+        const float* nan = std::ranges::find_if(kept, [](float x) { return is_nan(x); });
+        if (nan == kept.end()) continue;
+        origin = text("sample ", start_.sample + row, " has one at ",
+                      shape_text(position_of(nan - kept.begin(), kept.shape())));
       }
     }
     fail<NanInput>("layer '", site.layer, "': no level stands for NaN, and ", origin);
@@ -253,9 +329,12 @@ class ChunkRun {
   Block& block_;
   Chunk chunk_;
   Start start_;
+  Stretches stretches_;
   /// Before the queue, so that they outlive its work even after an error.
   std::vector<DeviceArray> given_;
   std::unique_ptr<Queue> queue_;
+  Buffer inputs_;  ///< of the whole chunk, in the order of the stretches
+  Stretch stretch_;
   States states_, states_before_;
   Batch batch_;
   std::vector<Buffer> values_;

@@ -115,7 +115,7 @@ void Executor::run(const Plan& plan, const Inputs& inputs, const Start& start, D
       State::ByLayer<std::vector<DeviceArray>> pieces;
       append_state(program_, block, pieces);
       so_far = state_of_pieces(pieces, from.step() + block.steps);
-      from = {from.sample, &*so_far};
+      from = {from.sample, &*so_far, 0, from.durations};
     }
   }
   if (progress) progress(samples);

@@ -27,8 +27,14 @@ struct Start {
   i64 sample = 0;
   const State* state = nullptr;  ///< null for rest, as is any array that it lacks
   i64 state_row = 0;
+  /// The steps of each row from this one on, if they differ. No tally counts what lies past them,
+  /// values there are unspecified, and so is the state that is left.
+  const i64* durations = nullptr;
 
-  Start after(i64 rows) const { return {sample + rows, state, state_row + rows}; }
+  Start after(i64 rows) const {
+    return {sample + rows, state, state_row + rows,
+            durations != nullptr ? durations + rows : nullptr};
+  }
   i64 step() const { return state != nullptr ? state->step() : 0; }
 };
 

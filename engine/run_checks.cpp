@@ -57,7 +57,8 @@ Streams sample_major(const Inputs& inputs, const Network& network, const Stochas
   return {{Tensor(turned, std::move(moved))}, length};
 }
 
-void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> most) {
+void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> most,
+                    const i64* durations) {
   if (!most || inputs.are_spike_trains()) return;
   const Tensor<float> values = inputs.values().tensor<float>();
   const auto wrong = [top = static_cast<float>(*most)](float count) {
@@ -73,9 +74,16 @@ void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> m
     found |= any;
   });
   if (found == 0) return;
-  const i64 at = std::ranges::find_if(values, wrong) - values.begin();
-  fail("with input_spikes=", *most, ", ", what, " must be whole numbers from 0 to ", *most,
-       ", but the one at ", shape_text(position_of(at, values.shape())), " is ", values[at]);
+  const Shape& shape = values.shape();
+  for (i64 row = 0; row < shape[0]; ++row) {
+    const Tensor<float> own = values.rows(row, 1);
+    const float* end =
+        durations != nullptr ? own.begin() + own.size() / shape[1] * durations[row] : own.end();
+    const float* at = std::find_if(own.begin(), end, wrong);
+    if (at == end) continue;
+    fail("with input_spikes=", *most, ", ", what, " must be whole numbers from 0 to ", *most,
+         ", but the one at ", shape_text(position_of(at - values.begin(), shape)), " is ", *at);
+  }
 }
 
 void require_durations(const Tensor<i64>& durations, const Shape& inputs, const Program& program) {
@@ -94,41 +102,6 @@ void require_durations(const Tensor<i64>& durations, const Shape& inputs) {
 
 void require_sample_range(i64 first_sample, i64 samples) {
   require_between("first_sample", first_sample, 0, (i64{1} << 32) - samples);
-}
-
-State::ByLayer<Bounds> state_bounds(const Program& program) {
-  State::ByLayer<Bounds> bounds;
-  for (const StateSite& site : program.state_sites) bounds[site.layer][site.name] = site.bounds;
-  return bounds;
-}
-
-void require_state(const State& state, const Shape& inputs, const Program& program) {
-  if (!program.takes_steps()) fail("a state was given, but no layer of the network has one");
-  require_between("the state's step", state.step(), 0, (i64{1} << 32) - inputs[1]);
-  State::ByLayer<Shape> needed;
-  for (const StateSite& site : program.state_sites) {
-    needed[site.layer][site.name] = with_leading_axis(inputs[0], site.shape);
-  }
-  if (state.shapes() == needed) {
-    const auto dtypes = state.dtypes();
-    for (const StateSite& site : program.state_sites) {
-      const std::string& given = dtypes.at(site.layer).at(site.name);
-      if (given == site.dtype()) continue;
-      fail("under this design, the state's ", site.layer, " ", site.name, " must be ", site.dtype(),
-           ", not ", given);
-    }
-    return require_within(state, state_bounds(program));
-  }
-  const auto in_words = [](const State::ByLayer<Shape>& shapes) {
-    std::vector<std::string> arrays;
-    for (const auto& [layer, named] : shapes) {
-      for (const auto& [name, shape] : named)
-        arrays.push_back(text(layer, " ", name, " ", shape_text(shape)));
-    }
-    return arrays.empty() ? "nothing" : listed(arrays);
-  };
-  fail("the state for this batch must hold ", in_words(needed), ", but it holds ",
-       in_words(state.shapes()));
 }
 
 void require_labels(const Tensor<i64>& labels, i64 samples, const Network& network) {

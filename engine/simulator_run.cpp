@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bitspike/core/cpu/host_backend.hpp"
+#include "bitspike/engine/file_format.hpp"
 #include "bitspike/engine/run_checks.hpp"
 #include "bitspike/engine/scorer.hpp"
 #include "bitspike/engine/simulator_built.hpp"
@@ -37,7 +38,6 @@ void require_options(const RunOptions& options, const Shape& inputs, const Netwo
                      const Program& program) {
   require_sample_range(options.first_sample, inputs[0]);
   if (options.labels) require_labels(*options.labels, inputs[0], network);
-  if (options.state) require_state(*options.state, inputs, program);
   if (options.durations) require_durations(*options.durations, inputs, program);
   if (!options.keep_records && !options.trace) fail("without keep_records, a trace is needed");
   if (!options.download &&
@@ -64,9 +64,13 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   const Program& program = executor.program();
   const Shape shape = inputs.shape();
   require_options(options, shape, built.network, program);
-  require_spikes("the inputs", inputs, built.build.input_spikes);
+  const i64* durations = options.durations ? options.durations->data() : nullptr;
+  require_spikes("the inputs", inputs, built.build.input_spikes, durations);
   const i64 steps = steps_of(program, shape);
-  const Start start{options.first_sample, options.state ? &*options.state : nullptr};
+  std::optional<State> state;
+  if (options.state) state = adopted_state(*options.state, shape, program);
+  const Start start{options.first_sample, state ? &*state : nullptr, 0, durations};
+  const bool leaves_state = program.takes_steps() && !options.durations;
 
   std::optional<Plan> recording;
   if (!options.record.empty()) {
@@ -81,7 +85,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
     trace.emplace(*options.trace, built.network, executor, plan.probes, inputs, start);
 
   Result result;
-  Scorer scorer(program, steps, options.labels, options.durations);
+  Scorer scorer(program, steps, options.labels, options.durations, numerics_version);
   AnyTensor outputs;
   State::ByLayer<std::vector<DeviceArray>> states;
   const auto take = [&](Block& block) {
@@ -99,7 +103,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
       gather(signal.values, batch_shape(program, probe, shape[0], steps), block.values[i],
              origin_of(program, block, false));
     }
-    if (block.is_last && program.takes_steps()) append_state(program, block, states);
+    if (block.is_last && leaves_state) append_state(program, block, states);
   };
   const Delivery delivery = !options.download             ? Delivery::resident
                             : trace || program.cycles > 0 ? Delivery::blocks
@@ -107,11 +111,10 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   executor.run(plan, inputs, start, delivery, take, options.progress);
 
   result.outputs = std::get<Tensor<float>>(outputs);
-  if (program.takes_steps() && !options.durations) {
-    result.state =
-        !states.empty() ? state_of_pieces(states, start.step() + steps, state_bounds(program))
-        : options.state && steps == 0 ? *options.state
-                                      : initial_state(program, shape[0], start.step() + steps);
+  if (leaves_state) {
+    result.state = !states.empty()       ? final_state(program, states, start.step() + steps)
+                   : state && steps == 0 ? *state
+                                         : initial_state(program, shape[0], start.step() + steps);
   }
   scorer.report(result);
   if (trace) trace->finish(result, options);

@@ -75,16 +75,29 @@ void require_values(const std::string& what, const Tensor<T>& values, const Boun
 struct detail::StateContent {
   i64 step = 0;
   State::ByLayer<Pieces> pieces;
+  State::ByLayer<double> units;
   State::ByLayer<Bounds> within;
   std::mutex mutex;
   State::ByLayer<AnyTensor> on_host;
 };
 
-State::State(const ByLayer<AnyTensor>& values, i64 step)
-    : State(state_of_pieces(converted<std::vector<DeviceArray>>(values, one_piece), step)) {}
+State::State(const ByLayer<AnyTensor>& values, i64 step, const ByLayer<double>& units)
+    : State(state_of_pieces(converted<std::vector<DeviceArray>>(values, one_piece), step)) {
+  for (const auto& [layer, named] : units) {
+    for (const auto& [name, unit] : named) {
+      if (!values.contains(layer) || !values.at(layer).contains(name) ||
+          !std::holds_alternative<Tensor<i32>>(values.at(layer).at(name))) {
+        fail("there is a unit for ", layer, " ", name, ", which is no int32 array of the state");
+      }
+      if (!(unit > 0 && std::isfinite(unit)))
+        fail("the unit of ", layer, " ", name, " must be positive and finite, not ", unit);
+      content_->units[layer][name] = unit;
+    }
+  }
+}
 
 State detail::state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step,
-                              State::ByLayer<Bounds> within) {
+                              State::ByLayer<double> units, State::ByLayer<Bounds> within) {
   require_between("a state's step", step, 0, i64{1} << 32);
   const auto numbered = [](const std::vector<DeviceArray>& arrays) {
     Pieces by_row;
@@ -97,6 +110,7 @@ State detail::state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pi
   };
   auto content = std::make_shared<StateContent>();
   content->step = step;
+  content->units = std::move(units);
   content->within = std::move(within);
   content->pieces = converted<Pieces>(pieces, numbered);
   return State(std::move(content));
@@ -111,6 +125,8 @@ State::ByLayer<Shape> State::shapes() const {
 State::ByLayer<std::string> State::dtypes() const {
   return converted<std::string>(content_->pieces, dtype_of);
 }
+
+const State::ByLayer<double>& State::units() const { return content_->units; }
 
 const State::ByLayer<AnyTensor>& State::values() const {
   const std::lock_guard lock(content_->mutex);
@@ -151,18 +167,25 @@ Fields detail::to_fields(const State& state) {
       std::visit([&](const auto& tensor) { field = tensor; }, array.second);
     }
   }
+  for (const auto& [layer, units] : state.units()) {
+    fields.groups[layer].groups["units"].values.insert(units.begin(), units.end());
+  }
   return fields;
 }
 
 State detail::state_from(const Fields& fields) {
   State::ByLayer<AnyTensor> values;
+  State::ByLayer<double> units;
   for (const auto& [layer, group] : fields.groups) {
     for (const auto& [name, value] : group.values) {
       const auto* levels = std::get_if<Tensor<i32>>(&value);
       values[layer][name] = levels != nullptr ? AnyTensor(*levels) : group.get<Tensor<float>>(name);
     }
+    if (!group.groups.contains("units")) continue;
+    for (const auto& unit : group.group("units").values)
+      units[layer][unit.first] = group.group("units").get<double>(unit.first);
   }
-  return State(values, fields.integer("step"));
+  return State(values, fields.integer("step"), units);
 }
 
 void State::save(const std::filesystem::path& path) const {

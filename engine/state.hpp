@@ -25,12 +25,17 @@ class State {
   using ByLayer = std::map<std::string, std::map<std::string, T>>;
 
   /// Of float32, or of int32 where a layer counts in integers. `step` is how many steps lie behind,
-  /// which numbers the `Philox` streams of those to come.
-  explicit State(const ByLayer<AnyTensor>& values, std::int64_t step = 0);
+  /// which numbers the `Philox` streams of those to come. `units` is what one level of an int32
+  /// array stands for. Without it, that is the unit of the design that is given the state, at 16
+  /// state bits if it chooses none.
+  explicit State(const ByLayer<AnyTensor>& values, std::int64_t step = 0,
+                 const ByLayer<double>& units = {});
 
   std::int64_t step() const;
   ByLayer<Shape> shapes() const;
   ByLayer<std::string> dtypes() const;
+  /// A run converts the arrays that are not in its own.
+  const ByLayer<double>& units() const;
   /// In host memory.
   const ByLayer<AnyTensor>& values() const;
 
@@ -50,7 +55,7 @@ namespace detail {
 /// From the consecutive pieces that the chunks of a run left, which are known to be `within` its
 /// bounds.
 State state_of_pieces(const State::ByLayer<std::vector<DeviceArray>>& pieces, i64 step,
-                      State::ByLayer<Bounds> within = {});
+                      State::ByLayer<double> units = {}, State::ByLayer<Bounds> within = {});
 /// There are bounds for each array. A state that is known to be within them stays on its device.
 void require_within(const State& state, const State::ByLayer<Bounds>& bounds);
 /// Still on its device, if a chunk left exactly these rows. None if it has no such array.

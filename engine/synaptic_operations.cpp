@@ -125,13 +125,13 @@ std::map<std::string, Tensor<i64>> synaptic_operations(const Simulator& simulato
   const Network& network = simulator.network();
   if (!network.has_state()) fail("the network has no neurons, and so no spikes");
   require_batch("the inputs", inputs, network);
-  require_spikes("the inputs", inputs, simulator.input_spikes());
   const i64 samples = inputs.shape()[0];
   const i64 steps = inputs.shape()[1];
   require_sample_range(options.first_sample, samples);
   const Tensor<i64> durations =
       options.durations.value_or(Tensor({samples}, std::vector(samples, steps)));
   require_durations(durations, inputs.shape());
+  require_spikes("the inputs", inputs, simulator.input_spikes(), durations.data());
   std::vector<Synapses> layers =
       synapses_of(network, inputs.are_spike_trains() ? 1 : simulator.input_spikes(), samples);
 
@@ -152,6 +152,7 @@ std::map<std::string, Tensor<i64>> synaptic_operations(const Simulator& simulato
         inputs.are_spike_trains()
             ? Inputs(Streams({std::get<Tensor<u64>>(all).rows(first, lasting.size())}, steps))
             : Inputs(std::get<Tensor<float>>(all).rows(first, lasting.size()));
+    if (options.durations) run.durations = lasting;
     run.first_sample = options.first_sample + first;
     if (options.progress)
       run.progress = [&options, first](i64 done) { options.progress(first + done); };

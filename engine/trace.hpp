@@ -42,7 +42,7 @@ class Trace {
   /// The network in that design, with those ranges.
   Simulator simulator(const std::string& device = "auto") const;
 
-  /// As the run was given them.
+  /// As the run was given them, but the state is in the units of the design.
   Inputs inputs() const;
   std::optional<Tensor<std::int64_t>> labels() const;
   std::optional<Tensor<std::int64_t>> durations() const;

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "bitspike/engine/trace_difference.hpp"
+#include "bitspike/engine/trace_file.hpp"
 
 namespace bitspike {
 
@@ -56,7 +57,10 @@ void assert_replays(const std::filesystem::path& path, const std::string& device
 }
 
 void assert_replays(const std::filesystem::path& path, const Simulator& simulator) {
-  require_ok(path, rerun(Trace(path), simulator));
+  const Trace trace(path);
+  require_ok(path, rerun(trace, simulator));
+  // Only a replay keeps totals by older rules.
+  if (file_of(trace).numerics < numerics_version) assert_replays(path, simulator.device().name());
 }
 
 }  // namespace bitspike

@@ -31,6 +31,7 @@ struct OpenTrace {
   OpenTrace(const TraceFile& file, const h5::Group& root)
       : first_sample(file.first_sample),
         end(first_sample + file.samples),
+        numerics(file.numerics),
         design(root.group("design").read()),
         totals(root.group("totals").read()),
         lost(lost_signal(root)) {
@@ -40,7 +41,11 @@ struct OpenTrace {
     for (const auto& [layer, arithmetic] : build_from(built, design).design.layers) {
       choices.groups[layer] = choices_of(arithmetic);
     }
-    if (root.has("state")) start.groups["state"] = root.group("state").read();
+    if (root.has("state")) {
+      start.groups["state"] = root.group("state").read();
+      // Its units are those of the design, and format 1 leaves them out.
+      for (auto& [layer, own] : start.groups["state"].groups) own.groups.clear();
+    }
     for (const char* name : {"inputs", "labels", "durations"}) {
       if (root.has(name)) add({name, root.dataset(name)});
     }
@@ -69,7 +74,7 @@ struct OpenTrace {
     return end == first_sample ? "none" : text(first_sample, " to ", end - 1);
   }
 
-  i64 first_sample, end;
+  i64 first_sample, end, numerics;
   Fields network, design, totals, choices, start;
   std::optional<std::pair<std::string, std::string>> lost;
   std::vector<std::string> layers;
@@ -106,7 +111,9 @@ class Comparison {
              other->dataset.attributes());
       signals += own.signal.empty() ? 0 : 1;
     }
-    if (!found && notes_.empty()) note("the totals", a_.totals, b_.totals);
+    // Each version of the numerics has its own rules for the totals of the same signals.
+    if (!found && notes_.empty() && a_.numerics == b_.numerics)
+      note("the totals", a_.totals, b_.totals);
 
     const std::string counts = text(" (samples: ", samples_, ", signals: ", signals, ")");
     if (!found && notes_.empty()) return {true, "the same bits in both traces" + counts};

@@ -42,6 +42,7 @@ TraceFile::TraceFile(const std::filesystem::path& given)
     first_sample = header.integer("first_sample");
     samples = root.dataset("inputs").shape()[0];
     require_sample_range(first_sample, samples);
+    numerics = header.integer("numerics_version");
     device = header.word("device");
     return recordings_in(root);
   });

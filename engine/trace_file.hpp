@@ -25,7 +25,7 @@ class TraceFile {
   void require_unchanged() const;
 
   std::string name;  ///< the path as it was given
-  i64 first_sample = 0, samples = 0;
+  i64 first_sample = 0, samples = 0, numerics = 0;
   std::string device;
   std::vector<Recording> signals;
 

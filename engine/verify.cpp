@@ -7,6 +7,7 @@
 #include "bitspike/engine/lower.hpp"
 #include "bitspike/engine/run_checks.hpp"
 #include "bitspike/engine/scorer.hpp"
+#include "bitspike/engine/state_sites.hpp"
 #include "bitspike/engine/trace_difference.hpp"
 #include "bitspike/engine/trace_file.hpp"
 #include "bitspike/engine/trace_writer.hpp"
@@ -45,12 +46,12 @@ class Replay {
           last ? outputs_shape(program, shape_) : batch_shape(program, probe, samples_, steps));
     }
     if (root.has("state")) {
-      state_ = state_from(root.group("state").read());
-      require_state(*state_, shape_, program);
+      state_ = adopted_state(state_from(root.group("state").read()), shape_, program);
     }
     const auto durations = for_each_sample(root, "durations", samples_);
     if (durations) require_durations(*durations, shape_, program);
-    scorer_.emplace(program, steps, for_each_sample(root, "labels", samples_), durations);
+    scorer_.emplace(program, steps, for_each_sample(root, "labels", samples_), durations,
+                    root.attributes().integer("numerics_version"));
   }
 
   Verification run(const std::function<void(i64, i64)>& progress) {
@@ -66,7 +67,7 @@ class Replay {
     const Plan plan = executor_.plan(probes_, train_steps_.has_value());
     const i64 rows = ceil_div(
         i64{1} << 24, std::max<i64>(element_count(without_leading_axis(inputs_.shape())), 1));
-    const Start start{first_sample_, state_ ? &*state_ : nullptr};
+    const Start start{first_sample_, state_ ? &*state_ : nullptr, 0, scorer_->durations_from(0)};
     const auto refuted = [](const ArgumentError& error) {
       return Verification{false, text("the inputs cannot have given this trace: ", error.what())};
     };
@@ -77,7 +78,8 @@ class Replay {
       };
       const auto take = [&](Block& block) { compare_block(block, first); };
       try {
-        require_spikes("they", inputs, design_.find<i64>("input_spikes"));
+        require_spikes("they", inputs, design_.find<i64>("input_spikes"),
+                       scorer_->durations_from(first));
       } catch (const ArgumentError& error) {
         return refuted(error);
       }

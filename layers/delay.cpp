@@ -39,7 +39,12 @@ Value DelayLayer::lower(Lowering& lowering, const Value& input) const {
   StateArray pending{"pending", with_leading_axis(longest(), shape), input.number()};
   const auto& spikes = lowering.placement().spikes;
   constexpr double top_level = std::numeric_limits<i32>::max();
-  if (input.unit) pending.bounds = {-top_level, top_level, true};
+  if (input.unit) {
+    const auto& reader = lowering.placement().next_inputs;
+    pending.bounds = {-top_level, top_level, true};
+    pending.unit = input.unit;
+    pending.raw_unit = *input.unit * (reader ? reader->raw_level : 1);
+  }
   if (spikes || input.non_negative) pending.bounds.low = 0;
   if (spikes && spikes->divisor == 1 && !input.unit)
     pending.bounds = Bounds::counts(static_cast<double>(spikes->top));

@@ -2,20 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace bitspike::detail {
 namespace {
-
-/// A smaller gain from the current to the voltage would keep too few bits.
-constexpr double least_gain = 0x1p-6;
-
-double largest_level(i64 bits) { return std::ldexp(1, static_cast<int>(bits) - 1) - 1; }
-
-double largest_gain(const PerNeuron& gain) {
-  const double largest = largest_magnitude(gain);
-  return largest > 0 ? largest : 1;
-}
 
 /// Refuses a value that needs more than `bits` bits.
 PerNeuron levels_of(const char* name, const PerNeuron& values, double unit, i64 bits) {
@@ -29,27 +18,13 @@ PerNeuron levels_of(const char* name, const PerNeuron& values, double unit, i64 
 
 }  // namespace
 
-bool needs_range(const NeuronModel& model, const NeuronFormat& format) {
-  return !format.fraction_bits && largest_magnitude(model.firing.threshold.value_or(0)) == 0;
-}
-
-NeuronFormat with_usual_widths(NeuronFormat format) {
-  format.bits = format.bits.value_or(16);
-  format.coefficient_bits = format.coefficient_bits.value_or(16);
-  validate(format);
-  return format;
-}
-
 void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement) {
   const NeuronFormat* given = neuron_format(placement.arithmetic);
   if (given == nullptr) return;
-  placement.neuron_format = with_usual_widths(*given);
+  placement.neuron_format = chosen_format(model, *given, range);
   placement.voltage_range = range;
-  placement.inputs = LevelRange{neuron_units(model, *placement.neuron_format, range).input, 1};
-}
-
-i32 threshold_level(const NeuronFormat& format) {
-  return i32{1} << format.fraction_bits.value_or(format.bits.value() / 2);
+  const double unit = neuron_units(model, *placement.neuron_format, range).input;
+  placement.inputs = {static_cast<float>(unit), 1, neuron_units(model, *given, range).input / unit};
 }
 
 void apply(const NeuronFormat& format, NeuronKind& kind) {
@@ -59,36 +34,18 @@ void apply(const NeuronFormat& format, NeuronKind& kind) {
   kind.floors = format.rounding == Rounding::Floor ? 1 : 0;
 }
 
-NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
-                         std::optional<float> range) {
-  const double level = 1.0 / threshold_level(format);
-  if (format.fraction_bits) return {static_cast<float>(level), level, level};
-
-  const auto& [dynamics, firing] = model;
-  const double voltage = needs_range(model, format)
-                             ? range.value() / largest_level(format.bits.value())
-                             : largest_magnitude(firing.threshold.value()) * level;
-  const double gain = largest_gain(dynamics.gain);
-  const double current = voltage * std::clamp(gain, least_gain, 1.0) / gain;
-  const double input =
-      dynamics.current_decay ? current / largest_gain(dynamics.current_gain) : voltage / gain;
-  using Limits = std::numeric_limits<float>;
-  if (std::min(input, voltage) < Limits::min() || input > Limits::max()) {
-    fail("one level of its voltage, ", voltage, ", or of its input, ", input,
-         ", does not fit float32");
-  }
-  return {static_cast<float>(input), current, voltage};
-}
-
 void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& format,
                   const NeuronUnits& units, const Shape& shape, Lowering& lowering) {
   const auto& [dynamics, firing] = model;
   auto& resolved = lowering.resolved().values;
   resolved.merge(to_fields(format).values);
-  resolved["input_unit"] = double{units.input};
+  resolved["input_unit"] = units.input;
   resolved["voltage_unit"] = units.voltage;
   if (const auto range = lowering.placement().voltage_range)
     resolved["voltage_range"] = double{*range};
+
+  if (const auto warning = stall_warning(model, format, lowering.placement().voltage_range))
+    lowering.warn(*warning);
 
   std::vector<IntNeuron> neurons(element_count(shape));
   const auto set = [&](const char* name, auto field, const PerNeuron& levels) {

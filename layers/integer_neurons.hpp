@@ -2,29 +2,13 @@
 #pragma once
 
 #include "bitspike/layers/lowering.hpp"
-#include "bitspike/layers/neuron_model.hpp"
+#include "bitspike/layers/neuron_widths.hpp"
 
 namespace bitspike::detail {
-
-/// What one level of each quantity stands for.
-struct NeuronUnits {
-  float input;
-  double current, voltage;
-};
-
-/// Whether neither the format nor a threshold gives the voltage its scale.
-bool needs_range(const NeuronModel& model, const NeuronFormat& format);
 
 /// Fills in the format, the range and the input levels of a layer of neurons.
 void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement);
 
-NeuronFormat with_usual_widths(NeuronFormat format);
-
-NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
-                         std::optional<float> range);
-
-/// The level of the largest threshold.
-i32 threshold_level(const NeuronFormat& format);
 void apply(const NeuronFormat& format, NeuronKind& kind);
 
 /// Gives `step` its parameters and its tally, and notes them in the resolved design.

@@ -78,17 +78,26 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   } else {
     step.parameters = real_neurons(model_, input.shape);
   }
-  const int output = lowering.emit_neurons(step, input, v_initial);
+  const int output = lowering.emit_neurons(step, input);
+  if (largest_magnitude(v_initial) > 0)
+    lowering.state_array("voltage").initial = each_value(v_initial, input.shape);
 
   for (const auto signal : {Neurons::Signal::current, Neurons::Signal::voltage}) {
     const bool current = signal == Neurons::Signal::current;
     if (current && !dynamics().current_decay) continue;
+    const char* name = current ? "current" : "voltage";
     Neurons again = step;
     again.signal = signal;
     again.tally.reset();
     Value value{lowering.emit_observer(again, {input.id}, output), input.shape};
-    if (units) value.unit = current ? units->current : units->voltage;
-    lowering.offer(lowering.probe(current ? "current" : "voltage", value));
+    if (units) {
+      const NeuronUnits raw =
+          neuron_units(model_, *neuron_format(placement.arithmetic), placement.voltage_range);
+      StateArray& array = lowering.state_array(name);
+      array.unit = value.unit = current ? units->current : units->voltage;
+      array.raw_unit = current ? raw.current : raw.voltage;
+    }
+    lowering.offer(lowering.probe(name, value));
     lowering.offer_for_range(value);
   }
   return {output, input.shape, {}, firing().threshold.has_value()};

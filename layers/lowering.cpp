@@ -54,21 +54,26 @@ int Lowering::emit_with_state(Step step, std::vector<int> operands,
   return value;
 }
 
-int Lowering::emit_neurons(const Neurons& step, const Value& input, const PerNeuron& v_initial) {
+int Lowering::emit_neurons(const Neurons& step, const Value& input) {
   const double half = std::ldexp(0.5, step.kind.bits);
   const Bounds levels = input.unit ? Bounds{-half, half - 1, true} : Bounds{};
   const Bounds spikes = step.kind.max_spikes > 0 ? Bounds::counts(step.kind.max_spikes) : Bounds{};
   const Bounds wait = Bounds::counts(longest_refractory_of(step));
-  StateArray all[] = {{"voltage", input.shape, input.number(), true, Neurons::voltage, levels},
-                      {"current", input.shape, input.number(), true, Neurons::current, levels},
-                      {"output", input.shape, Number::real, true, Neurons::output, spikes},
-                      {"refractory", input.shape, Number::level, true, Neurons::wait, wait}};
-  if (largest_magnitude(v_initial) > 0) all[0].initial = each_value(v_initial, input.shape);
+  const StateArray all[] = {
+      {"voltage", input.shape, input.number(), true, Neurons::voltage, levels},
+      {"current", input.shape, input.number(), true, Neurons::current, levels},
+      {"output", input.shape, Number::real, true, Neurons::output, spikes},
+      {"refractory", input.shape, Number::level, true, Neurons::wait, wait}};
   const std::vector<i64> bytes = state_bytes(step);
   std::vector<StateArray> arrays;
   std::ranges::copy_if(all, std::back_inserter(arrays),
                        [&](const StateArray& array) { return bytes[array.slot] > 0; });
   return emit_with_state(step, {input.id}, arrays);
+}
+
+StateArray& Lowering::state_array(const std::string& name) {
+  return *std::find_if(program_.state_sites.rbegin(), program_.state_sites.rend(),
+                       [&](const StateSite& site) { return site.name == name; });
 }
 
 int Lowering::emit_observer(Step step, std::vector<int> operands, int state) {

@@ -4,7 +4,6 @@
 
 #include "bitspike/layers/design.hpp"
 #include "bitspike/layers/layer.hpp"
-#include "bitspike/layers/per_neuron.hpp"
 #include "bitspike/layers/program.hpp"
 
 namespace bitspike::detail {
@@ -27,6 +26,8 @@ std::vector<Shape> shapes_of(const std::vector<Value>& values);
 struct LevelRange {
   float range;
   i32 top;
+  /// How many of these levels a raw integer stands for, in a state that has no units.
+  double raw_level = 1;
 
   double unit() const { return double{range} / top; }
 };
@@ -77,8 +78,9 @@ class Lowering {
 
   /// The same for a step with state, which shows as these arrays of the layer's.
   int emit_with_state(Step step, std::vector<int> operands, const std::vector<StateArray>& arrays);
-  /// `v_initial` is in levels if the input is.
-  int emit_neurons(const Neurons& step, const Value& input, const PerNeuron& v_initial = 0);
+  int emit_neurons(const Neurons& step, const Value& input);
+  /// One of those that this layer has emitted.
+  StateArray& state_array(const std::string& name);
   /// A step that starts from the state of the value `state`, and does not advance it.
   int emit_observer(Step step, std::vector<int> operands, int state);
 

@@ -63,6 +63,8 @@ struct StateArray {
   Bounds bounds = {};
   /// Its values before the first step, in the order of its axes. None for zeros.
   std::optional<Tensor<double>> initial = {};
+  /// Of levels: what one stands for, and what one does in a state that has no units.
+  std::optional<double> unit = {}, raw_unit = {};
 };
 
 /// The same, with the value whose instruction advances it.

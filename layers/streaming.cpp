@@ -104,7 +104,7 @@ void require_streams(const Layer& layer, Stage stage) {
 }
 
 NeuronFormat counter_adder_format(const Arithmetic& arithmetic) {
-  return with_usual_widths(*neuron_format(arithmetic));
+  return chosen_format(streamed_cycles(arithmetic), *neuron_format(arithmetic));
 }
 
 Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input) {

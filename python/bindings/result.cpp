@@ -6,11 +6,13 @@ namespace bitspike::bindings {
 
 void bind_result(py::module_& module) {
   py::class_<State>(module, "State")
-      .def(py::init<const State::ByLayer<AnyTensor>&, std::int64_t>())
+      .def(
+          py::init<const State::ByLayer<AnyTensor>&, std::int64_t, const State::ByLayer<double>&>())
       .def_static("load", &State::load, WithoutGil())
       .def("save", &State::save, WithoutGil())
       .def("values", &State::values, WithoutGil())
       .def_property_readonly("step", &State::step)
+      .def_property_readonly("units", &State::units)
       .def_property_readonly("shapes", &State::shapes);
   py::class_<Signal>(module, "Signal")
       .def_readonly("values", &Signal::values)

@@ -50,7 +50,7 @@ class PerSample(NamedTuple):
                 layer: {name: array[batch.rows] for name, array in own.items()}
                 for layer, own in state.items()
             }
-            state = State(arrays, state.step)
+            state = State(arrays, state.step, state.units)
         return PerSample(
             batch.labels if self.labels is None else self.labels[batch.rows],
             None if self.durations is None else self.durations[batch.rows],

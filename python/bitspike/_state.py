@@ -1,8 +1,8 @@
 """Where a batch of sequences has got to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from . import _arguments, _core
 
 Arrays = dict[str, NDArray[Any]]
+_T = TypeVar("_T")
+
+
+class _LayerArrays(Arrays):
+    """One layer's arrays, which keep their units in a state that is made of them."""
+
+    units: dict[str, float]
 
 
 class State(Mapping[str, Arrays]):
@@ -17,7 +24,11 @@ class State(Mapping[str, Arrays]):
 
     It is immutable. A run that starts from it returns a new one, which stays on the device until
     it is read. ``step`` is how many steps lie behind, and numbers the cycles and streams to come.
-    Arrays are float32, but those of integer neurons are raw int32, and must be given as such.
+
+    Arrays are float32, or int32 levels of ``units[layer][name]``. A run converts those that are not
+    in its own units, so a state can pass from one design to another. What ``state[layer]`` returns
+    keeps its units, edited or not. Other integers without a unit are read in that of the design,
+    at 16 state bits if it gives none.
 
     >>> net = bs.Network([bs.CausalConvLayer([[1, 1, 1]])], input_shape=(1,))
     >>> state = bs.Simulator(net, bs.Float()).run([[[4], [5], [6]]]).state
@@ -25,19 +36,26 @@ class State(Mapping[str, Arrays]):
     (3, array([[[5., 6.]]], dtype=float32))
     """
 
-    def __init__(self, layers: Mapping[str, Mapping[str, ArrayLike]], step: int = 0) -> None:
-        if not isinstance(layers, Mapping) or not all(
-            isinstance(each, Mapping) for each in layers.values()
-        ):
-            raise _arguments.wrong_type("layers", "a dict of dicts of arrays", layers)
-        arrays = {
-            _arguments.word("a layer's name", layer): {
-                _arguments.word("an array's name", name): _state_array(name, values)
-                for name, values in named.items()
+    def __init__(
+        self,
+        layers: Mapping[str, Mapping[str, ArrayLike]],
+        step: int = 0,
+        units: Mapping[str, Mapping[str, float]] | None = None,
+    ) -> None:
+        arrays = _checked("layers", "arrays", layers, _state_array)
+        known = {
+            layer: {
+                name: unit
+                for name, unit in own.units.items()
+                if name in own and arrays[layer][name].dtype == np.int32
             }
-            for layer, named in layers.items()
+            for layer, own in layers.items()
+            if isinstance(own, _LayerArrays)
         }
-        self._native = _core.State(arrays, _arguments.integer("step", step))
+        given = _checked("units", "numbers", {} if units is None else units, _arguments.real)
+        for layer, named in given.items():
+            known[layer] = known.get(layer, {}) | named
+        self._native = _core.State(arrays, _arguments.integer("step", step), known)
 
     @staticmethod
     def load(path: _arguments.PathLike) -> "State":
@@ -53,6 +71,11 @@ class State(Mapping[str, Arrays]):
         """The number of steps since rest."""
         return self._native.step
 
+    @property
+    def units(self) -> dict[str, dict[str, float]]:
+        """What one level stands for, in each int32 array that has a unit."""
+        return self._native.units
+
     @cached_property
     def _on_host(self) -> dict[str, Arrays]:
         layers = self._native.values()
@@ -62,7 +85,9 @@ class State(Mapping[str, Arrays]):
         return layers
 
     def __getitem__(self, layer: str) -> Arrays:
-        return dict(self._on_host[layer])
+        arrays = _LayerArrays(self._on_host[layer])
+        arrays.units = self.units.get(layer, {})
+        return arrays
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._native.shapes)
@@ -75,13 +100,32 @@ class State(Mapping[str, Arrays]):
 
     def _bits(self) -> tuple[Any, ...]:
         arrays = [(each.dtype, each.tobytes()) for own in self.values() for each in own.values()]
-        return self.step, self._native.shapes, arrays
+        return self.step, self._native.shapes, self.units, arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return State, (dict(self), self.step)
+        return State, (self._on_host, self.step, self.units)
 
     def __repr__(self) -> str:
         return f"State(step={self.step}, shapes={self._native.shapes})"
+
+
+def _checked(
+    argument: str,
+    what: str,
+    given: Mapping[str, Mapping[str, Any]],
+    convert: Callable[[str, Any], _T],
+) -> dict[str, dict[str, _T]]:
+    if not isinstance(given, Mapping) or not all(
+        isinstance(each, Mapping) for each in given.values()
+    ):
+        raise _arguments.wrong_type(argument, f"a dict of dicts of {what}", given)
+    return {
+        _arguments.word("a layer's name", layer): {
+            _arguments.word("an array's name", name): convert(name, value)
+            for name, value in named.items()
+        }
+        for layer, named in given.items()
+    }
 
 
 def _state_array(name: str, values: ArrayLike) -> NDArray[Any]:
@@ -97,7 +141,7 @@ def joined_state(pieces: list[State]) -> State:
         layer: {name: np.concatenate([each[layer][name] for each in pieces]) for name in own}
         for layer, own in pieces[0].items()
     }
-    return State(arrays, pieces[0].step)
+    return State(arrays, pieces[0].step, pieces[0].units)
 
 
 def wrapped_state(native: _core.State) -> State:

@@ -236,10 +236,83 @@ def spike_trains_gpu():
     return Case(bs.Network(layers, (70,), edges=edges), bs.Fixed(8), before, trains, 1, options)
 
 
+def chosen_widths():
+    """Neurons in millivolts and slow ones, with a starting voltage and a state, padded with NaN."""
+    rng = np.random.default_rng(11)
+    layers = {
+        "in": bs.DenseLayer(rng.uniform(0, 3, (5, 4))),
+        "late": bs.DelayLayer(1),
+        "millivolts": bs.LifLayer(0.995, -50, v_leak=-49, v_reset=-60),
+        "on": bs.DenseLayer(rng.uniform(0, 1, (3, 5))),
+        "slow": bs.LifLayer(0.999, gain=0.1, current_decay=0.9, v_initial=0.5, preset="rockpool"),
+        "sum": bs.LifLayer(0.9, None),
+    }
+    steps = rng.uniform(0, 1, (3, 12, 4))
+    padded = 2 * steps
+    padded[0, 4:] = padded[2, 9:] = np.nan
+    options = {"labels": [0, 1, 2], "durations": [4, 12, 9]}
+    return Case(bs.Network(layers, (4,)), bs.Fixed(8), steps, padded, options=options)
+
+
+def long_streaming():
+    rng = np.random.default_rng(12)
+    layers = [bs.DenseLayer(rng.normal(size=(2, 3))), bs.DenseLayer(rng.normal(size=(2, 2)))]
+    inputs = rng.normal(size=(1, 3))
+    return bs.Network(layers, (3,)), bs.Stochastic(600, streaming=True), inputs, inputs
+
+
+def nan_samples():
+    inputs = np.array([[1, 0], [np.nan, 0], [0, 1]])
+    network = bs.Network([bs.DenseLayer(np.eye(2))], (2,))
+    return Case(network, bs.Float(), inputs[:1], inputs, options={"labels": [0, 0, 0]})
+
+
+# Those named released_* were written by release 0.1.0, in format 1 and with its defaults.
+def released_stochastic():
+    own = {"conv2": bs.Stochastic(48, adder="or"), "dense1": bs.Stochastic(64, adder="apc")}
+    return every_option(bs.Stochastic(100, layers=own))
+
+
+def released_geo():
+    network = bs.Network([bs.DenseLayer([[0.503, 0.1], [-0.7, 0.99]])], (2,))
+    inputs = np.array([[0.99, 0], [-0.99, 0], [0.3, -1]])
+    return network, bs.Stochastic.geo(64), inputs, inputs
+
+
+def released_streaming():
+    return long_streaming()
+
+
+def released_spiking():
+    return spiking(bs.Stochastic(12))
+
+
+def released_millivolts():
+    layers = {
+        "in": bs.DenseLayer([[3], [-4]]),
+        "late": bs.DelayLayer(1),
+        "lif": bs.LifLayer(0.995, -50, v_leak=-49, v_reset=-60, current_decay=0.5),
+    }
+    steps = np.ones((1, 6, 1))
+    return Case(bs.Network(layers, (1,)), bs.Fixed(8), steps, steps, 1)
+
+
+def released_padding():
+    steps = np.full((2, 20, 1), 5.0)
+    steps[:, :2] = 0.001
+    network = bs.Network([bs.DenseLayer([[200]]), bs.LifLayer(0.9, v_leak=0.5)], (1,))
+    return Case(network, bs.Fixed(8), np.ones((2, 1, 1)), steps, options={"durations": [2, 3]})
+
+
+def released_nan():
+    return nan_samples()
+
+
 CASES = {
     case.__name__: case
     for case in (
         adders,
+        chosen_widths,
         demo_gpu,
         faults,
         fixed,
@@ -249,7 +322,16 @@ CASES = {
         float_layers,
         generators,
         given_streams_gpu,
+        long_streaming,
+        nan_samples,
         presets,
+        released_geo,
+        released_millivolts,
+        released_nan,
+        released_padding,
+        released_spiking,
+        released_stochastic,
+        released_streaming,
         sequences,
         spike_trains_gpu,
         spiking_fixed,

@@ -76,11 +76,67 @@ class RealNeurons(Neurons):
         return self.voltage
 
 
+def bits_for(ratio):
+    return math.ceil(math.log2(ratio))
+
+
+def magnitudes(values):
+    """Those that are not zero."""
+    values = np.abs(np.float64(values)).ravel()
+    return values[values > 0]
+
+
+def least_swing(layer, voltage_range):
+    if voltage_range:
+        return voltage_range
+    threshold = np.float64(given(layer.threshold, 0))
+    swings = magnitudes(threshold - np.float64(layer.v_reset))
+    return min(swings, default=min(magnitudes(threshold), default=1))
+
+
+def with_widths(layer, design, voltage_range):
+    """The design, with what it leaves open chosen by the rules of docs/arithmetic.md."""
+    if design.state_bits is not None:
+        return replace(design, coefficient_bits=given(design.coefficient_bits, 16))
+    swing = least_swing(layer, voltage_range)
+    voltages = [given(layer.threshold, 0), layer.v_reset, layer.v_leak, layer.v_initial, swing]
+    voltages.append(np.maximum(given(layer.v_floor, 0), 0))
+    largest = max(float(np.abs(each).max()) for each in voltages)
+    gains, leak = magnitudes(layer.gain), np.ravel(1 - np.float64(layer.decay))
+    gain = max(gains, default=1)
+    memory = max(1 / each if each else 4096 for each in leak)
+    coefficients, spread, fine, headroom = [*magnitudes(leak), *gains / gain], 1, 16, 16
+    if layer.current_decay is not None:
+        held, current_leak = np.clip(gain, 2**-6, 1), np.ravel(1 - np.float64(layer.current_decay))
+        memory *= max(1, held * max(1 / each if each else 4096 for each in current_leak))
+        first = magnitudes(layer.current_gain)
+        coefficients += [*magnitudes(current_leak), *gains / gain * held, *first / first.max()]
+        spread = gain / min(gains, default=1)
+        headroom = max(16, max(2, spread / 8) / held)
+        fine += bits_for(max(leak.max() / gain, 1))
+    if design.state_fraction_bits is not None:
+        level = design.state_fraction_bits
+        unit = 2.0**-level
+        coefficients = [*magnitudes(leak), *gains]
+        if layer.current_decay is not None:
+            coefficients += [*magnitudes(current_leak), *first]
+    else:
+        level = max(min(bits_for(256 * memory), 24), fine if voltage_range else 0)
+        level = max(min(level, 31 - bits_for(headroom * largest / swing)), 0)
+        level = given(design.state_swing_bits, level)
+        design, unit = replace(design, state_swing_bits=level), swing / 2**level
+    bits = min(max(1 + bits_for(128 * spread * largest / unit), 16, level + 2), 32)
+    exact = min(bits_for(1024 / min([1, *coefficients])), 30 - bits_for(max([1, *coefficients])))
+    coefficient_bits = given(design.coefficient_bits, min(max(exact, 16), 24))
+    return replace(design, state_bits=bits, coefficient_bits=coefficient_bits)
+
+
 class IntegerNeurons(Neurons):
     zero = np.int64(0)
 
     def __init__(self, layer, design, voltage_range):
         super().__init__(layer)
+        design = with_widths(layer, design, voltage_range)
         self.design, self.top = design, 2 ** (design.state_bits - 1) - 1
         gain, first_gain = (
             float(np.abs(given(g, 1)).max()) for g in (layer.gain, layer.current_gain)
@@ -88,7 +144,9 @@ class IntegerNeurons(Neurons):
         if design.state_fraction_bits is not None:
             self.unit = self.current_unit = self.input_unit = 2.0**-design.state_fraction_bits
         else:
-            if voltage_range:
+            if design.state_swing_bits is not None:
+                self.unit = least_swing(layer, voltage_range) / 2**design.state_swing_bits
+            elif voltage_range:
                 self.unit = voltage_range / self.top
             else:
                 self.unit = float(np.abs(layer.threshold).max()) / 2 ** (design.state_bits // 2)
@@ -97,7 +155,10 @@ class IntegerNeurons(Neurons):
             self.input_unit = float(
                 F(self.unit / gain if plain else self.current_unit / first_gain)
             )
-        self.threshold = np.maximum(self.level(given(layer.threshold, 0)), 1)
+        threshold = given(layer.threshold, 0)
+        self.threshold = self.level(
+            np.where(threshold > 0, np.maximum(threshold, self.unit), threshold)
+        )
         self.v_reset, self.voltage = self.level(layer.v_reset), self.level(layer.v_initial)
         self.floor = self.level(given(layer.v_floor, -self.unit * 2**40))
 
@@ -257,13 +318,13 @@ class Model:
         return {key: np.stack([each[key] for each in steps], axis=1) for key in steps[0]}
 
 
-def counter_adder(levels, threshold, one_sided):
+def counter_adder(levels, width, one_sided):
     """Cycles are the first axis."""
-    total, bits = 0, []
+    total, bits, threshold, half = 0, [], 2 ** (width // 2), 2 ** (width - 1)
     for level in levels:
-        total = np.clip(total + level, -(2**15), 2**15 - 1)
+        total = np.clip(total + level, -half, half - 1)
         bits.append((total >= threshold) * 1 - (total <= -threshold) * (not one_sided))
-        total = np.maximum(total - bits[-1] * threshold, -(2**14) if one_sided else -(2**15))
+        total = np.maximum(total - bits[-1] * threshold, -half // 2 if one_sided else -half)
     return np.stack(bits)
 
 
@@ -276,7 +337,7 @@ def run_streaming(network, design, ranges, x, first_sample=0):
     x = np.array(
         [[cycle_bits(v, design.inputs, length, 1, n, t) for n, v in samples] for t in range(length)]
     )
-    outputs = {}
+    outputs, width = {}, given(design.state_bits, min(max(2 * bits_for(length), 16), 28))
     for node, (name, layer) in enumerate(zip(names, layers, strict=True)):
         if name in ranges:
             after = next((at for at in range(node + 1, len(names)) if names[at] in ranges), None)
@@ -290,11 +351,11 @@ def run_streaming(network, design, ranges, x, first_sample=0):
                 taps = math.prod(layer.kernel) if isinstance(layer, bs.AvgPoolLayer) else 1
                 sums = [pooled_sums(layer, each) for each in x]
                 scales, bias = np.full(x.shape[2], 1 / taps), np.zeros(x.shape[2], F)
-            unit = after and ranges[names[after]] / 256
+            unit = after and ranges[names[after]] / 2 ** (width // 2)
             x = np.stack([scaled(each, ranges[name] * scales, bias, unit) for each in sums])
             if after:
                 rectified = any(isinstance(each, bs.ReluLayer) for each in layers[node:after])
-                x = counter_adder(x, 256, rectified)
+                x = counter_adder(x, width, rectified)
         elif isinstance(layer, bs.MaxPoolLayer):
             largest = np.stack([unweighted(layer, each) for each in x.cumsum(axis=0)])
             x = np.diff(largest, axis=0, prepend=0)

@@ -72,4 +72,4 @@ def test_a_record_shows_types_and_shapes():
         "Record(voltage=int32(2, 500, 3), spikes=Streams(2, 3) of length 500, "
         "output=float32(2, 500, 3))"
     )
-    assert cells(record)[0] == ["voltage", "int32(2, 500, 3)", f"{1 / 256:.4g}"]
+    assert cells(record)[0] == ["voltage", "int32(2, 500, 3)", f"{2**-20:.4g}"]

@@ -65,8 +65,8 @@ def test_the_extremes_within_reach_give_the_same_bits_everywhere(design, device)
 def test_the_state_of_a_wider_design_is_taken_only_if_it_fits(device):
     narrow, wide = simulator(FIXED, device), simulator(bs.Fixed(state_bits=24), device)
     assert narrow.run(SPIKES, state=wide.run(0 * SPIKES).state).state.step == 10
-    with pytest.raises(ValueError, match="from -512 to 511"):
-        narrow.run(SPIKES, state=wide.run(-SPIKES).state)
+    with pytest.raises(ValueError, match=r"from -16 to 15\.96"):
+        narrow.run(SPIKES, state=wide.run(-10 * SPIKES).state)
 
 
 def test_nothing_negative_waits_behind_a_relu():

@@ -26,7 +26,7 @@ def test_time_constants_approach_the_exact_solutions():
     dt, t = 1e-5, 1e-5 * np.arange(1, 2001)
     make, ones = bs.LifLayer.from_time_constants, np.ones(2000)
     np.testing.assert_allclose(voltages(make(dt, None, None, r=3), ones), 3 * t, rtol=1e-4)
-    leaky = make(dt, 5e-3, None, r=2, v_leak=-0.5)
+    leaky = make(dt, 5e-3, None, r=2, v_leak=-0.5, v_initial=0)
     np.testing.assert_allclose(voltages(leaky, ones), 1.5 * (1 - np.exp(-t / 5e-3)), atol=1e-3)
     second_order = 3 * (1 - (5 * np.exp(-t / 5e-3) - 2 * np.exp(-t / 2e-3)) / 3)
     current_based = make(dt, 5e-3, None, r=2, tau_syn=2e-3, w_in=1.5)
@@ -98,13 +98,13 @@ def test_an_overflowing_voltage_saturates_and_is_counted(design, device):
         result = drive(bs.LifLayer(reset="subtract"), np.full(10, strength), design, device)
         assert result.outputs.all()
         assert result.records["lif1"].voltage.min() > 0
-        assert result.records["lif1"].voltage.max() == 2**15 - 1 - 256
+        assert result.records["lif1"].voltage.max() == 2**27 - 1 - 2**20
         assert result.overflows == {"lif1": 9 if strength == 100 else 10}
 
 
 def test_wrapping_is_an_option(device):
     result = drive(bs.LifLayer(), [129], bs.Fixed(state_overflow="wrap"), device)
-    assert (result.records["lif1"].voltage, result.overflows) == (-127 * 256, {"lif1": 1})
+    assert (result.records["lif1"].voltage, result.overflows) == (-127 * 2**20, {"lif1": 1})
 
 
 def test_nan_cannot_enter_an_integer_neuron(device):
@@ -116,7 +116,7 @@ def test_an_integer_integrator_takes_its_range_from_calibration():
     layer, ramp = bs.LifLayer(threshold=None), np.ones(100)
     found = drive(layer, ramp, bs.Fixed(), calibration=ramp.reshape(1, 100, 1))
     np.testing.assert_allclose(found.outputs.ravel(), np.arange(1, 101), rtol=2e-3)
-    assert drive(layer, ramp, bs.Fixed(), ranges={"lif1": 50}).outputs.max() == 50
+    assert drive(layer, ramp, bs.Fixed(state_bits=16), ranges={"lif1": 50}).outputs.max() == 50
 
 
 @pytest.mark.parametrize("r", [1e-4, 1, 1e7])
@@ -216,4 +216,4 @@ def test_bad_time_constants_are_refused(arguments, message):
 
 def test_a_constant_that_the_state_cannot_hold_is_refused():
     with pytest.raises(ValueError, match=r"'lif1': v_reset must be within 127.996 of zero"):
-        drive(bs.LifLayer(v_reset=-200), [0], bs.Fixed())
+        drive(bs.LifLayer(v_reset=-200), [0], bs.Fixed(state_bits=16))

@@ -40,7 +40,7 @@ def test_a_summary_reads_no_signal(command, result):
     assert set(lines) >= {
         "run.h5: a trace",
         f"written by bitspike {bs.__version__}",
-        "numerics version 1",
+        "numerics version 2",
         "device cpu:scalar (plain loops, the specification)",
         "holds samples 10 to 15",
         "accuracy 66.67% (4 of 6 correct)",
@@ -132,7 +132,7 @@ def test_compare(command, result):
 @pytest.mark.parametrize("version", ["format_version", "numerics_version"])
 def test_a_newer_version_is_refused_by_name(command, result, version):
     with h5py.File(shutil.copy("run.h5", "new.h5"), "r+") as file:
-        file.attrs[version] = 2
+        file.attrs[version] = 3
     for read in (
         bs.load,
         bs.verify,
@@ -140,7 +140,7 @@ def test_a_newer_version_is_refused_by_name(command, result, version):
         bs.assert_replays,
         lambda b: bs.compare("run.h5", b),
     ):
-        with pytest.raises(OSError, match=f"new.h5': its {version} is 2.*upgrade bitspike"):
+        with pytest.raises(OSError, match=f"new.h5': its {version} is 3.*upgrade bitspike"):
             read("new.h5")
     status, _, error = command("show new.h5")
-    assert (status, f"its {version} is 2" in error) == (2, True)
+    assert (status, f"its {version} is 3" in error) == (2, True)

@@ -118,13 +118,6 @@ def test_the_state_of_an_image_is_in_the_order_of_its_axes(device, rng):
     assert_same_bits(result.state["delay1"]["pending"], result.records["lif2"].output[:, -2:])
 
 
-def test_a_state_is_refused_under_a_design_with_other_numbers(rng):
-    case = recurrent(rng)
-    state = case.simulator(bs.Float()).run(case.inputs).state
-    with pytest.raises(ValueError, match="lif voltage must be int32, not float32"):
-        case.simulator(bs.Fixed()).run(case.inputs, state=state)
-
-
 @every_design
 def test_spike_trains_and_resident_data_give_the_same_bits(design, device, rng, tmp_path):
     case = recurrent(rng)

@@ -68,7 +68,9 @@ def test_the_same_content_in_another_form_is_found(resume):
     design = bs.Stochastic(8, adder="or", faults=bs.Faults(flip=0, stuck_at_0=0.25))
     resume(problem(designs=[design]))
     faults = bs.Faults(flip=0.0, stuck_at_0=np.float32(0.25), on=["weights", "inputs"])
-    same = bs.Stochastic(np.int64(8), adder=bs.adders.Or(), faults=faults, state_bits=16)
+    same = bs.Stochastic(
+        np.int64(8), adder=bs.adders.Or(), faults=faults, state_overflow="saturate"
+    )
     given = problem(designs=[same], ranges={})
     given["inputs"] = np.asfortranarray(given["inputs"].astype(">f8"))
     given["labels"] = given["labels"].astype(np.uint8)
