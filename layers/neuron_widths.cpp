@@ -53,6 +53,13 @@ double gain_spread(const Dynamics& dynamics) {
   return dynamics.current_decay ? largest_gain(dynamics.gain) / least_nonzero(dynamics.gain, 1) : 1;
 }
 
+/// At a steady state, and at least 1. A calibrated range may be that of the current, beside which
+/// the voltage is so much smaller.
+double current_over_voltage(const Dynamics& dynamics) {
+  if (!dynamics.current_decay) return 1;
+  return std::max(largest_magnitude(leaks(dynamics.decay)) / largest_gain(dynamics.gain), 1.0);
+}
+
 /// The least distance from a reset to its threshold, or the range.
 double least_swing(const NeuronModel& model, std::optional<float> range) {
   if (range) return *range;
@@ -99,18 +106,12 @@ std::map<std::string, PerNeuron> coefficients(const Dynamics& dynamics, const Ne
 i64 chosen_swing_bits(const NeuronModel& model, std::optional<float> range) {
   const Dynamics& dynamics = model.dynamics;
   i64 bits = std::min<i64>(bits_for(256 * drift_in_levels(dynamics, longest_memory)), 24);
-  if (range) {
-    // The range may be that of a current, beside which the voltage is small.
-    const double current_over_voltage =
-        dynamics.current_decay
-            ? largest_magnitude(leaks(dynamics.decay)) / largest_gain(dynamics.gain)
-            : 1;
-    bits = std::max(bits, usual_bits + bits_for(std::max(current_over_voltage, 1.0)));
-  }
+  if (range) bits = std::max(bits, usual_bits + bits_for(current_over_voltage(dynamics)));
   const double swings = largest_voltage(model, range) / least_swing(model, range);
   // A full current adds twice the largest voltage in a step, and an eighth at the least gain.
-  const double for_current =
-      dynamics.current_decay ? std::max(2.0, gain_spread(dynamics) / 8) / held_gain(dynamics) : 0;
+  const double for_current = dynamics.current_decay && !range
+                                 ? std::max(2.0, gain_spread(dynamics) / 8) / held_gain(dynamics)
+                                 : 0;
   const double headroom = std::max(least_headroom, for_current);
   return std::max<i64>(std::min(bits, 31 - bits_for(headroom * swings)), 0);
 }
@@ -194,7 +195,8 @@ std::optional<std::string> stall_warning(const NeuronModel& model, const NeuronF
   const NeuronUnits units = neuron_units(model, format, range);
   const double each_step = format.rounding == Rounding::Floor ? 1 : 0.5;
   const double stray = each_step * drift_in_levels(model.dynamics, 1) * units.voltage;
-  const double swing = least_swing(model, range);
+  const double swing =
+      least_swing(model, range) / (range ? current_over_voltage(model.dynamics) : 1);
   const auto consequence = [](bool is_widest) {
     return text(
         ", so its neurons may stall or invent spikes. ",
@@ -203,8 +205,8 @@ std::optional<std::string> stall_warning(const NeuronModel& model, const NeuronF
   };
   if ((range || model.firing.threshold) && stray > tolerated_error * swing) {
     return text("with ", format.bits.value(), " state bits, rounding can hold a voltage ", stray,
-                " from its value, beside a ", range ? "range" : "swing to the threshold", " of ",
-                swing, consequence(format.bits == 32 && format.swing_bits));
+                " from its value, beside a ", range ? "largest voltage" : "swing to the threshold",
+                " of ", swing, consequence(format.bits == 32 && format.swing_bits));
   }
   const double one = power_of_two(format.coefficient_bits.value());
   for (const auto& [name, values] : coefficients(model.dynamics, units)) {

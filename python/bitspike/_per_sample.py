@@ -43,6 +43,9 @@ class PerSample(NamedTuple):
         """Its rows, and its own labels."""
         if self.labels is not None and batch.labels is not None:
             raise ValueError("the batches bring their own labels, so labels must be None")
+        for name, given in self._asdict().items():
+            if given is not None:
+                batch.require_order(name)
         self.require_rows(batch.rows.stop, more_may_come=True)
         state = self.state
         if state is not None:

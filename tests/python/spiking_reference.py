@@ -112,7 +112,7 @@ def with_widths(layer, design, voltage_range):
         first = magnitudes(layer.current_gain)
         coefficients += [*magnitudes(current_leak), *gains / gain * held, *first / first.max()]
         spread = gain / min(gains, default=1)
-        headroom = max(16, max(2, spread / 8) / held)
+        headroom = 16 if voltage_range else max(16, max(2, spread / 8) / held)
         fine += bits_for(max(leak.max() / gain, 1))
     if design.state_fraction_bits is not None:
         level = design.state_fraction_bits

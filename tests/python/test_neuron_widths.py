@@ -41,7 +41,7 @@ LAYERS = {
     "unlike gains": leaky(0.99, np.geomspace(1e-3, 1, 6)[::-1]),
     "unlike gains and a current": leaky(0.95, np.geomspace(1e-3, 1, 6)[::-1], current_decay=0.5),
     "unlike leaks and a current": leaky(
-        np.array([0.9999, 0.5] * 3)[::-1], 1e-6, current_decay=0.97
+        np.array([0.9999, 0.6] * 3)[::-1], 1e-6, current_decay=0.97
     ),
     "unlike thresholds": leaky(0.99, threshold=np.geomspace(1e-2, 1e2, 6)[::-1]),
     "unlike leaks": leaky(np.array([0, 0.9999, 0.5, 0.999, 0.9, 0.99])),
