@@ -72,7 +72,7 @@ def random_case(seed):
         inputs,
         labels=dice.rng.integers(np.prod(network.output_shape), size=batch),
         durations=dice.rng.integers(steps + 1, size=batch)
-        if network.has_state and dice.chance(0.15)
+        if network.has_state and dice.chance(0.3)
         else None,
         first_sample=dice.pick(0, 0, 5, 2**32 - batch),
     )

@@ -56,7 +56,7 @@ def _without_idle_options(design, network, name, family):
 
 def _integer_options(dice, family, places):
     bits = dice.pick(4, 8, 12, 16, 16, 24, 32)
-    options = {"state_bits": bits} | dice.some(
+    options = {"state_bits": dice.pick(bits, None)} | dice.some(
         0.25,
         state_fraction_bits=dice.between(bits // 4, bits // 2),
         state_overflow="wrap",

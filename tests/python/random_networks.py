@@ -265,6 +265,7 @@ class Builder:
         options = dice.some(
             0.3, gain=each(0.5, 1.5, 0.9), current_decay=each(0, 0.5, 0.7), v_floor=each(-0.5, 0)
         )
+        options |= dice.some(0.2, v_initial=each(-0.25, 0, 0.2))
         if "current_decay" in options:
             options |= dice.some(0.5, current_gain=each(0.5, 1.3))
         if dice.chance(0.75):
@@ -277,7 +278,7 @@ class Builder:
             fires=dice.pick("above", "at"),
             max_spikes=dice.pick(1, 2, 3, 200),
             refractory=each(0, 1, 3),
-            preset=dice.pick("norse", "sinabs", "snntorch", "spikingjelly"),
+            preset=dice.pick("norse", "rockpool", "sinabs", "snntorch", "spikingjelly"),
         )
         if options.get("reset") == "value":
             options["v_reset"] = each(-0.25, 0, 0.1)
