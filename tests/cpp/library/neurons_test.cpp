@@ -1,0 +1,47 @@
+// Starting voltages, units and samples without a number, as a C++ program sees them.
+
+#include <limits>
+
+#include "bitspike/bitspike.hpp"
+#include "support.hpp"
+
+namespace bitspike {
+namespace {
+
+float voltage_after(const LifLayer& neurons, const Design& design, const RunOptions& options = {}) {
+  const Simulator simulator(Network({neurons}, {1}), design, {.device = "cpu"});
+  const State state = simulator.run(Tensor<float>({1, 1, 1}, {0}), options).state.value();
+  const AnyTensor& voltage = state.values().at("lif1").at("voltage");
+  if (state.units().empty()) return std::get<Tensor<float>>(voltage)[0];
+  return static_cast<float>(std::get<Tensor<std::int32_t>>(voltage)[0] *
+                            state.units().at("lif1").at("voltage"));
+}
+
+TEST(NeuronLayers, StartWhereTheyAreToldOrAsTheirPresetDoes) {
+  EXPECT_EQ(voltage_after(LifLayer({.decay = 0.5, .v_initial = 0.5}), Fixed{}), 0.25F);
+  Firing firing = Firing::preset("spikingjelly");
+  firing.v_reset = -0.5;
+  EXPECT_EQ(voltage_after(LifLayer({.decay = 0.5}, firing), Float{}), -0.25F);
+}
+
+TEST(NeuronLayers, TakeAStateInAnyUnit) {
+  const State state({{"lif1", {{"voltage", Tensor<std::int32_t>({1, 1}, {3})}}}}, 0,
+                    {{"lif1", {{"voltage", 0.25}}}});
+  for (const Design& design :
+       {Design(Float{}), Design(Fixed{}), Design(Fixed{.state = {.bits = 24}})}) {
+    EXPECT_EQ(voltage_after(LifLayer(), design, {.state = state}), 0.75F);
+  }
+}
+
+TEST(Predictions, ASampleWithOnlyNanHasNone) {
+  const Simulator simulator(Network({ReluLayer()}, {1}), Float{}, {.device = "cpu"});
+  const Result result =
+      simulator.run(Tensor<float>({2, 1}, {1, std::numeric_limits<float>::quiet_NaN()}),
+                    {.labels = Tensor<std::int64_t>({2}, {0, 0})});
+  EXPECT_EQ(result.predictions()[1], -1);
+  EXPECT_EQ(result.nan_samples(), 1);
+  EXPECT_EQ(result.correct, 1);
+}
+
+}  // namespace
+}  // namespace bitspike
