@@ -14,6 +14,7 @@ import bitspike as bs
 import bitstream_rows
 import cpu_gate_rows
 import float_networks
+import growth_rows
 import operation_rows
 import spiking_rows
 from measure import HEADING
@@ -26,6 +27,8 @@ SECTIONS = {
     "latency": bitstream_rows.latency,
     "scaling": bitstream_rows.scaling,
     "memory": bitstream_rows.memory,
+    "lengths": growth_rows.lengths,
+    "weights": growth_rows.weights,
     "operations": operation_rows.operations,
     "float": float_networks.float_networks,
     "spiking": spiking_rows.spiking,

@@ -72,3 +72,54 @@ def vgg() -> Workload:
     layers += [bs.FlattenLayer(), bs.DenseLayer(weights(10, 256 * 4 * 4))]
     images = rng.standard_normal((256, 3, 32, 32), np.float32)
     return Workload("VGG", bs.Network(layers, (3, 32, 32)), images)
+
+
+def demo() -> Workload:
+    network, images, _ = bs.load_demo()
+    return Workload("The demo", network, images)
+
+
+def normal_weights(*shape: int) -> np.ndarray:
+    values = np.random.default_rng(shape).standard_normal(shape, np.float32)
+    values *= math.sqrt(2 / math.prod(shape[1:]))
+    return values
+
+
+def rectified_conv(filters: int, channels: int, size: int, stride: int = 1) -> list[object]:
+    weights = normal_weights(filters, channels, size, size)
+    return [bs.ConvLayer(weights, stride=stride, pads=size // 2), bs.ReluLayer()]
+
+
+def on_random_images(name: str, layers: list[object], *shape: int) -> Workload:
+    images = np.random.default_rng(5).random(shape, np.float32)
+    return Workload(name, bs.Network(layers, shape[1:]), images)
+
+
+def resnet_layer() -> Workload:
+    return on_random_images("256 × 256 × 3 × 3", rectified_conv(256, 256, 3), 8, 256, 14, 14)
+
+
+def resnet50_layers() -> Workload:
+    """Without its shortcuts, and with random weights."""
+    layers, channels = [*rectified_conv(64, 3, 7, 2), bs.MaxPoolLayer(2)], 64
+    for width, blocks in [(64, 3), (128, 4), (256, 6), (512, 3)]:
+        for block in range(blocks):
+            layers += rectified_conv(width, channels, 1)
+            layers += rectified_conv(width, width, 3, 2 if block == 0 and width > 64 else 1)
+            layers += rectified_conv(channels := 4 * width, width, 1)
+    layers += [bs.MaxPoolLayer(7), bs.FlattenLayer(), bs.DenseLayer(normal_weights(1000, 2048))]
+    return on_random_images("ResNet-50's layers", layers, 1, 3, 224, 224)
+
+
+def vgg16() -> Workload:
+    """With random weights."""
+    layers, channels = [], 3
+    for width, repeats in [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]:
+        for _ in range(repeats):
+            layers += rectified_conv(width, channels, 3)
+            channels = width
+        layers.append(bs.MaxPoolLayer(2))
+    layers.append(bs.FlattenLayer())
+    for neurons, inputs in [(4096, 25_088), (4096, 4096), (1000, 4096)]:
+        layers += [bs.DenseLayer(normal_weights(neurons, inputs)), bs.ReluLayer()]
+    return on_random_images("VGG-16", layers[:-1], 1, 3, 224, 224)

@@ -62,7 +62,7 @@ Source periodic_source(const Generator& generator, i64 length, Use use, int node
 i64 modulo(i64 value, i64 divisor) { return (value % divisor + divisor) % divisor; }
 
 /// Where each seed lies in the period.
-std::vector<i64> seed_places(const Lfsr& lfsr, i64 generators) {
+Tensor<u32> seed_places(const Lfsr& lfsr, i64 generators) {
   const Tensor<i32>& seeds = lfsr.seeds.value();
   if (seeds.size() != generators) {
     fail("its ", generators, " generators take as many seeds, not ", seeds.size());
@@ -70,13 +70,15 @@ std::vector<i64> seed_places(const Lfsr& lfsr, i64 generators) {
   std::vector<i32> place_of(i64{1} << lfsr.bits, -1);
   i32 place = 0;
   for (const u32 state : lfsr_states(lfsr, max_length)) place_of[state] = place++;
-  std::vector<i64> places;
+  std::vector<u32> places;
+  places.reserve(generators);
   for (const i32 seed : seeds) {
-    if (places.emplace_back(place_of[seed]) >= 0) continue;
+    places.push_back(place_of[seed]);
+    if (place_of[seed] >= 0) continue;
     fail("with these taps the period is only ", place, ", and the seed ", seeds[0],
          " never leads to the seed ", seed);
   }
-  return places;
+  return {{generators}, std::move(places)};
 }
 
 }  // namespace
@@ -111,8 +113,8 @@ std::vector<u32> first_numbers(const Source& source) {
   return numbers;
 }
 
-Generate make_generate(const Generator& generator, i64 length, Use use, int node,
-                       const std::vector<i64>& indices, i64 inputs, int rails) {
+GeneratorBank make_bank(const Generator& generator, i64 length, Use use, int node, i64 streams,
+                        i64 inputs) {
   const auto* lfsr = std::get_if<Lfsr>(&generator);
   if (lfsr != nullptr && lfsr->geo_seeds)
     fail("GEO's seeds follow from a layer's shape, so they are only for a design");
@@ -121,29 +123,24 @@ Generate make_generate(const Generator& generator, i64 length, Use use, int node
   const Source source = plain ? make_source(generator, length, use, node)
                               : periodic_source(generator, length, use, node, max_length);
   const i64 period = source.sequence.size();
-  const i64 streams = std::ssize(indices);
-  const i64 generators = sharing.per == Per::Layer   ? 1
-                         : sharing.per == Per::Input ? inputs
-                                                     : streams;
-  const auto places =
-      lfsr != nullptr && lfsr->seeds ? seed_places(*lfsr, generators) : std::vector<i64>();
+  GeneratorBank bank{source, sharing.per == Per::Layer   ? 1
+                             : sharing.per == Per::Input ? inputs
+                                                         : streams};
+  if (period == 0) return bank;
+  bank.first = plain ? 0 : sharing.skip % period;
+  bank.stride = modulo(-sharing.delay, period);
+  if (lfsr != nullptr && lfsr->seeds) bank.places = seed_places(*lfsr, bank.count);
+  if (source.bits > 0) bank.rotation = modulo(sharing.rotation, source.bits);
+  return bank;
+}
 
-  std::vector<u32> starts(streams);
-  std::vector<i32> rotations(sharing.rotation != 0 && source.bits > 0 ? streams : 0);
-  for (i64 i = 0; i < streams; ++i) {
-    const i64 own = indices[i] % generators;
-    const i64 start =
-        (places.empty() ? 0 : places[own]) + (plain ? 0 : sharing.skip) - own * sharing.delay;
-    starts[i] = static_cast<u32>(source.shared() ? modulo(start, period) : own);
-    if (!rotations.empty())
-      rotations[i] = static_cast<i32>(modulo(own * sharing.rotation, source.bits));
-  }
-  const Shape turned{std::ssize(rotations)};
-  return {source,
-          {{streams}, std::move(starts)},
-          {turned, std::move(rotations)},
-          sharing.restart ? 0 : length % period,
-          rails};
+Generate make_generate(const Generator& generator, i64 length, Use use, int node,
+                       const std::vector<i64>& indices, i64 inputs, int rails) {
+  const GeneratorBank bank = make_bank(generator, length, use, node, std::ssize(indices), inputs);
+  Generate step = generate_step(
+      bank, std::ssize(indices), [&](i64 i) { return indices[i]; }, rails);
+  if (!sharing_of(generator).restart) step.advance = length % bank.source.sequence.size();
+  return step;
 }
 
 u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle) {

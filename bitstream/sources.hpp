@@ -30,6 +30,10 @@ Source make_source(const Generator& generator, i64 length, Use use, int node = 0
 /// r[t] of the first generator in the first sample.
 std::vector<u32> first_numbers(const Source& source);
 
+/// For so many streams, with `inputs` of them to each neuron.
+GeneratorBank make_bank(const Generator& generator, i64 length, Use use, int node, i64 streams,
+                        i64 inputs);
+
 /// For streams whose row-major indices are `indices`, with `inputs` of them to each neuron.
 Generate make_generate(const Generator& generator, i64 length, Use use, int node,
                        const std::vector<i64>& indices, i64 inputs, int rails);

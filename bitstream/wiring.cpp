@@ -29,16 +29,25 @@ std::vector<i64> selections(const Gates& gates, const adders::Mux& mux) {
 /// Which of a weight's rails meets an input's on the way to the adder of an output's.
 int weight_rail(int input_rail, int output_rail) { return input_rail ^ output_rail; }
 
+/// For each product, the cycles in which a MUX passes it. Empty without one.
+Tensor<u64> passed_cycles(const Gates& gates, const std::vector<i64>& selected) {
+  if (selected.empty()) return {};
+  const i64 words = words_for(gates.length);
+  std::vector<u64> passed(gates.shape.fan_in() * words);
+  for (i64 cycle = 0; cycle < std::ssize(selected); ++cycle) {
+    passed[selected[cycle] * words + cycle / 64] |= u64{1} << cycle % 64;
+  }
+  return {{gates.shape.fan_in(), words}, std::move(passed)};
+}
+
 Tensor<u64> adder_weights(const Gates& gates, int rails, const std::vector<i64>& selected) {
   const i64 words = words_for(gates.length);
   const i64 fan_in = gates.shape.fan_in();
   const int own_rails = rails_of(gates.coding);
+  require_room_for_streams(gates.shape, gates.length);
   Tensor<u64> own = gates.weights();
   if (own_rails == 1 && rails == 1 && selected.empty()) return own;
-  std::vector<u64> passed(fan_in * words, selected.empty() ? ~u64{0} : 0);
-  for (i64 cycle = 0; cycle < std::ssize(selected); ++cycle) {
-    passed[selected[cycle] * words + cycle / 64] |= u64{1} << cycle % 64;
-  }
+  const Tensor<u64> passed = passed_cycles(gates, selected);
   const i64 adders = i64{gates.shape.filters} * own_rails;
   std::vector<u64> all(adders * fan_in * rails * words);
   parallel_for(adders, [&](i64 adder) {
@@ -51,7 +60,8 @@ Tensor<u64> adder_weights(const Gates& gates, int rails, const std::vector<i64>&
       // XNOR is x AND w, or else NOT x AND NOT w.
       const u64 inverted = gates.coding == Coding::Bipolar && rail == 1 ? ~u64{0} : 0;
       for (i64 word = 0; word < words; ++word) {
-        out[word] = (stream[word] ^ inverted) & passed[i / rails * words + word];
+        out[word] = (stream[word] ^ inverted) &
+                    (selected.empty() ? ~u64{0} : passed[i / rails * words + word]);
       }
       out[words - 1] &= tail_mask(gates.length);
     }
@@ -75,13 +85,13 @@ std::vector<i32> inside_sums(const Convolution& shape, const std::vector<i64>& b
 
 Tensor<u64> reordered(const Tensor<u64>& words, const Convolution& shape, int rails,
                       bool to_wired) {
-  const std::vector<i64> indices =
-      channel_major_indices(shape.filters, shape.taps(), shape.group_channels());
-  const i64 weights = std::ssize(indices);
+  const i64 weights = shape.filters * shape.fan_in();
   const i64 each = words.size() / weights / rails;
   std::vector<u64> moved(words.size());
   for (i64 i = 0; i < weights * rails; ++i) {
-    const i64 outside = i % rails * weights + indices[i / rails];
+    if (i % 65'536 == 0) Heartbeat::checkpoint();
+    const i64 outside =
+        i % rails * weights + channel_major_index(i / rails, shape.taps(), shape.group_channels());
     std::copy_n(words.data() + (to_wired ? outside : i) * each, each,
                 &moved[(to_wired ? i : outside) * each]);
   }
@@ -90,16 +100,19 @@ Tensor<u64> reordered(const Tensor<u64>& words, const Convolution& shape, int ra
 
 }  // namespace
 
-bool can_wire(const Convolution& shape, i64 length) {
-  return shape.fan_in() * length < most_bits &&
-         shape.filters * shape.fan_in() * words_for(length) <= most_weight_words;
+bool can_wire(const Convolution& shape, i64 length) { return shape.fan_in() * length < most_bits; }
+
+void require_room_for_streams(const Convolution& shape, i64 length) {
+  if (shape.filters * shape.fan_in() * words_for(length) <= most_weight_words) return;
+  fail(shape.filters, " neurons of ", shape.fan_in(), " inputs at length ", length,
+       " are past the limit of 2^34 bits in all weights, where their streams are given or faulty");
 }
 
 Wiring wire(const Gates& gates) {
   const Convolution& shape = gates.shape;
   if (!can_wire(shape, gates.length)) {
-    fail(shape.filters, " neurons of ", shape.fan_in(), " inputs at length ", gates.length,
-         " are past the limits of this design: 2^30 bits at one adder, and 2^34 in all weights");
+    fail(shape.fan_in(), " inputs to a neuron at length ", gates.length,
+         " are past the limits of this design: 2^30 bits at one adder");
   }
   const bool bipolar = gates.coding == Coding::Bipolar;
   Wiring wiring{{shape,
@@ -136,15 +149,19 @@ Wiring wire(const Gates& gates) {
   step.weights = [gates, rails = step.rails(), selected] {
     return adder_weights(gates, rails, selected);
   };
+  if (!gates.generated) return wiring;
+  step.generated = [gates, selected] {
+    GeneratedWeights weights = gates.generated();
+    weights.passed = passed_cycles(gates, selected);
+    return weights;
+  };
   return wiring;
 }
 
 std::vector<i64> channel_major_indices(i64 rows, i64 pixels, i64 channels) {
   std::vector<i64> indices(rows * pixels * channels);
-  for (i64 i = 0; i < std::ssize(indices); ++i) {
-    indices[i] =
-        (i / (pixels * channels) * channels + i % channels) * pixels + i / channels % pixels;
-  }
+  for (i64 i = 0; i < std::ssize(indices); ++i)
+    indices[i] = channel_major_index(i, pixels, channels);
   return indices;
 }
 

@@ -17,6 +17,8 @@ struct Gates {
   Adder adder;
   Tensor<u64> bias = {};  ///< for a counter-adder: (filters, the coding's rails, words), or empty
   int node = 0;
+  /// Unless empty, the same weights as levels. Then their streams have no limit.
+  std::function<GeneratedWeights()> generated = {};
 };
 
 struct Wiring {
@@ -33,7 +35,15 @@ constexpr int rails_of(Coding coding) { return coding == Coding::SplitUnipolar ?
 bool can_wire(const Convolution& shape, i64 length);
 Wiring wire(const Gates& gates);
 
-/// For each element of (rows, pixels, channels), its index in (rows, channels, pixels).
+/// Refuses weights that are too many for their streams to exist all at once.
+void require_room_for_streams(const Convolution& shape, i64 length);
+
+/// The index in (rows, channels, pixels) of an element of (rows, pixels, channels).
+constexpr i64 channel_major_index(i64 element, i64 pixels, i64 channels) {
+  return (element / (pixels * channels) * channels + element % channels) * pixels +
+         element / channels % pixels;
+}
+/// That of each element.
 std::vector<i64> channel_major_indices(i64 rows, i64 pixels, i64 channels);
 
 /// (rails, filters, group channels, kh, kw, words) -> the order of `Gates::weights`.

@@ -76,6 +76,7 @@ struct Cost {
   i64 sample_bytes = 0;       ///< working memory for each sample, beyond operands and result
   double sample_seconds = 0;  ///< a rough guess, on one lane
   i64 weight_bytes = 0;       ///< read once for each chunk, however small that is
+  double chunk_seconds = 0;   ///< spent on making weights for each chunk, likewise
 };
 
 /// A step made ready for one device, with its weights resident. Several threads may run it at once.

@@ -5,15 +5,18 @@
 #include <cstdint>
 #include <optional>
 
+#include "bitspike/core/ranks.hpp"
 #include "bitspike/core/steps.hpp"
 
 namespace bitspike::detail {
 
-/// The shape of the table: (channels, input levels 0 to top, taps, group filters rounded up to
-/// `filter_multiple`). None if the inputs share no generator or a count may not fit an entry.
-std::optional<Shape> count_table_shape(const StochasticConv& step, int filter_multiple);
+/// The shape of the table: (channels, input ranks, taps, group filters rounded up to
+/// `filter_multiple`). None if a count may not fit an entry. `ranks` are of the inputs' numbers.
+std::optional<Shape> count_table_shape(const StochasticConv& step, const Ranks& ranks,
+                                       int filter_multiple);
 
 /// Each entry is sign(w) |stream(level) AND stream(|w|)|. A negative input negates it.
-Tensor<std::int16_t> count_table(const StochasticConv& step, int filter_multiple);
+Tensor<std::int16_t> count_table(const StochasticConv& step, const Ranks& ranks,
+                                 int filter_multiple);
 
 }  // namespace bitspike::detail

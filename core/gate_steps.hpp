@@ -5,8 +5,8 @@
 #include <functional>
 #include <optional>
 
+#include "bitspike/core/generator_bank.hpp"
 #include "bitspike/core/rules/gates.h"
-#include "bitspike/core/source.hpp"
 #include "bitspike/core/window.hpp"
 
 namespace bitspike::detail {
@@ -36,6 +36,10 @@ struct Generate {
   int rails = 1;
 };
 
+/// For so many streams of a bank, of which the i-th has the row-major index `index(i)`.
+Generate generate_step(const GeneratorBank& bank, i64 streams, const std::function<i64(i64)>& index,
+                       int rails);
+
 /// Streams, or int32 levels as words of `source.length` bits -> the same with faults. Unit i has
 /// the bits flipped that are one in `source`'s Philox stream i at `flip_level`.
 struct Corrupt {
@@ -44,6 +48,18 @@ struct Corrupt {
   /// For each unit. Of a word, the masks of `faulty_word`; of a stream, all ones or none.
   Tensor<u32> stuck_low, stuck_high;
   bool words;
+};
+
+/// The weights of a `GateConv` as levels, whose streams are those of `Generate` in sample 0.
+///
+/// With two `rails`, each filter of the levels is two of the step's, and filter a meets an input's
+/// rail r with the weight's rail r XOR a. With one, a complemented input's second rail meets the
+/// weight's complement.
+struct GeneratedWeights {
+  Tensor<i32> levels;  ///< (filters, group channels, kh, kw)
+  GeneratorBank generators;
+  int rails;
+  Tensor<u64> passed = {};  ///< (kh, kw, group channels, words): ANDed with each stream; or empty
 };
 
 /// Input streams -> the ones that each adder puts out, as int32 (rows, columns, filters), or with
@@ -82,6 +98,8 @@ struct GateConv {
   bool pairs = false;
   std::optional<CounterAdder> counter_adder = {};
   bool per_cycle = false;
+  /// If it is set, it stands for `weights`, whose streams then need never exist all at once.
+  std::function<GeneratedWeights()> generated = {};
 
   int rails() const { return inputs == Inputs::one_rail ? 1 : 2; }
   int input_rails() const { return inputs == Inputs::two_rails ? 2 : 1; }

@@ -18,6 +18,7 @@ Cost total_cost(const Program& program, const Plan& plan) {
     total.sample_bytes = std::max(total.sample_bytes, live + cost.sample_bytes);
     total.sample_seconds += cost.sample_seconds;
     total.weight_bytes += cost.weight_bytes;
+    total.chunk_seconds += cost.chunk_seconds;
     for (const int value : task.expired) live -= bytes[value];
   }
   return total;

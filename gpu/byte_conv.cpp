@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/conv_numbers.hpp"
 #include "bitspike/gpu/number_conv.hpp"
 #include "bitspike/gpu/self_test.hpp"
@@ -69,6 +70,7 @@ class ByteKernel final : public DeviceKernel {
                                    step_bytes);
     const i32* weight = weights.data();
     for (i64 filter = 0; filter < shape_.filters; ++filter) {
+      Heartbeat::checkpoint();
       const i64 own = filter % shape_.group_filters();
       const i64 tile = filter / shape_.group_filters() * filter_tiles() + own / tile_filters_;
       const i64 line = fragment_line(own % tile_filters_);

@@ -1,6 +1,7 @@
 #include "bitspike/gpu/context.hpp"
 
 #include "bitspike/core/error.hpp"
+#include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -28,8 +29,9 @@ PinnedBlock::~PinnedBlock() {
 Context::Context(const Hardware& hardware)
     : hardware_(hardware),
       common_{embedded_source({"prelude.h", "floats.h", "levels.h", "philox.h", "window.cl",
-                               "elementwise.cl", "pooling.cl", "encode.cl", "counts.cl", "exp.h",
-                               "activations.h", "float_layers.cl", "float_probe.cl"})},
+                               "elementwise.cl", "pooling.cl", "encode.cl", "counts.cl",
+                               "count_tables.cl", "exp.h", "activations.h", "float_layers.cl",
+                               "float_probe.cl"})},
       handle_(create("open the device", cl().CreateContext, nullptr, 1, &hardware.id, nullptr,
                      nullptr)),
       mapper_(new_commands()),
@@ -43,6 +45,7 @@ i64 Context::lane_bytes() const {
 
 const Function& Context::function(const Recipe& recipe, const std::string& name) {
   require_unforked();
+  Heartbeat::checkpoint();
   const std::lock_guard lock(programs_mutex_);
   Program& program = programs_[recipe];
   if (!program.handle) {

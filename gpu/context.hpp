@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "bitspike/core/budget.hpp"
 #include "bitspike/gpu/block_pool.hpp"
 #include "bitspike/gpu/program.hpp"
 
@@ -45,6 +46,8 @@ class Context {
   const Hardware& hardware() const { return hardware_; }
   /// What one lane may work with at a time.
   i64 lane_bytes() const;
+  /// For the weights' streams.
+  Budget& budget() { return budget_; }
 
   /// Builds the program on first use.
   const Function& function(const Recipe& recipe, const std::string& name);
@@ -73,6 +76,7 @@ class Context {
   Owned<cl_command_queue> mapper_;
   std::shared_ptr<BlockPool<PinnedBlock>> pinned_;
   std::atomic<i64> lent_bytes_ = 0;
+  Budget budget_;
   std::mutex programs_mutex_, lanes_mutex_;
   std::map<Recipe, Program> programs_;
   std::vector<Lane> idle_lanes_;

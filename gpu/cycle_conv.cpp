@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/conv_numbers.hpp"
 #include "bitspike/gpu/encoder.hpp"
 #include "bitspike/gpu/spike_steps.hpp"
@@ -107,6 +108,7 @@ class CycleKernel final : public DeviceKernel {
     std::vector<u32> offsets(i64{shape.groups} * layer_.width);
     const i32* weight = weights.data();
     for (i64 filter = 0; filter < shape.filters; ++filter) {
+      Heartbeat::checkpoint();
       const i64 group = filter / shape.group_filters();
       const i64 own = filter % shape.group_filters();
       const i64 channels = shape.group_channels();

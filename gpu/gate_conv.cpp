@@ -65,27 +65,6 @@ struct Plan {
   i64 blocks, tiles, pixels, input_bytes, weight_bytes;
 };
 
-Cost gates_cost(const Target& target, const GateConv& step) {
-  const Plan plan(step);
-  // In bitwise instructions for a block of one adder, of which a population count takes four.
-  const i64 places = step.shape.fan_in();
-  i64 work = places * step.rails() * (step.conditional ? 10 : 1);
-  if (step.counter_adder) {
-    work += 4 * places + 400;
-  } else {
-    work += 4 * ceil_div(places, step.pairs ? 2 : step.group);
-    if (step.per_cycle) work *= 32;
-  }
-  const Hardware& hardware = target.context.hardware();
-  const double rate = hardware.compute_units * (hardware.is_gpu ? 7e10 : 3e9);
-  const i64 adders = step.shape.output_pixels() * plan.tiles * tile_filters;
-  return {.sample_bytes = plan.input_bytes,
-          .sample_seconds =
-              static_cast<double>(work) * static_cast<double>(adders * plan.blocks) / rate +
-              target.memory_seconds(static_cast<double>(3 * plan.input_bytes + output_bytes(step))),
-          .weight_bytes = plan.weight_bytes};
-}
-
 const std::string& gates_source() {
   static const std::string source =
       embedded_source({"prelude.h", "floats.h", "levels.h", "gates.h", "window.cl",
@@ -119,7 +98,7 @@ Recipe specialised_recipe(const GateConv& step, i64 rows) {
 
 class GatesKernel final : public DeviceKernel {
  public:
-  GatesKernel(const Target& target, const GateConv& step, const Tensor<u64>& weights,
+  GatesKernel(const Target& target, DeviceQueue& queue, const GateConv& step, const Buffer& weights,
               bool specialised)
       : target_(target),
         step_(step),
@@ -129,10 +108,9 @@ class GatesKernel final : public DeviceKernel {
         add_(target.context.function(
             specialised ? specialised_recipe(step, rows_) : general_recipe(),
             step.counter_adder ? "counter_adder" : "count_terms")) {
-    DeviceQueue queue(target.context);
     weights_ = queue.allocate(plan_.weight_bytes);
     queue.launch(gate_layout_function(target, "stage_weights"), weights_.bytes / 4,
-                 {queue.upload(weights), weights_, plan_.layout});
+                 {weights, weights_, plan_.layout});
     places_ = queue.upload(places());
     if (step.counter_adder && step.counter_adder->bias.size() > 0) {
       bias_ = queue.upload(step.counter_adder->bias);
@@ -216,19 +194,31 @@ const Function& gate_layout_function(const Target& target, const char* name) {
   return target.context.function({embedded_source({"window.cl", "gate_layout.cl"})}, name);
 }
 
-std::unique_ptr<Kernel> prepare_gates(const Target& target, const GateConv& step,
-                                      const Tensor<u64>& weights, bool specialised) {
-  return std::make_unique<GatesKernel>(target, step, weights, specialised);
+Cost gates_cost(const Target& target, const GateConv& step) {
+  const Plan plan(step);
+  // In bitwise instructions for a block of one adder, of which a population count takes four.
+  const i64 places = step.shape.fan_in();
+  i64 work = places * step.rails() * (step.conditional ? 10 : 1);
+  if (step.counter_adder) {
+    work += 4 * places + 400;
+  } else {
+    work += 4 * ceil_div(places, step.pairs ? 2 : step.group);
+    if (step.per_cycle) work *= 32;
+  }
+  const Hardware& hardware = target.context.hardware();
+  const double rate = hardware.compute_units * (hardware.is_gpu ? 7e10 : 3e9);
+  const i64 adders = step.shape.output_pixels() * plan.tiles * tile_filters;
+  return {.sample_bytes = plan.input_bytes,
+          .sample_seconds =
+              static_cast<double>(work) * static_cast<double>(adders * plan.blocks) / rate +
+              target.memory_seconds(static_cast<double>(3 * plan.input_bytes + output_bytes(step))),
+          .weight_bytes = plan.weight_bytes};
 }
 
-std::unique_ptr<Kernel> prepare(const Target& target, const GateConv& step) {
-  const Tensor<u64> weights = step.weights();
-  if (is_plain_count(step, weights) &&
-      plain_count_cost(target, step).sample_seconds < gates_cost(target, step).sample_seconds) {
-    return prepare_plain_count(target, step, weights);
-  }
-  // A CPU takes seconds to build each program.
-  return prepare_gates(target, step, weights, target.context.hardware().is_gpu);
+std::unique_ptr<Kernel> prepare_gates(const Target& target, DeviceQueue& queue,
+                                      const GateConv& step, const Buffer& weights,
+                                      bool specialised) {
+  return std::make_unique<GatesKernel>(target, queue, step, weights, specialised);
 }
 
 }  // namespace bitspike::detail::gpu

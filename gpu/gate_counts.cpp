@@ -26,14 +26,13 @@ bool rails_are_disjoint(const Tensor<u64>& weights, i64 words) {
 
 class PlainCount final : public DeviceKernel {
  public:
-  PlainCount(const Target& target, const GateConv& step, const Tensor<u64>& weights)
+  PlainCount(const Target& target, DeviceQueue& queue, const GateConv& step, const Buffer& weights)
       : target_(target),
         step_(step),
         product_(target, step.shape, run_of(step)),
         count_(gate_layout_function(target, "ones_of_streams")),
         lay_out_(gate_layout_function(target, "rails_as_runs")) {
-    DeviceQueue queue(target.context);
-    weights_ = runs_of(queue, queue.upload(weights), false, false);
+    weights_ = runs_of(queue, weights, false, false);
   }
 
   Cost cost() const override { return plain_count_cost(target_, step_); }
@@ -83,9 +82,9 @@ Cost plain_count_cost(const Target& target, const GateConv& step) {
   return cost;
 }
 
-std::unique_ptr<Kernel> prepare_plain_count(const Target& target, const GateConv& step,
-                                            const Tensor<u64>& weights) {
-  return std::make_unique<PlainCount>(target, step, weights);
+std::unique_ptr<Kernel> prepare_plain_count(const Target& target, DeviceQueue& queue,
+                                            const GateConv& step, const Buffer& weights) {
+  return std::make_unique<PlainCount>(target, queue, step, weights);
 }
 
 }  // namespace bitspike::detail::gpu

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstring>
 
+#include "bitspike/core/threads.hpp"
+
 namespace bitspike::detail::gpu {
 namespace {
 
@@ -51,6 +53,7 @@ Buffer DeviceQueue::zeros(i64 bytes) {
 Buffer DeviceQueue::copy_of(const void* data, i64 bytes) {
   Buffer buffer = allocate(bytes);
   for (i64 offset = 0; offset < bytes; offset += staging_piece_bytes) {
+    if (offset > 0) Heartbeat::checkpoint();
     if (staged_.size() == max_staged_pieces) finish();
     const i64 size = std::min(staging_piece_bytes, bytes - offset);
     void* piece = staged_.emplace_back(context_.pinned(size))->data();

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
 #include "bitspike/gpu/spike_steps.hpp"
 
@@ -20,6 +21,7 @@ std::vector<std::int8_t> staged(const SpikeDense& step) {
   std::vector<std::int8_t> bytes(round_up(step.outputs, wgmma_tile_outputs) * depth);
   const i32* weight = std::get<1>(step.weights).data();
   for (i64 output = 0; output < step.outputs; ++output) {
+    Heartbeat::checkpoint();
     const i64 line = fragment_line(output % wgmma_tile_outputs);
     std::int8_t* first =
         &bytes[output / wgmma_tile_outputs * wgmma_tile_outputs * depth + line * line_bytes];

@@ -114,6 +114,12 @@ Generator weight_generator(const Stochastic& design, const Convolution& shape,
   return with_seeds(design.weights, levels.size(), geo_place);
 }
 
+GeneratorBank weight_bank(const Stochastic& design, const Convolution& shape,
+                          const Tensor<i32>& levels, int node) {
+  return make_bank(weight_generator(design, shape, levels), design.length, Use::weights, node,
+                   levels.size(), shape.fan_in());
+}
+
 template <class T>
 Tensor<u64> run_on_host(const Step& step, const Tensor<T>& operand) {
   const Backend& backend = *cpu::backends().back();
@@ -219,18 +225,30 @@ std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Conv
     if (const auto* given = std::get_if<GivenStreams>(&design.weights)) {
       words = wired_order(given->words, shape, rails);
     } else {
-      const std::vector<i64> indices =
-          channel_major_indices(shape.filters, shape.taps(), shape.group_channels());
+      const auto index = [&](i64 i) {
+        return channel_major_index(i, shape.taps(), shape.group_channels());
+      };
+      const Generate step =
+          generate_step(weight_bank(design, shape, levels, node), count, index, rails);
       std::vector<i32> held(count);
-      std::ranges::transform(indices, held.begin(), [&](i64 index) { return levels[index]; });
-      words = run_on_host(make_generate(weight_generator(design, shape, levels), design.length,
-                                        Use::weights, node, indices, shape.fan_in(), rails),
-                          Tensor({count}, std::move(held)));
+      for (i64 i = 0; i < count; ++i) held[i] = levels[index(i)];
+      words = run_on_host(step, Tensor({count}, std::move(held)));
     }
     if (!design.faults || !design.faults->weights) return words;
     return run_on_host(
         make_corrupt(*design.faults, Use::weight_flips, node, count * rails, design.length, false),
         words);
+  };
+}
+
+std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
+                                                    const Convolution& shape,
+                                                    const WeightLevels& weights, int node) {
+  if (std::holds_alternative<GivenStreams>(design.weights)) return {};
+  if (design.faults && design.faults->weights) return {};
+  return [design, shape, levels = weights.levels, node] {
+    return GeneratedWeights{levels, weight_bank(design, shape, levels, node),
+                            rails_of(design.coding)};
   };
 }
 

@@ -21,6 +21,11 @@ int lower_given_streams(Lowering& lowering, const Stochastic& design, const Conv
 std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
                                             const WeightLevels& weights, int node);
 
+/// Makes `Gates::generated`. Empty if the weights' streams are given or have faults.
+std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
+                                                    const Convolution& shape,
+                                                    const WeightLevels& weights, int node);
+
 /// The weights' levels, unless they are given as streams, and the taps and seeds of any LFSR.
 Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
                              const WeightLevels& weights);

@@ -21,15 +21,16 @@ class VectorBackend final : public HostBackend {
   VectorBackend(const char* name, const char* needs, const Isa* isa)
       : name_(name), needs_(needs), isa_(isa) {}
 
+  const Isa* isa() const { return isa_; }
   bool available() const { return isa_ != nullptr; }
   std::string name() const override { return name_; }
   std::string description() const override { return needs_; }
 
-  std::unique_ptr<Kernel> prepare(const Step& step) const override {
+ private:
+  std::unique_ptr<Kernel> kernel_for(const Step& step) const override {
     return std::visit([&](const auto& which) { return drive(*isa_, which); }, step);
   }
 
- private:
   const char *name_, *needs_;
   const Isa* isa_;
 };
@@ -59,6 +60,13 @@ const std::vector<const Backend*>& backends() {
     return found;
   }();
   return usable;
+}
+
+const Isa* isa_of(const Backend& backend) {
+  for (const VectorBackend& each : instruction_sets()) {
+    if (&each == &backend) return each.isa();
+  }
+  return nullptr;
 }
 
 std::string why_unavailable(const std::string& name) {

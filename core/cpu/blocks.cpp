@@ -20,8 +20,14 @@ i64 slices_for(i64 pieces, i64 threads, i64 most) {
 }
 
 void parallel_ranges(i64 count, double seconds_each, const std::function<void(Range)>& task) {
-  const i64 parts = std::min(count, threads_for(static_cast<double>(count) * seconds_each));
-  parallel_for(parts, [&](i64 part) { task(part_of(count, parts, part)); });
+  // Work can stop only between parts.
+  constexpr double longest_part = 0.02;
+  const double seconds = static_cast<double>(count) * seconds_each;
+  const i64 threads = threads_for(seconds);
+  const i64 parts =
+      std::min(count, round_up(1 + static_cast<i64>(seconds / longest_part), threads));
+  parallel_for(
+      parts, [&](i64 part) { task(part_of(count, parts, part)); }, static_cast<int>(threads));
 }
 
 Blocks::Blocks(const Window& window, i64 samples, i64 wanted, i64 least_columns)

@@ -26,7 +26,7 @@ i64 threads_for(double seconds);
 /// Into how many slices, up to `most`, to cut each of `pieces` so that all threads stay busy.
 i64 slices_for(i64 pieces, i64 threads, i64 most);
 
-/// Divides 0 to `count` among the threads.
+/// Divides 0 to `count` among the threads, in parts that are short enough for Ctrl-C.
 void parallel_ranges(i64 count, double seconds_each, const std::function<void(Range)>& task);
 
 /// Some rows of the output in each of some samples, or a piece of one row. They are consecutive in

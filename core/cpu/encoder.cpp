@@ -82,4 +82,38 @@ double Encoder::stream_seconds() const {
   return 2e-9 + (source_.shared() ? 5e-10 : 1.5e-8) * static_cast<double>(source_.words());
 }
 
+WindowEncoder::WindowEncoder(const Isa& isa, const Source& source, i64 last_start, bool rotates,
+                             i64 streams)
+    : isa_(isa), source_(source), stride_(last_start / 64 + source.words() + 1) {
+  if (!source.shared()) {
+    philox_.emplace(isa, source);
+    return;
+  }
+  lines_ = inverted_planes(source, stride_);
+  const i64 count = source.top() + 1;
+  by_level_ = !rotates && count <= streams && 8 * count * stride_ <= max_encoder_bytes;
+  if (!by_level_) return;
+  std::vector<u32> levels(count);
+  std::iota(levels.begin(), levels.end(), 0);
+  std::vector<u64> table(count * stride_);
+  isa.compare({levels.data(), count, 0, stride_, source.bits, table.data()}, lines_.data(),
+              stride_);
+  lines_ = std::move(table);
+}
+
+void WindowEncoder::encode(const u32* levels, const u32* starts, const i32* rotations, i64 count,
+                           Moment moment, u64* out) const {
+  const i64 words = source_.words();
+  if (philox_) return philox_->encode(levels, starts, count, moment, {0, words}, out);
+  (by_level_ ? isa_.gates.cut_windows : isa_.gates.compare_windows)(
+      {levels, count, 0, words, source_.bits, out}, {lines_.data(), stride_, starts, rotations});
+  clear_tails(out, count, words, source_.length);
+}
+
+double WindowEncoder::stream_seconds() const {
+  if (philox_) return philox_->stream_seconds();
+  const i64 vectors = ceil_div(2 * source_.words(), isa_.lanes);
+  return 5e-9 + 1e-9 * static_cast<double>((by_level_ ? 1 : source_.bits) * vectors);
+}
+
 }  // namespace bitspike::detail::cpu

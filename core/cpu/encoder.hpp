@@ -42,4 +42,25 @@ class Encoder {
   Buffer by_level_;
 };
 
+/// Turns levels into whole streams, each from a start and a rotation of its own. See `Generate`.
+class WindowEncoder {
+ public:
+  /// No start is after `last_start`. About so many `streams` are to be made.
+  WindowEncoder(const Isa& isa, const Source& source, i64 last_start, bool rotates, i64 streams);
+
+  void encode(const u32* levels, const u32* starts, const i32* rotations, i64 count, Moment moment,
+              u64* out) const;
+
+  double stream_seconds() const;
+
+ private:
+  const Isa& isa_;
+  Source source_;
+  std::optional<Encoder> philox_;
+  i64 stride_;
+  /// The bit planes of the periodic sequence, or if that is little, its stream at every level.
+  std::vector<u64> lines_;
+  bool by_level_ = false;
+};
+
 }  // namespace bitspike::detail::cpu

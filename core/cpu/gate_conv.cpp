@@ -18,11 +18,11 @@ enum class Staging { spans, deposits, prefixes };
 
 class GateKernel final : public Kernel {
  public:
-  GateKernel(const Isa& isa, const GateConv& step)
+  GateKernel(const Isa& isa, const GateConv& step, WeightOrigin origin)
       : isa_(isa),
         step_(step),
         shape_(step.shape),
-        weights_(isa, step),
+        weights_(isa, step, origin),
         words_(words_for(step.length)),
         offsets_(adder_offsets(step)) {}
 
@@ -250,11 +250,13 @@ class GateKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step) {
-  if (!only_divides(step)) return std::make_unique<GateKernel>(isa, step);
+std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step) { return drive(isa, step, {}); }
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step, WeightOrigin origin) {
+  if (!only_divides(step)) return std::make_unique<GateKernel>(isa, step, origin);
   GateConv exact = step;
   exact.counter_adder.reset();
-  return divide_counts(step, std::make_unique<GateKernel>(isa, exact));
+  return divide_counts(step, std::make_unique<GateKernel>(isa, exact, origin));
 }
 
 }  // namespace bitspike::detail::cpu

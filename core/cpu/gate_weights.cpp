@@ -25,20 +25,75 @@ bool counts_exactly(const GateConv& step) {
          !step.per_cycle;
 }
 
-GateWeights::GateWeights(const Isa& isa, const GateConv& step)
+/// Each thread calls its own copy of `visit`, which takes about `seconds`.
+template <class Visit>
+void GateWeights::for_each_step(const Tensor<u64>& given, WeightOrigin origin, double seconds,
+                                const Visit& visit) const {
+  if (origin.maker == nullptr) {
+    return parallel_ranges(panels() * steps_, seconds, [&](Range range) {
+      Visit own = visit;
+      for (i64 index = range.first; index < range.end(); ++index) {
+        const Range filters = filters_of(index / steps_);
+        own({index / steps_, filters.count, index % steps_,
+             &given[(filters.first * steps_ + stream_of(index % steps_)) * words_],
+             steps_ * words_});
+      }
+    });
+  }
+  // A piece stays in the nearest cache, where its filters must not all meet in one set.
+  const WeightMaker& maker = *origin.maker;
+  const i64 fan_in = shape_.fan_in(), rails = steps_ / fan_in, taps = shape_.taps();
+  const i64 pieces = ceil_div(fan_in, maker.piece()), stride = maker.piece() * rails * words_ + 8;
+  std::vector<i64> tap_steps(taps);
+  for (i64 step = 0; step < steps_; step += steps_ / taps)
+    tap_steps[stream_of(step) * taps / steps_] = step;
+  const double piece_seconds =
+      static_cast<double>(maker.piece()) *
+      (seconds * static_cast<double>(rails) + maker.stream_seconds() * static_cast<double>(lanes_));
+  parallel_ranges(panels() * pieces, piece_seconds, [&](Range range) {
+    Visit own = visit;
+    const Buffer piece = allocate(8 * (lanes_ + 1) * stride);
+    for (i64 index = range.first; index < range.end(); ++index) {
+      const i64 panel = index / pieces, first = index % pieces * maker.piece();
+      const Range filters = filters_of(panel),
+                  weights{first, std::min(maker.piece(), fan_in - first)};
+      u64* from = elements<u64>(piece);
+      maker.write({maker.filter_of(origin.part, filters.first), filters.count}, weights, from,
+                  stride);
+      for (i64 i = 0, channel = first / taps, tap = first % taps; i < weights.count; ++i) {
+        for (i64 rail = 0; rail < rails; ++rail, from += words_) {
+          own({panel, filters.count, tap_steps[tap] + channel * rails + rail, from, stride});
+        }
+        if (++tap < taps) continue;
+        tap = 0;
+        ++channel;
+      }
+    }
+  });
+}
+
+GateWeights::GateWeights(const Isa& isa, const GateConv& step, WeightOrigin origin)
     : isa_(isa),
       shape_(step.shape),
       lanes_(isa.lanes),
       words_(words_for(step.length)),
       spans_(ceil_div(step.length, span_cycles)),
       steps_(shape_.fan_in() * step.rails()) {
-  const Tensor<u64> streams = step.weights();
+  const Tensor<u64> given = origin.maker == nullptr ? step.weights() : Tensor<u64>{};
   const bool exact = counts_exactly(step);
-  if (!step.conditional || exact) panels_ = pack_spans(streams, steps_);
+  if (!step.conditional || exact) {
+    panels_ = allocate(4 * panels() * spans_ * span_words());
+    for_each_step(given, origin, 1e-9 * static_cast<double>(spans_ * lanes_),
+                  [&](const Streams& streams) { put_spans(streams, panels_, steps_); });
+  }
   if (exact) before_ = count_before();
-  if (step.conditional && (!exact || step.input_rails() == 2)) lines_ = pack_lines(streams);
-  if (step.counter_adder && step.counter_adder->bias.size() > 0) {
-    bias_ = pack_spans(step.counter_adder->bias, 1);
+  if (step.conditional && (!exact || step.input_rails() == 2)) lines_ = pack_lines(given, origin);
+  if (!step.counter_adder || step.counter_adder->bias.size() == 0) return;
+  bias_ = allocate(4 * panels() * spans_ * lanes_);
+  for (i64 panel = 0; panel < panels(); ++panel) {
+    const Range filters = filters_of(panel);
+    put_spans({panel, filters.count, 0, &step.counter_adder->bias[filters.first * words_], words_},
+              bias_, 1);
   }
 }
 
@@ -58,21 +113,13 @@ u32* GateWeights::part(const Buffer& buffer, i64 panel) const {
   return elements<u32>(buffer) + buffer.bytes / 4 / panels() * panel;
 }
 
-Buffer GateWeights::pack_spans(const Tensor<u64>& streams, i64 each) const {
-  Buffer packed = allocate(4 * panels() * spans_ * each * lanes_);
-  parallel_ranges(panels() * each, 1e-9 * static_cast<double>(spans_ * lanes_), [&](Range range) {
-    for (i64 index = range.first; index < range.end(); ++index) {
-      const Range filters = filters_of(index / each);
-      u32* to = part(packed, index / each) + index % each * lanes_;
-      for (i64 span = 0; filters.count < lanes_ && span < spans_; ++span) {
-        std::fill_n(to + span * each * lanes_, lanes_, 0);
-      }
-      const u64* from = &streams[(filters.first * each + stream_of(index % each)) * words_];
-      isa_.transpose(reinterpret_cast<const u32*>(from), 2 * each * words_, to, each * lanes_,
-                     filters.count, spans_, 1);
-    }
-  });
-  return packed;
+void GateWeights::put_spans(const Streams& streams, const Buffer& packed, i64 steps) const {
+  u32* to = elements<u32>(packed) + (streams.panel * spans_ * steps + streams.step) * lanes_;
+  for (i64 span = 0; streams.filters < lanes_ && span < spans_; ++span) {
+    std::fill_n(to + span * steps * lanes_, lanes_, 0);
+  }
+  isa_.transpose(reinterpret_cast<const u32*>(streams.first), 2 * streams.stride, to,
+                 steps * lanes_, streams.filters, spans_, 1);
 }
 
 Buffer GateWeights::count_before() const {
@@ -93,33 +140,32 @@ Buffer GateWeights::count_before() const {
   return counts;
 }
 
-Buffer GateWeights::pack_lines(const Tensor<u64>& streams) const {
+Buffer GateWeights::pack_lines(const Tensor<u64>& given, WeightOrigin origin) const {
   const i64 line_bytes = ceil_div(lanes_, 8), run_bytes = run_lines * line_bytes;
   const i64 runs = spans_ * span_cycles / run_advance + 1;
   Buffer packed = allocate(panels() * runs * steps_ * run_bytes);
-  parallel_ranges(panels() * steps_, 1e-8 * static_cast<double>(words_ * lanes_), [&](Range range) {
-    std::vector<std::uint8_t> lines((64 * words_ + run_lines) * line_bytes);
-    for (i64 index = range.first; index < range.end(); ++index) {
-      const Range filters = filters_of(index / steps_);
-      const u64* from = &streams[(filters.first * steps_ + stream_of(index % steps_)) * words_];
-      for (i64 word = 0; word < words_; ++word) {
-        for (i64 byte = 0; byte < line_bytes; ++byte) {
-          u64 some[8] = {};
-          for (i64 filter = 8 * byte; filter < std::min(8 * byte + 8, filters.count); ++filter) {
-            const u64 bits = from[filter * steps_ * words_ + word];
-            for (int i = 0; i < 8; ++i) some[i] |= spread[bits >> 8 * i & 0xFF] << filter % 8;
-          }
-          const auto bytes = std::bit_cast<std::array<std::uint8_t, 64>>(some);
-          std::uint8_t* to = &lines[64 * word * line_bytes + byte];
-          for (int bit = 0; bit < 64; ++bit) to[bit * line_bytes] = bytes[bit];
+  const auto put_lines = [&, lines =
+                                 std::vector<std::uint8_t>((64 * words_ + run_lines) * line_bytes)](
+                             const Streams& streams) mutable {
+    for (i64 word = 0; word < words_; ++word) {
+      for (i64 byte = 0; byte < line_bytes; ++byte) {
+        u64 some[8] = {};
+        for (i64 filter = 8 * byte; filter < std::min(8 * byte + 8, streams.filters); ++filter) {
+          const u64 bits = streams.first[filter * streams.stride + word];
+          for (int i = 0; i < 8; ++i) some[i] |= spread[bits >> 8 * i & 0xFF] << filter % 8;
         }
-      }
-      for (i64 run = 0; run < runs; ++run) {
-        std::memcpy(part(packed, index / steps_) + (run * steps_ + index % steps_) * run_bytes / 4,
-                    &lines[run * run_advance * line_bytes], run_bytes);
+        const auto bytes = std::bit_cast<std::array<std::uint8_t, 64>>(some);
+        std::uint8_t* to = &lines[64 * word * line_bytes + byte];
+        for (int bit = 0; bit < 64; ++bit) to[bit * line_bytes] = bytes[bit];
       }
     }
-  });
+    for (i64 run = 0; run < runs; ++run) {
+      std::memcpy(elements<char>(packed) +
+                      ((streams.panel * runs + run) * steps_ + streams.step) * run_bytes,
+                  &lines[run * run_advance * line_bytes], run_bytes);
+    }
+  };
+  for_each_step(given, origin, 1e-8 * static_cast<double>(words_ * lanes_), put_lines);
   return packed;
 }
 

@@ -2,19 +2,27 @@
 
 #include <span>
 
-#include "bitspike/core/cpu/blocks.hpp"
-#include "bitspike/core/cpu/isa.hpp"
+#include "bitspike/core/cpu/weight_maker.hpp"
 
 namespace bitspike::detail::cpu {
 
 /// Whether a conditional product's ones follow from the input's, unless its rails overlap.
 bool counts_exactly(const GateConv& step);
 
+/// Where a step's weights come from: that part of a maker's, or without one `GateConv::weights`.
+struct WeightOrigin {
+  const WeightMaker* maker = nullptr;
+  FilterPart part = {};
+};
+
+/// The kernel does not keep the origin.
+std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step, WeightOrigin origin);
+
 /// The weights of a `GateConv`, in the forms that it needs. A panel has a filter for each lane, and
 /// its steps are the rails of an adder's products, in their order. Panels count over all groups.
 class GateWeights {
  public:
-  GateWeights(const Isa& isa, const GateConv& step);
+  GateWeights(const Isa& isa, const GateConv& step, WeightOrigin origin);
 
   i64 spans() const { return spans_; }
   i64 steps() const { return steps_; }
@@ -40,9 +48,18 @@ class GateWeights {
  private:
   i64 panels() const { return shape_.groups * group_panels(); }
   u32* part(const Buffer& buffer, i64 panel) const;
-  /// Each of `streams` is (filters, `each`, words).
-  Buffer pack_spans(const Tensor<u64>& streams, i64 each) const;
-  Buffer pack_lines(const Tensor<u64>& streams) const;
+  /// One stream of each filter of a panel, `stride` words apart.
+  struct Streams {
+    i64 panel, filters, step;
+    const u64* first;
+    i64 stride;
+  };
+  template <class Visit>
+  void for_each_step(const Tensor<u64>& given, WeightOrigin origin, double seconds,
+                     const Visit& visit) const;
+  /// To a buffer of (panels, spans, `steps`, lanes).
+  void put_spans(const Streams& streams, const Buffer& packed, i64 steps) const;
+  Buffer pack_lines(const Tensor<u64>& given, WeightOrigin origin) const;
   Buffer count_before() const;
 
   const Isa& isa_;

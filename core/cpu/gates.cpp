@@ -22,18 +22,17 @@ void by_pieces(Range range, i64 units, i64 most, const Visit& visit) {
   });
 }
 
+i64 last_start(const Generate& step) {
+  if (step.advance > 0) return step.source.sequence.size();
+  return step.starts.size() > 0 ? std::ranges::max(step.starts) : 0;
+}
+
 class GenerateTask {
  public:
-  GenerateTask(const Isa& isa, const Generate& step) : isa_(isa), step_(step) {
-    const Source& source = step.source;
-    if (!source.shared()) {
-      philox_.emplace(isa, source);
-    } else if (step.starts.size() > 0) {
-      const i64 last = step.advance > 0 ? source.sequence.size() : std::ranges::max(step.starts);
-      stride_ = last / 64 + source.words() + 1;
-      planes_ = inverted_planes(source, stride_);
-    }
-  }
+  GenerateTask(const Isa& isa, const Generate& step)
+      : step_(step),
+        encoder_(isa, step.source, last_start(step), step.rotations.size() > 0,
+                 step.starts.size()) {}
 
   void operator()(const Batch& batch, Range range, const Buffer& result) const {
     const i64 words = step_.source.words();
@@ -42,8 +41,9 @@ class GenerateTask {
       u32 levels[2 * piece_streams], starts[2 * piece_streams];
       i32 rotations[2 * piece_streams];
       const i32* in = operand<i32>(batch) + at;
-      const i64 period = philox_ ? i64{1} << 32 : step_.source.sequence.size();
-      const i64 moved = philox_ ? 0 : batch.sample_of(row) % period * step_.advance % period;
+      const bool philox = !step_.source.shared();
+      const i64 period = philox ? i64{1} << 32 : step_.source.sequence.size();
+      const i64 moved = philox ? 0 : batch.sample_of(row) % period * step_.advance % period;
       const i64 count = streams.count * rails;
       for (i64 i = 0; i < count; ++i) {
         const i64 own = i >> (rails - 1), stream = streams.first + own;
@@ -52,28 +52,16 @@ class GenerateTask {
         starts[i] = start < period ? start : start - period;
         rotations[i] = step_.rotations.size() > 0 ? step_.rotations[stream] : 0;
       }
-      u64* out = elements<u64>(result) + at * rails * words;
-      if (philox_) {
-        return philox_->encode(levels, starts, count, moment_of(batch, row), {0, words}, out);
-      }
-      isa_.gates.compare_windows({levels, count, 0, words, step_.source.bits, out},
-                                 {planes_.data(), stride_, starts, rotations});
-      clear_tails(out, count, words, step_.source.length);
+      encoder_.encode(levels, starts, rotations, count, moment_of(batch, row),
+                      elements<u64>(result) + at * rails * words);
     });
   }
 
-  double stream_seconds() const {
-    if (philox_) return philox_->stream_seconds();
-    return 5e-9 + 1e-9 * static_cast<double>(step_.source.bits *
-                                             ceil_div(2 * step_.source.words(), isa_.lanes));
-  }
+  double stream_seconds() const { return encoder_.stream_seconds(); }
 
  private:
-  const Isa& isa_;
   Generate step_;
-  std::optional<Encoder> philox_;
-  std::vector<u64> planes_;
-  i64 stride_ = 0;
+  WindowEncoder encoder_;
 };
 
 }  // namespace

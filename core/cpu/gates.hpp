@@ -70,6 +70,8 @@ struct CycleAdder {
 struct GateKernels {
   Tally (*quantise)(const Quantise& step, const float* scale, const void* in, i32* out, i64 count);
   void (*compare_windows)(const Streaming& job, const Windows& windows);
+  /// The planes are ready streams, one for each level. There are no rotations.
+  void (*cut_windows)(const Streaming& job, const Windows& windows);
   /// Returns how many results had a count that was held.
   i64 (*combine_rails)(const CombineRails& step, const i32* in, const i32* offsets, i64 pixels,
                        i32* out);

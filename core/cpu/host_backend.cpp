@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "bitspike/core/cpu/generated_conv.hpp"
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::cpu {
@@ -38,6 +39,12 @@ void add_to_tally(const Batch& batch, int tally, i64 count) {
 
 std::unique_ptr<Queue> HostBackend::queue() const { return std::make_unique<HostQueue>(); }
 
+std::unique_ptr<Kernel> HostBackend::prepare(const Step& step) const {
+  Heartbeat::checkpoint();
+  const auto* gates = std::get_if<GateConv>(&step);
+  return gates != nullptr && gates->generated ? prepare_generated(*this, *gates) : kernel_for(step);
+}
+
 Chunking HostBackend::chunking(i64 samples, const Cost& cost) const {
   constexpr i64 cache_bytes = 512 << 10;
   constexpr i64 most_bytes = 32 << 20;
@@ -47,7 +54,9 @@ Chunking HostBackend::chunking(i64 samples, const Cost& cost) const {
   const int lanes = available_threads();
   // A chunk stays in the cache, unless it must be larger to pay for reading the weights.
   const i64 bytes = std::clamp(cost.weight_bytes / 4, cache_bytes, most_bytes);
-  const auto prompt = static_cast<i64>(longest_seconds / std::max(cost.sample_seconds, 1e-9));
+  // It is over promptly, unless it must be longer to pay for making them.
+  const double seconds = std::max(longest_seconds, 8 * cost.chunk_seconds);
+  const auto prompt = static_cast<i64>(seconds / std::max(cost.sample_seconds, 1e-9));
   const i64 fitting =
       std::max<i64>(std::min(bytes / std::max<i64>(cost.sample_bytes, 1), prompt), 1);
   // With fewer samples than threads, the kernels divide the work instead.

@@ -69,6 +69,25 @@ struct Reaches {
   const i64* starts;
 };
 
+/// One look-up of cascade.hpp, in the row `rank >> shift`. An entry is a count to add, above
+/// `column_bits` that give the next column. Without those, the column stays.
+struct CascadeStage {
+  i64 offset, columns;
+  int shift, column_bits;
+};
+inline constexpr int max_cascade_stages = 16;
+
+/// What the tables of 32-bit entries take. See core/shared_counts.hpp.
+struct LongCounts {
+  const i32* counts;
+  const i32* columns;  ///< in place of `Scatter::weights`, unless those are set
+  /// For a spaced table: each cycle's last column of zero, repeated if it has 16 bits.
+  const u32* last_zeros;
+  i32 spacing, length;
+  const CascadeStage* stages;
+  i64 stage_count;
+};
+
 /// Each hit adds runs of counts to the sums, or subtracts them if it is negative.
 struct Scatter {
   const Hit* hits;
@@ -77,10 +96,11 @@ struct Scatter {
   i64 run;  ///< a multiple of `count_multiple`, as is every offset
   const i16* counts;
   i64 channel_stride, level_stride;
-  /// For a table of level pairs, or a single cycle: the signed levels of the weights, which
-  /// `channel_stride` and the taps then apply to.
+  /// For a table of level pairs, or a single cycle: the signed columns or levels of the weights,
+  /// which `channel_stride` and the taps then apply to. For a spaced table, `level_stride` does.
   const i16* weights;
   void* sums;
+  LongCounts longs = {};
 };
 inline constexpr int count_multiple = 8;
 
@@ -131,7 +151,8 @@ struct Isa {
   void (*compare)(const Streaming& job, const u64* planes, i64 stride);
   void (*philox)(const Streaming& job, PhiloxStream of, const u32* stream_numbers);
 
-  ScatterKernels short_sums, long_sums, level_pairs;
+  ScatterKernels short_sums, long_sums, level_pairs, cascade;
+  ScatterKernels spaced[2];  ///< with columns of 16 and of 32 bits
   /// Adds each hit's level times a cycle to short sums of zero: by its number, and by its bits.
   void (*scatter_cycle[2])(const Scatter& job, Cycle cycle, bool dense);
 

@@ -10,16 +10,23 @@
 namespace bitspike::detail::cpu {
 namespace {
 
+constexpr auto by_magnitude = [](const Hit& a, const Hit& b) {
+  return std::abs(a.level) < std::abs(b.level);
+};
+
 class TableKernel final : public Kernel {
  public:
-  TableKernel(const Convolution& shape, Table table)
-      : shape_(shape), table_(std::move(table)), layout_(shape, table_.width, table_.sum_bytes) {}
+  TableKernel(const Convolution& shape, Table table, double sample_seconds)
+      : shape_(shape),
+        table_(std::move(table)),
+        layout_(shape, table_.width, table_.sum_bytes),
+        sample_seconds_(sample_seconds) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
     constexpr i64 slice_filters = 32;
     Buffer result = allocate(4 * batch.samples * shape_.outputs());
     // Each band reads the counts of its neighbours' inputs too, so only long work is divided.
-    const i64 threads = threads_for(static_cast<double>(batch.samples) * table_.sample_seconds / 4);
+    const i64 threads = threads_for(static_cast<double>(batch.samples) * sample_seconds_ / 4);
     const i64 bands = layout_.bands();
     const Blocks blocks(shape_, batch.samples,
                         bands > 1 ? std::max(bands * batch.samples, threads) : threads,
@@ -38,7 +45,7 @@ class TableKernel final : public Kernel {
     return result;
   }
 
-  Cost cost() const override { return {.sample_seconds = table_.sample_seconds}; }
+  Cost cost() const override { return {.sample_seconds = sample_seconds_}; }
 
  private:
   /// Scatters the inputs in these rows and channels that are not zero.
@@ -48,6 +55,10 @@ class TableKernel final : public Kernel {
     job.hits = hits;
     i64 count = 0;
     const auto flush = [&] {
+      for (i64 i = 0; !table_.ranks.is_identity && i < count; ++i) {
+        hits[i].level = table_.ranks.with_sign(hits[i].level);
+      }
+      if (table_.sorts_hits) std::sort(hits, hits + count, by_magnitude);
       job.hit_count = std::exchange(count, 0);
       table_.kernels->scatter(job);
     };
@@ -71,17 +82,23 @@ class TableKernel final : public Kernel {
     const Range inputs = layout_.input_rows(block.rows);
     const ReachList rows = layout_.list_rows(block.rows);
     const Buffer sums = allocate(block.rows.count * layout_.line_bytes());
-    const bool by_level = !table_.weights.empty();
+    const auto from = [&](const auto& all, bool along_filters = true) {
+      return all.data() + (along_filters && all.size() > 0 ? filters.first : 0);
+    };
     const Scatter job{.hits = nullptr,
                       .hit_count = 0,
                       .rows = rows.view(),
                       .columns = layout_.columns(),
                       .run = layout_.run(filters.count),
-                      .counts = table_.counts.data() + (by_level ? 0 : filters.first),
+                      .counts = from(table_.counts, table_.by_weight),
                       .channel_stride = table_.channel_stride,
                       .level_stride = table_.level_stride,
-                      .weights = by_level ? table_.weights.data() + filters.first : nullptr,
-                      .sums = elements<char>(sums)};
+                      .weights = from(table_.weights),
+                      .sums = elements<char>(sums),
+                      .longs = {from(table_.long_counts, table_.by_weight), from(table_.columns),
+                                table_.last_zeros.data(), table_.spacing,
+                                static_cast<i32>(table_.last_zeros.size()), table_.stages.data(),
+                                std::ssize(table_.stages)}};
     const i64 kept = std::min<i64>(filters.end(), shape_.group_filters()) - filters.first;
     result += block.first_pixel(shape_) * shape_.filters + filters.first;
     for (i64 sample = 0; sample < block.samples.count; ++sample, result += shape_.outputs()) {
@@ -103,12 +120,13 @@ class TableKernel final : public Kernel {
   Convolution shape_;
   Table table_;
   ScatterLayout layout_;
+  double sample_seconds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> table_kernel(const Convolution& shape, Table table) {
-  return std::make_unique<TableKernel>(shape, std::move(table));
+std::unique_ptr<Kernel> table_kernel(const Convolution& shape, Table table, double sample_seconds) {
+  return std::make_unique<TableKernel>(shape, std::move(table), sample_seconds);
 }
 
 }  // namespace bitspike::detail::cpu

@@ -4,22 +4,31 @@
 
 #include "bitspike/core/cpu/blocks.hpp"
 #include "bitspike/core/cpu/isa.hpp"
+#include "bitspike/core/ranks.hpp"
 
 namespace bitspike::detail::cpu {
 
-/// What is looked up, and how it is summed.
+/// What is looked up, and how it is summed. See `Scatter` and `LongCounts`.
 struct Table {
-  Tensor<i16> counts;
-  i64 width;  ///< a group's filters, rounded up
-  i64 channel_stride, level_stride;
-  std::vector<i16> weights;  ///< see `Scatter`
+  Ranks ranks;  ///< which take the place of the inputs' levels
+  i64 width;    ///< a group's filters, rounded up
+  i64 channel_stride, level_stride = 0;
+  bool by_weight;  ///< whether a row of counts runs along the filters
   const ScatterKernels* kernels;
-  i64 sum_bytes;
+  i64 sum_bytes = 4;
   /// The channels of a group that are summed before the sums move to the output.
   std::vector<Range> passes;
-  double sample_seconds;
+
+  Tensor<i16> counts = {};
+  std::vector<i16> weights = {};
+  Tensor<i32> long_counts = {};
+  std::vector<u32> last_zeros = {};
+  i32 spacing = 0;
+  std::vector<i32> columns = {};
+  std::vector<CascadeStage> stages = {};
+  bool sorts_hits = false;  ///< so that those which read the same rows come together
 };
 
-std::unique_ptr<Kernel> table_kernel(const Convolution& shape, Table table);
+std::unique_ptr<Kernel> table_kernel(const Convolution& shape, Table table, double sample_seconds);
 
 }  // namespace bitspike::detail::cpu

@@ -2,7 +2,8 @@
 
 enum { FROM_PHILOX, FROM_SEQUENCE, FROM_STREAMS };
 
-// `numbers` holds the shared sequence in whole blocks, or else (blocks, levels) of ready streams.
+// `numbers` holds (blocks, bits) of the shared sequence's planes, or
+// (blocks, levels) of ready streams.
 typedef struct {
   uint kind, length, bits, seed, site;
 } Generator;
@@ -33,9 +34,12 @@ static inline uint encode_block(Generator generator, global const uint* numbers,
                                 uint2 moment, uint block, uint level) {
   if (generator.kind == FROM_STREAMS) return numbers[(block << generator.bits) + block + level];
   if (generator.kind == FROM_PHILOX) return philox_block(generator, stream, moment, block, level);
-  uint bits = 0;
-  for (uint t = 0; t < 32; ++t) bits |= (uint)(numbers[32 * block + t] < level) << t;
-  return bits;
+  uint less = 0;
+  for (uint bit = 0; bit < generator.bits; ++bit) {
+    const uint zeros = ~numbers[block * generator.bits + bit];
+    less = level >> bit & 1 ? less | zeros : less & zeros;
+  }
+  return level >> generator.bits ? ~0U : less;
 }
 
 kernel void tabulate_streams(uint items, global uint* out, Generator generator,
@@ -90,17 +94,24 @@ typedef struct {
   uint channels, bit_quads, byte_quads, digits, terms;
 } SignedRun;
 
+// Which filters of each group have their weights encoded.
+typedef struct {
+  uint first, count, of;
+} Part;
+
 // A work-item encodes one level into its run. Inputs are (samples, pixels, groups, channels).
 // Weights are (filters, channels, taps), and their runs are (filters, taps).
 kernel void encode_runs(uint items, global const int* levels, global uint4* runs,
                         Generator generator, global const uint* numbers, SignedRun layout,
-                        uint pixels, uint groups, Numbering numbering, int are_weights) {
+                        uint pixels, uint groups, Numbering numbering, int are_weights, Part part) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint channel = i % layout.channels;
   const uint run = i / layout.channels;
   const uint image = run / groups / pixels;
-  const uint plane = (are_weights ? image : run % groups) * layout.channels + channel;
+  const uint filter =
+      are_weights ? image / part.count * part.of + part.first + image % part.count : 0;
+  const uint plane = (are_weights ? filter : run % groups) * layout.channels + channel;
   const uint stream = plane * pixels + run / groups % pixels;
   const uint2 moment = moment_of(numbering, are_weights ? 0 : image);
   const int level = levels[are_weights ? stream : i];

@@ -94,6 +94,9 @@ struct Avx2 {
     return (Ints)_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), (__m256i)at, 2) &
            0xFFFF;
   }
+  static Ints gather(const i32* table, Ints at) {
+    return (Ints)_mm256_i32gather_epi32(table, (__m256i)at, 4);
+  }
 };
 
 }  // namespace

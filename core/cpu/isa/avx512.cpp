@@ -82,6 +82,9 @@ struct Avx512 {
   static Ints gather(const i16* table, Ints at) {
     return (Ints)_mm512_mask_i32gather_epi32(__m512i{}, all, (__m512i)at, table, 2) & 0xFFFF;
   }
+  static Ints gather(const i32* table, Ints at) {
+    return (Ints)_mm512_mask_i32gather_epi32(__m512i{}, all, (__m512i)at, table, 4);
+  }
 };
 
 }  // namespace

@@ -85,7 +85,8 @@ struct Neon {
     return vcombine_s32(half(vget_low_s32(values), 0), half(vget_high_s32(values), 2));
   }
   static Ints widen(const i16* from) { return vmovl_s16(vld1_s16(from)); }
-  static Ints gather(const i16* table, Ints at) {
+  template <class Entry>
+  static Ints gather(const Entry* table, Ints at) {
     return Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
   }
 };

@@ -73,7 +73,8 @@ class ScalarBackend final : public HostBackend {
   std::string name() const override { return "cpu:scalar"; }
   std::string description() const override { return "plain loops, the specification"; }
 
-  std::unique_ptr<Kernel> prepare(const Step& step) const override {
+ private:
+  std::unique_ptr<Kernel> kernel_for(const Step& step) const override {
     return std::visit(
         []<class Which>(const Which& which) -> std::unique_ptr<Kernel> {
           return std::make_unique<ScalarKernel<decltype(prepared(which))>>(which);

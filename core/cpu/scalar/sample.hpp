@@ -86,7 +86,8 @@ struct EncodedConv : StochasticConv {
 
 /// The step, with its weights made.
 struct WeightedGates : GateConv {
-  explicit WeightedGates(const GateConv& step) : GateConv(step), streams(weights()) {}
+  explicit WeightedGates(const GateConv& step)
+      : GateConv(step), streams(std::exchange(weights, nullptr)()) {}
   Tensor<u64> streams;
 };
 

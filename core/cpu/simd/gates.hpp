@@ -71,6 +71,7 @@ template <class Simd>
 static constexpr GateKernels gate_kernels() {
   return {.quantise = quantise,
           .compare_windows = compare_windows<Simd>,
+          .cut_windows = cut_windows<Simd>,
           .combine_rails = combine_rails<Simd>,
           .logic = logic,
           .count_streams = count_streams,

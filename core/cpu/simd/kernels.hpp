@@ -5,8 +5,8 @@
 #include "bitspike/core/cpu/simd/elementwise.hpp"
 #include "bitspike/core/cpu/simd/float_layers.hpp"
 #include "bitspike/core/cpu/simd/gates.hpp"
+#include "bitspike/core/cpu/simd/long_counts.hpp"
 #include "bitspike/core/cpu/simd/pooling.hpp"
-#include "bitspike/core/cpu/simd/scatter.hpp"
 #include "bitspike/core/cpu/simd/spikes.hpp"
 #include "bitspike/core/cpu/simd/streams.hpp"
 #include "bitspike/core/cpu/simd/tiles.hpp"
@@ -36,6 +36,9 @@ static constexpr Isa kernels() {
           .short_sums = {scatter<i16, 2 * Simd::lanes>, collect<Simd, i16>},
           .long_sums = {scatter<i32, long_lanes>, collect<Simd, i32>},
           .level_pairs = {scatter_level_pairs<Simd>, collect<Simd, i32>},
+          .cascade = {scatter_cascade<Simd>, collect<Simd, i32>},
+          .spaced = {{scatter_spaced<Simd, i16>, collect<Simd, i32>},
+                     {scatter_spaced<Simd, i32>, collect<Simd, i32>}},
           .scatter_cycle = {scatter_cycle<false, 2 * Simd::lanes>,
                             scatter_cycle<true, 2 * Simd::lanes>},
           .multiply_reals = {multiply_reals<Simd, 1>, multiply_reals<Simd, 2>},

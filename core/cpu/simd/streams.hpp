@@ -75,6 +75,22 @@ static void compare_windows(const Streaming& job, const Windows& windows) {
   }
 }
 
+template <class Simd>
+static void cut_windows(const Streaming& shared, const Windows& lines) {
+  const Streaming job = shared;
+  const Windows windows = lines;
+  for (i64 stream = 0; stream < job.streams; ++stream) {
+    const u32 start = windows.starts[stream];
+    const u64* from = windows.planes + job.levels[stream] * windows.stride + start / 64;
+    const u64 shift = start % 64;
+    in_pieces<Simd::lanes / 2>(0, job.words, [&]<int size>(i64 word, Constant<size>) {
+      using Longs = Vector<u64, size>;
+      store(job.out + stream * job.words + word,
+            load<Longs>(from + word) >> shift | load<Longs>(from + word + 1) << 1 << (63 - shift));
+    });
+  }
+}
+
 /// `philox_compare` for both halves of a word in each lane. A Philox word is the low half of its
 /// lane, where a widening multiplication wants it; the high half is ignored.
 template <class Simd, class Longs>

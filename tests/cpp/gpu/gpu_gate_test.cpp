@@ -41,10 +41,20 @@ class GatePaths : public DeviceTest {
                 run_step(cpu::scalar_backend(), step, {inputs}, samples));
   }
 
+  static std::unique_ptr<Kernel> gates_of(const GateConv& step, const Tensor<u64>& weights,
+                                          bool specialised) {
+    DeviceQueue queue(target().context);
+    return prepare_gates(target(), queue, step, queue.upload(weights), specialised);
+  }
+
+  static std::unique_ptr<Kernel> plain_count_of(const Tier& tier, const GateConv& step) {
+    DeviceQueue queue(target().context);
+    return prepare_plain_count({target().context, tier}, queue, step, queue.upload(step.weights()));
+  }
+
   void check_gates(GateConv step, i64 samples, bool specialised) {
     give_weights(step, 1.0 / static_cast<double>(step.group));
-    compare(*prepare_gates(target(), step, step.weights(), specialised), step,
-            inputs_for(step, samples), samples);
+    compare(*gates_of(step, step.weights(), specialised), step, inputs_for(step, samples), samples);
   }
 
   static Tensor<u64> all_ones(i64 count) { return {{count}, std::vector(count, ~u64{0})}; }
@@ -69,8 +79,7 @@ TEST_F(GatePaths, ExactAddersUseTheProductOfEveryTier) {
           step.weights = [one = Tensor<u64>(both.shape(), std::move(words))] { return one; };
         }
         ASSERT_TRUE(is_plain_count(step, step.weights()));
-        compare(*prepare_plain_count({target().context, tier}, step, step.weights()), step,
-                inputs_for(step, 2), 2);
+        compare(*plain_count_of(tier, step), step, inputs_for(step, 2), 2);
       }
     }
   }
@@ -94,7 +103,7 @@ TEST_F(GatePaths, OnlyThePaddingThatIsReadIsStaged) {
       {2, 9, 11}, {3, 2, 3, 2}, {.stride = {1, 5}, .dilation = {40'000, 2}, .pads = {40'000, 1}});
   const GateConv step{shape, 70, Inputs::complemented, {}, false, 4};
   check_gates(step, 3, on_gpu());
-  const auto kernel = prepare_gates(target(), step, all_ones(3 * 12 * 2 * 2), on_gpu());
+  const auto kernel = gates_of(step, all_ones(3 * 12 * 2 * 2), on_gpu());
   EXPECT_LT(kernel->cost().sample_bytes, 10'000);
 }
 
@@ -106,7 +115,7 @@ TEST_F(GatePaths, VerticalCountersHoldTheLargestCount) {
                   [=] { return all_ones(3 * i64{inputs}); }};
     step.counter_adder = {2 * inputs, 1 << 28, false, all_ones(3)};
     const bool specialised = on_gpu() || inputs == 254 || inputs == 255;
-    compare(*prepare_gates(target(), step, step.weights(), specialised), step, all_ones(inputs), 1);
+    compare(*gates_of(step, step.weights(), specialised), step, all_ones(inputs), 1);
     step.counter_adder->scale = inputs / 2;
     check_gates(step, 2, specialised);
   }
