@@ -64,6 +64,11 @@ bool saturates(const Adder& adder) {
          !std::holds_alternative<Apc>(adder);
 }
 
+bool needs_independent_products(const Adder& adder) {
+  const auto* gate = std::get_if<Or>(&adder);
+  return (gate != nullptr && gate->group != 1) || std::holds_alternative<Apc>(adder);
+}
+
 void add_fields(const Adder& adder, Fields& design) {
   design.values["adder"] = kinds[adder.index()];
   const Fields options = options_of_any(adder);

@@ -47,6 +47,8 @@ void validate(const Adder& adder);
 bool counts_exactly(const Adder& adder);
 /// Whether its result is far from proportional to the weights, or can be.
 bool saturates(const Adder& adder);
+/// Whether it puts products through gates together, and so adds only those that are uncorrelated.
+bool needs_independent_products(const Adder& adder);
 
 /// Puts its kind under "adder", and any options in the group "adder_options".
 void add_fields(const Adder& adder, Fields& design);

@@ -65,8 +65,8 @@ void check(const Philox& philox) {
   require_between("Philox's seed", philox.seed, 0, 0xFFFFFFFF);
   require_between("Philox's bits", philox.bits, 1, max_generator_bits);
   const Sharing& own = philox.sharing;
-  if (own.delay != 0 || own.rotation != 0 || own.skip != 0 || !own.restart) {
-    fail("Philox has no sequence to delay, rotate, skip or run on");
+  if (own.delay != 0 || own.rotation != 0 || own.skip != 0 || !own.restart || own.xor_mask != 0) {
+    fail("Philox has no sequence to delay, rotate, skip, run on or XOR");
   }
 }
 Fields fields_of(const Philox& philox) {
@@ -134,8 +134,25 @@ Generator read_streams(const Fields& from) {
   return GivenStreams{from.get<Tensor<u64>>("words").copy(), from.integer("length")};
 }
 
+void check(const Automatic& /*automatic*/) {
+  fail("only the generators of a design's inputs and weights can be automatic");
+}
+Fields fields_of(const Automatic& /*automatic*/) { return {{{"generator", "Automatic"}}}; }
+
 template <class Which>
-concept Numbers = !std::is_same_v<std::remove_cvref_t<Which>, GivenStreams>;
+concept Numbers = requires(Which which) {
+  which.sharing;
+};
+
+/// The width of the numbers that it compares, if that is known without a length.
+std::optional<i64> known_width(const Generator& generator) {
+  const auto bits = []<class Which>(const Which& which) -> std::optional<i64> {
+    if constexpr (std::is_same_v<Which, Lfsr>) return which.compare_bits.value_or(which.bits);
+    if constexpr (Numbers<Which>) return which.bits;
+    return {};
+  };
+  return std::visit(bits, generator);
+}
 
 Sharing given_sharing(const Generator& generator) {
   return std::visit(
@@ -155,8 +172,17 @@ bool generators_differ(const Generator& generator) {
          (lfsr != nullptr && (lfsr->seeds || lfsr->geo_seeds));
 }
 
+void check_xor(const Generator& generator) {
+  const i64 bits = known_width(generator).value_or(max_generator_bits);
+  const i64 mask = given_sharing(generator).xor_mask;
+  if (mask >= 0 && mask < i64{1} << bits) return;
+  fail("the xor of numbers of ", bits, " bits must be from 0 to ", (i64{1} << bits) - 1, ", not ",
+       mask);
+}
+
 void check_sharing(const Generator& generator) {
   const Sharing sharing = sharing_of(generator);
+  check_xor(generator);
   require_between("a generator's delay", sharing.delay, -max_length, max_length);
   require_between("a generator's rotation", sharing.rotation, -max_generator_bits,
                   max_generator_bits);
@@ -198,20 +224,15 @@ Generator resolved(Generator generator, i64 length, int least_bits) {
     }
   };
   std::visit(fill, generator);
+  check_xor(generator);
   return generator;
 }
 
 int width_of(const Generator& generator, i64 length) {
-  const auto bits = []<class Which>(const Which& which) -> i64 {
-    if constexpr (std::is_same_v<Which, Lfsr>) {
-      return which.compare_bits.value_or(which.bits);
-    } else if constexpr (Numbers<Which>) {
-      return std::optional<i64>(which.bits).value();
-    } else {
-      fail("given streams are for a layer's weights; a network's input streams go to its run");
-    }
-  };
-  return static_cast<int>(std::visit(bits, resolved(generator, length)));
+  const std::optional<i64> bits = known_width(resolved(generator, length));
+  if (!bits)
+    fail("given streams are for a layer's weights; a network's input streams go to its run");
+  return static_cast<int>(*bits);
 }
 
 Fields to_fields(const Generator& generator) {
@@ -228,6 +249,7 @@ Fields to_fields(const Generator& generator) {
   if (sharing.delay != 0) fields.values["delay"] = sharing.delay;
   if (sharing.rotation != 0) fields.values["rotation"] = sharing.rotation;
   if (sharing.skip != 0) fields.values["skip"] = sharing.skip;
+  if (sharing.xor_mask != 0) fields.values["xor"] = sharing.xor_mask;
   if (!sharing.restart) fields.values["restart"] = i64{0};
   return fields;
 }
@@ -243,8 +265,12 @@ Generator generator_from(const Fields& fields) {
                                             {"Streams", read_streams},
                                             {"Table", read_table}})(fields);
   const auto number = [&](const char* name) { return fields.find<i64>(name).value_or(0); };
-  Sharing sharing{
-      {}, number("delay"), number("rotation"), number("skip"), fields.find<i64>("restart") != 0};
+  Sharing sharing{{},
+                  number("delay"),
+                  number("rotation"),
+                  number("skip"),
+                  fields.find<i64>("restart") != 0,
+                  number("xor")};
   if (fields.values.contains("sharing"))
     sharing.per = choose("sharing", fields.word("sharing"), sharings);
   std::visit(

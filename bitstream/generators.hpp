@@ -18,7 +18,8 @@ enum class Per {
   Stream,  ///< none
 };
 
-/// How an operand's generators differ. They are numbered row-major.
+/// How an operand's generators differ, and what becomes of their numbers. They are numbered
+/// row-major.
 struct Sharing {
   /// By default each stream has its own if they differ, as Philox's do, and else all share one.
   std::optional<Per> per = {};
@@ -26,6 +27,7 @@ struct Sharing {
   std::int64_t rotation = 0;  ///< its numbers are turned g times so many bits towards the top
   std::int64_t skip = 0;      ///< the cycles that all have run before the first
   bool restart = true;        ///< false runs on: sample s starts s lengths later
+  std::int64_t xor_mask = 0;  ///< the bits of each number that are inverted, before any rotation
 };
 
 /// One dimension (1 to 32) of the unscrambled Sobol sequence.
@@ -86,14 +88,21 @@ struct GivenStreams {
   std::int64_t length;
 };
 
-using Generator = std::variant<Sobol, Philox, Lfsr, Halton, Ramp, Table, GivenStreams>;
+/// In place of a generator of a design: the one that suits its length and adder, layer by layer.
+struct Automatic {};
+
+using Generator = std::variant<Sobol, Philox, Lfsr, Halton, Ramp, Table, GivenStreams, Automatic>;
 
 namespace detail {
+
+inline bool is_automatic(const Generator& generator) {
+  return std::holds_alternative<Automatic>(generator);
+}
 
 void validate(const Generator& generator);
 void validate_length(i64 length);
 
-/// The same generator with its default width filled in.
+/// The same generator with its default width filled in. Refuses an XOR constant that is wider.
 Generator resolved(Generator generator, i64 length, int least_bits = 0);
 int width_of(const Generator& generator, i64 length);
 

@@ -41,8 +41,10 @@ std::vector<u32> period_of(const Lfsr& lfsr, int bits, i64 /*length*/, i64 most)
 
 /// These have no period. A new kind of generator does not compile until it has one.
 template <class Other>
-requires std::same_as<Other, Philox> || std::same_as<Other, GivenStreams> std::vector<u32>
-period_of(const Other& /*which*/, int /*bits*/, i64 /*length*/, i64 /*most*/) {
+requires std::same_as<Other, Philox> || std::same_as<Other, GivenStreams> ||
+    std::same_as<Other, Automatic>
+        std::vector<u32> period_of(const Other& /*which*/, int /*bits*/, i64 /*length*/,
+                                   i64 /*most*/) {
   return {};
 }
 
@@ -50,6 +52,8 @@ Source periodic_source(const Generator& generator, i64 length, Use use, int node
   const int bits = width_of(generator, length);
   std::vector<u32> period = std::visit(
       [&](const auto& which) { return period_of(which, bits, length, most); }, generator);
+  const auto mask = static_cast<u32>(sharing_of(generator).xor_mask);
+  for (u32& number : period) number ^= mask;
   const auto* philox = std::get_if<Philox>(&generator);
   const Shape size{std::ssize(period)};
   return {length,
@@ -150,9 +154,15 @@ u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle) {
                                    : number;
 }
 
+bool repeats_within(const Generator& generator, i64 length) {
+  const i64 period = periodic_source(generator, length, Use::encode, 0, length + 1).sequence.size();
+  return period > 0 && length % period == 0;
+}
+
 Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
                          const std::vector<i64>& samples) {
   lfsr.compare_bits.reset();
+  lfsr.sharing.xor_mask = 0;
   std::vector<i64> indices(streams);
   std::iota(indices.begin(), indices.end(), 0);
   Generate step = make_generate(lfsr, length, Use::encode, 0, indices, inputs, 1);

@@ -41,6 +41,9 @@ Generate make_generate(const Generator& generator, i64 length, Use use, int node
 /// r[cycle] of one stream, unless its generator is Philox.
 u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle);
 
+/// Whether the length is a whole number of its periods.
+bool repeats_within(const Generator& generator, i64 length);
+
 /// (samples, streams): what each stream's register holds in its first cycle. `inputs` is as above.
 Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
                          const std::vector<i64>& samples);

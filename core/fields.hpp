@@ -41,6 +41,10 @@ struct Fields {
 /// The path of the first field of `expected` that `found` lacks or holds with other bits.
 std::optional<std::string> first_difference(const Fields& expected, const Fields& found);
 
+inline bool are_equal(const Fields& a, const Fields& b) {
+  return !first_difference(a, b) && !first_difference(b, a);
+}
+
 /// The value that `word` names, or an error that lists the valid words.
 template <class T>
 T choose(const char* what, const std::string& word, const std::map<std::string, T>& choices) {

@@ -1,67 +1,115 @@
 #include "bitspike/engine/calibration.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+
+#include "bitspike/core/float_mode.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/engine/least_error.hpp"
+#include "bitspike/engine/real_network.hpp"
+#include "bitspike/engine/run_checks.hpp"
 
 namespace bitspike::detail {
 namespace {
 
-/// Without the sign, floats order as their bits do, with infinity and NaN on top.
-u32 largest_magnitude_bits(const Tensor<float>& values) {
-  u32 largest = 0;
-  for (const float value : values) largest = std::max(largest, std::bit_cast<u32>(value) << 1 >> 1);
-  return largest;
+/// The numbers that the first layer's streams stand for, as it would take them.
+Tensor<float> values_of_streams(const Inputs& inputs, const Network& network, const Build& build) {
+  const Stochastic& reader = stream_reader(network, build.design);
+  const bool two_rails =
+      sample_major(inputs, network, reader).shape().size() == network.input_shape().size() + 2;
+  const Coding coding =
+      two_rails || reader.coding == Coding::Bipolar ? reader.coding : Coding::Unipolar;
+  const auto given = build.ranges.find(network.nodes()[0].name);
+  const bool levels = reader.input_levels.scale == Levels::Scale::Given;
+  const double top = input_top(reader).value();
+  const double one = levels ? top : given == build.ranges.end() ? 1 : given->second;
+  const double zero = levels && coding == Coding::Bipolar ? top : 0;
+  const Tensor<double> shares = Streams({inputs.values()}, reader.length).decode(coding);
+  std::vector<float> values;
+  for (const double share : shares) values.push_back(static_cast<float>(zero + share * one));
+  return {shares.shape(), std::move(values)};
+}
+
+float range_from(const Sightings& seen, const Network& network, const Placement& placement,
+                 RangeRule rule) {
+  if (seen.largest == 0 || !std::isfinite(seen.largest)) {
+    fail("layer '", placement.name, "' sees ", seen.largest == 0 ? "only zeros" : "NaN or infinity",
+         " on the calibration data, which gives it no input range; calibrate on typical samples, "
+         "or give it one in ranges");
+  }
+  // An integrator that once overflows is wrong from then on.
+  const bool clips = network.nodes()[placement.node].layer->role() != Role::neuron;
+  return rule == RangeRule::LeastError && clips ? least_error_range(seen, placement) : seen.largest;
 }
 
 }  // namespace
 
+std::shared_ptr<const Calibration::Findings> Calibration::findings(
+    const Network& network, const Build& build, const std::vector<std::string>& layers,
+    const Device& device, const Progress& progress) {
+  const auto real = layers.empty() ? std::nullopt : real_network(network, build);
+  const std::pair key(layers, build.input_spikes);
+  if (!real && kept_.contains(key)) return kept_.at(key);
+
+  std::optional<Survey> survey;
+  const auto found = std::make_shared<Findings>();
+  samples_([&](const Inputs& batch) {
+    const StandardFloatMode mode;
+    found->from_streams = batch.are_spike_trains() && !network.has_state();
+    const Inputs samples = found->from_streams ? values_of_streams(batch, network, build) : batch;
+    require_batch("calibration", samples, network);
+    require_spikes("the calibration data", samples, build.input_spikes);
+    if (samples.values().size() == 0) return;
+    if (!layers.empty()) {
+      if (!survey) survey.emplace(real.value_or(network), layers, build.input_spikes, device);
+      survey->add(samples, [&](i64 done) {
+        if (progress) progress(found->samples + done);
+      });
+      if (!samples.are_spike_trains()) {
+        found->largest_input =
+            std::max(found->largest_input, largest_magnitude(samples.values().tensor<float>()));
+      }
+    }
+    found->samples += samples.shape()[0];
+  });
+  if (survey) found->layers = std::move(*survey).sightings();
+  if (!real && !found->from_streams) kept_[key] = found;
+  return found;
+}
+
+std::vector<std::string> layers_to_calibrate(const Network& network, const Build& build) {
+  std::vector<std::string> layers = layers_with_ranges(network, build);
+  std::erase_if(layers, [&](const std::string& name) { return build.ranges.contains(name); });
+  return layers;
+}
+
+std::string missing_ranges_text(const Network& network, const Build& build) {
+  return text(
+      "a fixed-point or stochastic layer needs an input range: give calibration with at least "
+      "one typical sample, or ranges for ",
+      listed(layers_to_calibrate(network, build)),
+      network.has_state() && !build.input_spikes
+          ? "; if the inputs are spikes, say so with input_spikes"
+          : "");
+}
+
 Ranges complete_ranges(const Network& network, const Build& build,
-                       const std::optional<Inputs>& calibration, const Device& device,
-                       const Progress& progress) {
+                       const Calibration::Findings& findings, RangeRule rule) {
   Ranges ranges;
-  std::vector<std::string> missing;
   for (const std::string& name : layers_with_ranges(network, build)) {
     if (build.ranges.contains(name)) {
       ranges[name] = static_cast<float>(build.ranges.at(name));
-    } else {
-      missing.push_back(name);
+    } else if (findings.from_streams && name == network.nodes()[0].name) {
+      ranges[name] = 1;
+    } else if (!findings.layers.contains(name)) {
+      fail(missing_ranges_text(network, build));
     }
   }
-  if (missing.empty()) return ranges;
-  if (!calibration || calibration->values().size() == 0) {
-    fail(
-        "a fixed-point or stochastic layer needs an input range: give calibration with at least "
-        "one typical "
-        "sample, or ranges for ",
-        listed(missing),
-        network.has_state() && !build.input_spikes
-            ? "; if the inputs are spikes, say so with input_spikes"
-            : "");
-  }
-
-  const Executor executor(lower(network, {Float{}, {}, build.input_spikes}), device);
-  std::map<std::string, u32> largest;
-  for (const std::string& name : missing) largest[name] = 0;
-  std::vector<Probe> probes = executor.program().range_signals;
-  std::erase_if(probes, [&](const Probe& probe) { return !largest.contains(probe.layer); });
-  const auto take = [&](const Block& block) {
-    for (std::size_t i = 0; i < probes.size(); ++i) {
-      u32& own = largest[probes[i].layer];
-      own = std::max(own, largest_magnitude_bits(std::get<Tensor<float>>(block.values[i])));
-    }
-  };
-  executor.run(executor.plan(probes, calibration->are_spike_trains()), *calibration, {},
-               Delivery::blocks, take, progress);
-
-  for (const std::string& name : missing) {
-    const auto range = std::bit_cast<float>(largest[name]);
-    if (range == 0 || !std::isfinite(range)) {
-      fail("layer '", name, "' sees ", range == 0 ? "only zeros" : "NaN or infinity",
-           " on the calibration data, which gives it no input range; calibrate on typical samples, "
-           "or give it one in ranges");
-    }
-    ranges[name] = range;
+  for (const Placement& placement : outline(network, build)) {
+    const auto seen = findings.layers.find(placement.name);
+    if (seen == findings.layers.end() || ranges.contains(placement.name)) continue;
+    Heartbeat::checkpoint();
+    ranges[placement.name] = range_from(seen->second, network, placement, rule);
   }
   return ranges;
 }

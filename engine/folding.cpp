@@ -1,7 +1,7 @@
 #include "bitspike/engine/folding.hpp"
 
 #include "bitspike/core/eigen.hpp"
-#include "bitspike/layers/batch_norm.hpp"
+#include "bitspike/core/threads.hpp"
 #include "bitspike/layers/lowering.hpp"
 #include "bitspike/layers/weighted.hpp"
 
@@ -42,14 +42,20 @@ std::vector<int> count_readers(const Network& network) {
   return readers;
 }
 
+const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int>& readers) {
+  const int source = node.sources[0];
+  if (node.sources.size() > 1 || source == Network::input || readers[source] > 1) return nullptr;
+  return dynamic_cast<const BatchNormLayer*>(&*node.layer);
+}
+
 BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_weights)
     : nodes(network.nodes()), notes(nodes.size()), readers(count_readers(network)) {
   for (std::size_t at = 0; at < nodes.size(); ++at) {
-    const auto* norm = dynamic_cast<const BatchNormLayer*>(&*nodes[at].layer);
+    const auto* norm = sole_norm(nodes[at], readers);
     const int source = nodes[at].sources[0];
-    if (norm == nullptr || nodes[at].sources.size() > 1 || source == Network::input) continue;
+    if (norm == nullptr) continue;
     const auto* weighted = dynamic_cast<const WeightedLayer*>(&*nodes[source].layer);
-    if (weighted == nullptr || readers[source] > 1) continue;
+    if (weighted == nullptr) continue;
 
     const bool folds = folds_batch_norm(design.of(nodes[source].name));
     notes[source].values["fold_batch_norm"] = i64{folds};
@@ -57,6 +63,7 @@ BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_w
     notes[at].values["folded_into"] = nodes[source].name;
     const AnyLayer kept = std::exchange(nodes[at].layer, FoldedBatchNorm());
     if (!with_weights) continue;
+    Heartbeat::checkpoint();
     nodes[source].layer =
         explained(text("layer '", nodes[source].name, "' with '", nodes[at].name, "' folded in"),
                   [&] { return folded(*weighted, *norm); });

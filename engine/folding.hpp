@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bitspike/engine/network.hpp"
+#include "bitspike/layers/batch_norm.hpp"
 #include "bitspike/layers/design.hpp"
 
 namespace bitspike::detail {
@@ -19,5 +20,8 @@ struct BuiltNodes {
 
 /// How many edges leave each node. The output has one more.
 std::vector<int> count_readers(const Network& network);
+
+/// The node's layer, if it is a batch norm whose only source is a node that nothing else reads.
+const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int>& readers);
 
 }  // namespace bitspike::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "bitspike/layers/default_generators.hpp"
 #include "bitspike/layers/integer_neurons.hpp"
 #include "bitspike/layers/lif.hpp"
 #include "bitspike/layers/relu.hpp"
@@ -13,9 +14,6 @@ namespace bitspike::detail {
 namespace {
 
 using Node = Network::Node;
-
-/// Counts of spikes pass a synapse whole up to here, however narrow its activations are.
-constexpr i32 whole_counts = 127;
 
 bool is_weighted(const Node& node) { return node.layer->role() == Role::weighted; }
 bool is_neuron(const Node& node) { return node.layer->role() == Role::neuron; }
@@ -50,15 +48,25 @@ void set_stages(const std::vector<Node>& nodes, std::vector<Placement>& placemen
   }
 }
 
-/// All that does not depend on ranges.
-std::vector<Placement> outline(const Network& network, const BuiltNodes& built,
-                               const Build& build) {
+using Completion = Stochastic (*)(const Stochastic&, const CyclePlace&);
+
+/// Where a step takes one cycle, one sequence for all weights would correlate the layers.
+Stochastic with_own_generators(Stochastic design, const CyclePlace& place, bool is_named,
+                               Completion complete) {
+  if (!is_named && !is_automatic(design.weights))
+    design.weights = staggered(design.weights, place.earlier, with_generators(design).inputs);
+  return complete(design, place);
+}
+
+std::vector<Placement> outline(const Network& network, const BuiltNodes& built, const Build& build,
+                               Completion complete) {
   const std::vector<Node>& nodes = built.nodes;
   const auto spikes = spikes_into(network, build.input_spikes);
   const bool streams = streamed_cycles(network, build.design) > 0;
   const bool has_neurons = std::ranges::any_of(nodes, is_neuron);
   std::vector<Placement> placements(nodes.size());
   i64 weighted = 0;
+  std::optional<Stochastic> common;
   for (int at = 0; at < std::ssize(nodes); ++at) {
     Placement& placement = placements[at];
     placement.name = nodes[at].name;
@@ -71,10 +79,16 @@ std::vector<Placement> outline(const Network& network, const BuiltNodes& built,
     if (is_weighted(nodes[at]))
       placement.weight_shape =
           dynamic_cast<const WeightedLayer&>(*nodes[at].layer).weights().shape();
+    placement.encodes = !placement.spikes && !(streams && weighted > 0);
     auto* design = std::get_if<Stochastic>(&placement.arithmetic);
-    if (design != nullptr && placement.one_bit_a_step && is_weighted(nodes[at]) &&
-        !build.design.layers.contains(placement.name)) {
-      design->weights = staggered(design->weights, weighted, design->inputs);
+    const bool is_named = build.design.layers.contains(placement.name);
+    if (design != nullptr && is_weighted(nodes[at])) {
+      if (placement.one_bit_a_step) {
+        *design = with_own_generators(*design, {weighted, placement.encodes}, is_named, complete);
+      } else {
+        if (!is_named && !common) common = complete(*design, {});
+        *design = is_named ? complete(*design, {}) : common.value();
+      }
     }
     weighted += is_weighted(nodes[at]) ? 1 : 0;
     for (const int source : nodes[at].delayed) placements[source].feeds_back = true;
@@ -169,19 +183,25 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
 
 }  // namespace
 
-const Stochastic& stream_reader(const Network& network, const Design& design) {
+bool takes_streams(const Network& network, const Design& design) {
   const Node& first = network.nodes()[0];
   const auto readers = std::ranges::count_if(network.nodes(), [](const Node& node) {
     return std::ranges::count(node.sources, Network::input) > 0;
   });
   const auto* own = std::get_if<Stochastic>(&design.of(first.name));
-  if (readers > 1 || !is_weighted(first) || own == nullptr || own->streaming) {
+  return readers == 1 && is_weighted(first) && own != nullptr && !own->streaming &&
+         !network.has_state();
+}
+
+const Stochastic& stream_reader(const Network& network, const Design& design) {
+  const Node& first = network.nodes()[0];
+  if (!takes_streams(network, design)) {
     fail(
         "the inputs are streams, which takes neurons, or else a stochastic dense or convolution "
         "layer that alone reads the input and does not stream; the first layer here is '",
         first.name, "'");
   }
-  return *own;
+  return std::get<Stochastic>(design.of(first.name));
 }
 
 i64 streamed_cycles(const Network& network, const Design& design) {
@@ -234,22 +254,26 @@ void validate(const Network& network, const Build& build) {
       fail("input_spikes is for a network with neurons, and this one has none");
     }
   }
-  const auto placements = outline(network, BuiltNodes(network, build.design, false), build);
+  const auto placements = outline(network, build);
   for (const auto& given : build.ranges) {
     explained("ranges", [&] { require_range(network, placements, given.first, given.second); });
   }
 }
 
+std::vector<Placement> outline(const Network& network, const Build& build) {
+  return outline(network, BuiltNodes(network, build.design, false), build, with_generators);
+}
+
 std::vector<std::string> layers_with_ranges(const Network& network, const Build& build) {
   std::vector<std::string> names;
-  for (const auto& placement : outline(network, BuiltNodes(network, build.design, false), build)) {
+  for (const auto& placement : outline(network, build)) {
     if (needs_range(network.nodes()[placement.node], placement)) names.push_back(placement.name);
   }
   return names;
 }
 
 std::vector<Placement> place(const Network& network, const BuiltNodes& built, const Build& build) {
-  std::vector<Placement> placements = outline(network, built, build);
+  std::vector<Placement> placements = outline(network, built, build, with_unbiased_generators);
   for (Placement& placement : placements) {
     const Node& node = built.nodes[placement.node];
     std::optional<float> range;

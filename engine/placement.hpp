@@ -9,6 +9,9 @@
 
 namespace bitspike::detail {
 
+/// Counts of spikes pass a synapse whole up to here, however narrow its activations are.
+inline constexpr i32 whole_counts = 127;
+
 /// All that a program depends on, beside the network.
 struct Build {
   Design design;
@@ -23,11 +26,15 @@ struct Build {
 /// Refuses a design or ranges that do not fit the network.
 void validate(const Network& network, const Build& build);
 
+/// All that does not depend on ranges, but for the XOR constants of automatic generators.
+std::vector<Placement> outline(const Network& network, const Build& build);
+
 /// The layers that need a range.
 std::vector<std::string> layers_with_ranges(const Network& network, const Build& build);
 
-/// The design of the layer that would take streams as the network's input. Refuses a network with
-/// no such layer.
+/// Whether the first layer could take streams as the network's input.
+bool takes_streams(const Network& network, const Design& design);
+/// Its design. Refuses a network with no such layer.
 const Stochastic& stream_reader(const Network& network, const Design& design);
 
 /// The length of a design that streams, or 0.

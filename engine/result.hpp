@@ -46,6 +46,8 @@ struct Result {
 
   /// For each step or cycle, how many would be correct if the run ended with it.
   std::optional<Tensor<std::int64_t>> running_correct;
+  /// What is valid but seldom meant, such as inputs that use almost none of their range.
+  std::vector<std::string> warnings = {};
 
   /// For each sample, the flat index of the first maximum of its outputs, summed over steps. NaN
   /// never wins, and a sample with nothing else has -1, which is never right.

@@ -7,31 +7,57 @@
 #include "bitspike/engine/calibration.hpp"
 #include "bitspike/engine/devices.hpp"
 #include "bitspike/engine/idle_options.hpp"
-#include "bitspike/engine/run_checks.hpp"
+#include "bitspike/engine/input_scale.hpp"
 #include "bitspike/engine/simulator_built.hpp"
 
 namespace bitspike {
 
 using namespace detail;
 
-Simulator::Simulator(const Network& network, const Design& design,
-                     const SimulatorOptions& options) {
+namespace {
+
+std::unique_ptr<Calibration> calibration_of(const std::optional<Inputs>& samples) {
+  if (!samples) return {};
+  return std::make_unique<Calibration>([&](const auto& take) { take(*samples); });
+}
+
+}  // namespace
+
+Simulator::Simulator(const Network& network, const Design& design, const SimulatorOptions& options)
+    : Simulator(network, design, options, calibration_of(options.calibration).get()) {}
+
+Simulator::Simulator(const Network& network, const Design& design, const SimulatorOptions& options,
+                     Calibration* calibration) {
   const StandardFloatMode mode;
   Build build{design, options.ranges, options.input_spikes, options.shortcuts};
   validate(network, build);
-  if (const auto why = idle_option(network, build)) fail(*why);
-  if (options.calibration) {
-    require_batch("calibration", *options.calibration, network);
-    require_spikes("the calibration data", *options.calibration, build.input_spikes);
-  }
   const Device on = bitspike::device(options.device);
-  build.ranges = complete_ranges(network, build, options.calibration, on, options.progress);
-  built_ = std::make_shared<const Built>(network, std::move(build), on);
+  const std::vector<std::string> open = layers_to_calibrate(network, build);
+  const std::string& first = network.nodes()[0].name;
+  // Streams need no range, so what is missing is an error only once numbers come.
+  const bool streams_only =
+      calibration == nullptr && open == std::vector{first} && takes_streams(network, design);
+  const auto found = calibration != nullptr
+                         ? calibration->findings(network, build, open, on, options.progress)
+                         : std::make_shared<Calibration::Findings>(
+                               Calibration::Findings{.from_streams = streams_only});
+  const std::string missing = streams_only ? missing_ranges_text(network, build) : "";
+  build.ranges = complete_ranges(network, build, *found, options.range_rule);
+
+  const auto built = std::make_shared<Built>(network, build, on);
+  built->ranges = build.ranges;
+  if (streams_only) built->ranges.erase(first);
+  built->why_no_numbers = missing;
+  built->usual_magnitude =
+      found->largest_input > 0 ? found->largest_input : expected_magnitude(network, build);
+  built->warnings = built->executor.program().warnings;
+  if (const auto idle = idle_options_warning(network, build)) built->warnings.push_back(*idle);
+  built_ = built;
 }
 
 const Network& Simulator::network() const { return built_->network; }
 const Device& Simulator::device() const { return built_->executor.device(); }
-const Ranges& Simulator::ranges() const { return built_->build.ranges; }
+const Ranges& Simulator::ranges() const { return built_->ranges; }
 std::optional<i64> Simulator::input_spikes() const { return built_->build.input_spikes; }
 
 Tensor<float> Simulator::batch_of(const Tensor<float>& rows, const Network& network) {
@@ -42,9 +68,7 @@ Tensor<float> Simulator::batch_of(const Tensor<float>& rows, const Network& netw
   return rows.reshaped(with_leading_axis(rows.shape()[0], network.input_shape()));
 }
 
-const std::vector<std::string>& Simulator::warnings() const {
-  return built_->executor.program().warnings;
-}
+const std::vector<std::string>& Simulator::warnings() const { return built_->warnings; }
 
 Streams Simulator::weight_streams(const std::string& layer) const {
   network().node(layer);

@@ -12,8 +12,14 @@
 
 namespace bitspike {
 
+/// How a layer's input range follows from what it sees on typical samples.
+enum class RangeRule {
+  LeastError,  ///< for the design: it weighs clipping against rounding, noise and a full adder
+  Max,         ///< the largest magnitude
+};
+
 struct SimulatorOptions {
-  /// Typical samples. A quantised layer's input range is the largest magnitude it sees on them.
+  /// Typical samples, which are run once in float to find the quantised layers' input ranges.
   std::optional<Inputs> calibration = {};
   /// Input ranges given outright. They take the place of calibration for the layers named.
   Ranges ranges = {};
@@ -25,6 +31,7 @@ struct SimulatorOptions {
   /// For a network with neurons: declares that each input is a whole number of spikes, from 0 to
   /// this. The first synapses then count them exactly, and need no range.
   std::optional<std::int64_t> input_spikes = {};
+  RangeRule range_rule = RangeRule::LeastError;
 };
 
 /// A layer, and which of its signals to record. By default all but "streams" and "cycle_counts".
@@ -60,6 +67,8 @@ struct RunOptions {
 class Simulator;
 
 namespace detail {
+class Calibration;
+
 /// A layer's resolved design, with its `Operands` for these samples and the signals it offers.
 Fields layer_constants(const Simulator& simulator, const std::string& layer,
                        const std::vector<i64>& samples);
@@ -70,6 +79,9 @@ Fields layer_constants(const Simulator& simulator, const std::string& layer,
 class Simulator {
  public:
   Simulator(const Network& network, const Design& design, const SimulatorOptions& options = {});
+  /// With samples that come in batches, or serve many designs, in place of those of the options.
+  Simulator(const Network& network, const Design& design, const SimulatorOptions& options,
+            detail::Calibration* calibration);
 
   Result run(const Inputs& inputs, const RunOptions& options = {}) const;
   Result run(const Tensor<float>& inputs, const RunOptions& options = {}) const {
@@ -85,7 +97,7 @@ class Simulator {
 
   const Network& network() const;
   const Device& device() const;
-  /// Of every layer that needs one.
+  /// Of every layer that needs one, but for a first layer that can only be given streams.
   const Ranges& ranges() const;
   /// As it was declared in the options.
   std::optional<std::int64_t> input_spikes() const;

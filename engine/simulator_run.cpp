@@ -4,6 +4,7 @@
 
 #include "bitspike/core/cpu/host_backend.hpp"
 #include "bitspike/engine/file_format.hpp"
+#include "bitspike/engine/input_scale.hpp"
 #include "bitspike/engine/run_checks.hpp"
 #include "bitspike/engine/scorer.hpp"
 #include "bitspike/engine/simulator_built.hpp"
@@ -51,7 +52,11 @@ void require_options(const RunOptions& options, const Shape& inputs, const Netwo
 Result Simulator::run(const Inputs& inputs, const RunOptions& options) const {
   if (network().has_state() || !inputs.are_spike_trains()) {
     require_batch("the inputs", inputs, network());
-    return run(*built_, inputs, options);
+    if (!built_->why_no_numbers.empty()) fail(built_->why_no_numbers);
+    Result result = run(*built_, inputs, options);
+    if (const auto warning = scale_warning(inputs, built_->usual_magnitude))
+      result.warnings.push_back(*warning);
+    return result;
   }
   const Streams streams =
       sample_major(inputs, network(), stream_reader(network(), built_->build.design));

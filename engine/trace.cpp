@@ -14,8 +14,12 @@ namespace {
 
 Build saved_build(const TraceFile& file, const Network& network) {
   const StandardFloatMode mode;
-  return file.read(
-      [&](const h5::Group& root) { return build_from(network, root.group("design").read()); });
+  return file.read([&](const h5::Group& root) {
+    // Each layer's resolved design has all that it inherited.
+    Build build = build_from(network, root.group("design").read());
+    build.design = without_idle_options(network, build);
+    return build;
+  });
 }
 
 /// With the first layer's arithmetic as its base, in place of every layer that has the same.
@@ -33,10 +37,8 @@ Design shortened(const Network& network, Design design) {
     return design;
   }
   const Fields base = choices_of(design.base);
-  std::erase_if(design.layers, [&](const auto& layer) {
-    const Fields own = choices_of(layer.second);
-    return !first_difference(base, own) && !first_difference(own, base);
-  });
+  std::erase_if(design.layers,
+                [&](const auto& layer) { return are_equal(base, choices_of(layer.second)); });
   return design;
 }
 
@@ -99,10 +101,7 @@ Network Trace::network() const {
 
 Design Trace::design() const {
   const Network saved = network();
-  const Build whole = saved_build(*file_, saved);
-  Build shorter = whole;
-  shorter.design = shortened(saved, whole.design);
-  return idle_option(saved, shorter) ? whole.design : shorter.design;
+  return shortened(saved, saved_build(*file_, saved).design);
 }
 
 Ranges Trace::ranges() const { return saved_build(*file_, network()).ranges; }

@@ -112,17 +112,6 @@ Build build_from(const Network& network, const Fields& resolved) {
   return build;
 }
 
-Fields choices_of(const Arithmetic& arithmetic) {
-  Fields fields = to_fields(arithmetic);
-  if (const NeuronFormat* format = neuron_format(arithmetic)) {
-    fields.values.merge(to_fields(*format).values);
-  }
-  const bool folds = folds_batch_norm(arithmetic);
-  if (folds != folds_batch_norm(arithmetic_from(fields)))
-    fields.values["fold_batch_norm"] = i64{folds};
-  return fields;
-}
-
 Signal signal_header(const h5::Dataset& dataset, const std::string& name, i64 samples) {
   const Shape shape = dataset.shape();
   require_rows(dataset, name, samples);

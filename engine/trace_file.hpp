@@ -46,9 +46,6 @@ std::string dataset_path(const std::string& layer, const std::string& signal);
 /// of its own is named.
 Build build_from(const Network& network, const Fields& resolved);
 
-/// All that `arithmetic_from` reads. Equal where two layers are built alike.
-Fields choices_of(const Arithmetic& arithmetic);
-
 /// The attributes of a signal's dataset, checked against it, with no rows of values.
 Signal signal_header(const h5::Dataset& dataset, const std::string& name, i64 samples);
 

@@ -37,7 +37,8 @@ bool is_plain(const Neurons& step) {
   if (integers == nullptr || kind.has_current != 0 || kind.wraps != 0) return false;
   return std::ranges::all_of(*integers, [&](const IntNeuron& of) {
     return of.gain == i64{1} << kind.shift && of.drift == 0 &&
-           i64{of.threshold} * kind.max_spikes < i64{1} << 30;
+           (kind.reset != BS_RESET_SUBTRACT_NEXT_STEP ||
+            i64{of.threshold} * kind.max_spikes < i64{1} << 30);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "bitspike/layers/design.hpp"
 
 #include "bitspike/bitstream/correlation.hpp"
+#include "bitspike/layers/default_generators.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -44,12 +45,15 @@ void check_given_weights(const Stochastic& design, const GivenStreams& given) {
 void check(const Stochastic& design) {
   validate(design.state);
   validate_length(design.length);
-  validate(design.inputs);
-  validate(design.weights);
+  for (const Generator* operand : {&design.inputs, &design.weights}) {
+    if (!is_automatic(*operand)) validate(*operand);
+  }
   validate(design.adder);
+  validate(design.input_levels);
+  validate(design.weight_levels);
   if (design.faults) validate(*design.faults);
   const bool bipolar = design.coding == Coding::Bipolar;
-  const Stochastic widened = with_widths(design);
+  const Stochastic widened = with_generators(design);
   const auto* given = std::get_if<GivenStreams>(&design.weights);
   if (given != nullptr) check_given_weights(design, *given);
   const int weight_bits = given != nullptr ? 1 : width_of(widened.weights, design.length);
@@ -65,6 +69,9 @@ void check(const Stochastic& design) {
   if (design.input_levels.scale && is_by_channel(design.input_levels)) {
     fail("a layer's inputs add up, so they take one scale and not one for each channel");
   }
+  if (!design.weight_levels.is_signed) {
+    fail("only inputs can be unsigned; weights that are never negative can take unipolar coding");
+  }
   if (bipolar && std::holds_alternative<adders::Or>(design.adder))
     fail("OR does not add bipolar streams");
   if (design.multiplier == Multiplier::Conditional &&
@@ -74,7 +81,7 @@ void check(const Stochastic& design) {
 }
 
 std::optional<i32> top_of(const Stochastic& design) {
-  const i32 top = i32{1} << width_of(with_widths(design).inputs, design.length);
+  const i32 top = i32{1} << width_of(with_generators(design).inputs, design.length);
   return design.coding == Coding::Bipolar ? top / 2 : top;
 }
 
@@ -104,24 +111,44 @@ Stochastic with_widths(Stochastic design) {
 }
 
 bool rounds_own_inputs(const Stochastic& design) {
-  return design.input_levels.rounding != Levels().rounding ||
+  return design.input_levels.rounding != Levels().rounding || design.input_levels.grid_bits ||
          design.input_levels.scale == Levels::Scale::Given;
 }
 
-std::optional<std::string> correlation_warning(const Stochastic& design) {
+void require_weight_shape(const GivenStreams& given, Coding coding, const Shape& weights) {
+  const Shape needed = coding == Coding::SplitUnipolar ? with_leading_axis(2, weights) : weights;
+  const Shape found(given.words.shape().begin(), given.words.shape().end() - 1);
+  if (found != needed) {
+    fail("under this coding, its weights take streams of shape ", shape_text(needed), ", not ",
+         shape_text(found));
+  }
+}
+
+std::optional<std::string> correlation_warning(const Stochastic& given) {
+  const Stochastic design = with_generators(given);
   const auto* mux = std::get_if<adders::Mux>(&design.adder);
   for (const Generator* operand : {&design.inputs, &design.weights}) {
     if (mux == nullptr || !are_correlated(mux->select, *operand, design.length)) continue;
     return text("the MUX's select and an operand's ", describe(*operand),
                 " give correlated streams, so it does not compute the mean");
   }
-  if (design.multiplier == Multiplier::Conditional ||
-      !are_correlated(design.inputs, design.weights, design.length))
-    return {};
-  return text("the inputs' ", describe(design.inputs), " and the weights' ",
-              describe(design.weights),
-              " give correlated streams, so a multiplier does not compute their product: on equal "
-              "numbers, AND is the minimum");
+  if (design.multiplier == Multiplier::Gate &&
+      are_correlated(design.inputs, design.weights, design.length)) {
+    return text(
+        "the inputs' ", describe(design.inputs), " and the weights' ", describe(design.weights),
+        " give correlated streams, so a multiplier does not compute their product: on equal "
+        "numbers, AND is the minimum");
+  }
+  if (!needs_independent_products(design.adder)) return {};
+  for (const auto& [name, operand] :
+       {std::pair("inputs", &given.inputs), {"weights", &given.weights}}) {
+    if (!is_self_correlated(*operand, design.length)) continue;
+    return text("the ", name, " under ", describe(*operand),
+                " give correlated streams, which the adder ", describe(design.adder),
+                " does not add: on equal numbers, OR is the maximum. Leave the "
+                "generator out, or give it a delay");
+  }
+  return {};
 }
 
 const NeuronFormat* neuron_format(const Arithmetic& arithmetic) {

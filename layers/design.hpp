@@ -24,8 +24,8 @@ enum class Multiplier {
 /// Streams of `length` cycles. In a network with neurons, each step takes one cycle.
 struct Stochastic {
   std::int64_t length = 0;
-  Generator inputs = Sobol{1};
-  Generator weights = Sobol{2};
+  Generator inputs = Automatic{};
+  Generator weights = Automatic{};
   /// Whether a batch norm that alone reads the layer becomes part of its weights and bias. By
   /// default it does, unless the adder is OR or can saturate.
   std::optional<bool> fold_batch_norm = {};
@@ -99,7 +99,9 @@ Stochastic with_widths(Stochastic design);
 /// Whether it must be given reals, since the layer before would round them in the usual way.
 bool rounds_own_inputs(const Stochastic& design);
 
-/// What to tell the user if its multipliers are given correlated streams.
+void require_weight_shape(const GivenStreams& given, Coding coding, const Shape& weights);
+
+/// What to tell the user if its multipliers or its adder are given correlated streams.
 std::optional<std::string> correlation_warning(const Stochastic& design);
 
 /// Null if neurons are real.
@@ -110,6 +112,8 @@ i64 streamed_cycles(const Arithmetic& arithmetic);
 
 /// With its defaults filled in, and without its `NeuronFormat`.
 Fields to_fields(const Arithmetic& arithmetic);
+/// The same with the options that only some layers' resolved designs have.
+Fields choices_of(const Arithmetic& arithmetic);
 Arithmetic arithmetic_from(const Fields& fields);
 std::string describe(const Arithmetic& arithmetic);
 

@@ -66,10 +66,13 @@ Arithmetic read_stochastic(const Fields& fields) {
       return fields.groups.contains(name) ? levels_from(fields.group(name)) : Levels{};
     });
   };
+  const auto generator = [&](const char* name) {
+    return fields.groups.contains(name) ? generator_from(fields.group(name)) : Automatic{};
+  };
   return Stochastic{
       fields.integer("length"),
-      generator_from(fields.group("inputs")),
-      generator_from(fields.group("weights")),
+      generator("inputs"),
+      generator("weights"),
       read_folding(fields),
       neuron_format_from(fields),
       fields.find<i64>("streaming").value_or(0) != 0,
@@ -85,8 +88,9 @@ Fields fields_of(const Stochastic& given) {
   const Stochastic design = with_widths(given);
   Fields fields{{{"arithmetic", "stochastic"},
                  {"length", design.length},
-                 {"coding", word_for(design.coding, codings())}},
-                {{"inputs", to_fields(design.inputs)}, {"weights", to_fields(design.weights)}}};
+                 {"coding", word_for(design.coding, codings())}}};
+  if (!is_automatic(design.inputs)) fields.groups["inputs"] = to_fields(design.inputs);
+  if (!is_automatic(design.weights)) fields.groups["weights"] = to_fields(design.weights);
   add_fields(design.adder, fields);
   if (design.streaming) fields.values["streaming"] = i64{1};
   if (design.multiplier != Multiplier::Gate)
@@ -101,9 +105,9 @@ Fields fields_of(const Stochastic& given) {
 
 std::string text_of(const Stochastic& given) {
   const Stochastic design = with_widths(given);
-  std::string words =
-      text("Stochastic(length=", design.length, ", inputs=", describe(design.inputs),
-           ", weights=", describe(design.weights));
+  std::string words = text("Stochastic(length=", design.length);
+  if (!is_automatic(design.inputs)) words += ", inputs=" + describe(design.inputs);
+  if (!is_automatic(design.weights)) words += ", weights=" + describe(design.weights);
   if (design.coding != Stochastic().coding)
     words += text(", coding='", word_for(design.coding, codings()), "'");
   if (design.multiplier != Multiplier::Gate) words += ", multiplier='conditional'";
@@ -120,6 +124,19 @@ std::string text_of(const Stochastic& given) {
 
 Fields to_fields(const Arithmetic& arithmetic) {
   return std::visit([](const auto& design) { return fields_of(design); }, arithmetic);
+}
+
+Fields choices_of(const Arithmetic& arithmetic) {
+  Fields fields = to_fields(arithmetic);
+  if (const NeuronFormat* format = neuron_format(arithmetic)) {
+    fields.values.merge(to_fields(*format).values);
+  }
+  Arithmetic unsaid = arithmetic;
+  if (auto* fixed = std::get_if<Fixed>(&unsaid)) fixed->fold_batch_norm = Fixed().fold_batch_norm;
+  if (auto* stochastic = std::get_if<Stochastic>(&unsaid)) stochastic->fold_batch_norm.reset();
+  const bool folds = folds_batch_norm(arithmetic);
+  if (folds != folds_batch_norm(unsaid)) fields.values["fold_batch_norm"] = i64{folds};
+  return fields;
 }
 
 std::string describe(const Arithmetic& arithmetic) {

@@ -21,6 +21,13 @@ const std::map<std::string, Scale> scale_names{
 
 }  // namespace
 
+void validate(const Levels& levels) {
+  require_between("grid_bits", levels.grid_bits.value_or(1), 1, 24);
+  if (levels.grid_bits && levels.scale == Scale::Given) {
+    fail("numbers that are levels already take no grid_bits");
+  }
+}
+
 float scale_for(const Levels& levels, float largest) {
   if (!depends_on_data(levels)) return 1;
   if (levels.scale != Scale::PowerOfTwo && levels.scale != Scale::ChannelPowerOfTwo) return largest;
@@ -44,6 +51,8 @@ Fields to_fields(const Levels& levels) {
     fields.values["rounding"] = word_for(levels.rounding, roundings);
   if (!levels.reaches_top) fields.values["top"] = word_for(false, tops);
   if (levels.scale) fields.values["scale"] = word_for(*levels.scale, scale_names);
+  if (levels.grid_bits) fields.values["grid_bits"] = *levels.grid_bits;
+  if (!levels.is_signed) fields.values["signed"] = i64{0};
   return fields;
 }
 
@@ -52,6 +61,9 @@ Levels levels_from(const Fields& fields) {
                 chosen(fields, "top", tops, true)};
   if (fields.values.contains("scale"))
     levels.scale = choose("scale", fields.word("scale"), scale_names);
+  levels.grid_bits = fields.find<i64>("grid_bits");
+  levels.is_signed = fields.find<i64>("signed") != 0;
+  validate(levels);
   return levels;
 }
 

@@ -29,11 +29,17 @@ struct Levels {
   Rounding rounding = Rounding::Nearest;
   bool reaches_top = true;          ///< false stops at 2^n - 1, which is all that n bits hold
   std::optional<Scale> scale = {};  ///< by default `Channel` for weights, and `Tensor` for inputs
+  /// If given (1 to 24), a value over its scale is first rounded to a multiple of 2^-grid_bits,
+  /// half to even, and held below 1: as if it came from a register of a sign and so many bits.
+  std::optional<std::int64_t> grid_bits = {};
+  bool is_signed = true;  ///< false, for inputs, clips the negative ones to 0
 
   bool operator==(const Levels&) const = default;
 };
 
 namespace detail {
+
+void validate(const Levels& levels);
 
 /// What all ones stand for, where `largest` is the largest magnitude.
 float scale_for(const Levels& levels, float largest);

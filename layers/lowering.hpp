@@ -54,6 +54,7 @@ struct Placement {
   std::optional<float> voltage_range = {};  ///< of integer neurons that need one
   bool feeds_back = false;                  ///< whether a delayed edge leaves it
   Stage stage = Stage::numbers;
+  bool encodes = true;     ///< false if it is given spikes, or the streams of the layer before
   bool rectified = false;  ///< whether a ReLU follows before streams are next added up
 
   Shape weight_shape = {};  ///< as the layer gives them

@@ -28,12 +28,14 @@ Stochastic Stochastic::geo(std::int64_t length) {
                         .with_zero = false,
                         .geo_seeds = true,
                         .sharing = {.skip = 1}};
-  const Levels levels{Levels::Rounding::Ceil, false, Levels::Scale::None};
+  const Levels levels{Levels::Rounding::Ceil, false, Levels::Scale::None, 7};
+  Levels never_negative = levels;
+  never_negative.is_signed = false;
   return {.length = length,
           .inputs = generators,
           .weights = generators,
           .adder = adders::Or{.by_column = true},
-          .input_levels = levels,
+          .input_levels = never_negative,
           .weight_levels = levels};
 }
 

@@ -28,10 +28,7 @@ class Builder {
         output_shape_(output_shape),
         range_(placement_.inputs.value().range),
         weights_(lower_weight_levels(lowering, design_, layer)),
-        weight_streams_([name = placement_.name,
-                         make = weight_streams(design_, shape_, weights_, placement_.node)] {
-          return explained(text("layer '", name, "': the weights"), make);
-        }) {
+        weight_streams_(of_weights(weight_streams(design_, shape_, weights_, placement_.node))) {
     if (const auto warning = correlation_warning(design)) lowering.warn(*warning);
     offer_weight_streams();
     lowering.offer_operands(stochastic_operands(design_, shape_, weights_));
@@ -74,9 +71,9 @@ class Builder {
       streams = lower_given_streams(lowering_, design_, shape_, rails);
       lowering_.watch();
     } else {
-      rails = input.non_negative ? 1 : rails_of(design_.coding);
-      streams = lower_input_streams(lowering_, design_, shape_,
-                                    lower_input_levels(lowering_, design_, input).value, rails);
+      const Value levels = lower_input_levels(lowering_, design_, input).value;
+      rails = levels.non_negative ? 1 : rails_of(design_.coding);
+      streams = lower_input_streams(lowering_, design_, shape_, levels, rails);
     }
     Probe probe =
         lowering_.probe("", {streams, input.shape}, rails * 8 * words_for(design_.length));
@@ -123,17 +120,27 @@ class Builder {
   }
 
  private:
+  /// The same, with errors that name the layer's weights.
+  template <class Made>
+  std::function<Made()> of_weights(std::function<Made()> make) const {
+    if (!make) return {};
+    return [name = placement_.name, make = std::move(make)] {
+      return explained(text("layer '", name, "': the weights"), make);
+    };
+  }
+
   Source source(Use use) const {
     return make_source(use == Use::inputs ? design_.inputs : design_.weights, design_.length, use,
                        placement_.node);
   }
 
   Gates gates(int input_rails) const {
-    return {shape_,          design_.length,
-            design_.coding,  input_rails,
-            weight_streams_, design_.multiplier == Multiplier::Conditional,
-            design_.adder,   {},
-            placement_.node};
+    return {
+        shape_,          design_.length,
+        design_.coding,  input_rails,
+        weight_streams_, design_.multiplier == Multiplier::Conditional,
+        design_.adder,   {},
+        placement_.node, of_weights(generated_weights(design_, shape_, weights_, placement_.node))};
   }
 
   Value output(const RealConv& layer, int counts, i64 largest, double full) {

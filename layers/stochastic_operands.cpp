@@ -8,6 +8,8 @@
 #include "bitspike/bitstream/sequences.hpp"
 #include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/core/finite.hpp"
+#include "bitspike/core/threads.hpp"
 #include "bitspike/layers/per_neuron.hpp"
 
 namespace bitspike::detail {
@@ -18,23 +20,55 @@ struct LevelBounds {
   i32 one, low, high, offset;
 };
 
+i32 rounded(double exact, Levels::Rounding rounding) {
+  const double held = std::clamp(exact, -0x1p30, 0x1p30);
+  const double whole[] = {std::rint(held), std::floor(held + 0.5), std::floor(held),
+                          std::ceil(held)};
+  return static_cast<i32>(whole[static_cast<int>(rounding)]);
+}
+
 LevelBounds bounds_of(const Stochastic& design, const Generator& generator, const Levels& levels) {
   const i32 top = i32{1} << width_of(generator, design.length);
   const i32 highest = levels.reaches_top ? top : top - 1;
-  const i32 lowest = design.coding == Coding::SplitUnipolar ? -highest : 0;
-  if (levels.scale == Levels::Scale::Given) return {1, lowest, highest, 0};
-  if (design.coding != Coding::Bipolar) return {top, lowest, highest, 0};
-  return {top / 2, -top / 2, highest - top / 2, top / 2};
+  const bool bipolar = design.coding == Coding::Bipolar;
+  LevelBounds bounds{top, design.coding == Coding::SplitUnipolar ? -highest : 0, highest, 0};
+  if (levels.scale == Levels::Scale::Given) {
+    return {1, levels.is_signed ? bounds.low : bipolar ? top / 2 : 0, highest, 0};
+  }
+  if (bipolar) bounds = {top / 2, -top / 2, highest - top / 2, top / 2};
+  if (!levels.is_signed) bounds.low = 0;
+  if (levels.grid_bits) {
+    const double largest = bounds.one * (1 - std::ldexp(1, -static_cast<int>(*levels.grid_bits)));
+    const i32 most = rounded(largest, levels.rounding);
+    bounds.high = std::min(bounds.high, most);
+    bounds.low = std::max(bounds.low, bipolar ? rounded(-largest, levels.rounding) : -most);
+  }
+  return bounds;
 }
 
 i32 level_of(double value, const Stochastic& design, const LevelBounds& bounds) {
+  const Levels& rule = design.weight_levels;
+  if (rule.grid_bits) {
+    const auto bits = static_cast<int>(*rule.grid_bits);
+    value = std::ldexp(std::rint(std::ldexp(value, bits)), -bits);
+  }
   const bool turned = design.coding != Coding::Bipolar && value < 0;
-  const double exact = (turned ? -value : value) * bounds.one;
-  const double whole[] = {std::rint(exact), std::floor(exact + 0.5), std::floor(exact),
-                          std::ceil(exact)};
-  const double level = whole[static_cast<int>(design.weight_levels.rounding)];
-  return static_cast<i32>(std::clamp<double>(turned ? -level : level, bounds.low, bounds.high)) +
-         bounds.offset;
+  const i32 level = rounded((turned ? -value : value) * bounds.one, rule.rounding);
+  return std::clamp(turned ? -level : level, bounds.low, bounds.high) + bounds.offset;
+}
+
+/// Reals over the range, as multiples of 2^-bits.
+int on_grid(Lowering& lowering, const Value& input, i64 bits) {
+  const i64 elements = element_count(input.shape);
+  const double unit = std::ldexp(1, -static_cast<int>(bits));
+  const float factor = finite_real("the number of steps of the grid per unit of input",
+                                   1 / unit / lowering.placement().inputs.value().range);
+  const int multiples =
+      lowering.emit(ToLevels{elements, factor, {i32{1} << 30, lowering.watch()}}, {input.id});
+  const Shape shape = input.shape.size() == 3 ? input.shape : Shape{elements, 1, 1};
+  const RealScale scale{std::vector(shape[0], static_cast<float>(unit)),
+                        std::vector<float>(shape[0])};
+  return lowering.emit(Rescale{make_window(shape, 1, {}), scale}, {multiples});
 }
 
 /// The levels of each filter's values over its scale. Warns of those beyond it.
@@ -54,10 +88,13 @@ Tensor<i32> levels_of(const char* what, Lowering& lowering, const Stochastic& de
   const i64 each = values.size() / std::ssize(scales);
   std::vector<i32> levels(values.size());
   i64 clipped = 0;
-  for (i64 i = 0; i < values.size(); ++i) {
-    const double value = scales[i / each] > 0 ? values[i] / scales[i / each] : 0;
-    clipped += !given && std::abs(value) > 1 ? 1 : 0;
-    levels[i] = level_of(value, design, bounds);
+  for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
+    Heartbeat::checkpoint();
+    for (i64 i = filter * each; i < (filter + 1) * each; ++i) {
+      const double value = scales[filter] > 0 ? values[i] / scales[filter] : 0;
+      clipped += !given && std::abs(value) > 1 ? 1 : 0;
+      levels[i] = level_of(value, design, bounds);
+    }
   }
   if (clipped > 0)
     lowering.warn(text(clipped, " of ", what, " are beyond what a stream holds, and were clipped"));
@@ -135,37 +172,29 @@ int with_input_faults(Lowering& lowering, const Stochastic& design, int streams,
                        {streams});
 }
 
-void require_weight_shape(const GivenStreams& given, const Stochastic& design,
-                          const Shape& weights) {
-  const Shape needed =
-      design.coding == Coding::SplitUnipolar ? with_leading_axis(2, weights) : weights;
-  const Shape found(given.words.shape().begin(), given.words.shape().end() - 1);
-  if (found != needed) {
-    fail("under this coding, its weights take streams of shape ", shape_text(needed), ", not ",
-         shape_text(found));
-  }
-}
-
 }  // namespace
 
 InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, const Value& input) {
   const Levels& rule = design.input_levels;
   const bool given = rule.scale == Levels::Scale::Given;
-  if (design.coding == Coding::SplitUnipolar && rule.reaches_top && !rounds_own_inputs(design)) {
+  if (design.coding == Coding::SplitUnipolar && rule.reaches_top && rule.is_signed &&
+      !rounds_own_inputs(design)) {
     return lower_levels(lowering, input);
   }
   const LevelBounds bounds = bounds_of(design, design.inputs, rule);
+  const int values = rule.grid_bits ? on_grid(lowering, input, *rule.grid_bits) : input.id;
   const ToLevels usual = make_to_levels(lowering, input);
   const Quantise step{usual.elements,
-                      given ? 1 : usual.scale,
+                      given || rule.grid_bits ? static_cast<float>(bounds.one) : usual.scale,
                       static_cast<i32>(rule.rounding),
                       design.coding != Coding::Bipolar,
                       bounds.low,
                       bounds.high,
                       bounds.offset,
                       usual.clip.tally};
-  const Value levels{lowering.emit(step, {input.id}), input.shape,
-                     lowering.placement().inputs.value().unit(), input.non_negative};
+  const Value levels{lowering.emit(step, {values}), input.shape,
+                     lowering.placement().inputs.value().unit(),
+                     input.non_negative || !rule.is_signed};
   Probe probe = lowering.probe("levels", levels);
   if (design.coding == Coding::Bipolar) probe.scale.clear();
   lowering.offer(probe);
@@ -183,7 +212,7 @@ WeightLevels lower_weight_levels(Lowering& lowering, const Stochastic& design,
   }
   lowering.resolved().values["weight_scale"] = Tensor({std::ssize(weights.scales)}, weights.scales);
   if (given != nullptr) {
-    require_weight_shape(*given, design, lowering.placement().weight_shape);
+    require_weight_shape(*given, design.coding, lowering.placement().weight_shape);
     return weights;
   }
   weights.levels = levels_of("its weights", lowering, design,

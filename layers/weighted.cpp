@@ -1,6 +1,7 @@
 #include "bitspike/layers/weighted.hpp"
 
 #include "bitspike/core/finite.hpp"
+#include "bitspike/core/threads.hpp"
 #include "bitspike/layers/quantised.hpp"
 
 namespace bitspike {
@@ -26,6 +27,7 @@ WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<T
 Fields WeightedLayer::fields() const { return {{{"weights", weights_}, {"bias", bias_}}}; }
 
 Value WeightedLayer::lower(Lowering& lowering, const Value& input) const {
+  Heartbeat::checkpoint();
   const Convolution shape = convolution(input.shape);
   const RealConv real{shape,
                       weights_.reshaped({shape.filters, shape.group_channels(), shape.rows.kernel,

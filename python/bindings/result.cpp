@@ -32,6 +32,7 @@ void bind_result(py::module_& module) {
       .def_readonly("clipping", &Result::clipping)
       .def_readonly("overflows", &Result::overflows)
       .def_property_readonly("state", [](const Result& result) { return result.state; })
+      .def_readonly("warnings", &Result::warnings)
       .def_readonly("correct", &Result::correct)
       .def_readonly("accuracy", &Result::accuracy);
   module.def("predictions", &detail::predictions);

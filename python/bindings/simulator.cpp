@@ -1,5 +1,6 @@
 #include "bitspike/engine/simulator.hpp"
 
+#include "bitspike/engine/calibration.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
@@ -7,16 +8,34 @@ namespace {
 
 Simulator make_simulator(const Network& network, const py::dict& base,
                          const std::map<std::string, py::dict>& layers,
-                         const std::optional<Inputs>& calibration, const Ranges& ranges,
-                         std::optional<std::int64_t> input_spikes, const std::string& device,
-                         bool shortcuts, const py::function& report) {
+                         detail::Calibration* calibration, const Ranges& ranges,
+                         const std::string& range_rule, std::optional<std::int64_t> input_spikes,
+                         const std::string& device, bool shortcuts, const py::function& report) {
   Design design = detail::arithmetic_from(to_fields(base));
   for (const auto& [name, own] : layers) {
     design.layers[name] = detail::arithmetic_from(to_fields(own));
   }
+  const SimulatorOptions options{
+      {},
+      ranges,
+      device,
+      shortcuts,
+      reporting(report),
+      input_spikes,
+      detail::choose<RangeRule>("range_rule", range_rule,
+                                {{"least_error", RangeRule::LeastError}, {"max", RangeRule::Max}})};
   const GilReleased released;
-  return {
-      network, design, {calibration, ranges, device, shortcuts, reporting(report), input_spikes}};
+  const Interruptible interruptible;
+  return {network, design, options, calibration};
+}
+
+/// `feed` calls its argument with each batch.
+detail::Calibration make_calibration(const py::function& feed) {
+  return detail::Calibration([feed](const std::function<void(const Inputs&)>& take) {
+    const GilHeld held;
+    feed(
+        py::cpp_function([&](const Inputs& batch) { take(batch); }, py::call_guard<GilReleased>()));
+  });
 }
 
 Result run(const Simulator& simulator, const Inputs& inputs,
@@ -58,6 +77,7 @@ void bind_simulator(py::module_& module) {
       .def(py::init<const DeviceArray&>())
       .def(py::init<const Streams&>())
       .def_property_readonly("shape", &Inputs::shape);
+  py::class_<detail::Calibration>(module, "Calibration").def(py::init(&make_calibration));
   py::class_<Simulator>(module, "Simulator")
       .def(py::init(&make_simulator))
       .def("run", &run, WithoutGil())

@@ -225,6 +225,7 @@ class Clipping:
     def total(self) -> int: ...
 
 class Result:
+    warnings: list[str]
     @property
     def outputs(self) -> NDArray[np.float32]: ...
     @property
@@ -248,14 +249,18 @@ class Result:
 
 def predictions(outputs: NDArray[np.float32], has_steps: bool, /) -> NDArray[np.int64]: ...
 
+class Calibration:
+    def __init__(self, feed: Callable[[Callable[[Inputs], None]], None], /) -> None: ...
+
 class Simulator:
     def __init__(
         self,
         network: Network,
         base: dict[str, Any],
         layers: Mapping[str, dict[str, Any]],
-        calibration: Inputs | None,
+        calibration: Calibration | None,
         ranges: Mapping[str, float],
+        range_rule: str,
         input_spikes: int | None,
         device: str,
         shortcuts: bool,

@@ -1,15 +1,16 @@
 """The choices in a design for its levels and its faults."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from . import _arguments, _core
+from ._values import short_repr
 
 _PLACES = ("inputs", "weights", "stored_weights")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Levels:
     """How one operand of a stochastic layer becomes the levels that its comparators see.
 
@@ -21,6 +22,9 @@ class Levels:
             filter's weights, and their default. "tensor" is the largest of all weights, or the
             input range, and the inputs' default. "channel_power_of_two" and "power_of_two" round
             those up. With "none" it is 1, and with "levels" the numbers are the levels themselves.
+        grid_bits: A value over its scale is first rounded to a multiple of ``2 ** -grid_bits``,
+            half to even, and held below 1: as if it came from a register of that many bits.
+        signed: False, for inputs, clips the negative ones to 0.
 
     >>> levels = bs.Levels(scale="levels")
     >>> design = bs.Stochastic(16, input_levels=levels, weight_levels=levels)
@@ -35,9 +39,13 @@ class Levels:
         Literal["channel", "channel_power_of_two", "tensor", "power_of_two", "none", "levels"]
         | None
     ) = None
+    grid_bits: int | None = field(default=None, kw_only=True, repr=False)
+    signed: bool = field(default=True, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         _core.check_levels(levels_fields("levels", self))
+
+    __repr__ = short_repr
 
 
 @dataclass(frozen=True)
@@ -76,8 +84,19 @@ class Faults:
 
 
 def levels_fields(name: str, levels: Levels) -> dict[str, Any]:
-    given = vars(_arguments.instance(name, levels, Levels, "Levels(...)")).items()
-    return {own: _arguments.word(own, v) for own, v in given if v is not None or own != "scale"}
+    _arguments.instance(name, levels, Levels, "Levels(...)")
+    scale, grid = levels.scale, levels.grid_bits
+    return {
+        "rounding": _arguments.word("rounding", levels.rounding),
+        "top": _arguments.word("top", levels.top),
+        "scale": None if scale is None else _arguments.word("scale", scale),
+        "grid_bits": None if grid is None else _arguments.integer("grid_bits", grid),
+        "signed": _arguments.flag("signed", levels.signed),
+    }
+
+
+def levels_of(saved: dict[str, Any]) -> Levels:
+    return Levels(**saved | {"signed": bool(saved.get("signed", True))})
 
 
 def faults_fields(faults: Faults) -> dict[str, Any]:

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from . import _arguments, _core, adders
-from ._design_parts import Faults, Levels, faults_fields, faults_of, levels_fields
-from ._generators import Generator, Sobol, generator_fields, generator_of
+from ._design_parts import Faults, Levels, faults_fields, faults_of, levels_fields, levels_of
+from ._generators import Generator, generator_fields, generator_of
 from ._html import html_table
 from ._streams import Coding, Streams
 from ._values import short_repr, shown_fields
 
-_FIRST_SOBOL, _SECOND_SOBOL = Sobol(1), Sobol(2)
 _USUAL_LEVELS = Levels()
 
 
@@ -149,8 +148,12 @@ class Stochastic(_IntegerDesign):
 
     In a network with neurons, each step takes one cycle of the streams, and the neurons are the
     integer ones of ``Fixed``, whose ``state_*`` options and ``coefficient_bits`` apply. There, and
-    with ``streaming``, one sequence would correlate the layers, so each that is not in ``layers``
-    takes the next Sobol dimension for its weights, or a later state of the LFSR.
+    with ``streaming``, one sequence would correlate the layers, so each takes the next Sobol
+    dimension for its weights, or a later state of the LFSR, unless ``layers`` gives it its own.
+
+    A generator that is not given is chosen for the length and the adder: Sobol's, with the ``xor``
+    that leaves products of small operands unbiased, or for OR and APC an LFSR with a delay for each
+    input. Printing a simulator shows them.
 
     Args:
         length: The cycles of each stream.
@@ -174,8 +177,8 @@ class Stochastic(_IntegerDesign):
     """
 
     length: int
-    inputs: Generator = field(default=_FIRST_SOBOL, kw_only=True)
-    weights: Generator | Streams = field(default=_SECOND_SOBOL, kw_only=True)
+    inputs: Generator | None = field(default=None, kw_only=True, repr=False)
+    weights: Generator | Streams | None = field(default=None, kw_only=True, repr=False)
     coding: Coding = field(default="split-unipolar", kw_only=True, repr=False)
     multiplier: Literal["gate", "conditional"] = field(default="gate", kw_only=True, repr=False)
     adder: adders._AnyAdder = field(default="exact", kw_only=True, repr=False)
@@ -195,7 +198,8 @@ class Stochastic(_IntegerDesign):
     def geo(length: int) -> "Stochastic":
         """Return GEO's layer: an LFSR for each stream, and OR within each kernel column.
 
-        ``length`` is a power of two. Nothing is scaled, as in ``ugemm``.
+        ``length`` is a power of two. Nothing is scaled, as in ``ugemm``. Operands are first rounded
+        to multiples of 1/128, and negative inputs count as 0.
         """
         return _preset("geo", length, "split-unipolar")
 
@@ -203,14 +207,8 @@ class Stochastic(_IntegerDesign):
         return super()._arithmetic() | {
             "arithmetic": "stochastic",
             "length": _arguments.integer("length", self.length),
-            "inputs": generator_fields("inputs", self.inputs),
-            "weights": {
-                "generator": "Streams",
-                "words": self.weights.words,
-                "length": self.weights.length,
-            }
-            if isinstance(self.weights, Streams)
-            else generator_fields("weights", self.weights),
+            "inputs": None if self.inputs is None else generator_fields("inputs", self.inputs),
+            "weights": _weight_fields(self.weights),
             "coding": _arguments.word("coding", self.coding),
             "product": _arguments.word("multiplier", self.multiplier),
             **adders._fields(self.adder),
@@ -218,6 +216,18 @@ class Stochastic(_IntegerDesign):
             "weight_levels": levels_fields("weight_levels", self.weight_levels),
             "streaming": _arguments.flag("streaming", self.streaming),
         }
+
+
+def _weight_fields(weights: Generator | Streams | None) -> dict[str, Any] | None:
+    if isinstance(weights, Streams):
+        return {"generator": "Streams", "words": weights.words, "length": weights.length}
+    return None if weights is None else generator_fields("weights", weights)
+
+
+def _weights_of(saved: dict[str, Any]) -> Generator | Streams:
+    if saved["generator"] == "Streams":
+        return Streams.from_words(saved["words"], saved["length"])
+    return generator_of(saved)
 
 
 def _preset(name: str, length: int, coding: Coding) -> Stochastic:
@@ -237,18 +247,15 @@ def _integer_choices(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stochastic_of(saved: dict[str, Any]) -> Stochastic:
-    weights = saved["weights"]
     return Stochastic(
         saved["length"],
-        inputs=generator_of(saved["inputs"]),
-        weights=Streams.from_words(weights["words"], weights["length"])
-        if weights["generator"] == "Streams"
-        else generator_of(weights),
+        inputs=generator_of(saved["inputs"]) if "inputs" in saved else None,
+        weights=_weights_of(saved["weights"]) if "weights" in saved else None,
         coding=saved["coding"],
         multiplier=saved.get("product", "gate"),
         adder=adders._adder_of(saved["adder"], saved.get("adder_options", {})),
-        input_levels=Levels(**saved.get("input_levels", {})),
-        weight_levels=Levels(**saved.get("weight_levels", {})),
+        input_levels=levels_of(saved.get("input_levels", {})),
+        weight_levels=levels_of(saved.get("weight_levels", {})),
         streaming=bool(saved.get("streaming")),
         **_integer_choices(saved),
     )

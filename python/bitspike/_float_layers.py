@@ -21,7 +21,6 @@ class BatchNormLayer(Layer, kind="batchnorm"):
     variance: ArrayLike
     scale: ArrayLike | None = None
     bias: ArrayLike | None = None
-    _: KW_ONLY
     epsilon: float = 1e-5
 
 

@@ -25,7 +25,7 @@ _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["sharing", "form"], _arguments.word),
     **dict.fromkeys(["restart", "with_zero"], _arguments.flag),
     **dict.fromkeys(["dimension", "base", "seed", "bits", "compare_bits"], _arguments.integer),
-    **dict.fromkeys(["delay", "rotation", "skip"], _arguments.integer),
+    **dict.fromkeys(["delay", "rotation", "skip", "xor"], _arguments.integer),
     "taps": _arguments.sizes,
     "numbers": _table,
     "seeds": lambda name, given: given if isinstance(given, str) else _numbers(name, given),
@@ -62,6 +62,7 @@ class _Sequence(Generator):
     rotation: int = field(default=0, repr=False)
     skip: int = field(default=0, repr=False)
     restart: bool = field(default=True, repr=False)
+    xor: int = field(default=0, repr=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,6 +80,7 @@ class Sobol(_Sequence):
         sharing: "input" makes one generator for each input of the neurons, not for each stream.
         skip: All start so many cycles in.
         restart: With False, sample s starts another s lengths in.
+        xor: The bits of each number that are inverted, before any rotation.
 
     >>> bs.encode(0.5, 8, bs.Sobol(1)).bits()
     array([1, 0, 0, 1, 1, 0, 0, 1], dtype=uint8)
@@ -147,7 +149,7 @@ class Philox(Generator):
 class Lfsr(_Sequence):
     """A linear-feedback shift register of 2 to 24 bits that starts at ``seed``.
 
-    ``delay``, ``rotation``, ``sharing``, ``skip`` and ``restart`` are as in ``Sobol``.
+    ``delay``, ``rotation``, ``sharing``, ``skip``, ``restart`` and ``xor`` are as in ``Sobol``.
 
     Args:
         taps: Its bits that take part in the feedback, counted from 1. By default they give the

@@ -1,14 +1,19 @@
 """A network, built in a design, on a device."""
 
+# So that help() shows the names of the types, and not all that they stand for.
+from __future__ import annotations
+
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _arguments, _core
-from ._batches import Batch, Batches, are_batches, batches, gathered, naming_batch, one_batch
+from ._batches import Batch, Batches, are_batches, batches, gathered, naming_batch
+from ._calibration import Calibration, RangeRule
 from ._designs import Design, Stochastic, require_design
 from ._devices import Device, device_name
 from ._html import html_table, text_table
@@ -32,16 +37,17 @@ class Simulator:
     ``device`` that was asked for.
 
     A fixed-point or stochastic layer needs an input range, from ``ranges`` or ``calibration``,
-    unless it takes spikes.
+    unless it takes spikes, or is the first and is only ever given ``Streams``.
 
     Args:
         network: What is computed.
         design: How it is built: a ``Float``, ``Fixed`` or ``Stochastic``.
-        calibration: Samples, in any form that ``run`` takes. A layer's range is the largest
-            magnitude that it sees on them under ``Float``. Batches are gathered in memory, without
-            labels.
+        calibration: Samples, in any form that ``run`` takes. They are run once under ``Float``,
+            a batch at a time, to see each layer's inputs.
         device: Where it runs; see ``devices``. No result depends on it.
         ranges: By layer, ranges that are given outright.
+        range_rule: How the others follow from ``calibration``. "least_error" weighs clipping against
+            this design's rounding and noise, and "max" takes the largest magnitude.
         input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.
         shortcuts: False computes every product, even where a table gives the same bits faster.
         progress: False hides the bar that a long calibration shows.
@@ -64,6 +70,7 @@ class Simulator:
         input_spikes: int | None = None,
         shortcuts: bool = True,
         progress: bool = True,
+        range_rule: RangeRule = "least_error",
     ) -> None:
         self._network = _arguments.instance("network", network, Network, "a Network")
         self._design = require_design("design", design)
@@ -72,17 +79,18 @@ class Simulator:
         )
         self._asked_device = device_name(device)
         self._shortcuts = _arguments.flag("shortcuts", shortcuts)
-        samples = None
-        if calibration is not None:
-            samples = native_inputs("calibration", one_batch("calibration", calibration, network))
-        count = sample_count(samples)
+        samples: Any = calibration
+        if samples is not None and not isinstance(samples, Calibration):
+            samples = Calibration(samples, network)
+        count = 0 if samples is None else samples.count
         with progress_bar("calibrating", _arguments.flag("progress", progress), count) as report:
             self._native = _core.Simulator(
                 network._native,
                 design._arithmetic(),
                 {name: own._arithmetic() for name, own in design.layers.items()},
-                samples,
+                None if samples is None else samples.native,
                 checked_ranges({} if ranges is None else ranges),
+                _arguments.word("range_rule", range_rule),
                 self._input_spikes,
                 self._asked_device,
                 self._shortcuts,
@@ -156,8 +164,8 @@ class Simulator:
             trace: Where to write an HDF5 trace, with what is recorded, for ``verify`` to replay.
             keep_records: False sends recorded signals to the trace alone, to save memory.
             state: Where the sequences start, such as an earlier result's. By default, at rest.
-            durations: The steps of each sequence, where they differ. Outputs and signals past them
-                are zero, and the result has no state.
+            durations: The steps of each sequence, where they differ. What lies past them is
+                ignored, outputs and signals there are zero, and the result has no state.
             first_sample: The index of the first row in the whole data set. With it, a batch run in
                 pieces has the same ``Philox`` streams as in one.
             download: False leaves the outputs on the device until they are read.
@@ -171,8 +179,11 @@ class Simulator:
         fetch = _arguments.flag("download", download)
         shown = _arguments.flag("progress", progress)
 
+        # By warning, the samples of the batches that gave it. None counts them all.
+        warned: Counter[str | None] = Counter()
+
         def part(batch: _core.Inputs, own: PerSample, before: int, report: _Report) -> _core.Result:
-            return self._native.run(
+            result = self._native.run(
                 batch,
                 own.labels,
                 recordings,
@@ -184,6 +195,15 @@ class Simulator:
                 fetch,
                 lambda done: report(before + done),
             )
+            warned.update(dict.fromkeys([None, *result.warnings], sample_count(batch)))
+            return result
+
+        def finished(parts: Iterable[_core.Result]) -> Result:
+            result = wrapped_result(parts, self._lengths)
+            for warning, count in warned.items():
+                if warning is not None and 2 * count > warned[None]:
+                    warnings.warn(warning, stacklevel=3)
+            return result
 
         source: Any = inputs
         if are_batches("inputs", source, self._network):
@@ -191,13 +211,13 @@ class Simulator:
                 raise ValueError("download=False needs the inputs as one batch, not an iterable")
             pieces = batches("inputs", source, self._network)
             if file is None:
-                return wrapped_result(_each(pieces, rows, part, shown), self._lengths)
+                return finished(_each(pieces, rows, part, shown))
             whole = gathered(pieces, self._network)
             rows.require_rows(whole.rows.stop)
             source, rows = whole.inputs, rows.of(whole)
         samples = native_inputs("inputs", source)
         with progress_bar("running", shown, sample_count(samples)) as report:
-            return wrapped_result([part(samples, rows, 0, report)], self._lengths)
+            return finished([part(samples, rows, 0, report)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = {
@@ -227,17 +247,16 @@ class Simulator:
 
 def _each(
     pieces: Iterable[Batch], rows: PerSample, part: Callable[..., _core.Result], shown: bool
-) -> list[_core.Result]:
-    results = []
+) -> Iterator[_core.Result]:
     with progress_bar("running", shown) as report:
         for batch in pieces:
             own = rows.of(batch)
             with naming_batch("inputs", batch.number):
                 samples = native_inputs("inputs", batch.inputs)
-                results.append(part(samples, own, batch.rows.start, report))
+                result = part(samples, own, batch.rows.start, report)
+            yield result
             report(batch.rows.stop)
     rows.require_rows(batch.rows.stop)
-    return results
 
 
 def _rebuild(network: Network, design: Design, options: dict[str, Any]) -> Simulator:

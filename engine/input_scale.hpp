@@ -1,0 +1,15 @@
+#pragma once
+
+#include "bitspike/engine/inputs.hpp"
+#include "bitspike/engine/placement.hpp"
+
+namespace bitspike::detail {
+
+/// The magnitude of input that the ranges were made for, by a layer that reads it as it is; or 0.
+float expected_magnitude(const Network& network, const Build& build);
+
+/// What to tell the user if the inputs are on quite another scale. It reads few of them unless they
+/// are, and none that lie on a GPU.
+std::optional<std::string> scale_warning(const Inputs& inputs, float expected);
+
+}  // namespace bitspike::detail
