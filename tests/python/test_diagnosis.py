@@ -81,7 +81,7 @@ def test_memory_does_not_grow_with_the_samples(rng, monkeypatch):
 
 
 def test_overflows_are_those_of_a_run(cnn, images):
-    sim = bs.Simulator(cnn, bs.Fixed(8, accumulator_bits=14), images)
+    sim = bs.Simulator(cnn, bs.Fixed(8, accumulator_bits=14), images, range_rule="max")
     overflows = sim.run(images).overflows
     assert bs.diagnose(sim, images).overflows.to_dict() == overflows
     assert overflows["conv1"] > 0
@@ -115,7 +115,9 @@ def test_independent_streams_switch_as_chance_says(coding):
 
 def test_a_shared_generator_shows_as_correlation(cnn, images):
     with pytest.warns(UserWarning, match="minimum"):
-        shared = bs.Simulator(cnn, bs.Stochastic(256, weights=bs.Sobol(1)), images)
+        shared = bs.Simulator(
+            cnn, bs.Stochastic(256, inputs=bs.Sobol(1), weights=bs.Sobol(1)), images
+        )
     assert list(bs.diagnose(shared, images[:2]).scc) == pytest.approx([1, 1, 1])
     apart = bs.Simulator(cnn, bs.Stochastic(256), images)
     assert bs.diagnose(apart, images[:2]).scc.abs().max() < 0.05
@@ -123,7 +125,9 @@ def test_a_shared_generator_shows_as_correlation(cnn, images):
 
 @pytest.mark.parametrize("coding", ["unipolar", "bipolar"])
 def test_the_conditional_multiplier_uncorrelates_one_generator(coding, rng):
-    design = bs.Stochastic(256, weights=bs.Sobol(1), multiplier="conditional", coding=coding)
+    design = bs.Stochastic(
+        256, inputs=bs.Sobol(1), weights=bs.Sobol(1), multiplier="conditional", coding=coding
+    )
     sim = bs.Simulator(dense(rng.random((8, 30))), design, ranges={"dense1": 1})
     assert abs(bs.diagnose(sim, rng.random((2, 30))).scc["dense1"]) < 0.1
 
@@ -221,6 +225,7 @@ def test_shared_generators_show_at_an_or():
     shared, apart = diagnosed(bs.Sobol(1), bs.Sobol(2)), diagnosed(bs.Philox(1), bs.Philox(2))
     assert (shared.scc, shared.adder_scc) == pytest.approx((0, 1))
     assert abs(apart.adder_scc) < 0.05
+    assert abs(diagnosed(None, None).adder_scc) < 0.3
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -275,6 +280,7 @@ def test_given_streams_are_the_weights_in_float_too(rng):
     assert bs.diagnose(sim, x).own_error["dense1"] == pytest.approx(error, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*no use for inputs")
 @pytest.mark.parametrize("design", [bs.Fixed(3), bs.Stochastic(16, inputs=bs.Ramp())])
 def test_a_layer_alone_errs_as_among_float_layers(design, rng):
     """Behind spikes, pooled spikes and a sum of two edges."""

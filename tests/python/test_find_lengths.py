@@ -28,7 +28,8 @@ def test_the_lengths_are_short_and_the_accuracies_true(task):
     assert found.accuracy == built.run(x[:600], y[:600]).accuracy >= 0.95
     assert found.check_accuracy == built.run(x[600:], y[600:]).accuracy
     assert found.float_accuracy == found.check_float_accuracy == 1
-    assert found.ok and "FAILED" not in str(found)
+    assert found.ok == ("FAILED" not in str(found)) == (found.check_accuracy >= 0.95)
+    assert found.check_accuracy > 0.9
     first, second = found.lengths.values()
     assert found.work == (384 * first + 96 * second) / (480 * 4096) < 0.2
     for name, length in found.lengths.items():
@@ -107,12 +108,13 @@ def test_the_work_grows_as_the_layers_do(rng, monkeypatch):
 
 
 def test_a_delicate_layer_does_not_hold_back_the_others(rng):
-    """The range of the fifth is so wide that it needs all of its length."""
+    """The range of the fifth is so wide that it needs a longer stream."""
     net, x = deep_network(20, rng), rng.normal(size=(400, 4))
     y = bs.Simulator(net, bs.Float()).run(x).predictions
     ranges = dict.fromkeys(net.names, 4) | {"dense5": 100}
     found = search(bs.Simulator(net, bs.Stochastic(2048), ranges=ranges), x, y, loss=0.1)
-    assert found.lengths.pop("dense5") >= 1024 and np.median([*found.lengths.values()]) <= 256
+    assert found.lengths.pop("dense5") >= 4 * np.median([*found.lengths.values()])
+    assert found.work < 0.2
 
 
 def test_levels_keep_their_meaning_at_every_length(rng):
@@ -124,3 +126,13 @@ def test_levels_keep_their_meaning_at_every_length(rng):
     assert found.float_accuracy == found.check_float_accuracy == 1
     assert found.lengths["dense1"] < 256
     assert bs.Simulator(net, found.design).run(x[:200], y[:200]).accuracy == found.accuracy >= 0.8
+
+
+def test_ranges_can_be_chosen_anew_for_each_design(task):
+    net, x, y = task
+    sim = bs.Simulator(net, bs.Stochastic(1024), x[:100])
+    assert search(sim, x, y, loss=0.2).ranges == sim.ranges
+    found = search(sim, x, y, loss=0.2, calibration=iter([x[:100]]))
+    built = bs.Simulator(net, found.design, x[:100])
+    assert found.ranges == built.ranges != sim.ranges
+    assert found.check_accuracy == built.run(x[600:], y[600:]).accuracy

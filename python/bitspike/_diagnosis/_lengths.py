@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
+from .._batches import Batches
+from .._calibration import Calibration
 from .._designs import Design
 from .._inputs import Inputs
 from .._network import Network
 from .._simulator import Simulator
 from ._in_float import in_float
 from ._search import DesignAt, search, work
-from ._variants import Samples, as_samples, rebuilt, stochastic_layers
+from ._variants import Samples, as_samples, rebuilt, stochastic_layers, without_repeated_warnings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +23,8 @@ class Lengths:
     """The outcome of ``find_lengths``. Printing it says whether the lengths held.
 
     Attributes:
-        design: The design with these lengths. Build it with the ``ranges`` of the simulator
-            searched.
+        design: The design with these lengths.
+        ranges: Those to build it with: the searched simulator's, unless there was ``calibration``.
         lengths: For each stochastic layer.
         work: Its multiplications times their cycles, as a share of those of the starting design.
         loss: The loss of accuracy that was allowed.
@@ -33,6 +35,7 @@ class Lengths:
     """
 
     design: Design
+    ranges: dict[str, float]
     lengths: dict[str, int]
     work: float
     loss: float
@@ -93,6 +96,7 @@ def find_lengths(
     check_labels: ArrayLike,
     loss: float = 0.01,
     design_at: DesignAt | None = None,
+    calibration: Inputs | Batches | None = None,
     progress: bool = True,
 ) -> Lengths:
     """Find short lengths for the stochastic layers, and check them on data that was not searched.
@@ -110,6 +114,8 @@ def find_lengths(
         design_at: By default only a layer's ``length`` changes. Where its generators are tied to
             that, this gives the design for a length, as ``Stochastic.geo`` does; a ``ValueError``
             from it means "no shorter".
+        calibration: As in ``Simulator``. With it, all ranges are chosen anew for each design, which
+            suits short streams better than those of the simulator do.
 
     >>> net = bs.Network([bs.DenseLayer(np.eye(2))], input_shape=(2,))
     >>> x = np.random.default_rng(0).random((2000, 2))
@@ -135,16 +141,20 @@ def find_lengths(
         raise ValueError("check_inputs must be other samples than the inputs that are searched")
 
     shown = _arguments.flag("progress", progress)
+    typical = None if calibration is None else Calibration(calibration, simulator.network)
     reference = in_float(simulator)
     right, check_right = searched.right(reference), held_out.right(reference)
 
     def good_enough(design: Design) -> bool:
-        lost = right.astype(float) - searched.right(rebuilt(simulator, design))
+        with without_repeated_warnings():
+            lost = right.astype(float) - searched.right(rebuilt(simulator, design, typical))
         return bool(lost.mean() + lost.std() / np.sqrt(len(lost)) <= loss)
 
-    best = rebuilt(simulator, search(simulator, searched.samples, good_enough, design_at, shown))
+    design = search(simulator, searched.samples, good_enough, design_at, shown)
+    best = rebuilt(simulator, design, typical)
     return Lengths(
         design=best.design,
+        ranges=best.ranges,
         lengths={name: own.length for name, own in stochastic_layers(best).items()},
         work=sum(work(best).values()) / sum(work(simulator).values()),
         loss=loss,

@@ -108,13 +108,15 @@ def with_layers(design: Design, layers: Mapping[str, Design]) -> Design:
         return replace(design, layers={**design.layers, **layers})
 
 
-def rebuilt(simulator: Simulator, design: Design) -> Simulator:
-    """The same network, ranges and device in another design."""
+def rebuilt(simulator: Simulator, design: Design, calibration: Any = None) -> Simulator:
+    """The same network and device in another design, and without calibration the same ranges."""
     with without_repeated_warnings():
         return Simulator(
             simulator.network,
             design,
+            calibration,
             device=simulator.device,
-            ranges=simulator.ranges,
+            ranges=simulator.ranges if calibration is None else None,
+            progress=False,
             input_spikes=simulator._input_spikes,
         )
