@@ -215,11 +215,3 @@ def gathered(pieces: Iterable[Batch], network: Network) -> Batch:
         whole = Streams.from_words(words, last.inputs.length)
     classes = np.concatenate(labels) if labels else None
     return Batch(whole, classes, 0, slice(0, last.rows.stop), last.shuffled_by)
-
-
-def one_batch(name: str, given: Any, network: Network) -> Inputs:
-    """The inputs as they are, or gathered without their labels if they are batches."""
-    if are_batches(name, given, network):
-        return gathered(batches(name, given, network, labelled=False), network).inputs
-    inputs: Inputs = given
-    return inputs

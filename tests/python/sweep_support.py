@@ -1,5 +1,7 @@
 """A small sweep whose designs give different counts, and those counts from plain runs."""
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ DESIGNS = [
     bs.Fixed(3),
     bs.Stochastic(4, inputs=bs.Philox(1), weights=bs.Philox(2)),
     bs.Stochastic(16, faults=bs.Faults(flip=0.1), layers={"dense2": bs.Fixed(4)}),
-    bs.Stochastic(32, inputs=bs.Sobol(1, restart=False), adder=bs.adders.Or(2)),
+    bs.Stochastic(24, inputs=bs.Sobol(1, delay=5, restart=False), adder=bs.adders.Or(2)),
 ]
 
 
@@ -45,7 +47,9 @@ def problem(samples=SAMPLES, **changes):
 
 
 def whole_runs(given):
-    options = {name: given[name] for name in ("ranges", "input_spikes") if name in given}
+    options = {
+        name: given[name] for name in ("ranges", "range_rule", "input_spikes") if name in given
+    }
     return [
         bs.Simulator(given["network"], design, given["calibration"], "cpu", **options).run(
             given["inputs"], given["labels"]
@@ -86,7 +90,7 @@ def save_files(designs):
 
 
 def golden_sweeps():
-    """What tests/golden/sweep_store holds: each kind of value that a key is made from."""
+    """What sweep_store and sweep_store_2 in tests/golden hold: each kind of value in a key."""
     streams = bs.Streams.from_bits(spread(2, 6, 9, 8, step=3) > 0)
     parts = bs.Stochastic(
         8,
@@ -96,7 +100,12 @@ def golden_sweeps():
         input_levels=bs.Levels("floor"),
         layers={"dense2": bs.Stochastic(8, inputs=bs.Halton(3), weights=streams)},
     )
-    yield problem(12, designs=[*DESIGNS, parts], ranges={"dense1": 0.7}, block_size=12)
+    with warnings.catch_warnings(action="ignore"):
+        running = bs.Sobol(1, restart=False)
+        grouped = bs.Stochastic(32, inputs=running, weights=bs.Sobol(2), adder=bs.adders.Or(2))
+    faulty = replace(DESIGNS[3], inputs=bs.Sobol(1), weights=bs.Sobol(2))
+    designs = [*DESIGNS[:3], faulty, grouped, parts]
+    yield problem(12, designs=designs, ranges={"dense1": 0.7}, range_rule="max", block_size=12)
     golden = Path(__file__).parents[1] / "golden"
     for name in ("float_cnn", "float_layers", "sequences", "spiking_float"):
         network = bs.load(golden / f"{name}.h5")

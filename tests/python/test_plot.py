@@ -31,7 +31,7 @@ def row(design, accuracy, **columns):
         "design": repr(design),
         "arithmetic": type(design).__name__.lower(),
         "length": getattr(design, "length", None),
-        "inputs": repr(design.inputs).replace(", bits=None", "")
+        "inputs": (repr(design.inputs) if design.inputs else "auto")
         if isinstance(design, bs.Stochastic)
         else None,
         "accuracy": accuracy,
@@ -59,7 +59,7 @@ def test_accuracy_has_a_curve_for_each_family_and_level_lines(ax):
     )
     assert drawn(bs.plot.accuracy(table, ax=ax)) is ax
     assert curves(ax) == {
-        "inputs=Sobol(dimension=1)": [[16, 0.5], [64, 0.75]],
+        "inputs=auto": [[16, 0.5], [64, 0.75]],
         "inputs=Philox(seed=1, bits=16)": [[16, 0.25]],
     }
     bars = ax.containers[0].lines[2][0].get_segments()

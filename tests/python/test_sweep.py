@@ -1,4 +1,5 @@
 import gc
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import binomtest
 
 import bitspike as bs
 from bitspike import _simulator
+from bitspike._sweep import _samples
 from sweep_support import DESIGNS, SAMPLES, expected_counts, problem, spread, watch_runs, whole_runs
 
 
@@ -66,6 +68,16 @@ def test_designs_that_take_different_ranges():
     assert bs.sweep(**narrow)["correct"].tolist() == expected_counts(narrow)
 
 
+def test_each_design_gets_its_own_ranges_under_either_rule(rng):
+    calibration = rng.exponential(0.2, (300, 7))
+    given = problem(
+        300, designs=[bs.Fixed(8), bs.Fixed(3), bs.Stochastic(8)], calibration=calibration
+    )
+    rules = [given, given | {"range_rule": "max"}]
+    assert [bs.sweep(**own)["correct"].tolist() for own in rules] == [*map(expected_counts, rules)]
+    assert expected_counts(rules[0]) != expected_counts(rules[1])
+
+
 def test_a_number_in_an_array_makes_the_same_design(tmp_path, monkeypatch):
     class Tensor:
         shape = ()
@@ -96,8 +108,8 @@ def test_outputs_that_are_not_finite_count_as_in_a_run():
     inputs = np.array([[a, b, c] for a in values for b in values for c in values])
     network = bs.Network([bs.FlattenLayer()], input_shape=(3,))
     predictions = bs.Simulator(network, bs.Float(), device="cpu").run(inputs).predictions
-    table = bs.sweep(network, [bs.Float()], inputs, predictions, device="cpu")
-    assert table["correct"].tolist() == [len(inputs)]
+    table = bs.sweep(network, [bs.Float()], inputs, predictions.clip(0), device="cpu")
+    assert (table["correct"][0], table["nan_samples"][0]) == (len(inputs) - 1, 1)
 
 
 @pytest.mark.parametrize(("correct", "samples"), [(0, 1), (1, 1), (0, 9), (3, 10), (997, 1000)])
@@ -110,6 +122,7 @@ def test_the_interval_is_scipys(correct, samples):
     assert 0 <= row.accuracy_low <= row.accuracy <= row.accuracy_high <= 1
 
 
+@pytest.mark.filterwarnings("ignore:.*correlated streams")
 def test_a_column_for_each_parameter():
     streams = bs.Simulator(**_stochastic(8)).weight_streams("dense2")
     own = bs.Stochastic(8, weights=streams, inputs=bs.Table(range(16)), adder="or")
@@ -125,10 +138,11 @@ def test_a_column_for_each_parameter():
         "Stochastic(length=16, faults=Faults(flip=0.1), layers={'dense2': Fixed(bits=4)})",
     ]
     assert column("arithmetic") == ["float", "fixed", *["stochastic"] * 3, "float"]
-    assert column("length") == [None, None, 4, 16, 32, None]
+    assert column("length") == [None, None, 4, 16, 24, None]
     assert column("bits") == [None, 3, None, None, None, None]
-    assert column("inputs")[3:5] == ["Sobol(dimension=1)", "Sobol(dimension=1, restart=False)"]
-    assert column("inputs.restart") == [None, None, None, True, False, None]
+    assert column("inputs")[3:5] == ["auto", "Sobol(dimension=1, delay=5, restart=False)"]
+    assert column("inputs.restart") == [None, None, None, None, False, None]
+    assert column("state_bits") == [None] * 6
     assert column("adder") == [None, None, "Exact()", "Exact()", "Or(group=2)", None]
     assert column("adder.group") == [None, None, None, None, 2, None]
     assert column("faults.flip") == [None, None, None, 0.1, None, None]
@@ -184,6 +198,16 @@ def test_a_simulators_warning_is_given_once_and_fails_nothing():
     assert table["error"].isna().all()
 
 
+def test_a_warning_of_the_runs_is_given_once():
+    given = problem(designs=DESIGNS[1:3])
+    with pytest.warns(UserWarning) as direct:
+        whole_runs(given := given | {"calibration": 1000 * given["calibration"]})
+    with pytest.warns(UserWarning) as warned:
+        bs.sweep(**given)
+    assert len(warned) == len({str(each.message) for each in direct})
+    assert str(warned[0].message).endswith(str(direct[0].message))
+
+
 def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
     given = problem(designs=[bs.Stochastic(length) for length in range(1, 41)])
     alive, most, calibrations = weakref.WeakSet(), [], []
@@ -231,6 +255,7 @@ def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
         ({"calibration": np.zeros((3, 8))}, "calibration must have shape"),
         ({"ranges": {"dense3": 1}}, "no layer 'dense3', only dense1"),
         ({"ranges": {"dense1": -1}}, "must be positive and finite, not -1"),
+        ({"range_rule": "widest"}, "range_rule must be .*least_error"),
         ({"input_spikes": -1}, "input_spikes"),
         ({"top_k": 7}, "from 1 to the 6 classes, not 7"),
         ({"top_k": 0}, "from 1 to the 6 classes, not 0"),
@@ -243,3 +268,57 @@ def test_what_is_wrong_for_all_designs_raises_before_anything_is_made(change, me
     with pytest.raises((ValueError, TypeError), match=message):
         bs.sweep(**problem(**change), store=tmp_path / "store")
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize("block_size", [7, SAMPLES])
+def test_clipping_and_overflows_are_those_of_one_run(block_size):
+    designs = [bs.Float(), bs.Fixed(8), bs.Fixed(8, accumulator_bits=14)]
+    given = problem(designs=designs, ranges={"dense1": 0.5, "dense2": 9}, block_size=block_size)
+    table = bs.sweep(**given)
+    half = np.mean(np.abs(given["inputs"]) * 254 >= 127.5)
+    assert table["clipped"].tolist() == [0, half, half] and 0.4 < half < 0.6
+    overflows = sum(whole_runs(given)[2].overflows.values())
+    assert table["overflows"].tolist() == [0, 0, overflows] and overflows > 0
+
+
+def test_a_sample_without_a_number_is_never_right(tmp_path):
+    given = problem(designs=[bs.Float()], labels=[0] * SAMPLES, top_k=6, store=tmp_path)
+    given["inputs"][3:, 2] = np.nan
+    for _ in range(2):
+        row = bs.sweep(**given).iloc[0]
+        assert (row.nan_samples, row.top_6_correct) == (SAMPLES - 3, 3)
+        assert row.correct == expected_counts(given)[0] <= 3
+
+
+def test_batches_of_several_dtypes_and_in_the_same_memory():
+    def loader():
+        for dtype in (np.int8, np.float64, np.int8):
+            batch = np.empty((6, 7), dtype)
+            for _ in range(3):
+                batch[:] = next(pieces)
+                yield batch
+            yield batch[:0]
+
+    given = problem(54)
+    given["inputs"] = np.rint(given["inputs"])
+    pieces = iter(np.split(given["inputs"], 9))
+    assert bs.sweep(**given | {"inputs": loader()})["correct"].tolist() == expected_counts(given)
+
+
+@pytest.mark.parametrize("form", [lambda view: view, lambda view: iter(np.split(view, 4))])
+def test_repeated_steps_are_never_all_in_memory(form, tmp_path, monkeypatch):
+    monkeypatch.setattr(_samples, "_MOST_CONVERTED", 30_000)
+    network = bs.Network([bs.DenseLayer(spread(3, 100, step=37)), bs.LifLayer()], (100,))
+    view = np.broadcast_to(spread(200, 100, step=11)[:, None], (200, 100, 100))
+    given = {"network": network, "designs": [bs.Fixed(4)], "labels": np.arange(200) % 3}
+    whole = given | {"inputs": view.copy(), "calibration": view.copy()}
+    bs.sweep(**whole, store=tmp_path / "whole")
+    lazy = given | {"inputs": form(view), "calibration": form(view)}
+    tracemalloc.start()
+    table = bs.sweep(**lazy, store=tmp_path / "lazy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < view.nbytes / 4
+    assert table["correct"].tolist() == expected_counts(whole)
+    names = [{file.name for file in (tmp_path / own).rglob("*")} for own in ("whole", "lazy")]
+    assert names[0] == names[1]

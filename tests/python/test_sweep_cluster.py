@@ -1,6 +1,7 @@
 """Sweeps on one cluster of two worker processes."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -131,6 +132,27 @@ def test_large_data_gives_no_warning(client, recwarn):
     given = problem(400_000, designs=DESIGNS[:1], block_size=100_000)
     assert bs.sweep(**given, executor=client)["correct"].tolist() == expected_counts(given)
     assert not recwarn.list
+
+
+def test_repeated_steps_travel_once(client, monkeypatch):
+    def submit(function, job, *arguments, **options):
+        sizes.append(len(pickle.dumps(job)))
+        return type(client).submit(client, function, job, *arguments, **options)
+
+    sizes = []
+    monkeypatch.setattr(client, "submit", submit)
+    given = problem(designs=DESIGNS[:2])
+    given["network"] = bs.Network([*given["network"].layers.values(), bs.LifLayer()], (7,))
+    view = np.broadcast_to(given["inputs"][:, None], (SAMPLES, 100, 7))
+    given |= {"inputs": view, "calibration": view}
+    assert bs.sweep(**given, executor=client)["correct"].tolist() == expected_counts(given)
+    assert sizes[0] < view.nbytes / 10
+
+
+def test_the_workers_warnings_reach_the_caller(client):
+    given = problem(designs=DESIGNS[1:2])
+    with pytest.warns(UserWarning, match="Fixed.*range"):
+        bs.sweep(**given | {"calibration": 1000 * given["calibration"]}, executor=client)
 
 
 def test_spike_trains_travel(client, rng):

@@ -154,7 +154,7 @@ def test_lists_give_every_combination_with_the_last_key_fastest(read):
 
 def test_one_key_of_a_presets_levels_leaves_the_others(read):
     (design,) = read('[[design]]\npreset = "geo"\nlength = 32\ninput_levels.rounding = "floor"')
-    assert design.input_levels == bs.Levels("floor", top="2^n-1", scale="none")
+    assert design.input_levels == replace(bs.Stochastic.geo(32).input_levels, rounding="floor")
     assert design.weight_levels == bs.Stochastic.geo(32).weight_levels
 
 
@@ -257,3 +257,15 @@ STOCHASTIC = '[[design]]\narithmetic = "stochastic"\nlength = 8\n'
 def test_a_bad_file_is_refused_with_the_place_and_the_cause(read, content, message):
     with pytest.raises(ValueError, match=f"designs.toml'.*{message}"):
         read(content)
+
+
+def test_auto_stands_for_a_key_that_is_left_out(tmp_path):
+    (file := tmp_path / "designs.toml").write_text(
+        '[[design]]\narithmetic = "stochastic"\nlength = 8\n'
+        'inputs = ["auto", "ramp"]\nstate_bits = ["auto", 12]\n'
+    )
+    assert read_designs(file) == [
+        bs.Stochastic(8, inputs=inputs, state_bits=bits)
+        for inputs in (None, bs.Ramp())
+        for bits in (None, 12)
+    ]

@@ -64,6 +64,19 @@ def test_overlapping_blocks_count_each_sample_once(resume):
     assert resume(problem(**one)) == []
 
 
+def test_blocks_that_overlap_in_part_give_exact_totals(tmp_path, runs):
+    given = problem(designs=[bs.Fixed(4)], ranges={"dense1": 0.5})
+    for size in (30, 20):
+        bs.sweep(**given | {"block_size": size}, store=tmp_path / str(size))
+    shutil.copytree(tmp_path / "20", tmp_path / "30", dirs_exist_ok=True)
+    for start in (30, 40):
+        next(tmp_path.glob(f"30/*/{start}-*")).unlink()
+    runs.clear()
+    table = bs.sweep(**given, store=tmp_path / "30")
+    assert [run[1:] for run in runs] == [(40, 50), (50, 53)]
+    assert table.drop(columns="seconds").equals(bs.sweep(**given).drop(columns="seconds"))
+
+
 def test_the_same_content_in_another_form_is_found(resume):
     design = bs.Stochastic(8, adder="or", faults=bs.Faults(flip=0, stuck_at_0=0.25))
     resume(problem(designs=[design]))
@@ -110,12 +123,13 @@ CHANGES = {
     },
     "length": lambda _: {"designs": [replace(BASE, length=9)]},
     "seed": lambda _: {"designs": [replace(BASE, inputs=bs.Lfsr(4, 2))]},
-    "adder": lambda _: {"designs": [replace(BASE, adder="apc")]},
+    "adder": lambda _: {"designs": [replace(BASE, adder="mux")]},
     "levels": lambda _: {"designs": [replace(BASE, input_levels=bs.Levels("floor"))]},
     "faults": lambda _: {"designs": [replace(BASE, faults=bs.Faults(1e-7))]},
     "override": lambda _: {"designs": [replace(BASE, layers={"dense2": bs.Fixed(5)})]},
     "overridden layer": lambda _: {"designs": [replace(BASE, layers={"dense1": bs.Fixed(4)})]},
     "calibration": lambda given: {"calibration": nudged(given["calibration"])},
+    "range rule": lambda _: {"range_rule": "max"},
     "ranges": lambda _: {"ranges": {"dense1": 0.5}},
     "order of samples": lambda given: {name: given[name][::-1] for name in ("inputs", "labels")},
 }
@@ -194,7 +208,7 @@ def test_a_failure_is_not_kept(tmp_path, resume, monkeypatch):
 @pytest.mark.parametrize(
     ("marker", "message"),
     [
-        ('{"format":"bitspike sweep store","version":2}', "format version 2.* up to version 1"),
+        ('{"format":"bitspike sweep store","version":3}', "format version 3.* up to version 2"),
         ('{"format":"bitspike sw', "bitspike-sweep.json is damaged"),
         ('{"format":"another","version":1}', "bitspike-sweep.json is damaged"),
     ],
@@ -208,14 +222,18 @@ def test_a_newer_or_foreign_store_is_refused(tmp_path, marker, message):
         bs.sweep(**problem(), store=tmp_path / "bitspike-sweep.json")
 
 
+@pytest.mark.filterwarnings("ignore:.*no use for restart")
 def test_the_golden_store_resumes_with_no_work(repository, tmp_path, runs, monkeypatch):
-    store = shutil.copytree(repository / "tests" / "golden" / "sweep_store", tmp_path / "store")
-    monkeypatch.setattr(_core, "numerics_version", 1)
+    store = shutil.copytree(repository / "tests" / "golden" / "sweep_store_2", tmp_path / "store")
+    monkeypatch.setattr(_core, "numerics_version", 2)
     for given in golden_sweeps():
-        assert bs.sweep(**given, store=store)["correct"].tolist() == expected_counts(given)
+        table = bs.sweep(**given, store=store)
+        assert table["correct"].tolist() == expected_counts(given)
+        assert table["overflows"].notna().all()
     assert not runs
 
 
+@pytest.mark.filterwarnings("ignore:.*correlated streams")
 def test_the_manual_is_enough_to_find_and_read_a_block(tmp_path):
     def key(value):
         text = json.dumps(value, sort_keys=True, separators=(",", ":"))
@@ -251,5 +269,5 @@ def test_the_manual_is_enough_to_find_and_read_a_block(tmp_path):
     path = f"{key({'setting': key(setting), 'design': described})}/0-2-{key(data)}.json"
     block = json.loads((tmp_path / path).read_text())
     assert block["ranks"] == [0, 1]
-    content = {"path": path, "ranks": array([0, 1], "<i8"), "nanoseconds": block["nanoseconds"]}
-    assert block["check"] == key(content)
+    assert (block["clipping"], block["overflows"]) == ({"é": [0, 4]}, 0)
+    assert block.pop("check") == key(block | {"path": path, "ranks": array([0, 1], "<i8")})

@@ -7,17 +7,20 @@ import hashlib
 import json
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import adders
 from .._network import Network
 from .._streams import Streams
+from ._samples import Samples
 
+Keyed = Callable[[Any], dict[str, Any]]
 ADDERS: dict[str, Any] = {name.lower(): getattr(adders, name) for name in adders.__all__}
 
 
@@ -41,8 +44,9 @@ def changed_arguments(value: Any) -> dict[str, Any]:
     return given
 
 
-def digest(value: Any) -> str:
-    text = json.dumps(_plain(value), sort_keys=True, separators=(",", ":"))
+def digest(value: Any, keyed: Keyed = changed_arguments) -> str:
+    """``keyed`` gives the arguments by which a design, a part of one, or a layer is known."""
+    text = json.dumps(_plain(value, keyed), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode("ascii")).hexdigest()
 
 
@@ -55,7 +59,7 @@ def _is_same(value: Any, default: Any) -> bool:
     return not isinstance(value, np.ndarray | Streams) and _plain(value) == _plain(default)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, keyed: Keyed = changed_arguments) -> Any:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, Integral | np.bool_):
@@ -63,14 +67,26 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Real):
         return _number(float(value))
     if isinstance(value, np.ndarray):
-        array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
-        content = hashlib.sha256(array.reshape(-1).view(np.uint8).data).hexdigest()
-        return {"dtype": array.dtype.name, "shape": list(value.shape), "sha256": content}
+        return _array([value], value.shape)
+    if isinstance(value, Samples):
+        content = _array((getattr(part, "words", part) for part in value), value.shape)
+        if value.length is None:
+            return content
+        return {"kind": "Streams", "words": content, "length": value.length}
     if isinstance(value, Mapping):
-        return {name: _plain(each) for name, each in value.items()}
+        return {name: _plain(each, keyed) for name, each in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(each) for each in value]
-    return {"kind": type(value).__name__, **_plain(_parts(value))}
+        return [_plain(each, keyed) for each in value]
+    parts = keyed(value) if is_dataclass(value) else _parts(value)
+    return {"kind": type(value).__name__, **_plain(parts, keyed)}
+
+
+def _array(parts: Iterable[NDArray[Any]], shape: tuple[int, ...]) -> dict[str, Any]:
+    content = hashlib.sha256()
+    for part in parts:
+        array = np.ascontiguousarray(part, part.dtype.newbyteorder("<"))
+        content.update(array.reshape(-1).view(np.uint8).data)
+    return {"dtype": array.dtype.name, "shape": list(shape), "sha256": content.hexdigest()}
 
 
 def _number(value: float) -> int | dict[str, str]:
@@ -81,8 +97,6 @@ def _number(value: float) -> int | dict[str, str]:
 
 
 def _parts(value: Any) -> dict[str, Any]:
-    if is_dataclass(value):
-        return changed_arguments(value)
     if isinstance(value, Network):
         return {
             "layers": list(value.layers.items()),

@@ -7,6 +7,8 @@ from typing import Any
 
 # Their one value is a list already, so it takes a list of lists to give several.
 _LIST_KEYS = ("taps", "numbers", "seeds", "on")
+# Stands for a key that is left out, so that a list can hold the default beside other choices.
+AUTO = "auto"
 
 
 def combination_count(value: Any, key: str = "") -> int:
@@ -24,7 +26,7 @@ def combinations(value: Any, key: str = "") -> Iterator[Any]:
     if isinstance(value, dict):
         choices = [combinations(each, name) for name, each in value.items()]
         for chosen in itertools.product(*choices):
-            yield dict(zip(value, chosen, strict=True))
+            yield {name: own for name, own in zip(value, chosen, strict=True) if own != AUTO}
     elif _is_choice(value, key):
         for each in value:
             yield from combinations(each, key)

@@ -7,8 +7,11 @@ from .._designs import Design
 from .._generators import Generator
 from .._streams import Streams
 from ._content import arguments, changed_arguments, digest
+from ._grid import AUTO
 
 _LONGEST_LIST = 8
+# The cells of what a design leaves to be chosen for it.
+_UNCHOSEN = {"inputs": AUTO, "weights": AUTO, "state_bits": None, "coefficient_bits": None}
 
 
 def short_text(value: Any) -> str:
@@ -34,6 +37,8 @@ def parameters(value: Any, prefix: str = "") -> dict[str, Any]:
     if isinstance(value, Design):
         cells[f"{prefix}arithmetic"] = type(value).__name__.lower()
     for name, each in arguments(value).items():
+        if each is None and name in _UNCHOSEN:
+            cells[prefix + name] = _UNCHOSEN[name]
         if each is None or (name == "layers" and not each):
             continue
         is_whole = is_dataclass(each) or isinstance(each, dict | tuple | Streams)

@@ -1,21 +1,23 @@
 """Find the blocks that are missing, run them, and keep each as it arrives."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from math import prod
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
 from .. import _arguments
 from .._batches import Batches
+from .._calibration import RangeRule
 from .._designs import Design
 from .._devices import Device, chosen, device_name
 from .._extras import needing
 from .._inputs import Inputs
 from .._network import Network
 from .._progress import progress_bar
+from .._whole_file import require_writable_folder
 from ._cluster import require_client, run_on_cluster
 from ._job import Block, Job, checked_job
 from ._parameters import short_text
@@ -46,19 +48,21 @@ def sweep(
     device: str | Device = "auto",
     block_size: int = BLOCK_SIZE,
     progress: bool = True,
+    range_rule: RangeRule = "least_error",
 ) -> "pandas.DataFrame":
     """Return a table with the accuracy of each design, in order. It needs pandas.
 
     The counts are those of one ``Simulator.run`` over all inputs, whatever the executor, the store
     and the blocks. The columns are ``design`` (as text), ``arithmetic``, ``length``, ``bits``,
     ``correct``, ``samples``, ``accuracy``, its 95% Wilson interval from ``accuracy_low`` to
-    ``accuracy_high``, ``seconds``, ``error``, and one for each other parameter of the designs.
+    ``accuracy_high``, ``clipped`` (the share of inputs in the layer that clips most),
+    ``overflows``, ``nan_samples``, ``seconds``, ``error``, and one for each other parameter.
     A design that fails has its reason in ``error`` and gives a warning; the others finish.
 
     Args:
-        inputs: As in ``Simulator.run``. An iterable of batches is gathered in memory first.
+        inputs: As in ``Simulator.run``. Batches are first copied into memory, in their own dtype.
         labels: The right class of each sample, unless the batches bring their own.
-        calibration: As in ``Simulator``, like ``ranges`` and ``input_spikes``.
+        calibration: As in ``Simulator``, like ``ranges``, ``range_rule`` and ``input_spikes``.
         executor: A Dask ``Client`` whose workers run the blocks. By default this process does.
         store: A folder that keeps finished blocks, so that a later sweep runs only what is new.
         top_k: One k or several. Each adds columns such as ``top_5_correct`` and ``top_5_accuracy``.
@@ -77,8 +81,10 @@ def sweep(
     with needing("pandas", "sweep"):
         import pandas  # noqa: F401 - missed now, and not after hours of work
 
-    job = checked_job(network, designs, inputs, labels, calibration, ranges, input_spikes)
-    places = _places(top_k, prod(network.output_shape))
+    job = checked_job(
+        network, designs, inputs, labels, calibration, ranges, range_rule, input_spikes
+    )
+    places = _places(top_k, job.classes)
     if (size := _arguments.integer("block_size", block_size)) < 1:
         raise ValueError(f"block_size must be at least 1, not {size}")
     shown = _arguments.flag("progress", progress)
@@ -98,13 +104,15 @@ def sweep(
         for start, stop in tally.resume(kept.finished(at) if kept else (), len(job.labels))
         for first in range(start, stop, size)
     ]
+    if kept is not None and blocks:
+        require_writable_folder(kept.folder)
     if executor is None:
         outcomes = run_here(job, blocks, name)
     else:
         outcomes = run_on_cluster(executor, job, blocks, name)
     for warning in _collect(job, outcomes, tallies, kept, shown):
         warnings.warn(warning, stacklevel=2)
-    return table_of(job.designs, tallies, len(job.labels), places)
+    return table_of(job, tallies, places)
 
 
 def _places(top_k: _arguments.Sizes | None, classes: int) -> tuple[int, ...]:
@@ -119,9 +127,9 @@ def _collect(
     job: Job, outcomes: Outcomes, tallies: list[Tally], kept: Store | None, shown: bool
 ) -> list[str]:
     """Returns what to warn of."""
-    warned: dict[str, set[int]] = {}
+    heard: Counter[tuple[str, int]] = Counter()
     left = [len(job.labels) - tally.ranks.total() for tally in tallies]
-    done = 0
+    done, to_run = 0, left.copy()
     with closing(outcomes), progress_bar("sweeping", shown, sum(left)) as report:
         for block, outcome in outcomes:
             if outcome.scores is None:
@@ -132,8 +140,7 @@ def _collect(
                     kept.keep(block, outcome.scores)
                 tallies[block.design].add(outcome.scores)
                 settled = block.stop - block.start
-            for text in outcome.warnings:
-                warned.setdefault(text, set()).add(block.design)
+            heard.update({(text, block.design): n for text, n in outcome.warnings.items()})
             left[block.design] -= settled
             done += settled
             report(done)
@@ -142,6 +149,11 @@ def _collect(
         first, *others = sorted(designs)
         return short_text(job.designs[first]) + (f" and {len(others)} more" if others else "")
 
+    # As in a run over batches, a few odd blocks are no reason to warn.
+    warned: dict[str, list[int]] = {}
+    for (text, design), samples in heard.items():
+        if 2 * samples > to_run[design]:
+            warned.setdefault(text, []).append(design)
     texts = [f"{named(designs)}: {text}" for text, designs in warned.items()]
     if failed := [at for at, tally in enumerate(tallies) if tally.error is not None]:
         texts.append(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
-from .._designs import Design
+from ._job import Job
 from ._parameters import parameters, short_text
 from ._tally import Tally
 
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 _Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def table_of(
-    designs: Sequence[Design], tallies: Sequence[Tally], samples: int, top_k: Sequence[int]
-) -> "pandas.DataFrame":
+def table_of(job: Job, tallies: Sequence[Tally], top_k: Sequence[int]) -> "pandas.DataFrame":
     import pandas
+
+    designs, samples = job.designs, len(job.labels)
 
     def counts(values: list[Any]) -> Any:
         return pandas.Series(values, dtype="Int64")
@@ -49,6 +49,10 @@ def table_of(
     for k in top_k:
         found = [tally.among_first(k) for tally in tallies]
         columns |= {f"top_{k}_correct": counts(found), f"top_{k}_accuracy": shares(found)}
+    known = [None if tally.error or tally.has_only_ranks else tally for tally in tallies]
+    columns["clipped"] = reals([tally and tally.clipped for tally in known])
+    columns["overflows"] = counts([tally and tally.overflows for tally in known])
+    columns["nan_samples"] = counts([tally and tally.ranks[job.classes] for tally in known])
     columns["seconds"] = reals([None if tally.error else tally.seconds for tally in tallies])
     columns["error"] = texts([tally.error for tally in tallies])
     for name in sorted({name for row in rows for name in row} - columns.keys()):
@@ -57,7 +61,7 @@ def table_of(
         if kinds == {bool}:
             columns[name] = pandas.Series(values, dtype="boolean")
         else:
-            column = counts if kinds == {int} else reals if float in kinds else texts
+            column = counts if kinds <= {int} else reals if float in kinds else texts
             columns[name] = column(values)
     return pandas.DataFrame(columns)
 
