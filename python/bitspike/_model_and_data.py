@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments
+from ._calibration import RangeRule
 from ._data_files import (
     INPUT_NAMES,
     LABEL_NAMES,
@@ -29,13 +30,17 @@ _LARGE_DIVISOR = 16
 _CALIBRATION_SAMPLES = 256
 # The arguments of ``load``, with their types.
 _NIR_OPTIONS = {
-    "dt": (float, "the step: 1e-4 for snnTorch and SpikingJelly, 1 for Sinabs"),
+    "dt": (float, "the step, in the unit of the file's time constants; a preset supplies it"),
     "reset": (str, "value, subtract or subtract_next_step"),
-    "preset": (str, "the tool that wrote the file: snntorch, norse, sinabs or spikingjelly"),
+    "preset": (str, "the tool that wrote it: snntorch, norse, sinabs, spikingjelly or rockpool"),
     "fires": (str, "above or at the threshold"),
     "max_spikes": (int, "the most spikes of a neuron in one step"),
     "v_floor": (float, "the lowest voltage; --v-floor=-inf takes a preset's floor away"),
     "refractory": (float, "how long a neuron rests after it fires, in the unit of --dt"),
+    "v_reset": (float, "the voltage after a spike, which Norse 1.1 does not export"),
+    "v_initial": (float, "the voltage before the first step"),
+    "tau_syn": (float, "the time constant of a synaptic current, which Sinabs does not export"),
+    "spike_height": (float, "what a spike is worth: snnTorch's graded_spikes_factor"),
 }
 
 
@@ -44,6 +49,7 @@ class ModelAndData(NamedTuple):
     inputs: NDArray[np.float32]
     labels: NDArray[np.int64] | None
     calibration: NDArray[np.float32]
+    range_rule: RangeRule
     sources: dict[str, str]
     """In words, where each of the three arrays is from."""
 
@@ -77,6 +83,11 @@ def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> Non
         "--calibration",
         metavar="FILE",
         help=f"the samples that give the input ranges; the first {_CALIBRATION_SAMPLES} by default",
+    )
+    add(
+        "--range-rule",
+        choices=("least_error", "max"),
+        help="how the ranges follow from those samples; least_error by default",
     )
     add("--limit", type=int, metavar="N", help="run only the first N samples")
     nir = parser.add_argument_group("what a .nir file does not store")
@@ -138,7 +149,12 @@ def read(options: argparse.Namespace) -> ModelAndData:
         calibration = samples
     sources["calibration"] = f"{_part(len(calibration), len(samples))} of '{found.source}'{how}"
     return ModelAndData(
-        network, _scaled(inputs, options), labels, _scaled(calibration, options), sources
+        network,
+        _scaled(inputs, options),
+        labels,
+        _scaled(calibration, options),
+        options.range_rule or "least_error",
+        sources,
     )
 
 

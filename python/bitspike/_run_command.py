@@ -50,11 +50,14 @@ def run(options: argparse.Namespace) -> bool:
     given = _model_and_data.read(options)
     _check_state_bits(options, given.network)
     shown = sys.stderr.isatty()
+    typical = given.calibration
+    blocks = [typical[rows] for rows in _blocks(given.network, len(typical), options.steps)]
     simulator = Simulator(
         given.network,
         design,
-        None if design == Float() else given.calibration,
+        None if design == Float() else typical if len(blocks) == 1 else blocks,
         options.device,
+        range_rule=given.range_rule,
         input_spikes=options.input_spikes,
         progress=shown,
     )
@@ -80,7 +83,8 @@ def _results(
     simulator: Simulator, given: ModelAndData, options: argparse.Namespace, shown: bool
 ) -> Iterator[Result]:
     network, inputs, labels = given.network, given.inputs, given.labels
-    if options.steps is None or options.trace is not None:
+    blocks = _blocks(network, len(inputs), options.steps)
+    if len(blocks) == 1 or options.trace is not None:
         yield simulator.run(
             inputs,
             labels,
@@ -90,15 +94,20 @@ def _results(
             progress=shown,
         )
         return
-    # All steps of all samples could be far larger than the data set.
-    sample_bytes = 4 * options.steps * (prod(network.input_shape) + prod(network.output_shape))
-    size = max(_BLOCK_BYTES // sample_bytes, threads())
     with progress_bar("running", shown, len(inputs)) as report:
-        for first in range(0, len(inputs), size):
-            rows = slice(first, first + size)
+        for rows in blocks:
             own = None if labels is None else labels[rows]
-            yield simulator.run(inputs[rows], own, first_sample=first, progress=False)
-            report(min(rows.stop, len(inputs)))
+            yield simulator.run(inputs[rows], own, first_sample=rows.start, progress=False)
+            report(rows.stop)
+
+
+def _blocks(network: Network, samples: int, steps: int | None) -> list[slice]:
+    """With ``--steps``, all steps of all samples could be far larger than the data set."""
+    if steps is None:
+        return [slice(0, samples)]
+    sample_bytes = 4 * steps * (prod(network.input_shape) + prod(network.output_shape))
+    size = max(_BLOCK_BYTES // sample_bytes, threads())
+    return [slice(first, min(first + size, samples)) for first in range(0, samples, size)]
 
 
 def _save(blocks: list[NDArray[np.float32]], file: Path) -> None:
@@ -126,8 +135,12 @@ def _design(options: argparse.Namespace) -> Design:
 def _check(options: argparse.Namespace, design: Design) -> None:
     if (options.record or options.record_all) and options.trace is None:
         raise ValueError("recorded layers go into the trace, so they need --trace")
-    if options.calibration is not None and design == Float():
-        raise ValueError("float has no ranges, so --calibration needs --length or --bits")
+    for option, value in (
+        ("--calibration", options.calibration),
+        ("--range-rule", options.range_rule),
+    ):
+        if value is not None and design == Float():
+            raise ValueError(f"float has no ranges, so {option} needs --length or --bits")
     _model_and_data.check_targets(options, {"outputs": [".npy"], "trace": [".h5", ".hdf5"]})
 
 

@@ -77,6 +77,23 @@ def test_samples_without_a_numeric_output_are_counted(command):
     assert "no numeric output: 2 of 3 samples" in out and "(1 of 3 correct)" in out
 
 
+def test_the_range_rule(command):
+    network, images, _ = bs.load_demo()
+    line, outputs = "run cnn.h5 pixels.npy --divide 255 --bits 3 --outputs out.npy", []
+    for rule in ("least_error", "max"):
+        command(f"{line} --range-rule {rule}")
+        simulator = bs.Simulator(network, bs.Fixed(3), images[:20], range_rule=rule)
+        outputs.append(simulator.run(images[:20]).outputs)
+        assert_same_bits(np.load("out.npy"), outputs[-1])
+    assert not np.array_equal(*outputs)
+
+
+def test_inputs_on_another_scale_than_the_calibration_data(command):
+    np.save("divided.npy", np.load("pixels.npy") / 255)
+    err = command("run cnn.h5 divided.npy --calibration pixels.npy --bits 8")[2]
+    assert err.startswith("bitspike: note: the inputs use almost none of their range")
+
+
 def test_the_calibration_samples_are_named(command):
     np.save("many.npy", np.tile(np.load("pixels.npy"), (15, 1, 1)))
     out = command("run cnn.h5 many.npy --bits 8 --limit 2")[1]
@@ -143,6 +160,7 @@ def test_a_link_in_a_data_file_is_not_followed(command, tmp_path, source):
         ("run cnn.h5 pixels.npy --bits 4 --bits=8", "--bits is given twice, as 4 and 8"),
         ("run cnn.h5 pixels.npy --dt 1 --dt 2", "--dt is given twice"),
         ("verify t.h5 --device auto --device cpu", "--device is given twice"),
+        ("run cnn.h5 pixels.npy --range-rule max", "needs --length"),
         ("run cnn.pt pixels.npy", "is a PyTorch file"),
         ("run cnn.h5 pixels.npy --first-label 1", "needs --labels"),
         ("run cnn.h5 pixels.npy --axes nhw", "not a list such as"),

@@ -42,6 +42,12 @@ def test_a_nir_file_gives_the_spikes_of_its_tool(command, tool, options):
     np.testing.assert_array_equal(np.load("out.npy"), np.load(f"{tool}.npz")["outputs"])
 
 
+def test_the_librarys_warnings_are_notes(command):
+    status, _, err = command("snntorch.nir snntorch.npz --preset snntorch --dt 5e-5")
+    assert (status, err.count("\n")) == (0, 1)
+    assert err.startswith("bitspike: note: ") and "dt=5e-05" in err
+
+
 def test_steps_without_samples_are_one_sample(command):
     _, _, err = command(f"snntorch.nir one.npy {SNNTORCH}")
     assert "one sample of 30 steps" in err
@@ -74,6 +80,7 @@ def test_blocks_of_steps_add_up_to_one_run(command, monkeypatch, set_threads):
     assert any("clipped at" in each for each in whole[0])
 
 
+@pytest.mark.filterwarnings("ignore:.*may stall")
 def test_integer_neurons_with_a_trace(command):
     options = "--bits 6 --state-bits 4 --input-spikes 1 --trace t.h5 --record-all"
     _, out, _ = command(f"snntorch.nir snntorch.npz {SNNTORCH} {options}")

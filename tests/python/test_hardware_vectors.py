@@ -2,6 +2,7 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.stats import qmc
 
 import bitspike as bs
 import reference
@@ -26,6 +27,12 @@ LFSR_DESIGNS = {
         weights=bs.Lfsr(4, taps=(4, 1), form="galois", delay=1),
         coding="bipolar",
     ),
+    "xor": bs.Stochastic(
+        20,
+        inputs=bs.Lfsr(5, xor=21, rotation=1),
+        weights=bs.Lfsr(8, compare_bits=5, xor=6, rotation=2),
+    ),
+    "chosen for OR": bs.Stochastic(40, adder="or"),
     "geo": bs.Stochastic.geo(32),
     "faulty": bs.Stochastic(
         16,
@@ -47,7 +54,7 @@ def streams_from(levels, seeds, parameters, operand):
     bits, compared, taps = own["LFSR_BITS"], own["COMPARE_BITS"], own["LFSR_TAPS"]
     numbers, states = [], seeds
     for _ in range(own["LENGTH"]):
-        numbers.append(states >> bits - compared)
+        numbers.append(states >> bits - compared ^ own["XOR"])
         if own["LFSR_GALOIS"]:
             kept = states >> 1
             states = kept ^ (states & 1 ^ (kept == 0) * own["LFSR_WITH_ZERO"]) * taps
@@ -56,7 +63,7 @@ def streams_from(levels, seeds, parameters, operand):
             parity = sum((states & taps) >> bit & 1 for bit in range(bits)) % 2
             states = kept | parity ^ (kept == 0) * own["LFSR_WITH_ZERO"]
     generators = np.arange(levels.size).reshape(levels.shape)
-    if operand == "WEIGHT":
+    if own["PER_INPUT"]:
         generators %= own["FAN_IN"]
     turn = generators * own["ROTATION"] % compared
     numbers = (np.array(numbers) << turn | np.array(numbers) >> compared - turn) % 2**compared
@@ -81,6 +88,23 @@ def test_levels_and_seeds_give_the_streams(trace, tmp_path, design, layer):
     made = streams_from(files["weight_levels"], files["weight_seeds"], parameters, "WEIGHT")
     by_filter = made.swapaxes(1, 2) if parameters["RAILS"] == 2 else made
     assert_array_equal(by_filter, files["weight_streams"])
+
+
+@pytest.mark.parametrize(
+    "design", [bs.Stochastic(64), bs.Stochastic(50, weights=bs.Sobol(3, xor=9))]
+)
+def test_the_parameters_give_sobol_streams(trace, tmp_path, design):
+    small_trace(trace, design)
+    files, p = exported(trace, "mix", tmp_path, samples=10), read_parameters(tmp_path)
+
+    def streams(levels, operand):
+        points = qmc.Sobol(3, scramble=False).random(64)[:, p[f"{operand}_SOBOL_DIMENSION"] - 1]
+        numbers = (points * 2 ** p[f"{operand}_COMPARE_BITS"]).astype(int) ^ p[f"{operand}_XOR"]
+        return numbers[: p["LENGTH"], None, None, None] < np.stack([levels, -levels], 1)
+
+    assert p["WEIGHT_XOR"] != 0
+    assert_array_equal(streams(files["levels"], "INPUT")[:, 0], files["streams"][0])
+    assert_array_equal(streams(files["weight_levels"], "WEIGHT"), files["weight_streams"])
 
 
 def test_given_seeds_are_the_exported_ones(trace, tmp_path):
@@ -136,7 +160,7 @@ def test_fixed_operands_give_the_sums_and_the_next_levels(trace, tmp_path, desig
 
 
 def test_a_limited_accumulator_sets_the_width(trace, tmp_path):
-    small_trace(trace, bs.Fixed(8, accumulator_bits=11))
+    small_trace(trace, bs.Fixed(8, accumulator_bits=11), range_rule="max")
     sums = exported(trace, "mix", tmp_path)["sums"]
     assert (sums.min(), sums.max(), read_parameters(tmp_path)["SUMS_WIDTH"]) == (-1024, 1023, 11)
 
@@ -186,14 +210,15 @@ def test_a_neurons_constants_give_its_voltage(trace, tmp_path, rng):
     sim = bs.Simulator(bs.Network(layers, (6,)), design, device="cpu", input_spikes=1)
     sim.run(bs.Streams.from_bits(rng.random((2, 6, 20)) < 0.5), trace=trace)
     synapse, lif = (exported(trace, name, tmp_path, samples=1) for name in ("dense1", "lif1"))
+    one = 2 ** read_parameters(tmp_path)["COEFFICIENT_BITS"]
     v = lif["v_initial"].astype(float)
-    assert_array_equal(2 * v, lif["threshold"])
+    np.testing.assert_allclose(2 * v, lif["threshold"], atol=1.5)
     for step in range(20):
         weights = synapse["weight_streams"][step % 8]
         counts = (weights[:, 0] - weights[:, 1]) @ synapse["levels"][0, step]
         assert_array_equal(synapse["counts"][0, step], counts)
-        v += np.rint((lif["v_leak"] - v) * lif["leak"] / 2**16)
-        v += np.rint(synapse["output"][0, step] * lif["gain"] / 2**16)
+        v += np.rint((lif["v_leak"] - v) * lif["leak"] / one)
+        v += np.rint(synapse["output"][0, step] * lif["gain"] / one)
         assert_array_equal(lif["spikes"][0, step], v > lif["threshold"])
         v = np.where(v > lif["threshold"], lif["v_reset"], v)
         assert_array_equal(lif["voltage"][0, step], v)

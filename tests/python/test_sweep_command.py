@@ -62,6 +62,15 @@ def test_the_table_is_the_librarys_and_the_store_is_shared(command, monkeypatch)
     assert "labels: 'data.npz:labels'" in out and "samples of 'data.npz:calibration'" in out
 
 
+def test_the_range_rule_is_the_librarys(command, monkeypatch):
+    command("--range-rule max --store s")
+    runs = watch_runs(monkeypatch)
+    bs.sweep(**problem(designs=SMALL_DESIGNS), store="s", range_rule="max")
+    assert not runs
+    bs.sweep(**problem(designs=SMALL_DESIGNS), store="s")
+    assert runs
+
+
 def test_local_workers(command):
     assert command("--workers 2 --table t.csv --block-size 10")[0] == 0
     counts = expected_counts(problem(designs=SMALL_DESIGNS))
@@ -150,6 +159,14 @@ def test_lists_give_every_combination_with_the_last_key_fastest(read):
         for inputs in (bs.Ramp(), bs.Lfsr(4, 1, taps=[4, 3]), bs.Lfsr(4, 2, taps=[4, 3]))
         for numbers in ([0, 1, 3, 2], [3, 1, 0, 2])
     ]
+
+
+def test_an_xor_constant_and_generators_that_are_left_to_the_design(read):
+    table = STOCHASTIC + 'inputs = "auto"\nweights = ["auto", { kind = "sobol", xor = [0, 5] }]'
+    weights = [None, bs.Sobol(), bs.Sobol(xor=5)]
+    assert read(table) == [bs.Stochastic(8, weights=each) for each in weights]
+    geo = read('[design]\npreset = "geo"\nlength = 32\nstate_bits = ["auto", 8]')
+    assert [design.state_bits for design in geo] == [None, 8]
 
 
 def test_one_key_of_a_presets_levels_leaves_the_others(read):

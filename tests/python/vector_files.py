@@ -55,7 +55,7 @@ def sequence_trace(path, design):
     return sim.run(inputs, state=state, record=signals).records["mix"]
 
 
-def small_trace(path, design, layer=None, name="mix", **options):
+def small_trace(path, design, layer=None, name="mix", range_rule="least_error", **options):
     """Five samples, numbered from 10, through a layer with weights and inputs of both signs."""
     rng = np.random.default_rng(2)
     layer = layer or bs.DenseLayer(rng.normal(size=(3, 7)), rng.normal(size=3))
@@ -66,6 +66,6 @@ def small_trace(path, design, layer=None, name="mix", **options):
     inputs = rng.normal(size=(5, *shape))
     if isinstance(design, bs.Stochastic) and not design.streaming:
         design = replace(design, layers={"last": bs.Stochastic(8)})
-    sim = bs.Simulator(net, design, inputs, "cpu")
+    sim = bs.Simulator(net, design, inputs, "cpu", range_rule=range_rule)
     sim.run(inputs, trace=path, first_sample=10, **options)
     return sim, inputs

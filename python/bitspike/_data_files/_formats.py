@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._hdf5 import require_stored
+from .._hdf5_heaps import HeapCheckingFile
 from . import _matlab
 from ._choice import Request
 from ._csv import read_csv
@@ -114,8 +115,8 @@ def _sample_shape(archive: zipfile.ZipFile, member: str) -> tuple[int, ...]:
 
 
 def _read_hdf5(file: Path, request: Request, has_matlab_header: bool) -> Found:
-    # Some file systems of clusters refuse every lock.
-    with h5py.File(file, "r", locking=False) as root:
+    # Given a stream, HDF5 takes no lock, which some file systems of clusters would refuse.
+    with HeapCheckingFile(file) as stream, h5py.File(stream, "r") as root:
         paths: list[str] = []
         root.visit(paths.append)
         datasets = {path: own for path in paths if isinstance(own := root[path], h5py.Dataset)}

@@ -102,6 +102,9 @@ def _converted(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _part(key: str, value: Any) -> Any:
+    # TOML has no None, which a list needs to set the default beside other values.
+    if isinstance(value, str) and value.lower() == "auto":
+        return None
     match key:
         case "inputs" | "weights" | "select":
             return _of_kind(value, "kind", _GENERATORS)

@@ -44,6 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> bool:
     _check(options)
     designs = read_designs(options.designs)
+    has_ranges = any(design != Float() for design in designs)
+    if options.range_rule is not None and not has_ranges:
+        raise ValueError("float has no ranges, so --range-rule needs another design")
     given = _model_and_data.read(options)
     with _executor(options) as executor:
         table = sweep(
@@ -55,6 +58,7 @@ def run(options: argparse.Namespace) -> bool:
             executor=executor,
             store=options.store,
             top_k=options.top_k,
+            range_rule=given.range_rule,
             input_spikes=options.input_spikes,
             device=options.device,
             block_size=options.block_size,
@@ -67,7 +71,7 @@ def run(options: argparse.Namespace) -> bool:
                 table.to_csv(unfinished, index=False)
     finally:
         _report(table, options.top_k or [])
-        given.print_sources(any(design != Float() for design in designs))
+        given.print_sources(has_ranges)
     return bool(table["error"].isna().all())
 
 

@@ -110,7 +110,8 @@ class TracedLayer:
         if name in self.trace.signals.get(self.name, ()):
             record = self.trace.read(self.name, signals=name, rows=rows)
         else:
-            record = self._replayed(name, rows)
+            with without_repeated_warnings():
+                record = self._replayed(name, rows)
         signal = getattr(record, name)
         values: NDArray[Any] = signal.bits() if isinstance(signal, Streams) else signal
         layout = self.layouts[name]
@@ -130,7 +131,7 @@ class TracedLayer:
         )
         if state is not None:
             arrays = {own: {key: each[rows] for key, each in state[own].items()} for own in state}
-            state = State(arrays, state.step)
+            state = State(arrays, state.step, state.units)
         return self._simulator.run(
             inputs[:, rows] if railed else inputs[rows],
             record={self.name: name},

@@ -133,6 +133,8 @@ def _layer_parameters(traced: TracedLayer) -> dict[str, int]:
     if "weight_streams" in traced.layouts:
         found |= {"length": design["length"], "rails": rails_of(design)}
         found |= _generator(design, "input") | _generator(design, "weight")
+    if "leak" in traced.layouts:
+        found |= {name: design[name] for name in ("state_bits", "coefficient_bits")}
     return found
 
 
@@ -158,7 +160,13 @@ def _generator(design: dict[str, Any], operand: str) -> dict[str, int]:
     generator = design[f"{operand}s"]
     if "bits" not in generator:
         return {}
-    found = {"compare_bits": compared_bits(generator), "rotation": generator.get("rotation", 0)}
+    found = {"compare_bits": compared_bits(generator)}
+    found |= {name: generator.get(name, 0) for name in ("xor", "rotation", "delay", "skip")}
+    found["restart"] = generator.get("restart", 1)
+    found["per_input"] = int(generator.get("sharing") == "input")
+    for own, name in (("dimension", "sobol_dimension"), ("base", "halton_base")):
+        if own in generator:
+            found[name] = generator[own]
     if f"{operand}_taps" in design:
         found |= {
             "lfsr_bits": generator["bits"],
