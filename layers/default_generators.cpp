@@ -17,10 +17,9 @@ Lfsr independent_inputs(i64 bits) {
 
 /// Longer than the inputs' register, or two inputs a period apart would have the same numbers.
 Lfsr independent_weights(i64 bits) {
-  const i64 held = std::max<i64>(bits, 16);
+  const i64 held = std::clamp<i64>(bits + 1, 17, max_generator_bits);
   return {.bits = held,
           .seed = spreading_delay(held),
-          .form = Lfsr::Form::Galois,
           .compare_bits = bits,
           .sharing = {.per = Per::Input, .delay = spreading_delay(held)}};
 }

@@ -46,8 +46,8 @@ class Simulator:
             a batch at a time, to see each layer's inputs.
         device: Where it runs; see ``devices``. No result depends on it.
         ranges: By layer, ranges that are given outright.
-        range_rule: How the others follow from ``calibration``. "least_error" weighs clipping against
-            this design's rounding and noise, and "max" takes the largest magnitude.
+        range_rule: How the others follow from ``calibration``. "least_error" weighs clipping
+            against this design's rounding and noise, and "max" takes the largest magnitude.
         input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.
         shortcuts: False computes every product, even where a table gives the same bits faster.
         progress: False hides the bar that a long calibration shows.
