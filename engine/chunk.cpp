@@ -122,7 +122,8 @@ class ChunkRun {
   }
 
   i64 input_row_bytes() const {
-    return job_.inputs.values().buffer().bytes / job_.inputs.values().shape()[0];
+    const DeviceArray& values = job_.inputs.values();
+    return values.buffer().bytes / values.shape()[0] * job_.inputs.repeats();
   }
 
   /// The same bytes of each row of the stretch.
@@ -136,6 +137,11 @@ class ChunkRun {
   }
 
   Buffer input_bytes(i64 offset, i64 bytes) {
+    if (job_.inputs.repeats() > 1) {
+      const i64 step_bytes = 4 * program_.input_elements;
+      return queue_->upload(
+          job_.inputs.repeated_steps(offset / step_bytes, bytes / step_bytes).storage(), bytes);
+    }
     const DeviceArray& inputs = job_.inputs.values();
     if (inputs.device().backend().memory_space() == nullptr) {
       const HostBytes& all = inputs.buffer().handle;
@@ -313,7 +319,9 @@ class ChunkRun {
         const Tensor<float> own =
             inputs.rows(row, 1).reshaped(without_leading_axis(inputs.shape()));
         const Tensor<float> kept =
-            start_.durations != nullptr ? own.rows(0, start_.durations[row]) : own;
+            start_.durations != nullptr
+                ? own.rows(0, std::min(start_.durations[row], own.shape()[0]))
+                : own;
         const float* nan = std::ranges::find_if(kept, [](float x) { return is_nan(x); });
         if (nan == kept.end()) continue;
         origin = text("sample ", start_.sample + row, " has one at ",

@@ -17,19 +17,27 @@ class Inputs {
   /// without state, the streams that its first layer multiplies.
   Inputs(const Streams& spikes) : values_(detail::packed(spikes)), length_(spikes.length()) {}
 
+  /// Sequences in which one step, (batch, 1, ...), lasts for `steps`. It is held only once.
+  static Inputs repeated(const Tensor<float>& step, std::int64_t steps);
+
   /// As of reals: that of spike trains has the steps second.
   Shape shape() const;
-  /// The reals, or the words of the spike trains.
+  /// The reals, or the words of the spike trains. A repeated step is there once.
   const DeviceArray& values() const { return values_; }
   bool are_spike_trains() const { return length_.has_value(); }
 
   Inputs to(const Device& device) const;
-  /// `values()` in host memory.
+  /// `values()` in host memory, with every step.
   AnyTensor tensor() const;
+  /// How many times each row of `values()` stands in a row of that.
+  std::int64_t repeats() const { return repeats_; }
+  /// Some steps of the reals that are repeated, counted through all samples, as (count, ...).
+  Tensor<float> repeated_steps(std::int64_t first, std::int64_t count) const;
 
  private:
   DeviceArray values_;
   std::optional<std::int64_t> length_;
+  std::int64_t repeats_ = 1;
 };
 
 }  // namespace bitspike

@@ -77,8 +77,9 @@ void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> m
   const Shape& shape = values.shape();
   for (i64 row = 0; row < shape[0]; ++row) {
     const Tensor<float> own = values.rows(row, 1);
-    const float* end =
-        durations != nullptr ? own.begin() + own.size() / shape[1] * durations[row] : own.end();
+    const float* end = durations != nullptr ? own.begin() + own.size() / shape[1] *
+                                                                std::min(durations[row], shape[1])
+                                            : own.end();
     const float* at = std::find_if(own.begin(), end, wrong);
     if (at == end) continue;
     fail("with input_spikes=", *most, ", ", what, " must be whole numbers from 0 to ", *most,

@@ -1,5 +1,7 @@
 #include "bitspike/engine/trace_writer.hpp"
 
+#include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/core/threads.hpp"
 #include "bitspike/engine/file_format.hpp"
 #include "bitspike/engine/scorer.hpp"
 
@@ -38,7 +40,9 @@ Shape origin_of(const Program& program, const Block& block, bool is_output) {
 TraceWriter::TraceWriter(const std::filesystem::path& path, const Network& network,
                          const Executor& executor, const std::vector<Probe>& probes,
                          const Inputs& inputs, const Start& start)
-    : program_(executor.program()), inputs_(inputs.tensor()), file_(path) {
+    : program_(executor.program()),
+      inputs_(inputs.to(Device(*cpu::backends().back()))),
+      file_(path) {
   Fields header = file_header(FileKind::trace);
   header.values["first_sample"] = start.sample;
   header.values["device"] =
@@ -67,7 +71,9 @@ TraceWriter::TraceWriter(const std::filesystem::path& path, const Network& netwo
       datasets_.back().write_attribute(name, value);
     }
   }
-  datasets_.push_back(root.make_dataset("inputs", inputs.values().shape(), inputs_));
+  datasets_.push_back(inputs.are_spike_trains()
+                          ? root.make_dataset("inputs", inputs.values().shape(), Tensor<u64>())
+                          : root.make_dataset("inputs", shape, Tensor<float>()));
   if (inputs.are_spike_trains()) datasets_.back().write_attribute("steps", shape[1]);
 }
 
@@ -75,11 +81,27 @@ void TraceWriter::append(const Block& block) const {
   for (std::size_t i = 0; i < block.values.size(); ++i) {
     datasets_[i].write(origin_of(program_, block, i + 1 == block.values.size()), block.values[i]);
   }
-  if (!block.is_last) return;
+  if (block.is_last) write_inputs(block);
+}
+
+void TraceWriter::write_inputs(const Block& block) const {
+  if (const i64 steps = inputs_.repeats(); steps > 1) {
+    constexpr i64 most_values = 1 << 22;
+    Shape part = inputs_.shape();
+    const i64 most_rows = ceil_div(most_values, steps * program_.input_elements);
+    const i64 end = block.first_row + block.rows;
+    for (i64 row = block.first_row; row < end; row += most_rows) {
+      Heartbeat::checkpoint();
+      part[0] = std::min(most_rows, end - row);
+      datasets_.back().write({row},
+                             inputs_.repeated_steps(row * steps, part[0] * steps).reshaped(part));
+    }
+    return;
+  }
   const auto rows = [&](const auto& all) -> AnyTensor {
     return all.rows(block.first_row, block.rows);
   };
-  datasets_.back().write({block.first_row}, std::visit(rows, inputs_));
+  datasets_.back().write({block.first_row}, std::visit(rows, inputs_.tensor()));
 }
 
 void TraceWriter::finish(const Result& result, const RunOptions& options) {

@@ -18,8 +18,10 @@ class TraceWriter {
   void finish(const Result& result, const RunOptions& options);
 
  private:
+  void write_inputs(const Block& block) const;
+
   const Program& program_;
-  AnyTensor inputs_;
+  Inputs inputs_;  ///< in host memory
   h5::NewFile file_;
   std::vector<h5::Dataset> datasets_;  ///< one for each probe, then the inputs
 };

@@ -74,6 +74,7 @@ void bind_simulator(py::module_& module) {
 
   py::class_<Inputs>(module, "Inputs")
       .def(py::init<const Tensor<float>&>(), py::keep_alive<1, 2>())
+      .def(py::init(&Inputs::repeated), py::keep_alive<1, 2>())
       .def(py::init<const DeviceArray&>())
       .def(py::init<const Streams&>())
       .def_property_readonly("shape", &Inputs::shape);

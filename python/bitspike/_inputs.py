@@ -10,7 +10,10 @@ from ._streams import Streams
 Inputs = ArrayLike | Streams | DeviceArray
 
 
-def native_inputs(name: str, inputs: Inputs) -> _core.Inputs:
+def native_inputs(name: str, inputs: Inputs, *, has_steps: bool = False) -> _core.Inputs:
+    """Steps that are broadcast stay so, if the second axis ``has_steps``."""
+    if has_steps and isinstance(inputs, np.ndarray) and inputs.strides[1:2] == (0,) and inputs.size:
+        return _core.Inputs(_arguments.reals(name, inputs[:, :1]), inputs.shape[1])
     if isinstance(inputs, Streams):
         return _core.Inputs(inputs._native)
     if isinstance(inputs, DeviceArray) and inputs.dtype == np.float32:

@@ -215,7 +215,7 @@ class Simulator:
             whole = gathered(pieces, self._network)
             rows.require_rows(whole.rows.stop)
             source, rows = whole.inputs, rows.of(whole)
-        samples = native_inputs("inputs", source)
+        samples = native_inputs("inputs", source, has_steps=self._network.has_state)
         with progress_bar("running", shown, sample_count(samples)) as report:
             return finished([part(samples, rows, 0, report)])
 

@@ -60,7 +60,12 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 
 
 @pytest.mark.parametrize(
-    "line", ["run model.h5 x.npz --bits 8", "sweep model.h5 x.npz designs.toml"]
+    "line",
+    [
+        "run model.h5 x.npz --bits 8",
+        "run model.h5 x.npz --trace run.h5",
+        "sweep model.h5 x.npz designs.toml",
+    ],
 )
 def test_memory_does_not_grow_with_the_steps_times_the_samples(rng, line):
     layers = [bs.DenseLayer(rng.normal(size=(2, 800))), bs.LifLayer()]
