@@ -23,14 +23,16 @@ double mean_of(const Chances& chances) {
   return std::accumulate(chances.begin(), chances.end(), 0.0) / static_cast<double>(chances.size());
 }
 
-/// Operands that exceed u with the chance (1 - u)^steepness.
-Chances small_operands(int bits, int steepness, Coding coding) {
-  Chances chances(i64{1} << bits, 1);
+/// Operands whose magnitude exceeds u with the chance (1 - u)^steepness. Under bipolar coding they
+/// are positive, or with `both_signs` as often negative.
+Chances small_operands(int bits, int steepness, Coding coding, bool both_signs) {
+  Chances chances(i64{1} << bits);
   for (std::size_t number = 0; number < chances.size(); ++number) {
-    const double above =
-        1 - (static_cast<double>(number) + 0.5) / static_cast<double>(chances.size());
-    const double base = coding == Coding::Bipolar ? std::min(2 * above, 1.0) : above;
-    for (int factor = 0; factor < steepness; ++factor) chances[number] *= base;
+    const double share = (static_cast<double>(number) + 0.5) / static_cast<double>(chances.size());
+    const double value = coding == Coding::Bipolar ? 2 * share - 1 : share;
+    double beyond = both_signs && coding == Coding::Bipolar ? 0.5 : 1;
+    for (int factor = 0; factor < steepness; ++factor) beyond *= 1 - std::abs(value);
+    chances[number] = value > 0 ? beyond : both_signs ? 1 - beyond : 1;
   }
   return chances;
 }
@@ -41,13 +43,14 @@ struct Side {
   std::vector<Chances> operands;
 };
 
-Side side_of(const Source& source, i64 cycles, Coding coding) {
+Side side_of(const Source& source, i64 cycles, const std::vector<int>& steepnesses, Coding coding,
+             bool both_signs) {
   if (!source.shared()) return {std::vector<u32>(cycles), {{1}}};
   const int bits = std::min(source.bits, searched_bits);
   Side side{{source.sequence.begin(), source.sequence.begin() + cycles}, {}};
   for (u32& number : side.numbers) number >>= source.bits - bits;
-  for (const int steepness : {4, 8, 16})
-    side.operands.push_back(small_operands(bits, steepness, coding));
+  for (const int steepness : steepnesses)
+    side.operands.push_back(small_operands(bits, steepness, coding, both_signs));
   return side;
 }
 
@@ -119,10 +122,13 @@ std::pair<i64, u32> ranked(double cost, u32 mask) {
 
 }  // namespace
 
-i64 least_biased_xor(const Source& own, const Source& other, Coding coding) {
+i64 least_biased_xor(const Source& own, const Source& other, Coding coding, Partner partner) {
   const i64 cycles = std::min(own.length, i64{1} << searched_bits);
-  const Side first = side_of(own, cycles, coding);
-  const Side second = side_of(other, cycles, coding);
+  const Side first = side_of(own, cycles, {4, 8, 12}, coding, true);
+  // Under bipolar coding a zero has ones too, and most inputs are zeros.
+  const std::vector<int> small{4, coding == Coding::Bipolar ? 128 : 8, 16};
+  const Side second =
+      side_of(other, cycles, partner == Partner::any ? std::vector{1} : small, coding, false);
   const std::vector<double> overall = overall_biases(first, second);
   std::vector<std::pair<i64, u32>> masks;
   for (u32 mask = 0; mask < overall.size(); ++mask) masks.push_back(ranked(overall[mask], mask));

@@ -31,7 +31,9 @@ float expected_magnitude(const Network& network, const Build& build) {
     const Arithmetic& arithmetic = build.design.of(node.name);
     const auto* design = std::get_if<Stochastic>(&arithmetic);
     // An adder that can fill up is given room beyond the inputs.
-    const bool roomy = design != nullptr && saturates(design->adder);
+    const auto* fixed = std::get_if<Fixed>(&arithmetic);
+    const bool roomy =
+        design != nullptr ? saturates(design->adder) : fixed != nullptr && fixed->accumulator_bits;
     if (node.layer->role() == Role::weighted) {
       return build.ranges.contains(node.name) && !roomy
                  ? static_cast<float>(build.ranges.at(node.name))

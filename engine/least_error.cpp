@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "bitspike/bitstream/correlation.hpp"
 #include "bitspike/core/rules/exp.h"
@@ -11,11 +12,14 @@
 namespace bitspike::detail {
 namespace {
 
-/// Large inputs come in patches that all pull a sum the same way, unlike errors of rounding.
-constexpr double clipping_weight = 3;
-/// 2^(-1 / 16), from one range that is tried to the next, and how many there are either way.
+/// What is clipped, or rounded to zero, is missing from a sum, whereas other errors partly cancel.
+constexpr double lost_weight = 3;
+/// 2^(-1 / 16), from one range that is tried to the next.
 constexpr double range_ratio = 0.9576032806985737;
-constexpr int range_steps = 160;
+constexpr double narrowest_share = 0x1p-10;
+/// The largest input keeps at least this level, or a noisy adder would do best with no input at
+/// all.
+constexpr double least_level = 8;
 
 struct Bin {
   double value, by_weights, by_scales;
@@ -154,9 +158,10 @@ double expected_error(const std::vector<Bin>& bins, const ErrorModel& model, dou
   double total = 0;
   for (const auto& [value, by_weights, by_scales] : bins) {
     const double input = value / range;
-    const double own = input > 1 ? clipping_weight * (input - 1) * (input - 1)
-                                 : std::min(input * input, level * level / 12);
     const double encoded = input < level / 2 ? 0 : std::min(input, 1.0);
+    const double own = encoded == input && input > 0
+                           ? level * level / 12
+                           : lost_weight * (input - encoded) * (input - encoded);
     error += by_weights * own + by_scales * model.noise(encoded);
     signal += by_weights * input * input;
     inputs += by_scales * encoded;
@@ -175,18 +180,20 @@ float least_error_range(const Sightings& seen, const Placement& placement) {
   const Levels rule = design != nullptr && !seen.filters.empty() ? design->input_levels : Levels{};
   float best = seen.largest;
   double least = std::numeric_limits<double>::infinity();
-  const auto search = [&](double ratio) {
-    double range = seen.largest;
-    for (int step = 0; step <= range_steps && range < 0x1p127; ++step, range *= ratio) {
-      const auto tried = static_cast<float>(range);
-      const double error = expected_error(bins, model, scale_for(rule, tried), top);
-      if (error >= least || (step > 0 && !std::isnormal(tried))) continue;
-      least = error;
-      best = tried;
-    }
+  const auto attempt = [&](double share) {
+    const double range = share * seen.largest;
+    if (share != 1 && (range < 0x1p-126 || range >= 0x1p127)) return;
+    const double error =
+        expected_error(bins, model, scale_for(rule, static_cast<float>(range)), top);
+    if (error >= least) return;
+    least = error;
+    best = static_cast<float>(range);
   };
-  search(range_ratio);
-  if (model.saturates()) search(1 / range_ratio);
+  double share = 1;
+  while (share > narrowest_share) attempt(std::exchange(share, share * range_ratio));
+  share = 1 / range_ratio;
+  while (model.saturates() && share * least_level < top * 1.01)
+    attempt(std::exchange(share, share / range_ratio));
   return best;
 }
 

@@ -58,10 +58,11 @@ Stochastic with_unbiased_generators(const Stochastic& design, const CyclePlace& 
   const auto unbias = [&](const Generator& given, Generator& chosen, const Source& other) {
     auto* sobol = std::get_if<Sobol>(&chosen);
     if (sobol == nullptr || !is_automatic(given)) return;
-    sobol->sharing.xor_mask =
-        least_biased_xor(shared_numbers(chosen, length), other, design.coding);
+    sobol->sharing.xor_mask = least_biased_xor(shared_numbers(chosen, length), other, design.coding,
+                                               place.encodes ? Partner::small : Partner::any);
   };
-  // Otherwise a product is the ones among the first bits of a weight's stream, as beside a ramp.
+  // Otherwise what counts is the ones among the first bits of a weight's stream, as beside a ramp:
+  // as many as a small input has ones, or those up to any step.
   const bool meet = place.encodes && design.multiplier == Multiplier::Gate;
   unbias(design.inputs, built.inputs,
          meet && !is_automatic(design.weights) ? shared_numbers(built.weights, length) : Source{});

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "bitspike/core/int_conv.hpp"
+#include "bitspike/core/threads.hpp"
 #include "bitspike/layers/quantised.hpp"
 
 namespace bitspike::detail {
@@ -14,6 +15,7 @@ WeightLevels lower_weights(Lowering& lowering, const Fixed& design, const Tensor
   std::vector<i32> levels(weights.size());
   const i64 fan_in = weights.size() / std::ssize(scales);
   for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
+    Heartbeat::checkpoint();
     for (i64 i = filter * fan_in; scales[filter] > 0 && i < (filter + 1) * fan_in; ++i) {
       levels[i] =
           static_cast<i32>(std::rint(double{weights[i]} / scales[filter] * symmetric_top(bits)));

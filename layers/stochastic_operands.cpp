@@ -111,6 +111,7 @@ Tensor<i32> with_stored_faults(const Tensor<i32>& levels, const Stochastic& desi
                                       std::max<i64>(bits, 1), true);
   std::vector<i32> read(levels.size());
   for (i64 i = 0; i < levels.size(); ++i) {
+    if (i % 65536 == 0) Heartbeat::checkpoint();
     const u32 word = corrupted(faults, i, std::abs(levels[i]) | (levels[i] < 0 ? sign : 0));
     read[i] =
         static_cast<i32>(std::min(word & (sign - 1), highest)) * ((word & sign) != 0 ? -1 : 1);

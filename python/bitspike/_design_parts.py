@@ -96,7 +96,8 @@ def levels_fields(name: str, levels: Levels) -> dict[str, Any]:
 
 
 def levels_of(saved: dict[str, Any]) -> Levels:
-    return Levels(**saved | {"signed": bool(saved.get("signed", True))})
+    arguments: dict[str, Any] = {**saved, "signed": bool(saved.get("signed", True))}
+    return Levels(**arguments)
 
 
 def faults_fields(faults: Faults) -> dict[str, Any]:
