@@ -64,7 +64,7 @@ ScaledWeights scaled_weights(const std::vector<FilterSize>& filters, const Level
   return own > 0 ? ScaledWeights{means / chosen, chosen / own} : ScaledWeights{};
 }
 
-double decay(double exponent) { return exp_real(static_cast<float>(-std::min(exponent, 100.0))); }
+double decay(double exponent) { return exp_real(static_cast<float>(-std::min(exponent, 80.0))); }
 
 /// What a design does to a product, beyond rounding its input. An input is a share of the range,
 /// and errors are in units of the range times the filter's scale.
@@ -104,10 +104,11 @@ class ErrorModel {
            (length_ * length_);
   }
 
-  /// The share of the signal's square that a full adder loses.
+  /// What a full adder loses, as a share of the signal's square.
   double loss(double mean_input) const {
     const double on_a_rail = mean_input * weights_.mean / 2;
-    const double hidden = 1 - decay(group_ * on_a_rail);
+    // Against what is left, since an OR that is always one has no noise to weigh it against.
+    const double hidden = 1 / decay(group_ * on_a_rail) - 1;
     if (group_ > 0) return hidden * hidden;
     return capacity_ > 0 && on_a_rail > 0 ? decay(capacity_ / (fan_in_ * on_a_rail)) : 0;
   }
