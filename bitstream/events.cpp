@@ -52,12 +52,21 @@ void require_events(const Events& events, const Sensor& sensor, std::optional<do
   }
 }
 
+/// How far from what was meant a time can be, after a few roundings. Whole numbers are exact.
+double rounding_of(double time) { return time == std::floor(time) ? 0 : std::abs(time) * 0x1p-51; }
+
 /// The steps of one recording, as doubles, since they may be past any integer.
 struct Clock {
   double start, dt;
   double duration = 0;
 
-  double step_of(double t) const { return std::floor((t - start) / dt); }
+  /// A time within rounding of a step's beginning is in that step, though 0.3 / 0.1 is below 3.
+  double step_of(double t) const {
+    const double steps = (t - start) / dt;
+    const double next = std::ceil(steps);
+    const double rounding = rounding_of(t) + rounding_of(start) + steps * rounding_of(dt);
+    return (next - steps) * dt <= rounding ? next : std::floor(steps);
+  }
 };
 
 Clock clock_of(const Tensor<double>& times, double dt, const BinOptions& options) {

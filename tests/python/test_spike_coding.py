@@ -172,3 +172,18 @@ def test_what_is_not_a_list_of_recordings_is_refused():
         bs.spikes.bin_events([np.zeros((3, 4))], (5, 3, 2), 1)
     with pytest.raises(ValueError, match="it has no y, but the sensor has 3"):
         bs.spikes.bin_events([events[["x", "p", "t"]]], (5, 3, 2), 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("dt", "first"), [(1, 0), (4, 0), (10, 1234), (100, -700)])
+def test_seconds_fall_into_the_steps_of_their_milliseconds(dtype, dt, first):
+    events = np.zeros(3000, [("t", dtype), ("x", int)])
+    events["t"] = np.arange(first, first + 3000) / 1000
+    counts, _ = bs.spikes.bin_events([events], (1, 1, 1), dt / 1000)
+    assert counts.ravel().tolist() == [dt] * (3000 // dt)
+
+
+@pytest.mark.parametrize(("times", "dt"), [([2**52, 2**52 + 999], 1000), ([0, 0.1 - 1e-12], 0.1)])
+def test_an_event_just_before_a_step_stays_out_of_it(times, dt):
+    events = np.array([(t, 0) for t in times], [("t", float), ("x", int)])
+    assert bs.spikes.bin_events([events], (1, 1, 1), dt).counts.ravel().tolist() == [2]

@@ -21,6 +21,16 @@ class Frames(NamedTuple):
     durations: NDArray[np.int64]
 
 
+def _times(name: str, given: NDArray[Any]) -> NDArray[np.float64]:
+    """As float64. A float32 that is the nearest to a short decimal stands for that decimal."""
+    times = _arguments.doubles(name, given)
+    largest = np.abs(times).max(initial=0)
+    if given.dtype.kind != "f" or given.itemsize > 4 or not 0 < largest < np.inf:
+        return times
+    decimals = times.round(np.finfo(given.dtype).precision - int(np.ceil(np.log10(largest))))
+    return np.where(np.abs(decimals - times) <= np.abs(np.spacing(given)) / 2, decimals, times)
+
+
 def _fields(name: str, events: NDArray[Any]) -> list[NDArray[Any] | None]:
     present = getattr(getattr(events, "dtype", None), "names", None) or ()
     if not {"t", "x"} <= set(present):
@@ -31,7 +41,7 @@ def _fields(name: str, events: NDArray[Any]) -> list[NDArray[Any] | None]:
         else None
         for field in "xyp"
     ]
-    return [_arguments.doubles(f"t of {name}", events["t"]), *places]
+    return [_times(f"t of {name}", events["t"]), *places]
 
 
 def bin_events(
@@ -48,7 +58,8 @@ def bin_events(
         recordings: Structured arrays with the fields t, x, y and p, as Tonic gives them, sorted or
             not. A sensor of one row needs no y. One of one polarity needs no p, or any one value.
         sensor_size: (width, height, polarities), as in Tonic. An event outside it is refused.
-        dt: In the unit of t. An event falls into step ``floor((t - start) / dt)``.
+        dt: In the unit of t. An event falls into step ``floor((t - start) / dt)``, or into the
+            next if only rounding keeps it from that.
         start: By default, each recording's earliest time. An event before it is refused.
         max_steps: Drops the events of later steps.
 
