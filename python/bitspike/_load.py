@@ -73,7 +73,15 @@ def load(
         with needing("onnx", f"reading '{file}'"):
             from ._onnx import load_onnx
         return load_onnx(file)
-    return wrapped_network(_core.load(file))
+    try:
+        return wrapped_network(_core.load(file))
+    except OSError:
+        if file.suffix.lower() not in (".pt", ".pth"):
+            raise
+    raise OSError(
+        f"'{file}' is a PyTorch file, which is never unpickled, since that can run code; "
+        "export the model with torch.onnx.export or bitspike.from_torch"
+    )
 
 
 def _by_node(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:

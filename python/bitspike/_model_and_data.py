@@ -3,7 +3,6 @@
 import argparse
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,11 +158,6 @@ def read(options: argparse.Namespace) -> ModelAndData:
 
 
 def _read_model(options: argparse.Namespace) -> Network:
-    if Path(options.model).suffix.lower() in (".pt", ".pth"):
-        raise ValueError(
-            f"'{options.model}' is a PyTorch file, which is never opened, since that can run code; "
-            "export the model with torch.onnx.export or bitspike.from_torch"
-        )
     network = load(options.model, **{name: getattr(options, name) for name in _NIR_OPTIONS})
     if options.steps is not None and not network.has_state:
         raise ValueError(f"--steps is for a network with state, and '{options.model}' has none")

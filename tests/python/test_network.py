@@ -82,3 +82,11 @@ def test_saved_and_pickled_networks_are_the_same(tmp_path, cnn, images):
 def test_bad_networks_are_refused(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_pytorch_file_is_named(tmp_path):
+    (tmp_path / "weights.pt").write_bytes(pickle.dumps({"fc.weight": [1.0]}))
+    with pytest.raises(OSError, match=r"is a PyTorch file.*from_torch"):
+        bs.load(tmp_path / "weights.pt")
+    bs.Network([EYE], (2,)).save(tmp_path / "ours.pt")
+    assert bs.load(tmp_path / "ours.pt").names == ["dense1"]
