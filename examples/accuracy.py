@@ -1,4 +1,4 @@
-"""The demo CNN's accuracy against the length of its streams, for three kinds of generator.
+"""The demo CNN's accuracy against the length of its streams, for four pairs of generators.
 
 python examples/accuracy.py [accuracy.png]    # needs matplotlib and pandas
 """
@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 import bitspike as bs
 
 GENERATORS = {
-    "Sobol": (bs.Sobol(1), bs.Sobol(2)),
+    "default (Sobol with an XOR)": (None, None),
+    "plain Sobol": (bs.Sobol(1), bs.Sobol(2)),
     "random (Philox)": (bs.Philox(1), bs.Philox(2)),
     "6-bit LFSR": (bs.Lfsr(6), bs.Lfsr(6, seed=5)),
 }

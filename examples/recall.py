@@ -39,7 +39,7 @@ def main() -> None:
     reads = np.dstack([codes[keys], np.zeros((*keys.shape, WIDTH + 1))])
 
     print(f"{PAIRS} pairs in each of {SEQUENCES} sequences\n{'projections':<14}recall")
-    designs = {f"length {n}": bs.Stochastic(n) for n in (4, 8, 16, 32, 64, 256)}
+    designs = {f"length {n}": bs.Stochastic(n) for n in (1, 2, 4, 16, 64, 256)}
     for name, design in {"float": bs.Float(), **designs}.items():
         simulator = bs.Simulator(network, design, calibration=writes)
         state = simulator.run(writes).state

@@ -13,7 +13,7 @@ EXPORT = Path(__file__).parents[1] / "exports" / "fashion_snn.nir"
 
 @pytest.fixture(scope="module")
 def network():
-    return bs.load(EXPORT, dt=1e-4, preset="snntorch")
+    return bs.load(EXPORT, preset="snntorch")
 
 
 def first(samples, steps):

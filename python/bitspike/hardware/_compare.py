@@ -51,9 +51,9 @@ def compare(
     >>> net = bs.Network([bs.DenseLayer([[1.0, 0.5]])], input_shape=(2,))
     >>> sim = bs.Simulator(net, bs.Stochastic(4, coding="unipolar"), ranges={"dense1": 1.0})
     >>> _ = sim.run([[1.0, 1.0]], trace="run.h5")
-    >>> found = bs.hardware.compare("run.h5", "dense1", "cycle_counts", [0, 2, 1, 1, 1], latency=1)
+    >>> found = bs.hardware.compare("run.h5", "dense1", "cycle_counts", [0, 1, 2, 2, 2], latency=1)
     >>> found.ok, found.sample, found.cycle, found.values
-    (False, 0, 2, (2, 1))
+    (False, 0, 2, (1, 2))
     """
     if _arguments.integer("latency", latency) < 0:
         raise ValueError(f"latency must be at least 0, not {latency}")
