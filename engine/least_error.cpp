@@ -81,7 +81,7 @@ class ErrorModel {
           static_cast<double>(symmetric_top(fixed->weight_bits.value_or(fixed->bits)));
       // Products of both signs meet in it, and mostly cancel.
       capacity_ =
-          std::ldexp(std::sqrt(fan_in_) / 4, static_cast<int>(*fixed->accumulator_bits) - 1) / full;
+          std::ldexp(std::sqrt(fan_in_) / 8, static_cast<int>(*fixed->accumulator_bits) - 1) / full;
     } else if (!seen.filters.empty()) {
       const auto& design = std::get<Stochastic>(placement.arithmetic);
       weights_ = scaled_weights(seen.filters, design.weight_levels, folds);
@@ -110,7 +110,10 @@ class ErrorModel {
     // Against what is left, since an OR that is always one has no noise to weigh it against.
     const double hidden = 1 / decay(group_ * on_a_rail) - 1;
     if (group_ > 0) return hidden * hidden;
-    return capacity_ > 0 && on_a_rail > 0 ? decay(capacity_ / (fan_in_ * on_a_rail)) : 0;
+    if (capacity_ == 0 || on_a_rail == 0) return 0;
+    // The sums of a layer spread about as widely as Rayleigh's distribution does.
+    const double room = capacity_ / (fan_in_ * on_a_rail);
+    return decay(room * room);
   }
 
  private:

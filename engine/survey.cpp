@@ -64,7 +64,7 @@ std::vector<Reach> weigh(const Tensor<float>& weights, i64 channels,
   const double unit = std::ranges::max(by_scales) * 0x1p-24;
   std::vector<Reach> reach(channels);
   for (i64 channel = 0; channel < channels && std::isnormal(unit); ++channel) {
-    reach[channel] = {static_cast<u64>(std::ceil(by_weights[channel] / unit)),
+    reach[channel] = {static_cast<u64>(std::rint(by_weights[channel] / unit)),
                       static_cast<u64>(std::ceil(by_scales[channel] / unit))};
   }
   return reach;

@@ -1,45 +1,47 @@
-"""Run timm's pretrained ResNet-18 on four photographs, and report each design's error.
+"""Run a pretrained network of timm's on photographs, and report what each design keeps of it.
 
-pip install timm onnx onnxscript scikit-image; the weights come from Hugging Face.
+FOLDER has one JPEG of each ImageNet class, in the order of their names, as in
+github.com/EliSchwartz/imagenet-sample-images. It needs pip install timm onnx onnxscript, and the
+weights come from Hugging Face.
 """
 
-import time
+import argparse
+from pathlib import Path
 
 import numpy as np
-import skimage.data
 import timm
 import torch
 from PIL import Image
 
 import bitspike as bs
 
-DESIGNS = {
-    "float32": bs.Float(),
-    **{f"{bits} bits": bs.Fixed(bits) for bits in (6, 8, 12)},
-    **{f"{length} cycles": bs.Stochastic(length) for length in (256, 1024, 4096)},
-}
-PHOTOGRAPHS = ["astronaut", "chelsea", "coffee", "rocket"]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path)
+parser.add_argument("--model", default="resnet18.a1_in1k")
+parser.add_argument("--every", type=int, default=5, help="test one photograph in so many")
+parser.add_argument("--lengths", type=int, nargs="*", default=[64, 256, 1024])
+options = parser.parse_args()
 
-
-def relative_error(outputs, reference):
-    return np.linalg.norm(outputs - reference) / np.linalg.norm(reference)
-
-
-model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+model = timm.create_model(options.model, pretrained=True).eval()
 prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-images = torch.stack([prepare(Image.fromarray(getattr(skimage.data, n)())) for n in PHOTOGRAPHS])
+files = sorted(options.folder.glob("*.JPEG"))
 
-network = bs.from_torch(model, images)
-inputs, mirrored = images.numpy(), images.flip(-1).numpy()
-reference = bs.Simulator(network, bs.Float()).run(inputs)
-error = relative_error(reference.outputs, model(images).detach().numpy())
-print(f"Float() against PyTorch: relative error {error:.1e}")
 
-print("design, error of the logits against Float(), predicted classes, seconds, device")
-for label, design in DESIGNS.items():
-    simulator = bs.Simulator(network, design, calibration=mirrored)
-    start = time.perf_counter()
-    result = simulator.run(inputs)
-    seconds = time.perf_counter() - start
-    error = relative_error(result.outputs, reference.outputs)
-    print(f"{label:12} {error:6.2%}  {result.predictions}  {seconds:6.2f}  {simulator.device}")
+def photographs(classes):
+    return torch.stack([prepare(Image.open(files[each]).convert("RGB")) for each in classes])
+
+
+typical = np.arange(1, len(files), 60)
+labels = np.setdiff1d(np.arange(0, len(files), options.every), typical)
+calibration, images = photographs(typical), photographs(labels)
+network = bs.from_torch(model, calibration[:1])
+reference = bs.Simulator(network, bs.Float()).run(images, labels)
+
+print(f"{options.model} on {len(labels)} photographs, with ranges from {len(typical)} others")
+print(f"{'design':24} right  as Float()  error of the logits")
+print(f"{'Float()':24} {reference.accuracy:.1%}")
+for design in bs.Fixed(8), *map(bs.Stochastic, options.lengths):
+    result = bs.Simulator(network, design, calibration).run(images, labels)
+    same = np.mean(result.predictions == reference.predictions)
+    error = np.linalg.norm(result.outputs - reference.outputs) / np.linalg.norm(reference.outputs)
+    print(f"{design!r:24} {result.accuracy:5.1%}  {same:10.1%}  {error:.1%}", flush=True)

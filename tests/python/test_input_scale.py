@@ -1,0 +1,44 @@
+"""Inputs on another scale than the calibration data are warned of."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import bitspike as bs
+
+NETWORK, IMAGES, _ = bs.load_demo()
+SHARES = IMAGES[:16]
+BYTES = np.uint8(SHARES * 255)
+
+
+def warnings_of(simulator, inputs):
+    with pytest.warns(UserWarning) as caught:
+        simulator.run(inputs)
+    return [str(each.message) for each in caught]
+
+
+@pytest.mark.parametrize("design", [bs.Fixed(8), bs.Stochastic(64)], ids=repr)
+def test_bytes_beside_shares(design):
+    for_bytes = bs.Simulator(NETWORK, design, BYTES)
+    for simulator in for_bytes, pickle.loads(pickle.dumps(for_bytes)):
+        for inputs in SHARES, iter(np.split(SHARES, 4)):
+            (said,) = warnings_of(simulator, inputs)
+            assert said.startswith("the inputs use almost none of their range")
+    (said,) = warnings_of(bs.Simulator(NETWORK, design, SHARES), BYTES)
+    assert said.startswith("most inputs are far beyond their range")
+
+
+def test_behind_a_normalisation():
+    layers = [bs.BatchNormLayer([128], [64**2], [1], [0], 1e-3), *NETWORK.layers.values()]
+    simulator = bs.Simulator(bs.Network(layers, NETWORK.input_shape), bs.Fixed(8), BYTES)
+    assert "almost none of their range" in warnings_of(simulator, SHARES)[0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("design", [bs.Float(), bs.Fixed(4), bs.Stochastic(256, adder="or")])
+def test_inputs_that_fit_are_not_warned_of(design):
+    simulator = bs.Simulator(NETWORK, design, SHARES)
+    one_dark_batch = iter([SHARES[:1] / 255, SHARES[1:4]])
+    for inputs in SHARES[:2] / 8, SHARES[:2] * 4, SHARES[:2] * 0, one_dark_batch:
+        assert np.isfinite(simulator.run(inputs).outputs).all()
