@@ -30,7 +30,13 @@ Sobol sobol_beside(const Generator& other, i64 usual) {
 }
 
 /// No numbers, unless all of its streams have the same.
-Source shared_numbers(const Generator& generator, i64 length) {
+Source shared_numbers(Generator generator, i64 length) {
+  // To run on for whole periods is to restart.
+  const auto restart = [&](auto& which) {
+    if constexpr (requires { which.sharing; })
+      which.sharing.restart = which.sharing.restart || repeats_within(which, length);
+  };
+  std::visit(restart, generator);
   return is_plain(generator) ? make_source(generator, length, Use::encode) : Source{};
 }
 
