@@ -2,6 +2,7 @@
 
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
+#include "bitspike/engine/idle_options.hpp"
 #include "bitspike/engine/trace_difference.hpp"
 #include "bitspike/engine/trace_file.hpp"
 
@@ -26,6 +27,22 @@ struct SampleRows {
   }
 };
 
+/// Makes in `fields` the changes that lead from `before` to `after`, where it has those fields.
+void change(Fields& fields, const Fields& before, const Fields& after) {
+  for (const auto& [name, value] : before.values) {
+    if (!first_difference({{{name, value}}}, after)) continue;
+    if (fields.values.erase(name) > 0 && after.values.contains(name))
+      fields.values[name] = after.values.at(name);
+  }
+  for (const auto& [name, group] : before.groups) {
+    if (after.groups.contains(name)) {
+      if (fields.groups.contains(name)) change(fields.groups[name], group, after.group(name));
+    } else {
+      fields.groups.erase(name);
+    }
+  }
+}
+
 /// A trace with all but its rows of samples in memory.
 struct OpenTrace {
   OpenTrace(const TraceFile& file, const h5::Group& root)
@@ -38,8 +55,11 @@ struct OpenTrace {
     const Network built = network_from(root.group("network").read());
     network = to_fields(built);
     layers = built.names();
-    for (const auto& [layer, arithmetic] : build_from(built, design).design.layers) {
+    // Idle options change no bit, and the design that a trace gives back leaves them out.
+    const Build saved = build_from(built, design);
+    for (const auto& [layer, arithmetic] : without_idle_options(built, saved).layers) {
       choices.groups[layer] = choices_of(arithmetic);
+      change(design.groups.at(layer), choices_of(saved.design.of(layer)), choices.groups[layer]);
     }
     if (root.has("state")) {
       start.groups["state"] = root.group("state").read();
