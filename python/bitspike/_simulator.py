@@ -260,7 +260,9 @@ def _each(
 
 
 def _rebuild(network: Network, design: Design, options: dict[str, Any]) -> Simulator:
-    return Simulator(network, design, **options)
+    # Whoever built the original has had its warnings.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return Simulator(network, design, **options)
 
 
 def checked_ranges(ranges: Mapping[str, float]) -> dict[str, float]:
