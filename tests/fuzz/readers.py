@@ -107,7 +107,7 @@ def model(dice, folder):
 @cache
 def stateful_simulators():
     networks = [network for network in map(bs.load, TRACES) if network.has_state]
-    inputs = [np.random.default_rng(0).random((2, 3, *each.input_shape)) for each in networks]
+    inputs = [np.random.default_rng(0).random((2, 12, *each.input_shape)) for each in networks]
     return [
         (bs.Simulator(network, design, steps, "cpu"), steps)
         for network, steps in zip(networks, inputs, strict=True)

@@ -146,6 +146,32 @@ def presets():
     return every_option(replace(bs.Stochastic.geo(32), layers=own))
 
 
+def xor():
+    own = {
+        "conv2": bs.Stochastic(
+            70, inputs=bs.Lfsr(8, compare_bits=5, rotation=2, xor=22), weights=bs.Halton(3, xor=99)
+        ),
+        "dense1": bs.Stochastic(40, inputs=bs.Ramp(xor=5), weights=bs.Sobol(3, xor=42)),
+    }
+    return every_option(bs.Stochastic(100, layers=own))
+
+
+def chosen_generators():
+    return every_option(
+        bs.Stochastic(100, adder="or", layers={"dense1": bs.Stochastic(64, adder="apc")})
+    )
+
+
+def geo():
+    rng = np.random.default_rng(13)
+    layers = [
+        bs.ConvLayer(rng.uniform(-1, 1, (3, 2, 3, 2)), pads=1),
+        bs.ConvLayer(rng.uniform(-0.5, 0.5, (2, 3, 2, 2))),
+    ]
+    images = rng.uniform(-1, 1.1, (2, 2, 4, 3))
+    return bs.Network(layers, (2, 4, 3)), bs.Stochastic.geo(64), images, images
+
+
 def faults():
     rates = bs.Faults(0.05, 0.02, 0.02, seed=3, on=["inputs", "weights", "stored_weights"])
     return every_option(
@@ -312,6 +338,7 @@ CASES = {
     case.__name__: case
     for case in (
         adders,
+        chosen_generators,
         chosen_widths,
         demo_gpu,
         faults,
@@ -321,6 +348,7 @@ CASES = {
         float_corners_gpu,
         float_layers,
         generators,
+        geo,
         given_streams_gpu,
         long_streaming,
         nan_samples,
@@ -340,6 +368,7 @@ CASES = {
         streaming,
         streams,
         unipolar_gpu,
+        xor,
     )
 }
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ def width(generator, length):
     return largest.bit_length() if generator.bits is None else generator.bits
 
 
+@cache
 def lfsr_period(lfsr, seed):
     bits, taps = lfsr.bits, lfsr.taps or LFSR_TAPS[lfsr.bits]
 
@@ -43,7 +45,7 @@ def period(generator, length, number):
         )
     if isinstance(generator, bs.Sobol):
         return plain_numbers(
-            replace(generator, bits=bits), min(1 << (least - 1).bit_length(), 4096)
+            replace(generator, bits=bits, xor=0), min(1 << (least - 1).bit_length(), 4096)
         )
     if isinstance(generator, bs.Halton):
         digits = next(n for n in range(99) if generator.base**n >= least)
@@ -70,7 +72,7 @@ def numbers(generator, length, shape, inputs, site=0, sample=0):
             whole = period(generator, length, g)
             start = generator.skip - g * generator.delay + (not generator.restart) * sample * length
             r, turn = (
-                whole[(start + np.arange(length)) % len(whole)],
+                whole[(start + np.arange(length)) % len(whole)] ^ generator.xor,
                 g * generator.rotation % max(bits, 1),
             )
             own.append((r << turn | r >> (bits - turn)) % 2**bits)
@@ -85,6 +87,11 @@ def comparator_levels(values, bits, rule, coding):
         "floor": np.floor,
         "ceil": np.ceil,
     }[rule.rounding]
+    if rule.grid_bits:
+        steps = 2**rule.grid_bits
+        values = np.clip(np.rint(values * steps), 1 - steps, steps - 1) / steps
+    if not rule.signed:
+        values = np.maximum(values, 0)
     if coding == "bipolar":
         return np.clip(rounded(values * 2 ** (bits - 1)) + 2 ** (bits - 1), 0, top).astype(int)
     lowest = 0 if coding == "unipolar" else -top

@@ -32,4 +32,4 @@ def parts_of(network, design):
         if isinstance(own, bs.Stochastic):
             adder = own.adder.title() if isinstance(own.adder, str) else type(own.adder).__name__
             parts |= {type(own.inputs).__name__, type(own.weights).__name__, own.coding, adder}
-    return parts - {"Streams"}
+    return parts - {"Streams", "NoneType"}

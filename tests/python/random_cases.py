@@ -12,7 +12,7 @@ import numpy as np
 import bitspike as bs
 from random_designs import WEIGHTED, random_design, random_streams
 from random_networks import Builder, Dice
-from reference import assert_same_bits
+from reference import RANGE_RULES, assert_same_bits
 
 SPECIFICATION = "cpu:scalar"
 USUAL_SIGNALS = ("output", "levels", "bits", "counts", "sums", "voltage", "current")
@@ -31,6 +31,7 @@ class Case:
     labels: np.ndarray
     durations: np.ndarray | None
     first_sample: int
+    range_rule: str
 
 
 def random_case(seed):
@@ -75,6 +76,7 @@ def random_case(seed):
         if network.has_state and dice.chance(0.3)
         else None,
         first_sample=dice.pick(0, 0, 5, 2**32 - batch),
+        range_rule=dice.pick(*RANGE_RULES),
     )
 
 
@@ -113,6 +115,7 @@ def _check(case, dice, devices):
             case.calibration,
             device,
             input_spikes=case.input_spikes,
+            range_rule=case.range_rule,
             shortcuts=shortcuts,
             progress=False,
         )

@@ -35,23 +35,11 @@ def random_design(dice, network, family, coding, longest):
     design = stochastic() if family == "streaming" else arithmetic()
     share = dice.pick(0, 0, 0.3, 0.7)
     layers = {
-        name: _without_idle_options(own(layer), network, name, family)
+        name: own(layer)
         for name, layer in network.layers.items()
         if isinstance(layer, (*WEIGHTED, bs.LifLayer)) and dice.chance(share)
     }
     return replace(design, layers=layers)
-
-
-def _without_idle_options(design, network, name, family):
-    """What neurons refuse, and any layer that spikes or streams may reach."""
-    idle = {}
-    weighted = [each for each, layer in network.layers.items() if isinstance(layer, WEIGHTED)]
-    if isinstance(network.layers[name], bs.LifLayer):
-        idle = {"faults": None, "accumulator_bits": None, "overflow": "saturate"}
-        idle |= {"input_levels": bs.Levels(), "weight_levels": bs.Levels()}
-    elif family in ("spiking", "streaming") and name != weighted[0]:
-        idle = {"inputs": bs.Sobol(1), "input_levels": bs.Levels()}
-    return replace(design, **{key: value for key, value in idle.items() if hasattr(design, key)})
 
 
 def _integer_options(dice, family, places):
@@ -88,7 +76,7 @@ def _fixed(dice, family):
     return bs.Fixed(width(), **options, **_integer_options(dice, family, places))
 
 
-def _generator(dice, shared=True, restarts=True):
+def _generator(dice, length, shared=True, restarts=True):
     """Unless ``shared`` is, it may differ from stream to stream."""
     options = dice.some(0.3, skip=dice.pick(1, 77, 5000))
     if not shared:
@@ -106,6 +94,7 @@ def _generator(dice, shared=True, restarts=True):
         options |= dice.some(
             0.3, form="galois", with_zero=False, compare_bits=dice.between(1, bits), taps=(bits, 1)
         )
+        options |= dice.some(0.3, xor=dice.between(0, 2 ** options.get("compare_bits", bits) - 1))
         if not shared and "sharing" not in options and dice.chance(0.2):
             return kind(bits, seeds="geo", **options)
         return kind(bits, dice.between(1, 2**bits - 1), **options)
@@ -115,19 +104,26 @@ def _generator(dice, shared=True, restarts=True):
         bs.Table: [dice.rng.integers(2 ** (bits or 4), size=dice.pick(1, 5, 70))],
         bs.Ramp: [],
     }
+    width = bits or int(first[kind][0].max() if kind is bs.Table else length - 1).bit_length()
+    options |= dice.some(0.3, xor=dice.between(0, 2**width - 1))
     return kind(*first[kind], bits, **options)
 
 
 def _levels(dice):
-    def rule(*scales):
+    def rule(*scales, signed=True):
+        scale = dice.pick(None, "tensor", "power_of_two", "none", *scales)
         return bs.Levels(
             dice.pick("nearest", "half_up", "floor", "ceil"),
             dice.pick("2^n", "2^n-1"),
-            dice.pick(None, "tensor", "power_of_two", "none", *scales),
+            scale,
+            grid_bits=None if scale == "levels" else dice.pick(None, None, None, 1, 7, 24),
+            signed=signed,
         )
 
     return dice.some(
-        0.25, input_levels=rule("levels"), weight_levels=rule("channel", "channel_power_of_two")
+        0.25,
+        input_levels=rule("levels", signed=dice.chance(0.7)),
+        weight_levels=rule("channel", "channel_power_of_two"),
     )
 
 
@@ -136,7 +132,7 @@ def _plain_stochastic(dice, length, family):
     return bs.Stochastic(
         length,
         streaming=family == "streaming",
-        **dice.some(0.7, inputs=_generator(dice), weights=_generator(dice)),
+        **dice.some(0.7, inputs=_generator(dice, length), weights=_generator(dice, length)),
         **_levels(dice),
         **_integer_options(dice, family, ["stored_weights"]),
     )
@@ -157,11 +153,14 @@ def _any_stochastic(dice, length, coding):
     if coding != "bipolar":
         adders.append(bs.adders.Or(dice.pick(None, 1, 3, 4, "column", 999)))
     if multiplier == "gate":
-        adders.append(bs.adders.Mux(_generator(dice)))
+        adders.append(bs.adders.Mux(_generator(dice, length)))
     return bs.Stochastic(
         length,
-        inputs=_generator(dice, shared=False, restarts=False),
-        weights=_generator(dice, shared=bias_input),
+        **dice.some(
+            0.7,
+            inputs=_generator(dice, length, shared=False, restarts=False),
+            weights=_generator(dice, length, shared=bias_input),
+        ),
         coding=coding,
         multiplier=multiplier,
         adder=dice.pick(*adders),

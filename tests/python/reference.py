@@ -2,20 +2,36 @@
 
 import math
 import warnings
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 from scipy.stats import qmc
 
 import bitspike as bs
+from bitspike._diagnosis._variants import as_built
 
-LFSR_TAPS = {4: (4, 3), 6: (6, 5), 8: (8, 6, 5, 4), 16: (16, 14, 13, 11)}
+LFSR_TAPS = {
+    taps[0]: taps
+    for taps in [(4, 3), (5, 3), (6, 5), (7, 6), (8, 6, 5, 4), (16, 14, 13, 11), (17, 14)]
+}
+RANGE_RULES = ("least_error", "max")
 
 
 def assert_same_bits(found, expected):
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     as_integers = f"u{found.dtype.itemsize}"
     np.testing.assert_array_equal(found.view(as_integers), expected.view(as_integers))
+
+
+def with_chosen_generators(simulator, name):
+    """The layer's design as it was given, with the chosen generators where it has none."""
+    design = simulator.design.layers.get(name, simulator.design)
+    left_out = [each for each in ("inputs", "weights") if getattr(design, each, 0) is None]
+    if not left_out:
+        return design
+    built = as_built(simulator, name).design
+    return replace(design, layers={}, **{each: getattr(built, each) for each in left_out})
 
 
 def philox(counter, key):
@@ -39,14 +55,14 @@ def numbers(generator, length, shape=(), site=0, sample=0, step=0):
     if isinstance(generator, bs.Sobol):
         with warnings.catch_warnings(action="ignore"):
             points = qmc.Sobol(generator.dimension, scramble=False).random(length)
-        return (points[:, -1] * 2**bits).astype(np.int64)
+        return (points[:, -1] * 2**bits).astype(np.int64) ^ generator.xor
     if isinstance(generator, bs.Lfsr):
         states = [generator.seed]
         while len(states) < length:
             state = states[-1]
             feedback = sum(state >> (tap - 1) for tap in LFSR_TAPS[bits]) % 2
             states.append({2 ** (bits - 1): 0, 0: 1}.get(state, (2 * state + feedback) % 2**bits))
-        return np.array(states)
+        return np.array(states) ^ generator.xor
     stream = np.arange(math.prod(shape)).reshape(*shape, 1)
     value = 0
     for plane in range(bits):
@@ -159,8 +175,10 @@ def sums_of(layer, design, levels, weight_levels, node, first_sample):
     return counts, design.length, {"counts": counts, "bits": x_bits}
 
 
-def run_quantised(network, design, ranges, x, first_sample=0):
-    """Every signal of a chain of fixed-point or stochastic layers, by layer."""
+def run_quantised(simulator, x, first_sample=0):
+    """Every signal of a chain of fixed-point or stochastic layers in one design, by layer."""
+    network, ranges = simulator.network, simulator.ranges
+    design = with_chosen_generators(simulator, next(iter(ranges)))
     top, weight_top = tops(design)
     waiting, signals = [ranges[name] for name in network.names if name in ranges], {}
     x = np.rint(x * np.float32(top / waiting[0])).astype(np.int64)

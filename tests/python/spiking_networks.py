@@ -12,6 +12,7 @@ DESIGNS = {
     "fixed": bs.Fixed(8),
     "narrow": bs.Fixed(4, state_bits=7, coefficient_bits=5, state_rounding="floor"),
     "sobol": bs.Stochastic(16),
+    "xor": bs.Stochastic(16, weights=bs.Sobol(2, xor=5)),
     "philox": bs.Stochastic(5, inputs=bs.Philox(1, 8), weights=bs.Philox(2, 8), state_bits=20),
 }
 

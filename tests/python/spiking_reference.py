@@ -14,6 +14,7 @@ from reference import (
     unweighted,
     weighted_sum,
     windows,
+    with_chosen_generators,
 )
 
 F = np.float32
@@ -206,17 +207,18 @@ def weight_levels(layer, top):
     return np.rint((weights.T / scales).T * top).astype(np.int64), scales
 
 
-def weight_generator(network, design, name):
-    """Each layer takes the next Sobol dimension, or a later state of the LFSR."""
-    earlier = [own for own, layer in network.layers.items() if hasattr(layer, "weights")].index(
-        name
-    )
-    first = design.weights
+def synapse_design(simulator, name):
+    """Of a given generator, each layer's weights take the next Sobol dimension, or a later state
+    of the LFSR."""
+    design, first = with_chosen_generators(simulator, name), vars(simulator.design).get("weights")
+    layers = simulator.network.layers
+    earlier = [own for own, layer in layers.items() if hasattr(layer, "weights")].index(name)
     if isinstance(first, bs.Lfsr):
-        return replace(first, seed=int(numbers(first, earlier * (first.bits + 1) + 1)[-1]))
+        states = numbers(replace(first, xor=0), earlier * (first.bits + 1) + 1)
+        return replace(design, weights=replace(first, seed=int(states[-1])))
     if isinstance(first, bs.Sobol):
-        return replace(first, dimension=first.dimension + earlier)
-    return first
+        return replace(design, weights=replace(first, dimension=first.dimension + earlier))
+    return design
 
 
 def cycle_bits(levels, generator, length, site, sample, cycle, lap=0):
@@ -238,9 +240,15 @@ def pooled_sums(layer, x):
 class Model:
     """``spikes`` gives (largest count, divisor) for each synapse that takes spikes."""
 
-    def __init__(self, network, design, ranges=None, spikes=None, first_sample=0):
-        self.network, self.design, self.first_sample = network, design, first_sample
-        self.layers, self.ranges, self.spikes = network.layers, ranges or {}, spikes or {}
+    def __init__(self, simulator, spikes=None, first_sample=0):
+        network, design = simulator.network, simulator.design
+        self.network, self.first_sample = network, first_sample
+        self.layers, self.ranges, self.spikes = network.layers, simulator.ranges, spikes or {}
+        self.designs = {
+            name: synapse_design(simulator, name)
+            for name, layer in self.layers.items()
+            if hasattr(layer, "weights")
+        }
         self.neurons = {
             name: RealNeurons(layer)
             if isinstance(design, bs.Float)
@@ -260,7 +268,7 @@ class Model:
         return self.level_unit(readers[0])
 
     def synapse(self, name, x, step):
-        layer, design, node = self.layers[name], self.design, self.network.names.index(name)
+        layer, design, node = self.layers[name], self.designs[name], self.network.names.index(name)
         if isinstance(design, bs.Float):
             return float_sums(layer, x)
         top, weight_top = tops(design)
@@ -273,8 +281,7 @@ class Model:
         weights, scales = weight_levels(layer, weight_top)
         if isinstance(design, bs.Stochastic):
             lap, cycle = divmod(step, design.length)
-            generator = weight_generator(self.network, design, name)
-            weights = cycle_bits(weights, generator, design.length, 256 * node + 2, 0, cycle)
+            weights = cycle_bits(weights, design.weights, design.length, 256 * node + 2, 0, cycle)
             weight_top = 1
             if name not in self.spikes:
                 source = design.inputs, design.length, 256 * node + 1
@@ -328,8 +335,10 @@ def counter_adder(levels, width, one_sided):
     return np.stack(bits)
 
 
-def run_streaming(network, design, ranges, x, first_sample=0):
+def run_streaming(simulator, x, first_sample=0):
     """Each layer's output, as (sample, cycle, ...), for a chain that starts and ends weighted."""
+    network, ranges = simulator.network, simulator.ranges
+    design = synapse_design(simulator, network.names[0])
     names, layers, length = network.names, list(network.layers.values()), design.length
     top, weight_top = tops(design)
     levels = np.clip(np.rint(x * F(top / ranges[names[0]])), -top, top).astype(np.int64)
@@ -343,7 +352,7 @@ def run_streaming(network, design, ranges, x, first_sample=0):
             after = next((at for at in range(node + 1, len(names)) if names[at] in ranges), None)
             if hasattr(layer, "weights"):
                 weights, scales = weight_levels(layer, weight_top)
-                source = weight_generator(network, design, name), length, 256 * node + 2, 0
+                source = synapse_design(simulator, name).weights, length, 256 * node + 2, 0
                 bits = [cycle_bits(weights, *source, t)[..., None] for t in range(length)]
                 sums = [weighted_sum(layer, a[..., None], w) for a, w in zip(x, bits, strict=True)]
                 bias = layer.bias

@@ -105,12 +105,12 @@ def test_nan_stays_in_its_sample_or_is_refused_with_it(case, device):
 
 @pytest.mark.parametrize("value", NOT_FINITE[1:])
 def test_infinity_is_clipped_to_the_range_or_follows_ieee(case, device, value):
-    simulator = case.simulator(device)
+    simulator = case.simulator(device, range_rule="max")
     result = simulator.run(case.with_value(value))
     if case.quantised:
         value = np.copysign(simulator.ranges["dense1"], value)
         assert result.clipping["dense1"][0] == case.x[2, ..., 1].size
-    expected = case.simulator("cpu:scalar").run(case.with_value(value))
+    expected = case.simulator("cpu:scalar", range_rule="max").run(case.with_value(value))
     assert_same_bits(result.outputs, expected.outputs)
 
 

@@ -19,7 +19,7 @@ def test_names_stay_text():
     sim = bs.Simulator(net, design, ranges={NAME: 1})
     result = sim.run([[1, 2], [0, 0]], [0, 0], record=NAME)
     assert cells(net)[0] == [NAME, "(1,)", "DenseLayer(weights=array(1, 2), bias=array(1,))"]
-    assert cells(design)[::3] == [["length", "16"], [f"layers[{NAME!r}]", "Fixed(bits=4)"]]
+    assert cells(design) == [["length", "16"], [f"layers[{NAME!r}]", "Fixed(bits=4)"]]
     assert cells(sim)[0][:2] == [NAME, "(1,)"]
     assert cells(sim)[0][2] == "Fixed(weight_bits=4, activation_bits=4), input range 1"
     assert dict(cells(result)) == {

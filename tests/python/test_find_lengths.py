@@ -20,16 +20,18 @@ def search(sim, x, y, **options):
     return bs.find_lengths(sim, x[:half], y[:half], **(checks | options))
 
 
-def test_the_lengths_are_short_and_the_accuracies_true(task):
+def test_the_lengths_are_short_and_the_accuracies_true(task, rng):
     net, x, y = task
     sim = bs.Simulator(net, bs.Stochastic(4096), x[:600])
-    found = search(sim, x, y, loss=0.05)
+    # So many that the check's own error is small beside the margin that the search leaves.
+    others = rng.normal(size=(6000, 16))
+    labels = bs.Simulator(net, bs.Float()).run(others).predictions
+    found = search(sim, x, y, loss=0.05, check_inputs=others, check_labels=labels)
     built = bs.Simulator(net, found.design, ranges=sim.ranges)
     assert found.accuracy == built.run(x[:600], y[:600]).accuracy >= 0.95
-    assert found.check_accuracy == built.run(x[600:], y[600:]).accuracy
+    assert found.check_accuracy == built.run(others, labels).accuracy >= 0.95
     assert found.float_accuracy == found.check_float_accuracy == 1
-    assert found.ok == ("FAILED" not in str(found)) == (found.check_accuracy >= 0.95)
-    assert found.check_accuracy > 0.9
+    assert found.ok and "FAILED" not in str(found)
     first, second = found.lengths.values()
     assert found.work == (384 * first + 96 * second) / (480 * 4096) < 0.2
     for name, length in found.lengths.items():

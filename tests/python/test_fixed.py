@@ -23,9 +23,10 @@ def one_neuron(weights, design, device):
     ],
     ids=repr,
 )
-def test_every_signal_is_what_the_manual_says(device, cnn, images, design):
-    simulator = bs.Simulator(cnn, design, images[:2], device)
-    expected = reference.run_quantised(cnn, design, simulator.ranges, images)
+@pytest.mark.parametrize("rule", reference.RANGE_RULES)
+def test_every_signal_is_what_the_manual_says(device, cnn, images, design, rule):
+    simulator = bs.Simulator(cnn, design, images[:2], device, range_rule=rule)
+    expected = reference.run_quantised(simulator, images)
     result = simulator.run(images, record=cnn.names)
     reference.assert_same_signals(result, expected)
     assert_same_bits(simulator.run(images).outputs, expected["dense1"]["output"])

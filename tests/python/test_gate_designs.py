@@ -9,7 +9,7 @@ import pytest
 import bitspike as bs
 from bitspike.adders import Apc, Counter, Exact, Mux, Or
 from gate_reference import add, comparator_levels, convolve, numbers, rails, width
-from reference import assert_same_bits, run_float64
+from reference import assert_same_bits, run_float64, with_chosen_generators
 
 CODINGS = ["split-unipolar", "unipolar", "bipolar"]
 ADDERS = [
@@ -43,6 +43,8 @@ def check_layer(design, device, rng, tmp_path):
     signals = {"conv1": ["levels", "streams", "counts", "cycle_counts"]}
     result = simulator.run(x, record=signals, first_sample=3, trace=tmp_path / "run.h5")
 
+    assert pickle.loads(pickle.dumps(design)) == design
+    design = with_chosen_generators(simulator, "conv1")
     length, coding, found = design.length, design.coding, result.records["conv1"]
     scales = abs(weights).max(axis=(1, 2, 3), keepdims=True).astype(np.float64)
     if design.weight_levels.scale in ("tensor", "power_of_two"):
@@ -68,7 +70,6 @@ def check_layer(design, device, rng, tmp_path):
     np.testing.assert_allclose(result.outputs, expected, rtol=1e-5, atol=1e-5)
     assert_same_bits(simulator.run(x, first_sample=3).outputs, result.outputs)
     assert bs.verify(tmp_path / "run.h5", "cpu").ok
-    assert pickle.loads(pickle.dumps(design)) == design
     return result
 
 
@@ -88,6 +89,9 @@ def test_every_adder_in_every_cycle(adder, device, rng, tmp_path):
         (bs.Lfsr(8, seeds=range(72), compare_bits=5), bs.Sobol(2, rotation=1, sharing="input")),
         (bs.Philox(1, 6, sharing="layer"), bs.Philox(1, 9, sharing="input")),
         (bs.Ramp(), bs.Table([5, 0, 3, 6, 1, 4, 7], skip=2)),
+        (bs.Lfsr(8, compare_bits=5, delay=3, xor=22), bs.Sobol(2, rotation=2, xor=75)),
+        (bs.Halton(3, restart=False, xor=99), None),
+        (None, bs.Sobol(1)),
     ],
 )
 def test_shared_generators_in_a_layer(inputs, weights, device, rng, tmp_path):
@@ -115,6 +119,15 @@ def test_the_rules_for_levels(rounding, top, scale, device, rng, tmp_path):
             bs.Stochastic(32, coding=coding, adder=Exact(), **rules), device, rng, tmp_path
         )
         assert (result.clipping["conv1"].clipped > 60) == (coding == "unipolar")
+
+
+@pytest.mark.parametrize("rounding", ["nearest", "half_up", "floor", "ceil"])
+@pytest.mark.parametrize(("grid_bits", "signed"), [(3, True), (6, False), (None, False)])
+def test_a_grid_and_unsigned_inputs(rounding, grid_bits, signed, device, rng, tmp_path):
+    rule = bs.Levels(rounding, grid_bits=grid_bits)
+    rules = {"input_levels": replace(rule, signed=signed), "weight_levels": rule}
+    for coding in CODINGS:
+        check_layer(bs.Stochastic(32, coding=coding, adder=Exact(), **rules), device, rng, tmp_path)
 
 
 def test_a_later_layer_rounds_its_inputs_by_its_own_rule(cnn, images):
@@ -254,7 +267,8 @@ def test_the_border_of_a_bipolar_convolution_adds_zero(adder, device):
 )
 def test_an_adder_too_narrow_for_its_inputs_says_so(adder, output, overflows, device):
     network, ones = bs.Network([bs.DenseLayer(np.ones((1, 1100)))], (1100,)), np.ones((1, 1100))
-    result = bs.Simulator(network, bs.Stochastic(16, adder=adder), ones, device).run(ones)
+    design = bs.Stochastic(16, adder=adder)
+    result = bs.Simulator(network, design, ones, device, range_rule="max").run(ones)
     assert (result.outputs, result.overflows) == (output, {"dense1": overflows})
 
 
@@ -263,11 +277,12 @@ def test_no_bias_grows_with_784_inputs(coding, device, rng):
     weights, x = rng.random((4, 784)), rng.random((2, 784))
     network = bs.Network([bs.DenseLayer(weights)], (784,))
 
-    def error(length):
-        simulator = bs.Simulator(network, bs.Stochastic(length, coding=coding), x, device)
-        return abs(simulator.run(x).outputs - x @ weights.T).max()
+    def error(length, **generators):
+        design = bs.Stochastic(length, coding=coding, **generators)
+        return abs(bs.Simulator(network, design, x, device).run(x).outputs - x @ weights.T).max()
 
-    assert error(16384) < min(0.03, error(256) / 16)
+    plain = {"inputs": bs.Sobol(1), "weights": bs.Sobol(2)}
+    assert max(error(16384), error(16384, **plain)) < min(0.03, error(256, **plain) / 16)
 
 
 def test_batch_norm_is_not_folded_into_or_and_saturating_adders(rng):

@@ -21,6 +21,12 @@ GENERATORS = [
     bs.Lfsr(5, 3, taps=(5, 4), with_zero=False),
     bs.Lfsr(8, compare_bits=4, seeds=range(40, 55)),
     bs.Lfsr(4, sharing="input", seeds=[0, 9, 3, 3, 15], skip=1),
+    bs.Sobol(2, 7, xor=85),
+    bs.Sobol(3, 5, delay=2, rotation=2, xor=19),
+    bs.Halton(3, 6, xor=63),
+    bs.Ramp(4, xor=9),
+    bs.Table([7, 0, 5, 2, 2], xor=6),
+    bs.Lfsr(8, compare_bits=4, seeds=range(40, 55), xor=10),
     bs.Philox(3, 7, sharing="layer"),
     bs.Philox(3, sharing="input"),
 ]
@@ -75,6 +81,9 @@ def test_one_gives_all_ones_through_comparator_and_counter(generator, device):
         (lambda: bs.Lfsr(8, 0, with_zero=False), "seed must be from 1 to 255"),
         (lambda: bs.Lfsr(8, 2, seeds=[1]), "a seed or seeds, not both"),
         (lambda: bs.Lfsr(8, compare_bits=9), "compare_bits must be from 1 to 8"),
+        (lambda: bs.Lfsr(8, compare_bits=4, xor=16), "of 4 bits must be from 0 to 15, not 16"),
+        (lambda: bs.Sobol(xor=-1), "xor .* must be from 0 to .*, not -1"),
+        (lambda: bs.encode([0], 8, bs.Sobol(xor=8)), "of 3 bits must be from 0 to 7, not 8"),
         (lambda: bs.Sobol(sharing="stream"), "all generators would still be the same"),
         (lambda: bs.Sobol(sharing="layer", delay=1), "with sharing='layer' there is one"),
         (lambda: bs.encode([0, 1], 8, bs.Lfsr(4, seeds=[1])), "2 generators take as many seeds"),
@@ -106,7 +115,8 @@ def test_correlated_streams_at_a_multiplier_warn(inputs, weights):
 
 @pytest.mark.parametrize("length", [16, 5000, 2**16, 2**18])
 def test_one_sequence_warns_at_any_length_and_at_a_mux(length):
-    for options in {"weights": bs.Sobol(1)}, {"adder": bs.adders.Mux(bs.Sobol(2))}:
+    both = {"inputs": bs.Sobol(1), "weights": bs.Sobol(1)}
+    for options in both, {"adder": bs.adders.Mux(bs.Sobol(2))}:
         with pytest.warns(UserWarning, match="correlated streams"):
             bs.Stochastic(length, **options)
 

@@ -45,5 +45,13 @@ def test_accuracy_and_the_same_bits_everywhere(mnist, design, right, set_threads
 )
 def test_accuracy_at_short_lengths_is_that_of_a_table_model(mnist, length, accuracy):
     network, images, labels = mnist
-    result = bs.Simulator(network, bs.Stochastic(length), images[:256]).run(images, labels)
+    design = bs.Stochastic(length, inputs=bs.Sobol(1), weights=bs.Sobol(2))
+    result = bs.Simulator(network, design, images[:256], range_rule="max").run(images, labels)
     assert result.accuracy == pytest.approx(accuracy, abs=0.004)
+
+
+@pytest.mark.parametrize("length", [16, 32, 64, 256])
+def test_the_defaults_stay_within_a_point_of_float_at_short_lengths(mnist, length):
+    network, images, labels = mnist
+    result = bs.Simulator(network, bs.Stochastic(length), images[:256]).run(images, labels)
+    assert result.correct >= 9890 - 100

@@ -71,7 +71,7 @@ def test_the_chosen_widths_give_the_bits_of_the_model(name, device, rng):
     layer, drives = LAYERS[name]
     inputs = constant(drives, 30) * np.float32(rng.uniform(-20, 60, (2, 30, 1)))
     tested = simulator(layer, bs.Fixed(8), len(drives), device)
-    result, expected = tested.run(inputs, record="lif1"), Model(tested.network, bs.Fixed(8))
+    result, expected = tested.run(inputs, record="lif1"), Model(tested)
     signals = expected.run(inputs, {})
     np.testing.assert_array_equal(result.records["lif1"].voltage, signals["lif1", "voltage"])
     assert_same_bits(result.outputs, signals["lif1", "output"])

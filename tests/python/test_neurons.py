@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
-from reference import assert_same_bits
+from reference import assert_same_bits, with_chosen_generators
 from spiking_networks import DESIGNS, recurrent
 
 ARITHMETICS = [bs.Float(), bs.Fixed(), bs.Stochastic(16)]
@@ -160,7 +160,8 @@ def test_a_stochastic_synapse_gives_one_bit_of_its_weight_in_each_step(device):
     network = bs.Network([bs.DenseLayer([[-0.25, 1]]), bs.LifLayer()], (2,))
     simulator = bs.Simulator(network, bs.Stochastic(8), device=device, input_spikes=1)
     counts = simulator.run([[[1, 0]] * 16], record="dense1").records["dense1"].counts
-    stream = bs.encode(0.25, 8, bs.Sobol(2)).bits()
+    stream = bs.encode(0.25, 8, with_chosen_generators(simulator, "dense1").weights).bits()
+    assert stream.sum() == 2
     assert list(-counts.ravel()) == 2 * list(stream)
 
 

@@ -36,6 +36,7 @@ def test_an_export_gives_the_spikes_of_its_tool(path):
 
 
 @each_export
+@pytest.mark.filterwarnings("ignore:this network has no use for weights")
 def test_an_export_is_saved_and_comes_back_to_the_same_bits(path, tmp_path):
     network, inputs, _ = exported(path)
     network.save(tmp_path / "again.nir")

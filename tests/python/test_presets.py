@@ -1,5 +1,6 @@
-"""uGEMM and GEO against per-cycle models of their descriptions, which share no code with ours."""
+"""uGEMM and GEO against those tools' own results, and per-cycle models of their descriptions."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -44,11 +45,24 @@ def test_ugemm(coding, device, rng):
     np.testing.assert_allclose(result.outputs, x @ w.T + bias, atol=0.3)
 
 
+@pytest.mark.parametrize("name", ["linear_bipolar_bias", "conv_unipolar_pad1"])
+def test_ugemm_gives_the_bits_of_unarysim(name, outside_data, device):
+    saved = np.load(outside_data / "sc" / f"ugemm_{name}.npz")
+    x, w, bias = saved["x"], saved["w"], saved["b"]
+    layer = bs.ConvLayer(w, bias, pads=int(saved["pad"])) if w.ndim > 2 else bs.DenseLayer(w, bias)
+    design = bs.Stochastic.ugemm(int(saved["length"]), name.split("_")[1])
+    simulator = bs.Simulator(bs.Network({"only": layer}, x.shape[1:]), design, device=device)
+    record = simulator.run(x, record={"only": ["cycle_counts", "counts"]}).records["only"]
+    np.testing.assert_array_equal(record.cycle_counts, saved["bits"])
+    np.testing.assert_array_equal(record.counts, saved["counts"])
+
+
 def test_the_conditional_multipliers_published_error(device):
     values = np.arange(256)[:, None] / 256
     unscaled = bs.Levels(scale="none")
     design = bs.Stochastic(
         256,
+        inputs=bs.Sobol(1),
         weights=bs.Sobol(1),
         coding="unipolar",
         multiplier="conditional",
@@ -87,12 +101,54 @@ def geo(image, w, pad, length):
     return out
 
 
-@pytest.mark.parametrize("length", [8, 32, 128])
+def on_geos_grid(values):
+    return np.clip(np.rint(values * 128), -127, 127) / 128
+
+
+@pytest.mark.parametrize("length", [8, 32, 128, 256])
 def test_geo(length, device, rng):
-    x, w = np.float32(rng.random((2, 3, 5, 6))), np.float32(rng.uniform(-1, 1, (4, 3, 3, 2)) ** 3)
+    x, w = (np.float32(rng.uniform(-1, 1, shape)) for shape in [(2, 3, 5, 6), (4, 3, 3, 2)])
+    x[0, 0, 0, 0] = w[0, 0, 0, 0] = 1
+    w **= 3
     network = bs.Network([bs.ConvLayer(w, pads=1)], (3, 5, 6))
     outputs = bs.Simulator(network, bs.Stochastic.geo(length), device=device).run(x).outputs
-    np.testing.assert_array_equal(outputs, [geo(image, w, 1, length) for image in x])
+    expected = [geo(image, on_geos_grid(w), 1, length) for image in on_geos_grid(x)]
+    np.testing.assert_array_equal(outputs, expected)
+
+
+def test_geo_gives_the_counts_of_geo(outside_data, device):
+    files = sorted((outside_data / "sc").glob("geo_*.npz"))
+    assert len(files) >= 4
+    for file in files:
+        saved = np.load(file)
+        if "w" in saved:
+            layers = {"last": bs.ConvLayer(saved["w"], pads=int(saved["pad"]))}
+        else:
+            layers = {"first": bs.ConvLayer(saved["w1"]), "clamp": bs.ClipLayer(0, 1)}
+            layers["last"] = bs.ConvLayer(saved["w2"])
+        x, length = saved["x"], int(saved["length"])
+        network = bs.Network(layers, x.shape[1:])
+        simulator = bs.Simulator(network, bs.Stochastic.geo(length), device=device)
+        counts = simulator.run(x, record={"last": "counts"}).records["last"].counts
+        np.testing.assert_array_equal(counts, saved["counts"], file.name)
+        np.testing.assert_array_equal(simulator.run(x).outputs * length, counts, file.name)
+
+
+def test_geo_rounds_to_its_grid_and_has_no_negative_inputs(device):
+    def counts(design):
+        simulator = bs.Simulator(bs.Network([bs.DenseLayer([[0.503]])], 1), design, device=device)
+        return list(simulator.run([[0.99], [-0.99]]).outputs.ravel() * 64)
+
+    unrounded = dict.fromkeys(["input_levels", "weight_levels"], bs.Levels("ceil", "2^n-1", "none"))
+    assert counts(bs.Stochastic.geo(64)) == [31, 0]
+    assert counts(replace(bs.Stochastic.geo(64), **unrounded)) == [32, -32]
+
+
+def test_levels_without_a_grid_give_the_bits_of_the_released_geo(repository, device):
+    trace = bs.Trace(repository / "tests" / "golden" / "released_geo.h5")
+    levels = bs.Levels("ceil", "2^n-1", "none")
+    design = replace(bs.Stochastic.geo(64), input_levels=levels, weight_levels=levels)
+    bs.assert_replays(trace.path, bs.Simulator(trace.network, design, device=device))
 
 
 def test_geo_needs_a_power_of_two():

@@ -9,6 +9,9 @@ DESIGNS = [
     bs.Stochastic(1),
     bs.Stochastic(100),
     bs.Stochastic(256),
+    bs.Stochastic(256, inputs=bs.Sobol(1), weights=bs.Sobol(2)),
+    bs.Stochastic(100, inputs=bs.Lfsr(6, xor=37), weights=bs.Sobol(3, xor=101)),
+    bs.Stochastic(64, weights=bs.Lfsr(8)),
     bs.Stochastic(65, inputs=bs.Philox(1), weights=bs.Philox(1, bits=7)),
     bs.Stochastic(64, inputs=bs.Lfsr(6), weights=bs.Philox(2)),
 ]
@@ -39,9 +42,10 @@ def test_a_float_sum_is_one_fused_chain_from_the_bias(device):
 
 
 @pytest.mark.parametrize("design", DESIGNS, ids=repr)
-def test_every_stochastic_signal_is_what_the_manual_says(device, cnn, images, design):
-    simulator = bs.Simulator(cnn, design, images[:2], device)
-    expected = reference.run_quantised(cnn, design, simulator.ranges, images, first_sample=41)
+@pytest.mark.parametrize("rule", reference.RANGE_RULES)
+def test_every_stochastic_signal_is_what_the_manual_says(device, cnn, images, design, rule):
+    simulator = bs.Simulator(cnn, design, images[:2], device, range_rule=rule)
+    expected = reference.run_quantised(simulator, images, first_sample=41)
     record = {name: [] for name in cnn.names} | {"conv2": ["levels", "streams", "counts", "output"]}
     result = simulator.run(images, record=record, first_sample=41)
     reference.assert_same_signals(result, expected)
@@ -51,10 +55,10 @@ def test_every_stochastic_signal_is_what_the_manual_says(device, cnn, images, de
     assert_same_bits(simulator.run(images, first_sample=41).outputs, result.outputs)
 
 
-def test_ranges_are_the_largest_magnitudes_under_float(cnn, images):
+def test_the_rule_max_takes_the_largest_magnitudes_under_float(cnn, images):
     seen = dict(zip(cnn.names, reference.run_float64(cnn, images), strict=False))
     expected = {name: np.abs(seen[name]).max() for name in ("conv1", "dense1")} | {"conv2": 7.0}
-    simulator = bs.Simulator(cnn, bs.Stochastic(8), images, ranges={"conv2": 7})
+    simulator = bs.Simulator(cnn, bs.Stochastic(8), images, ranges={"conv2": 7}, range_rule="max")
     assert simulator.ranges == pytest.approx(expected, rel=1e-5)
 
 

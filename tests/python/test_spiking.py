@@ -12,6 +12,8 @@ from reference import assert_same_bits
 from spiking_networks import CASES, DESIGNS, dense, recurrent, spikes, two_populations
 from spiking_reference import Model
 
+# Of the designs for all cases, one is too narrow, and one has a generator that spikes do not use.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(with 7 state bits|no use for inputs)")
 every_case = pytest.mark.parametrize("make", CASES)
 every_design = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 
@@ -26,7 +28,7 @@ def test_every_signal_equals_the_model(make, design, device, rng):
         case.network = bs.Network(layers, case.network.input_shape)
     simulator = case.simulator(design, device)
     result = simulator.run(case.inputs, record=case.network.names, first_sample=7)
-    model = Model(case.network, design, simulator.ranges, case.spikes, first_sample=7)
+    model = Model(simulator, case.spikes, first_sample=7)
     for (name, signal), expected in model.run(case.inputs, case.fed_back).items():
         found = getattr(result.records[name], signal)
         np.testing.assert_array_equal(found, expected, f"{name} {signal}")
@@ -137,7 +139,7 @@ def test_many_chunks_and_spans_of_resident_data(device, rng):
     simulator = bs.Simulator(bs.Network([bs.LifLayer(0.9)], (700,)), bs.Float(), device=device)
     for shape in (900, 10, 700), (2, 3000, 700):
         inputs = spikes(rng, shape)
-        expected = Model(simulator.network, bs.Float()).run(inputs, {})["lif1", "output"]
+        expected = Model(simulator).run(inputs, {})["lif1", "output"]
         trains = bs.Streams.from_bits(np.moveaxis(inputs, 1, -1))
         for given in trains.to(device), bs.DeviceArray(inputs, device):
             assert_same_bits(simulator.run(given, download=False).outputs, expected)

@@ -138,4 +138,4 @@ def test_the_recall_example(repository, capsys):
     runpy.run_path(repository / "examples" / "recall.py", run_name="__main__")
     rows = (line.rsplit(maxsplit=1) for line in capsys.readouterr().out.splitlines()[2:])
     recall = {name: float(share.rstrip("%")) for name, share in rows}
-    assert recall["length 4"] < 95 < min(recall["float"], recall["length 256"])
+    assert recall["length 1"] < 95 < min(recall["float"], recall["length 256"])

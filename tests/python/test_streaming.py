@@ -34,6 +34,7 @@ def chain(rng):
     [
         bs.Stochastic(70, streaming=True),
         bs.Stochastic(20, inputs=bs.Sobol(3, 8), weights=bs.Lfsr(6), streaming=True),
+        bs.Stochastic(20, inputs=bs.Sobol(1, 8, xor=90), weights=bs.Lfsr(6, xor=9), streaming=True),
         bs.Stochastic(33, inputs=bs.Philox(1, 8), weights=bs.Philox(2, 8), streaming=True),
     ],
 )
@@ -41,7 +42,7 @@ def test_every_cycle_equals_the_model(design, chain, images, device, rng, tmp_pa
     simulator, labels = bs.Simulator(chain, design, images[:2], device), rng.integers(0, 5, 6)
     trace = tmp_path / "run.h5"
     result = simulator.run(images, labels, record=chain.names, first_sample=3, trace=trace)
-    expected = run_streaming(chain, design, simulator.ranges, images, first_sample=3)
+    expected = run_streaming(simulator, images, first_sample=3)
     for name, output in expected.items():
         np.testing.assert_array_equal(result.records[name].output, output, name)
     assert expected["sumpool1"].min() == -1
@@ -50,7 +51,7 @@ def test_every_cycle_equals_the_model(design, chain, images, device, rng, tmp_pa
     running = np.mean(np.float32(means).argmax(-1) == labels[:, None], axis=0)
     np.testing.assert_array_equal(result.running_accuracy, running)
     assert result.accuracy == np.mean(result.predictions == labels)
-    top = 2 ** (design.inputs.bits or 7)
+    top = 2 ** (design.inputs.bits if design.inputs else 7)
     beyond = np.rint(abs(images) * top / simulator.ranges["conv1"]) > top
     assert result.clipping == {"conv1": (beyond.sum(), images.size)}
     assert result.state is None
@@ -69,7 +70,7 @@ def test_the_error_falls_with_the_length(chain, images):
     assert error(8192) < np.abs(exact).mean() / 30
 
 
-def test_each_layer_has_a_sobol_dimension_of_its_own_unless_it_is_named(chain, images):
+def test_each_layer_has_a_sobol_dimension_of_its_own_unless_it_is_given_one(chain, images):
     def dimensions(**options):
         design = bs.Stochastic(16, streaming=True, **options)
         return re.findall(
@@ -78,7 +79,9 @@ def test_each_layer_has_a_sobol_dimension_of_its_own_unless_it_is_named(chain, i
 
     assert dimensions() == ["2", "3", "4"]
     assert dimensions(weights=bs.Sobol(32)) == ["32", "2", "3"]
-    assert dimensions(layers={"conv2": bs.Stochastic(16, streaming=True)}) == ["2", "2", "4"]
+    for weights, second in (None, "3"), (bs.Sobol(2), "2"):
+        own = bs.Stochastic(16, weights=weights, streaming=True)
+        assert dimensions(layers={"conv2": own}) == ["2", second, "4"]
 
 
 def test_an_early_stop_gives_the_accuracy_of_a_shorter_design(chain, rng):
@@ -87,7 +90,7 @@ def test_an_early_stop_gives_the_accuracy_of_a_shorter_design(chain, rng):
     def run(length):
         generators = {"inputs": bs.Sobol(1, bits=6), "weights": bs.Sobol(2, bits=6)}
         design = bs.Stochastic(length, streaming=True, **generators)
-        return bs.Simulator(chain, design, images).run(images, labels)
+        return bs.Simulator(chain, design, images, range_rule="max").run(images, labels)
 
     assert list(run(64).running_accuracy[[4, 19]]) == [run(5).accuracy, run(20).accuracy]
 

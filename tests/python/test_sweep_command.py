@@ -175,6 +175,7 @@ def test_one_key_of_a_presets_levels_leaves_the_others(read):
     assert design.weight_levels == bs.Stochastic.geo(32).weight_levels
 
 
+@pytest.mark.filterwarnings("ignore:.*which the adder apc")
 def test_adders_levels_faults_presets_and_layers(read):
     assert read(
         """

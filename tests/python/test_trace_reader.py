@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
-from reference import assert_same_bits
+from reference import assert_same_bits, with_chosen_generators
 from trace_files import damage_chunk, flip_bit
 
 GOLDEN = sorted((Path(__file__).parents[1] / "golden").glob("*.h5"))
@@ -53,8 +53,9 @@ def test_a_trace_gives_back_the_run(path, result, simulator, images):
         ("dense1", ["levels", "counts", "output"]),
     ]
     assert (trace.ranges, repr(trace.network)) == (simulator.ranges, repr(simulator.network))
+    weights = bs.Sobol(2, 7, xor=with_chosen_generators(simulator, "conv1").weights.xor)
     assert trace.design == bs.Stochastic(
-        70, inputs=bs.Philox(3), weights=bs.Sobol(2, 7), layers={"conv2": bs.Fixed(6)}
+        70, inputs=bs.Philox(3), weights=weights, layers={"conv2": bs.Fixed(6)}
     )
     assert_same_bits(trace.inputs, images)
     assert_same_bits(trace.outputs, result.outputs)
