@@ -154,9 +154,14 @@ u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle) {
                                    : number;
 }
 
-bool repeats_within(const Generator& generator, i64 length) {
+std::optional<i64> period_within(const Generator& generator, i64 length) {
   const i64 period = periodic_source(generator, length, Use::encode, 0, length + 1).sequence.size();
-  return period > 0 && length % period == 0;
+  return period > 0 && period <= length ? std::optional(period) : std::nullopt;
+}
+
+bool repeats_within(const Generator& generator, i64 length) {
+  const auto period = period_within(generator, length);
+  return period && length % *period == 0;
 }
 
 Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,

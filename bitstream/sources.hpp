@@ -41,6 +41,8 @@ Generate make_generate(const Generator& generator, i64 length, Use use, int node
 /// r[cycle] of one stream, unless its generator is Philox.
 u32 number_at(const Generate& step, i64 stream, i64 sample, i64 cycle);
 
+/// Its period, if it has one that is no longer than the length.
+std::optional<i64> period_within(const Generator& generator, i64 length);
 /// Whether the length is a whole number of its periods.
 bool repeats_within(const Generator& generator, i64 length);
 

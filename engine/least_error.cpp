@@ -4,9 +4,11 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "bitspike/bitstream/correlation.hpp"
+#include "bitspike/bitstream/sources.hpp"
 #include "bitspike/core/rules/exp.h"
 
 namespace bitspike::detail {
@@ -86,7 +88,7 @@ class ErrorModel {
       const auto& design = std::get<Stochastic>(placement.arithmetic);
       weights_ = scaled_weights(seen.filters, design.weight_levels, folds);
       multiply(design);
-      add(design.adder, placement.weight_shape);
+      add(design.adder, static_cast<double>(design.length), placement.weight_shape);
     }
   }
 
@@ -100,8 +102,8 @@ class ErrorModel {
     const double gain = bipolar_ ? 16 : 1;
     const double ones = (bipolar_ ? 1 / gain : input * weights_.mean) * length_ / sampled_;
     const double counted = ones > 0 ? ones * variance_ / (ones + variance_) : 0;
-    return weights_.stretch * (gain * sampled_ * sampled_ * counted + residue_) /
-           (length_ * length_);
+    return weights_.stretch *
+           (gain * sampled_ * sampled_ * counted / (length_ * length_) + residue_);
   }
 
   /// What a full adder loses, as a share of the signal's square.
@@ -118,23 +120,29 @@ class ErrorModel {
 
  private:
   void multiply(const Stochastic& design) {
-    length_ = static_cast<double>(design.length);
     bipolar_ = design.coding == Coding::Bipolar;
     const Generator& inputs = design.multiplier == Multiplier::Gate ? design.inputs : Ramp{};
-    const bool given = std::holds_alternative<GivenStreams>(design.weights);
-    variance_ = product_variance(inputs, given ? Philox{} : design.weights, design.length);
+    const Generator& weights =
+        std::holds_alternative<GivenStreams>(design.weights) ? Philox{} : design.weights;
+    // Cycles that repeat earlier ones average nothing out.
+    const auto first = period_within(inputs, design.length);
+    const auto second = period_within(weights, design.length);
+    const i64 length =
+        first && second ? std::min(std::lcm(*first, *second), design.length) : design.length;
+    length_ = static_cast<double>(length);
+    variance_ = product_variance(inputs, weights, length);
   }
 
-  void add(const Adder& adder, const Shape& weights) {
+  void add(const Adder& adder, double length, const Shape& weights) {
     if (std::holds_alternative<adders::Mux>(adder)) sampled_ = fan_in_;
     if (const auto* counter = std::get_if<adders::Counter>(&adder)) {
       const double scale = counter->scale ? static_cast<double>(*counter->scale) : fan_in_;
-      residue_ = scale * scale / (bipolar_ ? 3 : 6) / fan_in_;
+      residue_ = scale * scale / (bipolar_ ? 3 : 6) / fan_in_ / (length * length);
       if (scale < fan_in_) capacity_ = scale;
     }
     if (const auto* exact = std::get_if<adders::Exact>(&adder);
         exact != nullptr && exact->bits && !bipolar_)
-      capacity_ = std::ldexp(1 / length_, static_cast<int>(*exact->bits));
+      capacity_ = std::ldexp(1 / length, static_cast<int>(*exact->bits));
     if (const auto* gate = std::get_if<adders::Or>(&adder)) {
       const i64 columns = gate->by_column && weights.size() == 4 ? weights[3] : 1;
       const double most = fan_in_ / static_cast<double>(columns);

@@ -32,6 +32,7 @@ def heavy_tailed_layer(rng, inputs=256):
         bs.Stochastic(100),
         bs.Stochastic(256, coding="bipolar"),
         bs.Stochastic(64, inputs=bs.Philox(1), weights=bs.Philox(2)),
+        bs.Stochastic(1024, inputs=bs.Lfsr(5), weights=bs.Lfsr(5, seed=19)),
         bs.Stochastic(1024, adder="or"),
         bs.Stochastic(1024, adder=bs.adders.Exact(9)),
     ],
