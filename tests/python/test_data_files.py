@@ -215,6 +215,20 @@ def test_a_bad_table_is_refused_with_the_place(run, content, cause):
     assert cause in run(3, "x.csv")[0]
 
 
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+@pytest.mark.parametrize("title", ["", "from the bench, on 3 May, at 9, by hand, twice\n\n"])
+@pytest.mark.parametrize("footer", ["", "the end; 3, in all"])
+def test_the_comments_of_savetxt(run, delimiter, title, footer):
+    table = np.c_[[2, 0, 1], np.eye(3)[[2, 0, 1]]]
+    header = title + delimiter.join(["label", "a", "b", "c"])
+    np.savetxt("set.txt", table, delimiter=delimiter, header=header, footer=footer)
+    inputs, out = run(3, "set.txt --labels set.txt")
+    assert_array_equal(inputs, table[:, 1:])
+    assert "(3 of 3 correct)" in out
+    np.savetxt("x.txt", table[:, 1:], delimiter=delimiter, header=title, footer=footer)
+    assert_array_equal(run(3, "x.txt")[0], table[:, 1:])
+
+
 def test_a_pickle_is_named_and_not_opened(run):
     class Marks:
         def __reduce__(self):

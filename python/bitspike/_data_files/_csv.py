@@ -17,6 +17,8 @@ from ._found import Found
 # "y" comes second, since it may be a coordinate.
 _LABEL_COLUMNS = ({"label", "labels", "target", "targets", "class"}, {"y", "y_test"})
 _INDEX_COLUMNS = {"", "#", "id", "index", "unnamed: 0"}
+# As numpy.savetxt writes its header and footer.
+_COMMENT = "# "
 _FIRST_LINES = 50
 # A first row of 0, 1, 2, ... is pandas's header, unless it is so short that it may be a sample.
 _SURELY_A_HEADER = 16
@@ -26,6 +28,10 @@ _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 class _Row(NamedTuple):
     line: int
     cells: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith(_COMMENT)
 
 
 def read_csv(file: Path, is_gzipped: bool, request: Request) -> Found:
@@ -37,11 +43,11 @@ def read_csv(file: Path, is_gzipped: bool, request: Request) -> Found:
             raise ValueError("it is not text in UTF-8; save it as that")
         separator = _separator(start)
         text.seek(0)
-        rows = _rows(text, separator)
-        header, first = _header_and_first_rows(rows)
-        columns = _columns(header, first[0], request)
-        numbers = _Numbers(columns, first[0], header, separator)
-        for row in chain(first, rows):
+        header, rows = _header_and_rows(_rows(text, separator))
+        first = next(rows)
+        columns = _columns(header, first, request)
+        numbers = _Numbers(columns, first, header, separator)
+        for row in chain([first], rows):
             numbers.add(row)
     numbers.require_clear_marks()
     values = np.frombuffer(numbers.values).reshape(-1, len(columns))
@@ -51,7 +57,8 @@ def read_csv(file: Path, is_gzipped: bool, request: Request) -> Found:
 
 def _separator(lines: list[str]) -> str:
     """By the last of them, since titles may come first."""
-    unquoted = re.sub(r'"[^"]*"', "", lines[-1]).strip() if lines else ""
+    last = next((line for line in reversed(lines) if not line.startswith(_COMMENT)), "")
+    unquoted = re.sub(r'"[^"]*"', "", last).strip()
     return next((mark for mark in ";\t," if mark in unquoted), " " if " " in unquoted else ";")
 
 
@@ -62,6 +69,8 @@ def _rows(text: Iterable[str], separator: str) -> Iterator[_Row]:
     for cells in reader:
         while cells and not cells[-1].strip():
             cells.pop()
+        if separator == " " and cells[:1] == ["#"]:
+            cells[:2] = [_COMMENT + "".join(cells[1:2])]
         if cells:
             yield _Row(reader.line_num, cells)
 
@@ -74,21 +83,24 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def _header_and_first_rows(rows: Iterator[_Row]) -> tuple[list[str], list[_Row]]:
+def _header_and_rows(rows: Iterator[_Row]) -> tuple[list[str], Iterator[_Row]]:
     above: list[list[str]] = []
+    comments: list[list[str]] = []
     for row in rows:
         cells = [cell.strip() for cell in row.cells]
-        # A comment, as numpy.savetxt writes its header.
-        if cells[0].startswith("# "):
-            above.append([cells[0][2:], *cells[1:]])
+        if row.is_comment:
+            comments.append([cells[0].removeprefix(_COMMENT), *cells[1:]])
             continue
         if cells[0] == "#" or not any(map(_is_number, cells)):
             above.append(cells)
             continue
-        first = [row, *islice(rows, 1)]
-        if len(first) == 2 and _numbers_its_columns(row.line, cells, first[1].cells):
-            return cells, first[1:]
-        return _header_among(above, row), first
+        rest = (each for each in rows if not each.is_comment)
+        below = list(islice(rest, 1))
+        if below and _numbers_its_columns(row.line, cells, below[0].cells):
+            return cells, chain(below, rest)
+        # Any other comment is prose.
+        above += [own for own in comments if len(own) == len(cells) or _label_columns(own)]
+        return _header_among(above, row), chain([row], below, rest)
     raise ValueError("it has no row of numbers")
 
 
