@@ -262,6 +262,8 @@ def save_splits(file, names):
         ("a/images a/label b/image b/labels", ""),
         ("a/pixels a/classes b/pixels b/labels", ":a/pixels"),
         ("images train_labels test_images labels", ""),
+        ("images trainLabels imagesTest labels", ""),
+        ("x ytrain xtest y", ""),
         ("x_train y_train x_test y_test", ":x_train"),
     ],
 )
@@ -282,3 +284,12 @@ def test_a_clear_choice_is_made_and_said(run, names):
     assert f"inputs: the first 1 of the 2 samples of 'set.h5:{names.split()[0]}'" in out
     assert f"labels: 'set.h5:{names.split()[1]}'" in out
     assert "calibration: none" in out
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [{"intervals": [5, 6]}, {"latest": [0, 1]}, {"n_test": 2}, {"test_indices": [7, 8, 9]}],
+)
+def test_what_cannot_be_the_labels_leaves_the_choice_clear(run, beside):
+    np.savez("set.npz", images=np.eye(3)[:2], labels=[0, 1], **beside)
+    assert "(2 of 2 correct)" in run(3, "set.npz --labels set.npz")[1]

@@ -8,6 +8,10 @@ from ._found import Found
 
 INPUT_NAMES = ("inputs", "images", "x", "x_test", "data")
 LABEL_NAMES = ("labels", "targets", "y", "y_test")
+# At the start of a word, as in x_val, xval and imagesVal, and not in intervals or latest.
+_SPLIT = re.compile(r"(?:(?<![A-Za-z]{2})|(?=[A-Z][a-z]))(?i:train|test|val(?!ue))")
+
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Request:
     partner: str
     """The name of the inputs, when their labels are wanted."""
 
-    def choice(self, names: Sequence[str], sample_shape: Callable[[str], object]) -> str:
+    def choice(self, names: Sequence[str], shape: Callable[[str], Shape]) -> str:
         if not names:
             raise ValueError("it holds no array of its own; links are not followed")
         if self.name is not None:
@@ -29,8 +33,10 @@ class Request:
         if len(candidates) != 1:
             raise ValueError(f"say which array as FILE:NAME; it has {', '.join(names)}")
         [chosen] = candidates
+        # Splits differ in their number of samples, but labels must have that of the inputs.
+        alike = slice(0 if self.usual_names == LABEL_NAMES else 1, None)
         for other in names:
-            if self._is_rival(other, chosen) and sample_shape(other) == sample_shape(chosen):
+            if self._is_rival(other, chosen) and shape(other)[alike] == shape(chosen)[alike]:
                 raise ValueError(
                     f"it is ambiguous, since both {chosen} and {other} could be meant; "
                     "say which array as FILE:NAME"
@@ -65,7 +71,7 @@ def _base(name: str) -> str:
 
 
 def _splits(name: str) -> set[str]:
-    return set(re.findall(r"train|test|val(?!ue)", name.lower()))
+    return {word.lower() for word in _SPLIT.findall(name)}
 
 
 def _place(name: str) -> tuple[str, set[str]]:

@@ -103,15 +103,15 @@ def _read_npz(file: Path, request: Request) -> Found:
         names = [member.removesuffix(".npy") for member in members if member.endswith(".npy")]
         if members and not names:
             raise ValueError("it is a zip archive without NumPy arrays; unpack it")
-        name = request.choice(names, lambda each: _sample_shape(arrays.zip, f"{each}.npy"))
+        name = request.choice(names, lambda each: _shape(arrays.zip, f"{each}.npy"))
         return Found(np.asarray(arrays[name]), f"{file}:{name}", name)
 
 
-def _sample_shape(archive: zipfile.ZipFile, member: str) -> tuple[int, ...]:
+def _shape(archive: zipfile.ZipFile, member: str) -> tuple[int, ...]:
     with archive.open(member) as stream:
         if np.lib.format.read_magic(stream) == (1, 0):
-            return np.lib.format.read_array_header_1_0(stream)[0][1:]
-        return np.lib.format.read_array_header_2_0(stream)[0][1:]
+            return np.lib.format.read_array_header_1_0(stream)[0]
+        return np.lib.format.read_array_header_2_0(stream)[0]
 
 
 def _read_hdf5(file: Path, request: Request, has_matlab_header: bool) -> Found:
@@ -122,7 +122,7 @@ def _read_hdf5(file: Path, request: Request, has_matlab_header: bool) -> Found:
         datasets = {path: own for path in paths if isinstance(own := root[path], h5py.Dataset)}
         if has_matlab_header or any(map(_matlab.is_marked, datasets.values())):
             return _matlab.read_hdf5(file, datasets, request)
-        name = request.choice(list(datasets), lambda each: (datasets[each].shape or ())[1:])
+        name = request.choice(list(datasets), lambda each: datasets[each].shape or ())
         require_stored(datasets[name])
         return Found(np.asarray(datasets[name]), f"{file}:{name}", name)
 

@@ -73,4 +73,4 @@ def _choice(shapes: Mapping[str, tuple[int, ...]], request: Request) -> str:
     if not shapes:
         raise ValueError(_NO_NUMBERS)
     # Any axis may hold the samples, so arrays look alike by the number of their longer axes.
-    return request.choice(list(shapes), lambda name: sum(size > 1 for size in shapes[name]))
+    return request.choice(list(shapes), lambda name: (0, sum(size > 1 for size in shapes[name])))

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from .._notes import note
+from ._choice import Shape
 from ._found import Found
-
-Shape = tuple[int, ...]
 
 _MOST_COLOURS = 4
 
