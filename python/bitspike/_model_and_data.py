@@ -221,4 +221,6 @@ def _labels(found: Found, samples: int, network: Network, first: int | None) -> 
             f"{name} are from {labels.min()} to {labels.max()}, so they may count from 1, as "
             "MATLAB's do; say which label the first class has: --first-label 1, or 0"
         )
+    if first == 1 and labels.min() == 0:
+        raise ValueError(f"{name} include 0, so they do not count from 1, as --first-label says")
     return labels - (first or 0)

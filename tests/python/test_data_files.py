@@ -116,6 +116,18 @@ def test_labels_that_may_count_from_one(run, save):
     assert "(0 of 4 correct)" in run(3, "set.mat --labels set.mat --first-label 0")[1]
 
 
+def test_labels_with_a_zero_do_not_count_from_one(run):
+    np.savez("set.npz", x=np.eye(3), y=[0, 1, 2])
+    assert "include 0" in run(3, "set.npz --labels set.npz --first-label 1")[0]
+
+
+@pytest.mark.parametrize("name", ["x.txt", "x.mat"])
+def test_an_npy_file_is_read_under_any_name(run, name):
+    with Path(name).open("wb") as stream:
+        np.save(stream, batch(2, 3))
+    assert_array_equal(run(3, name)[0], batch(2, 3))
+
+
 def test_scipy_is_named_when_it_is_missing(run, monkeypatch):
     save_matlab_7(Path("set.mat"), x=batch(2, 3))
     monkeypatch.setitem(sys.modules, "scipy.io", None)

@@ -69,16 +69,18 @@ def _read(file: Path, request: Request) -> Found:
         return _read_hdf5(file, request, start.startswith(b"MATLAB 7.3"))
     if start.startswith(_PICKLE_STARTS):
         raise ValueError(f"it is a pickle, as from PyTorch's torch.save, {_NO_PICKLES}")
-    if file.name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES):
+    is_npy = start.startswith(b"\x93NUM")
+    name = "" if is_npy else file.name.lower()
+    if name.removesuffix(".gz").endswith(_TEXT_SUFFIXES):
         return read_csv(file, is_gzipped, request)
     # MATLAB's version 4 has no mark of its own.
-    if start.startswith(b"MATLAB 5.0") or file.suffix.lower() == ".mat":
+    if start.startswith(b"MATLAB 5.0") or name.endswith(".mat"):
         return _matlab.read_old_format(file, start, request)
-    if not (is_gzipped or start.startswith((b"\x93NUM", b"\0\0"))):
+    if not (is_npy or is_gzipped or start.startswith(b"\0\0")):
         raise ValueError("it is not an .npy, .npz, HDF5, MATLAB or IDX file, nor named .csv")
     if request.name is not None:
         raise ValueError(f"it holds one array without a name, so ':{request.name}' chooses nothing")
-    if start.startswith(b"\x93"):
+    if is_npy:
         return Found(_read_npy(file), str(file))
     content = file.read_bytes()
     return Found(_parse_idx(gzip.decompress(content) if is_gzipped else content), str(file))
