@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <span>
 
-#include "bitspike/engine/survey.hpp"
 #include "bitspike/layers/rearrange.hpp"
 
 namespace bitspike::detail {
@@ -12,16 +13,41 @@ namespace {
 /// Bytes and shares of 1 differ by 255, and typical samples from each other by far less than this.
 constexpr float other_scale = 32;
 
-bool mostly_beyond(const Tensor<float>& values, float bound) {
+using Rows = std::vector<std::span<const float>>;
+
+Rows without_padding(const Tensor<float>& values, const std::optional<Tensor<i64>>& durations) {
+  if (!durations || values.size() == 0) return {{values.begin(), values.end()}};
+  const i64 steps = values.shape()[1];
+  const i64 step = values.size() / durations->size() / steps;
+  Rows rows;
+  for (i64 row = 0; row < durations->size(); ++row)
+    rows.emplace_back(values.data() + row * steps * step,
+                      std::min((*durations)[row], steps) * step);
+  return rows;
+}
+
+bool mostly_beyond(const Rows& rows, float bound) {
+  i64 count = 0;
+  for (const auto& row : rows) count += std::ssize(row);
   // Odd, so that it does not keep to the border of images.
-  const i64 stride = values.size() / 1024 | 1;
+  const i64 stride = count / 1024 | 1;
   i64 beyond = 0;
   i64 within = 0;
-  for (i64 i = 0; i < values.size(); i += stride) {
-    beyond += std::abs(values[i]) > bound && std::isfinite(values[i]) ? 1 : 0;
-    within += std::abs(values[i]) <= bound && values[i] != 0 ? 1 : 0;
+  i64 i = 0;
+  for (const auto& row : rows) {
+    for (; i < std::ssize(row); i += stride) {
+      beyond += std::abs(row[i]) > bound && std::isfinite(row[i]) ? 1 : 0;
+      within += std::abs(row[i]) <= bound && row[i] != 0 ? 1 : 0;
+    }
+    i -= std::ssize(row);
   }
   return beyond > within;
+}
+
+bool any_reaches(const Rows& rows, float bound) {
+  return std::ranges::any_of(rows, [&](const auto& row) {
+    return std::ranges::any_of(row, [&](float value) { return std::abs(value) >= bound; });
+  });
 }
 
 }  // namespace
@@ -47,19 +73,22 @@ float expected_magnitude(const Network& network, const Build& build) {
   return 0;
 }
 
-std::optional<std::string> scale_warning(const Inputs& inputs, float expected) {
+std::optional<std::string> scale_warning(const Inputs& inputs, float expected,
+                                         const std::optional<Tensor<i64>>& durations) {
   if (expected == 0 || inputs.are_spike_trains() ||
       inputs.values().device().backend().memory_space() != nullptr)
     return {};
   const Tensor<float> values = inputs.values().tensor<float>();
+  const Rows rows = without_padding(values, durations);
   const auto advice = [&] {
     return text(", which was made for magnitudes up to ", expected,
                 "; scale the inputs and the calibration data alike");
   };
-  if (mostly_beyond(values, expected * other_scale / 4))
+  if (mostly_beyond(rows, expected * other_scale / 4))
     return "most inputs are far beyond their range" + advice();
-  const auto large = [&](float value) { return std::abs(value) >= expected / other_scale; };
-  if (std::ranges::any_of(values, large) || !(largest_magnitude(values) > 0)) return {};
+  if (any_reaches(rows, expected / other_scale) ||
+      !any_reaches(rows, std::numeric_limits<float>::min()))
+    return {};
   return "the inputs use almost none of their range" + advice();
 }
 

@@ -9,7 +9,8 @@ namespace bitspike::detail {
 float expected_magnitude(const Network& network, const Build& build);
 
 /// What to tell the user if the inputs are on quite another scale. It reads few of them unless they
-/// are, and none that lie on a GPU.
-std::optional<std::string> scale_warning(const Inputs& inputs, float expected);
+/// are, and none that are padding or lie on a GPU.
+std::optional<std::string> scale_warning(const Inputs& inputs, float expected,
+                                         const std::optional<Tensor<i64>>& durations);
 
 }  // namespace bitspike::detail

@@ -54,7 +54,7 @@ Result Simulator::run(const Inputs& inputs, const RunOptions& options) const {
     require_batch("the inputs", inputs, network());
     if (!built_->why_no_numbers.empty()) fail(built_->why_no_numbers);
     Result result = run(*built_, inputs, options);
-    if (const auto warning = scale_warning(inputs, built_->usual_magnitude))
+    if (const auto warning = scale_warning(inputs, built_->usual_magnitude, options.durations))
       result.warnings.push_back(*warning);
     return result;
   }

@@ -42,3 +42,22 @@ def test_inputs_that_fit_are_not_warned_of(design):
     one_dark_batch = iter([SHARES[:1] / 255, SHARES[1:4]])
     for inputs in SHARES[:2] / 8, SHARES[:2] * 4, SHARES[:2] * 0, one_dark_batch:
         assert np.isfinite(simulator.run(inputs).outputs).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("padding", [0, 1, -999, np.nan])
+def test_padding_neither_causes_a_warning_nor_hides_one(padding):
+    network = bs.Network([bs.DenseLayer([[1, 1]]), bs.LifLayer()], input_shape=(2,))
+    simulator = bs.Simulator(network, bs.Fixed(8), ranges={"dense1": 1})
+
+    def run(value):
+        inputs = np.full((2, 2000, 2), padding, np.float32)
+        inputs[0, :2] = inputs[1, :3] = value
+        simulator.run(inputs, durations=[2, 3])
+
+    run(0.5)
+    run(0)
+    with pytest.warns(UserWarning, match="almost none of their range"):
+        run(0.5 / 255)
+    with pytest.warns(UserWarning, match="far beyond their range"):
+        run(0.5 * 255)
