@@ -130,8 +130,8 @@ i64 least_biased_xor(const Source& own, const Source& other, Coding coding, Part
   const Side second =
       side_of(other, cycles, partner == Partner::any ? std::vector{1} : small, coding, false);
   const std::vector<double> overall = overall_biases(first, second);
-  std::vector<std::pair<i64, u32>> masks;
-  for (u32 mask = 0; mask < overall.size(); ++mask) masks.push_back(ranked(overall[mask], mask));
+  std::vector<std::pair<i64, u32>> masks(overall.size());
+  for (u32 mask = 0; mask < overall.size(); ++mask) masks[mask] = ranked(overall[mask], mask);
   const i64 kept = std::min(shortlisted, std::ssize(masks));
   std::ranges::partial_sort(masks, masks.begin() + kept);
   masks.resize(kept);

@@ -48,8 +48,8 @@ Simulator::Simulator(const Network& network, const Design& design, const Simulat
   built->ranges = build.ranges;
   if (streams_only) built->ranges.erase(first);
   built->why_no_numbers = missing;
-  built->usual_magnitude =
-      found->largest_input > 0 ? found->largest_input : expected_magnitude(network, build);
+  const float expected = expected_magnitude(network, build);
+  built->usual_magnitude = expected > 0 ? expected : found->largest_input;
   built->warnings = built->executor.program().warnings;
   if (const auto idle = idle_options_warning(network, build)) built->warnings.push_back(*idle);
   built_ = built;

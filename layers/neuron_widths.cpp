@@ -146,8 +146,10 @@ NeuronFormat chosen_format(const NeuronModel& model, NeuronFormat format,
     if (!format.fraction_bits && !format.swing_bits)
       format.swing_bits = chosen_swing_bits(model, range);
     const NeuronUnits units = neuron_units(model, format, range);
+    const double headroom =
+        std::max(usual_headroom, 2 * static_cast<double>(model.firing.max_spikes));
     const double top =
-        usual_headroom * gain_spread(dynamics) * largest_voltage(model, range) / units.voltage;
+        headroom * gain_spread(dynamics) * largest_voltage(model, range) / units.voltage;
     const i64 least = std::max(usual_bits, bits_for(threshold_level(format)) + 2);
     format.bits = std::clamp<i64>(1 + bits_for(top), least, 32);
     if (!format.coefficient_bits)

@@ -126,7 +126,8 @@ def with_widths(layer, design, voltage_range):
         level = max(min(level, 31 - bits_for(headroom * largest / swing)), 0)
         level = given(design.state_swing_bits, level)
         design, unit = replace(design, state_swing_bits=level), swing / 2**level
-    bits = min(max(1 + bits_for(128 * spread * largest / unit), 16, level + 2), 32)
+    headroom = max(128, 2 * (layer.max_spikes or 1))
+    bits = min(max(1 + bits_for(headroom * spread * largest / unit), 16, level + 2), 32)
     exact = min(bits_for(1024 / min([1, *coefficients])), 30 - bits_for(max([1, *coefficients])))
     coefficient_bits = given(design.coefficient_bits, min(max(exact, 16), 24))
     return replace(design, state_bits=bits, coefficient_bits=coefficient_bits)

@@ -61,3 +61,13 @@ def test_padding_neither_causes_a_warning_nor_hides_one(padding):
         run(0.5 / 255)
     with pytest.warns(UserWarning, match="far beyond their range"):
         run(0.5 * 255)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_outlier_that_the_range_clips_is_no_other_scale(rng):
+    samples = rng.random((2000, 16))
+    samples[0, 0] = 50
+    network = bs.Network([bs.DenseLayer(np.ones((1, 16)))], 16)
+    simulator = bs.Simulator(network, bs.Fixed(4), samples)
+    assert simulator.ranges["dense1"] < 32
+    assert simulator.run(samples[1:]).clipping["dense1"].clipped == 0

@@ -168,3 +168,9 @@ def test_a_long_stream_keeps_a_weak_bias():
 def test_a_state_has_one_unit():
     with pytest.raises(ValueError, match="both set the state's unit"):
         bs.Fixed(state_fraction_bits=8, state_swing_bits=8)
+
+
+def test_a_chosen_width_holds_all_the_spikes_of_a_step(device):
+    network = bs.Network([bs.LifLayer(reset="subtract", fires="at", max_spikes=1000)], 1)
+    result = bs.Simulator(network, bs.Fixed(), device=device).run(np.full((1, 10, 1), 500))
+    assert (result.outputs == 500).all()

@@ -52,7 +52,7 @@ def activities(simulator: Simulator, samples: Samples, shown: bool) -> dict[str,
         return 2 * designs[name].length * (np.size(layer.weights) + inputs * (cycles or 1))
 
     found: dict[str, Activity] = {}
-    with progress_bar("sampling", shown, len(designs) * len(chosen), unit="layers") as report:
+    with progress_bar("sampling", shown, len(designs) * len(chosen), unit="runs") as report:
         for names in _groups({name: held_bits(name) for name in designs}):
             watched = {name: _Watch(simulator, name, sources[name][0]) for name in names}
             record: dict[str, list[str]] = {}
