@@ -41,21 +41,22 @@ DESIGNS: dict[str, Callable[[int], bs.Stochastic]] = {
 }
 
 
-def compare(data: Path) -> None:
+def compare(data: Path, samples: int) -> None:
     mnist = workloads.mnist(data)
-    labels = read_array(data / "mnist" / "t10k-labels-idx1-ubyte.gz")
+    labels = read_array(data / "mnist" / "t10k-labels-idx1-ubyte.gz")[:samples]
+    inputs = mnist.inputs[:samples]
     devices = list(dict.fromkeys(bs.DeviceArray(0, name).device for name in ("cpu", "auto")))
     print(f"| Design | 32 | 256 | 1,024 | {' | '.join(f'{name}, ms' for name in devices)} |")
     print("|---" + "|--:" * (3 + len(devices)) + "|")
     for name, make in DESIGNS.items():
         runs = [mnist.simulator(make(length), "auto") for length in (32, 256, 1024)]
-        results = [each.run(mnist.inputs, labels, progress=False) for each in runs]
+        results = [each.run(inputs, labels, progress=False) for each in runs]
         cells = [f"{100 * result.accuracy:.2f}" for result in results]
         for device in devices:
             simulator = mnist.simulator(make(256), device)
-            simulator.run(mnist.inputs[:1000], progress=False)
+            simulator.run(inputs[: len(inputs) // 10], progress=False)
             start = time.perf_counter()
-            outputs = simulator.run(mnist.inputs, progress=False).outputs
+            outputs = simulator.run(inputs, progress=False).outputs
             cells.append(figure(1e3 * (time.perf_counter() - start)))
             require_equal(name, outputs, results[1].outputs)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
@@ -64,6 +65,8 @@ def compare(data: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds mnist/")
+    parser.add_argument("--samples", type=int, default=10_000, help="only the first so many")
+    options = parser.parse_args()
     # The presets leave weights unscaled, and say that they clip some.
     with warnings.catch_warnings(action="once"):
-        compare(parser.parse_args().data)
+        compare(options.data, options.samples)
