@@ -96,7 +96,8 @@ kernel void look_up_spaced(uint items, global const int* ranks, global const int
       const int8 weights = columns[c * rank_entries + entry], magnitudes = as_int8(abs(weights));
       int8 ones = 0;
       for (uint cycle = min(rank, edge); cycle < max(rank, edge); ++cycle) {
-        ones -= magnitudes >= (int8)first_ones[cycle];
+        // By the sign, since Oclgrind takes a true comparison of vectors here for 255, not -1.
+        ones -= (first_ones[cycle] - 1 - magnitudes) >> 31;
       }
       const int8 negative = weights >> 31 ^ (rank < edge ? -1 : 0);
       sums += (counts + ((ones ^ negative) - negative)) * (inputs[c] < 0 ? -1 : 1);

@@ -27,7 +27,7 @@ def arrays(rng, device):
 
 
 def gates(rng, device):
-    # The wide layer is the one that goes to the binary product.
+    # The wide layer is the one that goes to the binary product, and the long one to a spaced table.
     delayed = bs.Stochastic(
         250, inputs=bs.Sobol(1, delay=1), coding="bipolar", multiplier="conditional"
     )
@@ -35,6 +35,7 @@ def gates(rng, device):
         (127, delayed),
         (5, bs.Stochastic(70, adder="or")),
         (5, bs.Stochastic.ugemm(32)),
+        (9, bs.Stochastic(100_001)),
     ):
         network = bs.Network([bs.DenseLayer(rng.uniform(-1, 1, (neurons, 31)))], (31,))
         x = rng.uniform(-1, 1, (2, 31))
