@@ -219,7 +219,7 @@ def test_a_column_of_labels(run):
         ("a,b,c\n", "no row of numbers"),
         ("", "no row of numbers"),
         (ROWS.encode("utf-16"), "UTF-8"),
-        (gzip.compress(ROWS.encode())[:-9], "ended before"),
+        (gzip.compress(ROWS.encode(), mtime=0)[:-9], "ended before"),
     ],
 )
 def test_a_bad_table_is_refused_with_the_place(run, content, cause):
