@@ -19,6 +19,7 @@ design = bs.Stochastic(
     coding="unipolar", adder="or", input_levels=given, weight_levels=given,
 )
 network = bs.Network([bs.DenseLayer(weights)], x.shape[1:])
+bs.set_threads(2)  # Each thread has a block of streams.
 before = peak()
 result = bs.Simulator(network, design, device="cpu").run(x, record={"dense1": ["counts"]})
 np.save(sys.argv[1] + "/counts.npy", result.records["dense1"].counts)
