@@ -88,6 +88,13 @@ struct LongCounts {
   i64 stage_count;
 };
 
+/// An input's stream in the order of the weights' numbers. See shuffled_counts.hpp.
+struct ShuffledStream {
+  static constexpr int max_length = 256;
+  std::uint8_t bits[max_length / 8], ones_before[max_length / 8];
+};
+inline constexpr int shuffled_filters = 64;
+
 /// Each hit adds runs of counts to the sums, or subtracts them if it is negative.
 struct Scatter {
   const Hit* hits;
@@ -151,7 +158,7 @@ struct Isa {
   void (*compare)(const Streaming& job, const u64* planes, i64 stride);
   void (*philox)(const Streaming& job, PhiloxStream of, const u32* stream_numbers);
 
-  ScatterKernels short_sums, long_sums, level_pairs, cascade;
+  ScatterKernels short_sums, long_sums, shuffled, level_pairs, cascade;
   ScatterKernels spaced[2];  ///< with columns of 16 and of 32 bits
   /// Adds each hit's level times a cycle to short sums of zero: by its number, and by its bits.
   void (*scatter_cycle[2])(const Scatter& job, Cycle cycle, bool dense);

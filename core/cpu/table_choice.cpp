@@ -10,26 +10,28 @@
 #include "bitspike/core/cpu/drivers.hpp"
 #include "bitspike/core/cpu/host_backend.hpp"
 #include "bitspike/core/cpu/scatter_layout.hpp"
+#include "bitspike/core/cpu/shuffled_counts.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {
 
 constexpr i64 max_table_bytes = 48 << 20;
 constexpr i64 near_table_bytes = 1 << 20;
+constexpr i64 pass_bytes = 256 << 10;
 /// A few comparisons cost less than the misses of a larger table.
 constexpr double least_spacing = 16;
 
-/// Passes in which no 16-bit sum can overflow with these weights. None if one channel can.
-std::vector<Range> short_passes(const StochasticConv& step, const Table& table) {
+/// Passes of at most `most` channels, in which no 16-bit sum can overflow. None if one channel can.
+/// `largest(filter, channel, tap)` is a weight's signed count for the largest input.
+template <class Largest>
+std::vector<Range> short_passes(const StochasticConv& step, i64 most, const Largest& largest) {
   const Convolution& shape = step.shape;
   // How far each filter's sum can rise and fall.
   std::vector<i64> reach(2 * i64{shape.filters});
   const auto add_fits = [&](i64 channel) {
     for (i64 filter = 0; filter < shape.filters; ++filter) {
-      const i64 input = filter / shape.group_filters() * shape.group_channels() + channel;
-      const i16* largest = &table.counts[(input + 1) * table.channel_stride - table.level_stride];
       for (i64 tap = 0; tap < shape.taps(); ++tap) {
-        const i64 count = largest[tap * table.width + filter % shape.group_filters()];
+        const i64 count = largest(filter, channel, tap);
         reach[2 * filter + (count < 0 && !step.signed_inputs ? 1 : 0)] += std::abs(count);
       }
     }
@@ -37,7 +39,7 @@ std::vector<Range> short_passes(const StochasticConv& step, const Table& table) 
   };
   std::vector<Range> passes{{0, 0}};
   for (i64 channel = 0; channel < shape.group_channels(); ++channel) {
-    if (!add_fits(channel)) {
+    if (passes.back().count == most || !add_fits(channel)) {
       std::fill(reach.begin(), reach.end(), 0);
       if (!add_fits(channel)) return {};
       passes.push_back({channel, 0});
@@ -52,7 +54,11 @@ Table table_by_weight(const Isa& isa, const StochasticConv& step, const Ranks& r
   const Shape& shape = counts.shape();
   const i64 row = shape[2] * shape[3];
   Table table{ranks, shape[3], shape[1] * row, row, true, &isa.short_sums, 2, {}, counts};
-  table.passes = short_passes(step, table);
+  const i64 filters = step.shape.group_filters(), channels = step.shape.group_channels();
+  table.passes = short_passes(step, channels, [&](i64 filter, i64 channel, i64 tap) {
+    const i64 end = (filter / filters * channels + channel + 1) * table.channel_stride;
+    return counts[end - row + tap * table.width + filter % filters];
+  });
   // Moving the sums out must be rare beside adding to them.
   if (table.passes.empty() ||
       (table.passes.size() > 1 && 8 * std::ssize(table.passes) > step.shape.fan_in())) {
@@ -60,6 +66,23 @@ Table table_by_weight(const Isa& isa, const StochasticConv& step, const Ranks& r
     table.sum_bytes = 4;
     table.passes = {{0, step.shape.group_channels()}};
   }
+  return table;
+}
+
+Table shuffled_table(const Isa& isa, const StochasticConv& step, const Ranks& ranks) {
+  const Convolution& shape = step.shape;
+  const i64 width = round_up(shape.group_filters(), shuffled_filters), row = shape.taps() * width;
+  Table table{ranks, width, row, 0, false, &isa.shuffled, 2, {}, shuffled_streams(step, ranks)};
+  table.weights = shuffled_weights(step, width);
+  table.slice_filters = shuffled_filters;
+  // The pixels of an image read a pass's weights from the cache.
+  const i64 cached = std::max(pass_bytes / (2 * row), i64{8});
+  const Ranks ones = Ranks::of_cycles(step.weight_source);
+  table.passes = short_passes(
+      step, shape.input_pixels() > 1 ? cached : shape.channels,
+      [&](i64 filter, i64 channel, i64 tap) {
+        return ones.with_sign(step.weights[filter * shape.fan_in() + channel * shape.taps() + tap]);
+      });
   return table;
 }
 
@@ -145,6 +168,10 @@ std::vector<TableOffer> table_offers(const Isa& isa, const StochasticConv& step)
   }
   if (!step.weight_source.shared()) return offers;
 
+  if (length <= ShuffledStream::max_length && shape.taps() * length <= max_short) {
+    offers.push_back({"shuffled", 1e-8 * hits + 6e-10 / isa.lanes * counts(shuffled_filters),
+                      [&, ranks] { return shuffled_table(isa, step, ranks); }});
+  }
   const auto shared = std::make_shared<const SharedCounts>(step);
   const i64 columns = shared->columns();
   // Gathers slow down as their table outgrows the caches.

@@ -23,7 +23,7 @@ class TableKernel final : public Kernel {
         sample_seconds_(sample_seconds) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    constexpr i64 slice_filters = 32;
+    const i64 slice_filters = table_.slice_filters;
     Buffer result = allocate(4 * batch.samples * shape_.outputs());
     // Each band reads the counts of its neighbours' inputs too, so only long work is divided.
     const i64 threads = threads_for(static_cast<double>(batch.samples) * sample_seconds_ / 4);

@@ -26,6 +26,7 @@ struct Table {
   i32 spacing = 0;
   std::vector<i32> columns = {};
   std::vector<CascadeStage> stages = {};
+  i64 slice_filters = 32;   ///< threads divide the filters at multiples of this
   bool sorts_hits = false;  ///< so that those which read the same rows come together
 };
 

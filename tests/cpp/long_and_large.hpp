@@ -26,10 +26,14 @@ void for_each_long_layer(Random& random, const Check& check) {
           levels({2, shape.inputs()}, inputs.top()), 2);
   };
   for (const Convolution& shape : convolutions()) {
+    visit(shape, shared(256, 8), shared(256, 8));
+    visit(shape, shared(101, 12), shared(101, 3));
     visit(shape, shared(257, 9), shared(257, 9));
     visit(shape, shared(1024, 20), shared(1024, 3));
     visit(shape, shared(333, 2), shared(333, 24));
   }
+  // Sums pass 16 bits, and threads divide the filters.
+  visit(make_dense(1500, 200), shared(256, 8), shared(256, 8));
   const Source both = shared(4097, 13);
   visit(make_dense(40, 100), both, both);
   for (const i64 length : {32'768, 65'536, 600'001}) {

@@ -89,6 +89,9 @@ struct Avx2 {
     return (Ints)_mm256_setr_m128i(half(_mm256_castsi256_si128((__m256i)values), 0),
                                    half(_mm256_extracti128_si256((__m256i)values, 1), 4));
   }
+  static Bytes shuffle(Bytes table, Bytes at) {
+    return (Bytes)_mm256_shuffle_epi8((__m256i)table, (__m256i)at);
+  }
   static Ints widen(const i16* from) { return (Ints)_mm256_cvtepi16_epi32(load<__m128i>(from)); }
   static Ints gather(const i16* table, Ints at) {
     return (Ints)_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), (__m256i)at, 2) &

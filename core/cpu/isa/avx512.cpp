@@ -14,6 +14,7 @@ struct Avx512 {
   using Words = Vector<u32, lanes>;
   using Ints = Vector<i32, lanes>;
   using Longs = Vector<u64, lanes / 2>;
+  using Bytes = Vector<std::uint8_t, 4 * lanes>;
   // The intrinsics without a mask draw a false warning from g++ 12.
   static constexpr __mmask16 all = 0xFFFF;
 
@@ -75,6 +76,9 @@ struct Avx512 {
     const __m256i high =
         half(__builtin_shufflevector(values, values, 8, 9, 10, 11, 12, 13, 14, 15), 8);
     return (Ints)__builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
+  }
+  static Bytes shuffle(Bytes table, Bytes at) {
+    return (Bytes)_mm512_shuffle_epi8((__m512i)table, (__m512i)at);
   }
   static Ints widen(const i16* from) {
     return (Ints)_mm512_maskz_cvtepi16_epi32(all, load<__m256i>(from));

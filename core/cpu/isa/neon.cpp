@@ -84,6 +84,9 @@ struct Neon {
     };
     return vcombine_s32(half(vget_low_s32(values), 0), half(vget_high_s32(values), 2));
   }
+  static Vector<std::uint8_t, 16> shuffle(uint8x16_t table, uint8x16_t at) {
+    return vqtbl1q_u8(table, at & 0x8F);
+  }
   static Ints widen(const i16* from) { return vmovl_s16(vld1_s16(from)); }
   template <class Entry>
   static Ints gather(const Entry* table, Ints at) {

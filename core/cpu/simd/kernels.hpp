@@ -7,6 +7,7 @@
 #include "bitspike/core/cpu/simd/gates.hpp"
 #include "bitspike/core/cpu/simd/long_counts.hpp"
 #include "bitspike/core/cpu/simd/pooling.hpp"
+#include "bitspike/core/cpu/simd/short_counts.hpp"
 #include "bitspike/core/cpu/simd/spikes.hpp"
 #include "bitspike/core/cpu/simd/streams.hpp"
 #include "bitspike/core/cpu/simd/tiles.hpp"
@@ -35,6 +36,7 @@ static constexpr Isa kernels() {
           .philox = philox_streams<Simd>,
           .short_sums = {scatter<i16, 2 * Simd::lanes>, collect<Simd, i16>},
           .long_sums = {scatter<i32, long_lanes>, collect<Simd, i32>},
+          .shuffled = {scatter_shuffled<Simd>, collect<Simd, i16>},
           .level_pairs = {scatter_level_pairs<Simd>, collect<Simd, i32>},
           .cascade = {scatter_cascade<Simd>, collect<Simd, i32>},
           .spaced = {{scatter_spaced<Simd, i16>, collect<Simd, i32>},

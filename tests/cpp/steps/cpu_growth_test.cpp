@@ -38,8 +38,8 @@ TEST_P(CpuGrowth, EveryTableOnOfferGivesTheCounts) {
       expect_same(run_kernel(*kernel, *backend().queue(), {inputs}, samples, {}), expected);
     }
   });
-  for (const char* kind :
-       {"by weight", "by level", "spaced", "spaced, wide", "cascade of 2", "cascade of 5"}) {
+  for (const char* kind : {"by weight", "shuffled", "by level", "spaced", "spaced, wide",
+                           "cascade of 2", "cascade of 5"}) {
     EXPECT_TRUE(kinds.contains(kind)) << kind;
   }
 }
