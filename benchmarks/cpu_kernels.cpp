@@ -8,8 +8,8 @@
 #include <random>
 #include <string>
 
-#include "bitspike/core/cpu/backends.hpp"
 #include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/backends.hpp"
 #include "cpu_ceiling.hpp"
 
 namespace bitspike::detail {

@@ -9,7 +9,7 @@
 #include <random>
 
 #include "bitspike/gpu/backends.hpp"
-#include "bitspike/gpu/queue.hpp"
+#include "bitspike/gpu/driver/queue.hpp"
 #include "bitspike/gpu/tiers.hpp"
 
 namespace bitspike::detail::gpu {

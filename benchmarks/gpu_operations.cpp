@@ -7,7 +7,7 @@
 #include <iostream>
 #include <random>
 
-#include "bitspike/core/broadcast.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/gpu/backends.hpp"
 
 namespace bitspike::detail {

@@ -5,7 +5,7 @@
 #include <iomanip>
 
 #include "bitspike/core/float_mode.hpp"
-#include "bitspike/core/source.hpp"
+#include "bitspike/core/steps/source.hpp"
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::spikes {

@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "bitspike/core/fields.hpp"
-#include "bitspike/core/source.hpp"
+#include "bitspike/core/steps/source.hpp"
 
 namespace bitspike {
 

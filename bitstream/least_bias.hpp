@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bitspike/bitstream/streams.hpp"
-#include "bitspike/core/source.hpp"
+#include "bitspike/core/steps/source.hpp"
 
 namespace bitspike::detail {
 

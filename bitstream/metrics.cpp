@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "bitspike/bitstream/operands.hpp"
-#include "bitspike/core/broadcast.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "bitspike/core/broadcast.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 
 namespace bitspike::detail {
 namespace {

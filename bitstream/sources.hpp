@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bitspike/bitstream/generators.hpp"
-#include "bitspike/core/gate_steps.hpp"
+#include "bitspike/core/steps/streams.hpp"
 
 namespace bitspike::detail {
 

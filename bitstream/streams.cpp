@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "bitspike/bitstream/generators.hpp"
-#include "bitspike/core/cpu/host_backend.hpp"
 #include "bitspike/core/float_mode.hpp"
+#include "bitspike/cpu/host_backend.hpp"
 
 namespace bitspike {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "bitspike/core/device_array.hpp"
+#include "bitspike/bitstream/device_array.hpp"
 
 namespace bitspike {
 

@@ -7,7 +7,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/bitspike)
 install(TARGETS bitspike EXPORT bitspike INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES engine/bitspike.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/bitspike)
 install(DIRECTORY core bitstream ops layers engine DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/bitspike
-        FILES_MATCHING PATTERN *.hpp PATTERN *.h REGEX "/(core/cpu|engine/(hdf5|bitspike.hpp))$" EXCLUDE)
+        FILES_MATCHING PATTERN *.hpp PATTERN *.h REGEX "/engine/(files/hdf5|bitspike.hpp)$" EXCLUDE)
 
 install(EXPORT bitspike NAMESPACE bitspike:: FILE bitspike-targets.cmake DESTINATION ${package_dir})
 # Programs written against a release keep working in every later one.

@@ -14,7 +14,7 @@ require_package("${OPENCL_INCLUDE_DIR}" "the OpenCL headers" opencl-c-headers)
 # Headers are included as "bitspike/<folder>/...", through links in the build tree.
 set(include_dir ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${include_dir}/bitspike)
-foreach(path core gpu bitstream ops layers engine engine/bitspike.hpp)
+foreach(path core cpu gpu bitstream ops layers engine engine/bitspike.hpp)
   cmake_path(GET path FILENAME name)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${include_dir}/bitspike/${name} SYMBOLIC)
 endforeach()
@@ -29,8 +29,10 @@ target_link_libraries(bitspike PUBLIC Eigen3::Eigen Threads::Threads
                       PRIVATE HDF5::HDF5 ${CMAKE_DL_LIBS})
 
 set_target_properties(bitspike PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(folder core core/cpu core/cpu/scalar gpu bitstream ops layers engine engine/hdf5)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+# A file is in the last group that has it.
+foreach(folder core cpu cpu/scalar gpu bitstream ops layers engine engine/files)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX /cpu/isa/[^/]*$)
   target_sources(bitspike PRIVATE ${sources})
   string(MAKE_C_IDENTIFIER ${folder} group)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
@@ -40,8 +42,8 @@ endforeach()
 # They are optimised in a debug build too: g++ 12 crashes on AVX-512 without, and a library function
 # that is not inlined here could be the copy that an older processor is given.
 function(add_instruction_set name)
-  target_sources(bitspike PRIVATE core/cpu/isa/${name}.cpp)
-  set_property(SOURCE core/cpu/isa/${name}.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math
+  target_sources(bitspike PRIVATE cpu/isa/${name}.cpp)
+  set_property(SOURCE cpu/isa/${name}.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math
                $<$<NOT:$<CONFIG:Release>>:-O3> ${ARGN})
 endfunction()
 
@@ -54,7 +56,7 @@ else()
 endif()
 
 # The OpenCL kernels, and the rules that they include, as strings.
-file(GLOB kernel_files CONFIGURE_DEPENDS gpu/kernels/*.cl core/rules/*.h)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS gpu/*.cl core/rules/*.h)
 set(embedded_files "")
 foreach(path ${kernel_files})
   cmake_path(GET path FILENAME name)

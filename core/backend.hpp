@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bitspike/core/steps.hpp"
+#include "bitspike/core/steps/step.hpp"
 
 namespace bitspike::detail {
 

@@ -1,6 +1,6 @@
 #include "bitspike/engine/devices.hpp"
 
-#include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/cpu/backends.hpp"
 #include "bitspike/gpu/backends.hpp"
 
 namespace bitspike {

@@ -4,10 +4,10 @@
 #include <iomanip>
 
 #include "bitspike/core/float_mode.hpp"
-#include "bitspike/engine/calibration.hpp"
+#include "bitspike/engine/calibration/calibration.hpp"
+#include "bitspike/engine/calibration/input_scale.hpp"
+#include "bitspike/engine/compile/idle_options.hpp"
 #include "bitspike/engine/devices.hpp"
-#include "bitspike/engine/idle_options.hpp"
-#include "bitspike/engine/input_scale.hpp"
 #include "bitspike/engine/simulator_built.hpp"
 
 namespace bitspike {

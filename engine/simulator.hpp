@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "bitspike/core/device.hpp"
-#include "bitspike/engine/inputs.hpp"
-#include "bitspike/engine/network.hpp"
-#include "bitspike/engine/result.hpp"
-#include "bitspike/layers/design.hpp"
+#include "bitspike/engine/network/network.hpp"
+#include "bitspike/engine/run/inputs.hpp"
+#include "bitspike/engine/run/result.hpp"
+#include "bitspike/layers/design/design.hpp"
 
 namespace bitspike {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bitspike/core/float_mode.hpp"
-#include "bitspike/engine/executor.hpp"
-#include "bitspike/engine/lower.hpp"
+#include "bitspike/engine/compile/lower.hpp"
+#include "bitspike/engine/run/executor.hpp"
 #include "bitspike/engine/simulator.hpp"
 
 namespace bitspike {

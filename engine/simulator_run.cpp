@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "bitspike/core/cpu/host_backend.hpp"
-#include "bitspike/engine/file_format.hpp"
-#include "bitspike/engine/input_scale.hpp"
-#include "bitspike/engine/run_checks.hpp"
-#include "bitspike/engine/scorer.hpp"
+#include "bitspike/cpu/host_backend.hpp"
+#include "bitspike/engine/calibration/input_scale.hpp"
+#include "bitspike/engine/files/file_format.hpp"
+#include "bitspike/engine/files/trace_writer.hpp"
+#include "bitspike/engine/run/run_checks.hpp"
+#include "bitspike/engine/run/scorer.hpp"
+#include "bitspike/engine/run/state_sites.hpp"
 #include "bitspike/engine/simulator_built.hpp"
-#include "bitspike/engine/state_sites.hpp"
-#include "bitspike/engine/trace_writer.hpp"
 
 namespace bitspike {
 

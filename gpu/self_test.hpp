@@ -2,7 +2,7 @@
 // fault.
 #pragma once
 
-#include "bitspike/gpu/product.hpp"
+#include "bitspike/gpu/steps/streams/product.hpp"
 
 namespace bitspike::detail::gpu {
 

@@ -1,7 +1,7 @@
 // Makes each step ready for an OpenCL device.
 #pragma once
 
-#include "bitspike/gpu/product.hpp"
+#include "bitspike/gpu/steps/streams/product.hpp"
 
 namespace bitspike::detail::gpu {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "bitspike/gpu/program.hpp"
+#include "bitspike/gpu/driver/program.hpp"
 
 namespace bitspike::detail::gpu {
 

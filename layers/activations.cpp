@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "bitspike/core/rules/activations.h"
-#include "bitspike/layers/axes.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/axes.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

@@ -4,7 +4,7 @@
 
 #include "bitspike/core/finite.hpp"
 #include "bitspike/layers/elementwise.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

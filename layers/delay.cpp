@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

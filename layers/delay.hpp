@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bitspike/layers/layer.hpp"
-#include "bitspike/layers/per_neuron.hpp"
+#include "bitspike/layers/neurons/per_neuron.hpp"
 
 namespace bitspike {
 

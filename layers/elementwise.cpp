@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "bitspike/core/broadcast.hpp"
 #include "bitspike/core/finite.hpp"
-#include "bitspike/layers/axes.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
+#include "bitspike/layers/lowering/axes.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

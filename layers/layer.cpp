@@ -1,6 +1,6 @@
 #include "bitspike/layers/layer.hpp"
 
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

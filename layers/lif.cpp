@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "bitspike/layers/integer_neurons.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
+#include "bitspike/layers/neurons/integer_neurons.hpp"
 
 namespace bitspike {
 

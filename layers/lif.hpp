@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bitspike/layers/layer.hpp"
-#include "bitspike/layers/neuron_model.hpp"
+#include "bitspike/layers/neurons/model.hpp"
 
 namespace bitspike {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "bitspike/core/steps.hpp"
+#include "bitspike/core/steps/step.hpp"
 #include "bitspike/layers/layer.hpp"
 
 namespace bitspike {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "bitspike/layers/axes.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/axes.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bitspike/layers/layer.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

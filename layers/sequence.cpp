@@ -1,7 +1,7 @@
 #include "bitspike/layers/sequence.hpp"
 
 #include "bitspike/core/finite.hpp"
-#include "bitspike/layers/lowering.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike {
 

@@ -2,7 +2,7 @@
 
 #include "bitspike/core/finite.hpp"
 #include "bitspike/core/threads.hpp"
-#include "bitspike/layers/quantised.hpp"
+#include "bitspike/layers/lowering/quantised.hpp"
 
 namespace bitspike {
 

@@ -1,7 +1,7 @@
 // What the operations share.
 #pragma once
 
-#include "bitspike/core/device_array.hpp"
+#include "bitspike/bitstream/device_array.hpp"
 #include "bitspike/core/float_mode.hpp"
 
 namespace bitspike::detail {

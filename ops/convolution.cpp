@@ -1,7 +1,7 @@
 #include "bitspike/ops/convolution.hpp"
 
 #include "bitspike/core/finite.hpp"
-#include "bitspike/core/int_conv.hpp"
+#include "bitspike/core/steps/int_conv.hpp"
 #include "bitspike/ops/call.hpp"
 
 namespace bitspike::ops {

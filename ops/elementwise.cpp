@@ -1,6 +1,6 @@
 #include "bitspike/ops/elementwise.hpp"
 
-#include "bitspike/core/broadcast.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/ops/call.hpp"
 
 namespace bitspike::ops {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "bitspike/core/device_array.hpp"
+#include "bitspike/bitstream/device_array.hpp"
 
 namespace bitspike::ops {
 

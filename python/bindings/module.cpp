@@ -1,7 +1,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/devices.hpp"
-#include "bitspike/engine/file_format.hpp"
+#include "bitspike/engine/files/file_format.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {

@@ -1,4 +1,4 @@
-#include "bitspike/engine/network.hpp"
+#include "bitspike/engine/network/network.hpp"
 
 #include "conversions.hpp"
 

@@ -1,4 +1,4 @@
-#include "bitspike/engine/result.hpp"
+#include "bitspike/engine/run/result.hpp"
 
 #include "conversions.hpp"
 

@@ -1,6 +1,6 @@
 #include "bitspike/engine/simulator.hpp"
 
-#include "bitspike/engine/calibration.hpp"
+#include "bitspike/engine/calibration/calibration.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {

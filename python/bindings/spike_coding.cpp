@@ -1,8 +1,8 @@
 #include "bitspike/bitstream/spike_coding.hpp"
 
 #include "bitspike/bitstream/events.hpp"
-#include "bitspike/engine/readout.hpp"
-#include "bitspike/engine/spike_counts.hpp"
+#include "bitspike/engine/analysis/readout.hpp"
+#include "bitspike/engine/analysis/spike_counts.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {

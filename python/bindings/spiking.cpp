@@ -1,5 +1,5 @@
-#include "bitspike/engine/learning.hpp"
-#include "bitspike/layers/neuron_model.hpp"
+#include "bitspike/engine/analysis/learning.hpp"
+#include "bitspike/layers/neurons/model.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {

@@ -1,5 +1,5 @@
-#include "bitspike/engine/trace_file.hpp"
-#include "bitspike/engine/verify.hpp"
+#include "bitspike/engine/files/trace_file.hpp"
+#include "bitspike/engine/files/verify.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {

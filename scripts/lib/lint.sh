@@ -1,6 +1,6 @@
 # Formatters, linters and type checks.
 
-cpp_folders=(core gpu bitstream ops layers engine python examples tests benchmarks)
+cpp_folders=(core cpu gpu bitstream ops layers engine python examples tests benchmarks)
 
 check_style() {
   need_packages clang-format-14

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <random>
 
-#include "bitspike/core/cpu/backends.hpp"
+#include "bitspike/cpu/backends.hpp"
 #include "bitspike/gpu/backends.hpp"
 
 namespace bitspike::detail {

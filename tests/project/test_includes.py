@@ -9,18 +9,19 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 MAY_INCLUDE = {
     "core": {"core"},
+    "cpu": {"core", "cpu"},
     "gpu": {"core", "gpu"},
-    "bitstream": {"core", "bitstream"},
+    "bitstream": {"core", "cpu", "bitstream"},
     "ops": {"core", "bitstream", "ops"},
-    "layers": {"core", "bitstream", "layers"},
-    "engine": {"core", "gpu", "bitstream", "ops", "layers", "engine"},
+    "layers": {"core", "cpu", "bitstream", "layers"},
+    "engine": {"core", "cpu", "gpu", "bitstream", "ops", "layers", "engine"},
 }
 # Where alone each of these outside headers may appear.
 HOMES = {
     r"CL/": ("gpu/",),
-    r"hdf5|H5": ("engine/hdf5/",),
+    r"hdf5|H5": ("engine/files/hdf5/",),
     r"Eigen/": ("core/eigen.hpp", "engine/"),
-    r"\w*intrin\.h|arm_neon\.h": ("core/cpu/isa/",),
+    r"\w*intrin\.h|arm_neon\.h": ("cpu/isa/",),
     r"pybind11/|Python\.h": (),
 }
 
@@ -50,15 +51,17 @@ def test_each_folder_includes_only_what_it_may():
 @pytest.mark.parametrize(
     ("file", "header"),
     [
+        ("core/tensor.hpp", "bitspike/cpu/backends.hpp"),
+        ("gpu/backends.cpp", "bitspike/cpu/backends.hpp"),
         ("core/tensor.hpp", "bitspike/layers/layer.hpp"),
-        ("gpu/queue.cpp", "bitspike/bitstream/streams.hpp"),
+        ("gpu/driver/queue.cpp", "bitspike/bitstream/streams.hpp"),
         ("layers/dense.cpp", "bitspike/gpu/backends.hpp"),
-        ("layers/dense.cpp", "../engine/network.hpp"),
+        ("layers/dense.cpp", "../engine/network/network.hpp"),
         ("layers/dense.cpp", "hdf5.h"),
         ("layers/dense.cpp", "immintrin.h"),
-        ("core/cpu/isa/avx2.cpp", "bitspike/core/eigen.hpp"),
+        ("cpu/isa/avx2.cpp", "bitspike/core/eigen.hpp"),
         ("core/rules/exp.h", "bitspike/core/shape.hpp"),
-        ("engine/network.cpp", "pybind11/pybind11.h"),
+        ("engine/network/network.cpp", "pybind11/pybind11.h"),
     ],
 )
 def test_a_wrong_include_would_be_noticed(file, header):

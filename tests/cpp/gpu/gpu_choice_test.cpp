@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "bitspike/gpu/hardware.hpp"
+#include "bitspike/gpu/driver/hardware.hpp"
 #include "support.hpp"
 
 namespace bitspike::detail::gpu {

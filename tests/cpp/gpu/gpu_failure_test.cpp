@@ -1,7 +1,7 @@
 // A driver that fails at any one of its calls gives an error, and later runs the right result.
 
 #include "bitspike/engine/simulator.hpp"
-#include "bitspike/gpu/opencl.hpp"
+#include "bitspike/gpu/driver/opencl.hpp"
 #include "bitspike/layers/dense.hpp"
 #include "bitspike/layers/lif.hpp"
 #include "support.hpp"

@@ -1,7 +1,7 @@
 // The paths of layers of explicit streams that a device takes only at some sizes, or only if it is
 // a GPU.
 
-#include "bitspike/gpu/gate_conv.hpp"
+#include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "gpu_fixture.hpp"
 
 namespace bitspike::detail::gpu {

@@ -1,7 +1,7 @@
 // A device's paths for long streams and for many weights.
 
-#include "bitspike/gpu/gate_conv.hpp"
-#include "bitspike/gpu/stochastic_conv.hpp"
+#include "bitspike/gpu/steps/streams/gate_conv.hpp"
+#include "bitspike/gpu/steps/streams/stochastic_conv.hpp"
 #include "gpu_fixture.hpp"
 #include "long_and_large.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "bitspike/core/error.hpp"
 #include "bitspike/gpu/backends.hpp"
-#include "bitspike/gpu/program.hpp"
+#include "bitspike/gpu/driver/program.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {

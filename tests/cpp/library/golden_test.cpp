@@ -1,6 +1,6 @@
 // Every saved trace in tests/golden replays to the same bits on every back end.
 
-#include "bitspike/engine/verify.hpp"
+#include "bitspike/engine/files/verify.hpp"
 #include "support.hpp"
 
 namespace bitspike::detail {

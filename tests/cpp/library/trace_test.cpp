@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "bitspike/engine/verify.hpp"
+#include "bitspike/engine/files/verify.hpp"
 #include "bitspike/layers/dense.hpp"
 #include "support.hpp"
 

@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "bitspike/core/budget.hpp"
-#include "bitspike/core/cpu/generated_conv.hpp"
-#include "bitspike/core/cpu/table_choice.hpp"
 #include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/steps/streams/generated_conv.hpp"
+#include "bitspike/cpu/steps/streams/table_choice.hpp"
 #include "long_and_large.hpp"
 
 namespace bitspike::detail {

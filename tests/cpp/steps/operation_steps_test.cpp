@@ -1,6 +1,6 @@
 // The float, integer and stateful steps on every back end, against the scalar back end.
 
-#include "bitspike/core/broadcast.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 #include "step_fixture.hpp"
 
 namespace bitspike::detail {

@@ -31,7 +31,7 @@ def test_no_portable_kernel_races_or_leaves_its_buffers(tmp_path, repository):
     done, errors = run_workload(tmp_path)
     assert errors == ""
     assert done.returncode == 0, done.stderr
-    source = "".join(path.read_text() for path in (repository / "gpu/kernels").glob("*.cl"))
+    source = "".join(path.read_text() for path in (repository / "gpu").rglob("*.cl"))
     kernels = set(re.findall(r"^kernel.*?void (\w+)", source, re.MULTILINE))
     assert set(re.findall(r"for kernel '(\w+)'", done.stdout)) == kernels - FOR_TENSOR_CORES
 

@@ -1,0 +1,62 @@
+#include "bitspike/core/steps/filter_parts.hpp"
+
+#include <algorithm>
+
+#include "bitspike/core/threads.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+constexpr i64 widest_vector = 16, widest_tile = 128;
+
+}  // namespace
+
+Convolution FilterPart::of(Convolution shape) const {
+  shape.filters = static_cast<int>(shape.groups * count);
+  return shape;
+}
+
+GateConv FilterPart::of(const GateConv& step) const {
+  GateConv part = step;
+  part.shape = of(step.shape);
+  part.weights = nullptr;
+  part.generated = nullptr;
+  if (!step.counter_adder || step.counter_adder->bias.size() == 0) return part;
+  const i64 words = words_for(step.length);
+  std::vector<u64> bias;
+  for (i64 group = 0; group < step.shape.groups; ++group) {
+    const u64* from =
+        &step.counter_adder->bias[(group * step.shape.group_filters() + first) * words];
+    bias.insert(bias.end(), from, from + count * words);
+  }
+  part.counter_adder.value().bias = {{part.shape.filters, words}, std::move(bias)};
+  return part;
+}
+
+i64 stream_bytes(const GateConv& step) {
+  const Convolution& shape = step.shape;
+  return shape.groups * round_up(shape.group_filters(), widest_vector) * shape.fan_in() *
+         step.rails() * 8 * words_for(step.length);
+}
+
+i64 filters_in_part(const Convolution& shape, i64 bytes, i64 part_bytes) {
+  const i64 fitting = part_bytes / ceil_div(bytes, shape.group_filters());
+  const i64 multiple = fitting >= widest_tile ? widest_tile : widest_vector;
+  return std::max<i64>(fitting / multiple, 1) * multiple;
+}
+
+Buffer run_parts(Queue& queue, const Convolution& shape, i64 samples, i64 output_bytes,
+                 i64 part_filters, int lanes, const std::function<Buffer(FilterPart)>& run) {
+  const i64 filters = shape.group_filters(), rows = samples * shape.output_pixels() * shape.groups;
+  if (part_filters >= filters) return run(FilterPart::all(shape));
+  Buffer result = queue.allocate(rows * filters * output_bytes);
+  const auto run_part = [&](i64 index) {
+    const i64 first = index * part_filters, count = std::min(part_filters, filters - first);
+    queue.copy({run({first, count}), 0, count * output_bytes},
+               {result, first * output_bytes, filters * output_bytes}, rows, count * output_bytes);
+  };
+  parallel_for(ceil_div(filters, part_filters), run_part, lanes);
+  return result;
+}
+
+}  // namespace bitspike::detail

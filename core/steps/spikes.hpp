@@ -1,0 +1,139 @@
+// The steps of spiking and streaming networks. Each row of their batches is one step of a sequence.
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "bitspike/core/rules/neurons.h"
+#include "bitspike/core/rules/stdp.h"
+#include "bitspike/core/steps/scales.hpp"
+#include "bitspike/core/steps/source.hpp"
+#include "bitspike/core/window.hpp"
+
+namespace bitspike::detail {
+
+/// How a row of spikes is held.
+enum class SpikeForm {
+  real,    ///< a float32 count for each
+  level,   ///< an int32 count for each
+  packed,  ///< as one stream: spike i is bit i % 64 of word i / 64, and the bits past them are zero
+};
+
+/// Reals -> packed spikes: one where the value is not zero.
+struct PackSpikes {
+  i64 elements;
+};
+
+/// Streams, (elements, words) for each sequence and not each row -> the spikes of each step: cycle
+/// `Batch::steps_done` is the sequence's first row.
+struct SpikeTrains {
+  i64 elements;
+  SpikeForm form = SpikeForm::real;
+};
+
+/// Packed spikes -> for each output, the sum of the weights of the inputs that fired.
+struct SpikeDense {
+  /// As `RealConv`: added in order, starting from the bias.
+  struct Reals {
+    Tensor<float> weights, bias;
+  };
+  i64 inputs, outputs;
+  /// (outputs, inputs). Levels are within +-32767, and no sum of any of them leaves int32.
+  std::variant<Reals, Tensor<i32>> weights;
+};
+
+/// Clipped levels -> levels of -1, 0 or 1: the sign, times one cycle of the stream of the
+/// magnitude. Step t takes cycle t % length, and Philox's step is t / length. Streams are numbered
+/// as in `StochasticConv`.
+struct StreamBits {
+  i64 pixels, channels;
+  Source source;
+  bool constant = false;  ///< the operand has a row for each sequence, which all its steps share
+};
+
+/// Levels within +-top -> the int32 sum over each window of x sign(w) times one cycle of the stream
+/// of |w|. Step t takes cycle t % length. Weights' streams are those of `StochasticConv`.
+struct CycleConv {
+  Convolution shape;
+  Tensor<i32> weights;  ///< signed levels, (filters, group channels, kh, kw)
+  Source weight_source;
+  i32 top;                    ///< at most 127, and fan-in * top < 2^31
+  bool signed_inputs = true;  ///< false promises that no input is negative
+};
+
+/// Two operands of levels -> `add_levels` of each pair.
+struct AddLevels {
+  i64 elements;
+};
+
+/// Each element -> its bits of `steps[element]` steps before, or as they are for 0. The state is
+/// (longest, elements): the latest inputs, oldest first, with NaN made canonical if they are real.
+struct Delay {
+  Tensor<i32> steps;
+  i64 longest;  ///< at least 1
+  bool real;
+};
+
+/// Reals for real neurons, or levels for integer ones -> what `signal` names, by rules/neurons.h.
+struct Neurons {
+  /// Its state. Each has one 4-byte number for each neuron, or is empty and stands for zeros.
+  enum Slot {
+    voltage,  ///< float32, canonical, or int32
+    current,  ///< likewise, if `kind.has_current`
+    output,   ///< float32, if `keeps_output`: the output of the latest step
+    wait,     ///< int32, if `has_wait`
+    slots,
+  };
+  enum class Signal { output, voltage, current };
+  /// The layer's own spikes of the step before, through a dense layer. They are added to the input,
+  /// as reals or with `add_levels`. Needs `keeps_output` and `kind.max_spikes == 1`.
+  struct Feedback {
+    SpikeDense synapses;
+    std::optional<LevelScale> scale = {};  ///< for integer neurons
+  };
+
+  NeuronKind kind;
+  /// For each neuron.
+  std::variant<Tensor<RealNeuron>, Tensor<IntNeuron>> parameters;
+  bool keeps_output = false;  ///< always, if the reset is in the next step
+  bool has_wait = false;      ///< whether any neuron has a refractory period
+  /// The output is the spikes. That of an integrator is its voltage as a canonical real: for an
+  /// integer one, `real_of_sum(voltage, unit, 0)`.
+  float unit = 1;
+  /// The voltage and the current come as the state holds them.
+  Signal signal = Signal::output;
+  /// Of spikes. Packed only if they are 0 or 1.
+  SpikeForm form = SpikeForm::real;
+  /// For integer neurons: the operand is sums, and `level_of_sum` makes the input, for neuron i
+  /// with the constants of channel i % channels.
+  std::optional<LevelScale> scale = {};
+  std::optional<Feedback> feedback = {};
+  /// For integer neurons: where the number of their steps that overflowed is added.
+  std::optional<int> tally = {};
+
+  i64 size() const {
+    return std::visit([](const auto& each) { return each.size(); }, parameters);
+  }
+};
+
+/// Two real operands, inputs and finite weights as (inputs, outputs) -> the sums of `RealConv`.
+struct PlasticDense {
+  i64 inputs, outputs;
+  Tensor<float> bias;
+};
+
+/// Two real operands, a dense layer's inputs and its neurons' spikes -> the neurons' new traces, by
+/// rules/stdp.h. A batch is a single row. Unlike any other state, the weights may be changed in
+/// place.
+struct StdpUpdate {
+  enum Slot {
+    weights,  ///< (inputs, outputs)
+    pre_trace,
+    post_trace,
+  };
+  i64 inputs, outputs;
+  StdpRule rule;
+};
+
+}  // namespace bitspike::detail

@@ -1,0 +1,141 @@
+// The steps of circuits, and of stochastic layers that are built from explicit streams. No result
+// has a bit past the streams' length.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "bitspike/core/rules/gates.h"
+#include "bitspike/core/steps/generator_bank.hpp"
+#include "bitspike/core/window.hpp"
+
+namespace bitspike::detail {
+
+/// `ToLevels` with every choice: reals (by `rounded_level`, if there is a `scale`) or unclipped
+/// levels -> levels held from `low` to `high`, plus `offset`. The tallies are those of `ToLevels`.
+struct Quantise {
+  i64 elements;
+  std::optional<float> scale;
+  i32 rounding;
+  bool by_magnitude;
+  i32 low, high, offset;
+  int tally;
+};
+
+/// Levels -> (streams, rails, words), each stream from a generator of its own. The rails are those
+/// of `Encode`.
+///
+/// With a shared `source`, its sequence is one period of any size up to 2^24, and stream i of
+/// sample s has r[t] = rotated(sequence[(starts[i] + s * advance + t) % period], rotations[i]).
+/// With Philox, `starts[i]` is its stream's number.
+struct Generate {
+  Source source;
+  Tensor<u32> starts;          ///< for each stream; less than the period
+  Tensor<i32> rotations = {};  ///< for each stream, or empty; less than the bits
+  i64 advance = 0;             ///< less than the period
+  int rails = 1;
+};
+
+/// For so many streams of a bank, of which the i-th has the row-major index `index(i)`.
+Generate generate_step(const GeneratorBank& bank, i64 streams, const std::function<i64(i64)>& index,
+                       int rails);
+
+/// Streams, or int32 levels as words of `source.length` bits -> the same with faults. Unit i has
+/// the bits flipped that are one in `source`'s Philox stream i at `flip_level`.
+struct Corrupt {
+  Source source;
+  u32 flip_level;
+  /// For each unit. Of a word, the masks of `faulty_word`; of a stream, all ones or none.
+  Tensor<u32> stuck_low, stuck_high;
+  bool words;
+};
+
+/// The weights of a `GateConv` as levels, whose streams are those of `Generate` in sample 0.
+///
+/// With two `rails`, each filter of the levels is two of the step's, and filter a meets an input's
+/// rail r with the weight's rail r XOR a. With one, a complemented input's second rail meets the
+/// weight's complement.
+struct GeneratedWeights {
+  Tensor<i32> levels;  ///< (filters, group channels, kh, kw)
+  GeneratorBank generators;
+  int rails;
+  Tensor<u64> passed = {};  ///< (kh, kw, group channels, words): ANDed with each stream; or empty
+};
+
+/// Input streams -> the ones that each adder puts out, as int32 (rows, columns, filters), or with
+/// `per_cycle` as (rows, columns, filters, cycles). Fan-in times length is less than 2^30.
+///
+/// A product is the OR, over the rails, of input times weight; that of a padded tap is all zeros.
+/// An adder's products stand in the order of kernel columns, kernel rows and channels, the last
+/// fastest. Each `group` of them, of which the last may be short, is ORed into a term. The terms
+/// are counted in each cycle, and the counts go through the counter-adder if there is one.
+struct GateConv {
+  enum class Inputs {
+    one_rail,     ///< (rows, columns, channels, words)
+    two_rails,    ///< (rows, columns, channels, 2, words)
+    complemented  ///< as one rail, whose complement is the second
+  };
+  /// By `step_counter_adder`. Padded taps are no inputs. Only with a `group` of 1 and no `pairs`.
+  struct CounterAdder {
+    i32 scale, bound;  ///< each from 1 to 2^28
+    bool bipolar;
+    Tensor<u64> bias = {};  ///< (filters, words): one more input; or empty
+    /// Where the number of adders that saturated is added.
+    std::optional<int> tally = {};
+  };
+
+  Convolution shape;
+  i64 length;
+  Inputs inputs;
+  /// Makes the streams, (filters, kh, kw, group channels, rails, words). They are large, and a
+  /// step that is only there to be recorded is seldom prepared.
+  std::function<Tensor<u64>()> weights;
+  /// A product is not AND: the input's k-th one lets the weight's bit k through.
+  bool conditional = false;
+  i64 group = 1;
+  /// An approximate parallel counter: terms 0 and 1 are ANDed, 2 and 3 ORed, and so on in turn, and
+  /// each pair counts twice. An odd one out counts once. Only with a `group` of 1.
+  bool pairs = false;
+  std::optional<CounterAdder> counter_adder = {};
+  bool per_cycle = false;
+  /// If it is set, it stands for `weights`, whose streams then need never exist all at once.
+  std::function<GeneratedWeights()> generated = {};
+
+  int rails() const { return inputs == Inputs::one_rail ? 1 : 2; }
+  int input_rails() const { return inputs == Inputs::two_rails ? 2 : 1; }
+};
+
+/// Counts, (pixels, filters, rails) -> int32 (pixels, filters): `factor` times the first rail less
+/// any second, less the pixel's offset. Each count is first held at `most`, and the number of
+/// results for which one was is added to the tally.
+struct CombineRails {
+  i64 filters;
+  int rails;
+  i32 factor;
+  Tensor<i32> offsets;  ///< for each pixel
+  i32 most;
+  std::optional<int> tally = {};
+};
+
+/// One to three operands of one stream each -> bit k of `table`, where operand j gives bit j of k.
+struct Logic {
+  i64 length;
+  int operands;
+  u32 table;
+};
+
+/// One stream -> the same, 0 to `length` cycles later, with zeros before it.
+struct ShiftStream {
+  i64 length, cycles;
+};
+
+/// One to three operands of one stream each -> the output of a Mealy machine that starts in
+/// `first_state`. Operand j gives bit j of its symbol.
+struct Machine {
+  i64 length;
+  int operands;
+  Tensor<i32> table;  ///< (up to 65,536 states, 2^operands): 2 * the next state + the output bit
+  i32 first_state;
+};
+
+}  // namespace bitspike::detail

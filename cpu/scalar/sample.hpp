@@ -1,0 +1,148 @@
+// The specification of every step: one sample at a time, in the plainest loops.
+#pragma once
+
+#include <vector>
+
+#include "bitspike/cpu/host_backend.hpp"
+
+namespace bitspike::detail::cpu::scalar {
+
+/// One sample of a batch, and where its result goes.
+struct Sample {
+  const Batch& batch;
+  i64 row;
+  void* result;
+  /// For a step with state: the slots of all sequences.
+  const std::vector<Buffer>& slots;
+
+  template <class T>
+  const T* in(int operand = 0) const {
+    const Buffer& buffer = batch.operands[operand];
+    return elements<T>(buffer) + row * (buffer.bytes / batch.samples / i64{sizeof(T)});
+  }
+  /// Of an operand with a row for each sequence.
+  template <class T>
+  const T* of_sequence() const {
+    return sequence_row<T>(batch.operands[0]);
+  }
+  /// As the step before left it, to be changed in place. Null if the slot is empty.
+  template <class T>
+  T* state(int slot = 0) const {
+    return slots[slot].bytes > 0 ? sequence_row<T>(slots[slot]) : nullptr;
+  }
+  template <class T>
+  T* sequence_row(const Buffer& buffer) const {
+    const i64 size = buffer.bytes / batch.sequences() / i64{sizeof(T)};
+    return elements<T>(buffer) + row / batch.steps * size;
+  }
+  template <class T>
+  T* out() const {
+    return static_cast<T*>(result);
+  }
+};
+
+inline bool bit_of(const u64* words, i64 index) {
+  return (words[index / 64] >> (index % 64) & 1) != 0;
+}
+
+/// Calls `visit(tap, input pixel)` for the taps of an output pixel that are inside the image.
+template <class Visit>
+void for_each_tap(const Window& window, i64 pixel, const Visit& visit) {
+  const auto& [rows, columns, channels] = window;
+  for (int tap = 0; tap < window.taps(); ++tap) {
+    const int y = rows.input(static_cast<int>(pixel / columns.outputs), tap / columns.kernel);
+    const int x = columns.input(static_cast<int>(pixel % columns.outputs), tap % columns.kernel);
+    if (rows.contains(y) && columns.contains(x)) visit(tap, i64{y} * columns.size + x);
+  }
+}
+
+/// Calls `visit(input element)` for what one channel-wise output looks at.
+template <class Visit>
+void for_each_pooled(const Window& window, i64 output, const Visit& visit) {
+  for_each_tap(window, output / window.channels,
+               [&](int, i64 pixel) { visit(pixel * window.channels + output % window.channels); });
+}
+
+/// Calls `visit(input element, weight)` for the products of one output, in the order of summation.
+/// Weights are numbered in (filters, channels, kh, kw), or else in (filters, kh, kw, channels).
+template <bool channels_last = false, class Visit>
+void for_each_product(const Convolution& shape, i64 output, const Visit& visit) {
+  const i64 filter = output % shape.filters;
+  const i64 channels = shape.group_channels();
+  const i64 first_channel = filter / shape.group_filters() * channels;
+  for_each_tap(shape, output / shape.filters, [&](int tap, i64 pixel) {
+    for (i64 channel = 0; channel < channels; ++channel) {
+      const i64 weight = channels_last ? tap * channels + channel : channel * shape.taps() + tap;
+      visit(pixel * shape.channels + first_channel + channel, filter * shape.fan_in() + weight);
+    }
+  });
+}
+
+/// The step, with the stream of each weight's magnitude.
+struct EncodedConv : StochasticConv {
+  explicit EncodedConv(const StochasticConv& step);
+  std::vector<u64> weight_streams;
+};
+
+/// The step, with its weights made.
+struct WeightedGates : GateConv {
+  explicit WeightedGates(const GateConv& step)
+      : GateConv(step), streams(std::exchange(weights, nullptr)()) {}
+  Tensor<u64> streams;
+};
+
+// plain.cpp
+void execute(const Transpose& step, const Sample& sample);
+void execute(const Elementwise& step, const Sample& sample);
+void execute(const Relu& step, const Sample& sample);
+void execute(const Pool& step, const Sample& sample);
+void execute(const ToLevels& step, const Sample& sample);
+void execute(const Rescale& step, const Sample& sample);
+
+// float_layers.cpp
+void execute(const Activation& step, const Sample& sample);
+void execute(const Softmax& step, const Sample& sample);
+void execute(const Gather& step, const Sample& sample);
+
+// sums.cpp
+void execute(const Sum& step, const Sample& sample);
+void execute(const RealConv& step, const Sample& sample);
+void execute(const IntConv& step, const Sample& sample);
+void execute(const CausalConv& step, const Sample& sample);
+void execute(const GatedDelta& step, const Sample& sample);
+
+// streams.cpp
+void execute(const Encode& step, const Sample& sample);
+void execute(const CountConv& step, const Sample& sample);
+void execute(const EncodedConv& step, const Sample& sample);
+
+// spikes.cpp
+void execute(const PackSpikes& step, const Sample& sample);
+void execute(const SpikeTrains& step, const Sample& sample);
+void execute(const SpikeDense& step, const Sample& sample);
+void execute(const StreamBits& step, const Sample& sample);
+void execute(const CycleConv& step, const Sample& sample);
+void execute(const AddLevels& step, const Sample& sample);
+void execute(const Delay& step, const Sample& sample);
+/// The spikes of a row are put in order.
+void put_spikes(SpikeForm form, i64 index, float spikes, const Sample& sample);
+void add_synapses(const SpikeDense& step, const std::vector<i64>& fired, void* sums);
+
+// neurons.cpp
+void execute(const Neurons& step, const Sample& sample);
+void execute(const PlasticDense& step, const Sample& sample);
+void execute(const StdpUpdate& step, const Sample& sample);
+
+// gates.cpp
+void execute(const Quantise& step, const Sample& sample);
+void execute(const Generate& step, const Sample& sample);
+void execute(const Corrupt& step, const Sample& sample);
+void execute(const Logic& step, const Sample& sample);
+void execute(const ShiftStream& step, const Sample& sample);
+void execute(const Machine& step, const Sample& sample);
+
+// adders.cpp
+void execute(const WeightedGates& step, const Sample& sample);
+void execute(const CombineRails& step, const Sample& sample);
+
+}  // namespace bitspike::detail::cpu::scalar

@@ -1,0 +1,62 @@
+// Builds the table of kernels from the primitives of one instruction set. See docs/cpu.md.
+#pragma once
+
+#include "bitspike/cpu/simd/arithmetic.hpp"
+#include "bitspike/cpu/simd/elementwise.hpp"
+#include "bitspike/cpu/simd/float_layers.hpp"
+#include "bitspike/cpu/simd/gates.hpp"
+#include "bitspike/cpu/simd/long_counts.hpp"
+#include "bitspike/cpu/simd/pooling.hpp"
+#include "bitspike/cpu/simd/short_counts.hpp"
+#include "bitspike/cpu/simd/spikes.hpp"
+#include "bitspike/cpu/simd/streams.hpp"
+#include "bitspike/cpu/simd/tiles.hpp"
+
+namespace bitspike::detail::cpu::simd {
+
+template <class Simd, int spread>
+static constexpr BitKernels bit_kernels() {
+  if constexpr (spread > Simd::lanes) {
+    return {};
+  } else {
+    return {subtract_pairs<Simd, spread>, add_masked<Simd, spread>, store_counts<Simd, spread>};
+  }
+}
+
+template <class Simd>
+static constexpr Isa kernels() {
+  constexpr int long_lanes = Simd::lanes < count_multiple ? count_multiple : Simd::lanes;
+  return {.lanes = Simd::lanes,
+          .step_seconds = Simd::step_seconds,
+          .gather_seconds = Simd::gather_seconds,
+          .bits = {bit_kernels<Simd, 1>(), bit_kernels<Simd, 2>(), bit_kernels<Simd, 4>(),
+                   bit_kernels<Simd, 8>(), bit_kernels<Simd, 16>()},
+          .split = split,
+          .compare = compare<Simd>,
+          .philox = philox_streams<Simd>,
+          .short_sums = {scatter<i16, 2 * Simd::lanes>, collect<Simd, i16>},
+          .long_sums = {scatter<i32, long_lanes>, collect<Simd, i32>},
+          .shuffled = {scatter_shuffled<Simd>, collect<Simd, i16>},
+          .level_pairs = {scatter_level_pairs<Simd>, collect<Simd, i32>},
+          .cascade = {scatter_cascade<Simd>, collect<Simd, i32>},
+          .spaced = {{scatter_spaced<Simd, i16>, collect<Simd, i32>},
+                     {scatter_spaced<Simd, i32>, collect<Simd, i32>}},
+          .scatter_cycle = {scatter_cycle<false, 2 * Simd::lanes>,
+                            scatter_cycle<true, 2 * Simd::lanes>},
+          .multiply_reals = {multiply_reals<Simd, 1>, multiply_reals<Simd, 2>},
+          .store_reals = store_reals<Simd>,
+          .transpose = transpose<Simd>,
+          .relu = relu,
+          .activation = activation,
+          .softmax = {softmax_of_rows<false>, softmax_of_rows<true>},
+          .to_levels = to_levels,
+          .pool = pool<Simd>,
+          .max_of_wide = pool_largest<Simd, i64>,
+          .levels_of_sums = {levels_of_sums<i32>, levels_of_sums<i64>},
+          .reals_of_sums = {reals_of_sums<i32>, reals_of_sums<i64>},
+          .arithmetic = arithmetic_kernels<Simd>(),
+          .spikes = spike_kernels<Simd>(),
+          .gates = gate_kernels<Simd>()};
+}
+
+}  // namespace bitspike::detail::cpu::simd

@@ -1,0 +1,167 @@
+// One step of many neurons, with one in each lane.
+#pragma once
+
+#include "bitspike/cpu/simd/vectors.hpp"
+
+namespace bitspike::detail::cpu::simd {
+
+static BS_INLINE void step_reals_as(NeuronKind kind, const NeuronStep<float>& shared,
+                                    const RealNeuronBlock* neurons) {
+  const NeuronStep<float> job = shared;
+  for (i64 block = 0; block < job.blocks; ++block) {
+    const RealNeuronBlock& of = neurons[block];
+    BS_VECTOR_LOOP for (i64 i = 0; i < neuron_block; ++i) {
+      const i64 at = block * neuron_block + i;
+      const RealNeuronState now = step_real_neuron(
+          kind,
+          {of.current_decay[i], of.current_gain[i], of.decay[i], of.gain[i], of.drift[i],
+           of.threshold[i], of.v_reset[i], of.v_floor[i], of.refractory[i]},
+          {job.currents[at], job.voltages[at], job.outputs[at], job.waits[at]}, job.inputs[at]);
+      const float voltage = canonical(now.voltage);
+      if (kind.has_current != 0) job.currents[at] = canonical(now.current);
+      job.voltages[at] = voltage;
+      job.outputs[at] = kind.max_spikes > 0 ? now.spikes : voltage;
+      job.waits[at] = now.wait;
+    }
+  }
+}
+
+/// Calls `visit` with a constant in place of `choice`, which is less than `count`.
+template <int count, class Visit>
+static BS_INLINE void as_constant(int choice, const Visit& visit) {
+  if constexpr (count > 1) {
+    if (choice != count - 1) return as_constant<count - 1>(choice, visit);
+  }
+  visit(Constant<count - 1>{});
+}
+
+/// The compiler makes a selection of each choice that it does not know, so the usual ones are
+/// fixed.
+static void step_reals(const NeuronStep<float>& job, const RealNeuronBlock* neurons) {
+  const NeuronKind& kind = job.kind;
+  const auto step = [&](i32 current, i32 spikes, i32 at, i32 reset) BS_INLINE_LAMBDA {
+    step_reals_as({current, spikes, at, reset, 0, 0, 0, 0, 0}, job, neurons);
+  };
+  as_constant<2>(kind.has_current != 0, [&]<int current>(Constant<current>) {
+    if (kind.max_spikes <= 0) return step(current, 0, 0, kind.reset);
+    as_constant<3>(kind.reset, [&]<int reset>(Constant<reset>) {
+      if (kind.max_spikes > 1)
+        return step(current, kind.max_spikes, kind.fires_at_threshold, reset);
+      if (kind.fires_at_threshold != 0) return step(current, 1, 1, reset);
+      step(current, 1, 0, reset);
+    });
+  });
+}
+
+template <class Ints>
+static BS_INLINE Ints past(Ints values, i32 bound) {
+  return (values > bound) | (values < -bound);
+}
+
+template <class Simd>
+static bool scale_sums(const i32* sums, const Products* by, i64 blocks, i32 bound, i32* out) {
+  using Ints = Vector<i32, Simd::lanes>;
+  Ints large = {};
+  for (i64 block = 0; block < blocks; ++block, sums += neuron_block, out += neuron_block) {
+    BS_UNROLL for (int i = 0; i < neuron_block; i += Simd::lanes) {
+      const auto values = load<Ints>(sums + i);
+      large |= past(values, bound);
+      store(out + i, Simd::rounded(values, by[block].factor + i, by[block].offset + i));
+    }
+  }
+  return Simd::signs(large) == 0;
+}
+
+static void scale_voltages(const void* levels, float unit, i64 count, float* __restrict out) {
+  for (i64 i = 0; i < count; ++i) out[i] = real_of_sum(static_cast<const i32*>(levels)[i], unit, 0);
+}
+
+/// Returns how many of them overflowed.
+[[gnu::noinline]] static i64 step_by_rule(const NeuronStep<i32>& job, const IntNeuron* neurons,
+                                          i64 first, i64 end) {
+  i64 overflows = 0;
+  for (i64 i = first; i < end; ++i) {
+    const IntNeuronState now = step_int_neuron(
+        job.kind, neurons[i], {job.currents[i], job.voltages[i], job.outputs[i], job.waits[i], 0},
+        job.inputs[i]);
+    job.currents[i] = now.current;
+    job.voltages[i] = now.voltage;
+    job.outputs[i] = now.spikes;
+    job.waits[i] = now.wait;
+    overflows += now.overflowed;
+  }
+  return overflows;
+}
+
+/// `step_int_neuron` in lanes of 32 bits. A comparison gives -1 where it holds.
+template <class Simd>
+static i64 step_integers(const NeuronStep<i32>& shared, const IntNeuronBlock* neurons,
+                         const NeuronBounds& shared_bounds, const IntNeuron* plain) {
+  using Ints = Vector<i32, Simd::lanes>;
+  using Doubles = Vector<double, Simd::lanes>;
+  const NeuronStep<i32> job = shared;
+  const NeuronBounds bounds = shared_bounds;
+  const NeuronKind kind = job.kind;
+  const int spare = 32 - kind.bits;
+  const Ints highest = Ints{} + (0x7FFFFFFF >> spare);
+  const auto held = [&](Ints exact) {
+    if (kind.wraps != 0) return (Ints)((Vector<u32, Simd::lanes>)exact << spare) >> spare;
+    return larger(smaller(exact, highest), ~highest);
+  };
+  Ints overflows = {};
+  i64 total = 0;
+  for (u64 at = 0; at < static_cast<u64>(job.blocks) * neuron_block; at += Simd::lanes) {
+    const IntNeuronBlock& of = neurons[at / neuron_block];
+    const u64 lane = at % neuron_block;
+    const auto times = [&](Ints values, const Products& by) {
+      return Simd::rounded(values, by.factor + lane, by.offset + lane);
+    };
+    const auto was = load<Ints>(job.voltages + at);
+    auto drive = load<Ints>(job.inputs + at);
+    Ints large = past(was, bounds.voltage), overflowed = {};
+    if (kind.has_current != 0) {
+      auto exact = load<Ints>(job.currents + at);
+      large |= past(exact, bounds.current) | past(drive, bounds.input);
+      exact = (exact & ~large) + (times(exact, of.current_leak) & ~large) +
+              (times(drive, of.current_gain) & ~large);
+      drive = held(exact);
+      overflowed = drive != exact;
+    }
+    large |= past(drive, bounds.drive);
+    const bool owes = kind.reset == BS_RESET_SUBTRACT_NEXT_STEP;
+    if (owes) large |= past(load<Ints>(job.outputs + at), bounds.spikes);
+    if (Simd::signs(large) != 0) {
+      total += step_by_rule(shared, plain, at, at + Simd::lanes);
+      continue;
+    }
+    if (kind.has_current != 0) store(job.currents + at, drive);
+
+    const auto wait = load<Ints>(job.waits + at);
+    const auto threshold = load<Ints>(of.threshold + lane);
+    const Ints awake = wait <= 0;
+    const Ints change = times(was, of.leak) + (bounds.unit_gain ? drive : times(drive, of.gain));
+    Ints exact = was + (change & awake);
+    if (owes) exact -= load<Ints>(job.outputs + at) * threshold;
+    Ints voltage = held(exact);
+    overflows -= overflowed | (voltage != exact);
+
+    const Ints above = voltage - (kind.fires_at_threshold != 0 ? 0 : 1);
+    const Ints fires = kind.max_spikes > 0 ? awake & (above >= threshold) : Ints{};
+    Ints spikes = -fires;
+    if (kind.max_spikes > 1) {
+      const Doubles ratio =
+          __builtin_convertvector(above, Doubles) / __builtin_convertvector(threshold, Doubles);
+      spikes = fires & smaller(__builtin_convertvector(ratio, Ints), Ints{} + kind.max_spikes);
+    }
+    if (kind.two_sided != 0) spikes += voltage <= -threshold;
+    if (kind.reset == BS_RESET_VALUE) voltage = fires ? load<Ints>(of.v_reset + lane) : voltage;
+    if (kind.reset == BS_RESET_SUBTRACT) voltage -= spikes * threshold;
+    store(job.voltages + at, larger(voltage, load<Ints>(of.v_floor + lane)));
+    store(job.outputs + at, spikes);
+    store(job.waits + at, (fires & load<Ints>(of.refractory + lane)) | ((wait & ~awake) + ~awake));
+  }
+  for (int lane = 0; lane < Simd::lanes; ++lane) total += overflows[lane];
+  return total;
+}
+
+}  // namespace bitspike::detail::cpu::simd

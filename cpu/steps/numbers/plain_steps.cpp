@@ -1,0 +1,196 @@
+// The drivers of the steps that have no weights.
+
+#include <limits>
+
+#include "bitspike/cpu/steps.hpp"
+#include "bitspike/cpu/steps/streams/encoder.hpp"
+#include "bitspike/cpu/unit_kernel.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+i64 row_elements(const Window& window) { return i64{window.columns.outputs} * window.channels; }
+
+double row_seconds(const Window& window) {
+  return element_seconds * static_cast<double>(row_elements(window) * window.taps());
+}
+
+void pool_rows(const Isa& isa, const Pool& step, const Batch& batch, Range rows, u32* out) {
+  const Window& window = step.window;
+  by_periods(rows, window.rows.outputs, [&](i64 sample, Range within) {
+    const u32* image = operand<u32>(batch) + sample * window.input_pixels() * window.channels;
+    for (i64 row = within.first; row < within.end(); ++row, out += row_elements(window)) {
+      isa.pool(step, image, static_cast<int>(row), out);
+    }
+  });
+}
+
+bool changes_nothing(const Window& pool) {
+  return pool.taps() == 1 && pool.rows.stride == 1 && pool.columns.stride == 1;
+}
+
+/// Repeats values by channel, so that few channels still make a long loop.
+template <class T>
+void lengthen(std::vector<T>& values) {
+  constexpr std::size_t long_enough = 256;
+  const std::vector<T> once = values;
+  while (values.size() < long_enough) values.insert(values.end(), once.begin(), once.end());
+}
+
+/// Scales whole pixels.
+void rescale(const Isa& isa, const Rescale& step, const Batch& batch, const void* sums, i32* out,
+             i64 count) {
+  const auto sums_from = [&](i64 at) {
+    return static_cast<const i32*>(sums) + (step.wide ? 2 : 1) * at;
+  };
+  if (const auto* to = std::get_if<RealScale>(&step.scale)) {
+    const i64 period = std::ssize(to->scale);
+    for (i64 at = 0; at < count; at += period) {
+      isa.reals_of_sums[step.wide](sums_from(at), to->scale.data(), to->bias.data(), step.relu,
+                                   reinterpret_cast<float*>(out + at),
+                                   std::min(period, count - at));
+    }
+    return;
+  }
+  const auto& [multiplier, shift, bias] = std::get<LevelScale>(step.scale);
+  const i32 top = step.clip ? step.clip->top : std::numeric_limits<i32>::max();
+  const i64 period = std::ssize(bias);
+  i64 clipped = 0;
+  for (i64 at = 0; at < count; at += period) {
+    clipped +=
+        isa.levels_of_sums[step.wide](sums_from(at), {multiplier.data(), shift.data(), bias.data()},
+                                      step.relu, top, out + at, std::min(period, count - at))
+            .clipped;
+  }
+  if (step.clip) add_to_tally(batch, step.clip->tally, clipped);
+}
+
+/// Wide sums do not fit the result, so their maxima go through a row of their own.
+void pool_and_rescale_wide(const Isa& isa, const Rescale& step, const Batch& batch, Range rows,
+                           i32* out) {
+  const Window& pool = step.pool;
+  const Pool maximum{pool, Pool::Kind::max, Number::level};
+  std::vector<i64> maxima(row_elements(pool));
+  for (i64 row = rows.first; row < rows.end(); ++row, out += maxima.size()) {
+    const i64* image =
+        operand<i64>(batch) + row / pool.rows.outputs * pool.input_pixels() * pool.channels;
+    isa.max_of_wide(maximum, image, static_cast<int>(row % pool.rows.outputs), maxima.data());
+    rescale(isa, step, batch, maxima.data(), out, std::ssize(maxima));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step) {
+  const i64 size = step.element_bytes;
+  const bool by_rows = step.rows > step.columns;
+  const i64 units = by_rows ? step.rows : step.columns;
+  const i64 sample_bytes = step.rows * step.columns * size;
+  const auto task = [=, &isa](const Batch& batch, Range range, const Buffer& result) {
+    by_periods(range, units, [&](i64 sample, Range within) {
+      const Range rows = by_rows ? within : Range{0, step.rows};
+      const Range columns = by_rows ? Range{0, step.columns} : within;
+      const i64 from = sample * sample_bytes + (rows.first * step.columns + columns.first) * size;
+      const i64 to = sample * sample_bytes + (columns.first * step.rows + rows.first) * size;
+      if (size == 1) {
+        isa.arithmetic.transpose_bytes(operand<char>(batch) + from,
+                                       {rows.count, columns.count, step.columns, step.rows},
+                                       elements<char>(result) + to);
+      } else {
+        isa.transpose(operand<u32>(batch) + from / 4, step.columns, elements<u32>(result) + to / 4,
+                      step.rows, rows.count, columns.count, size / 4);
+      }
+    });
+  };
+  const i64 unit_words = ceil_div(std::min(step.rows, step.columns) * size, 4);
+  return std::make_unique<UnitKernel>(step, units,
+                                      2 * element_seconds * static_cast<double>(unit_words), task);
+}
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const Relu& step) {
+  const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
+    isa.relu(operand<u32>(batch) + range.first, elements<u32>(result) + range.first, range.count,
+             step.number);
+  };
+  return std::make_unique<UnitKernel>(step, step.elements, element_seconds, task);
+}
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const ToLevels& step) {
+  const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
+    // The kernel makes several passes, over a piece that stays in the first-level cache.
+    constexpr i64 piece = 2048;
+    Tally total{};
+    for (i64 at = range.first; at < range.end(); at += piece) {
+      const Tally tally = isa.to_levels(
+          operand<u32>(batch) + at, step.scale ? &*step.scale : nullptr, step.clip.top, step.offset,
+          elements<i32>(result) + at, std::min(piece, range.end() - at));
+      total = {total.clipped + tally.clipped, total.nans + tally.nans};
+    }
+    add_to_tally(batch, step.clip.tally, total.clipped);
+    add_to_tally(batch, step.clip.tally + 1, total.nans);
+  };
+  return std::make_unique<UnitKernel>(step, step.elements, 2 * element_seconds, task);
+}
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const Pool& step) {
+  const auto task = [&isa, step](const Batch& batch, Range rows, const Buffer& result) {
+    pool_rows(isa, step, batch, rows,
+              elements<u32>(result) + rows.first * row_elements(step.window));
+  };
+  return std::make_unique<UnitKernel>(step, step.window.rows.outputs, row_seconds(step.window),
+                                      task);
+}
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step) {
+  Rescale longer = step;
+  if (auto* to = std::get_if<RealScale>(&longer.scale)) {
+    lengthen(to->scale);
+    lengthen(to->bias);
+  } else {
+    auto& [multiplier, shift, bias] = std::get<LevelScale>(longer.scale);
+    lengthen(multiplier);
+    lengthen(shift);
+    lengthen(bias);
+  }
+  const i64 row = row_elements(step.pool);
+  const auto task = [&isa, longer, row](const Batch& batch, Range rows, const Buffer& result) {
+    i32* out = elements<i32>(result) + rows.first * row;
+    const bool pools = !changes_nothing(longer.pool);
+    if (pools && longer.wide) return pool_and_rescale_wide(isa, longer, batch, rows, out);
+    if (pools) {
+      pool_rows(isa, {longer.pool, Pool::Kind::max, Number::level}, batch, rows,
+                reinterpret_cast<u32*>(out));
+    }
+    const i32* sums = operand<i32>(batch) + (longer.wide ? 2 : 1) * rows.first * row;
+    rescale(isa, longer, batch, pools ? out : sums, out, rows.count * row);
+  };
+  const double seconds = row_seconds(step.pool) + 4 * element_seconds * static_cast<double>(row);
+  return std::make_unique<UnitKernel>(step, step.pool.rows.outputs, seconds, task);
+}
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const Encode& step) {
+  const Encoder encoder(isa, step.source);
+  const i64 words = step.source.words();
+  const auto task = [=](const Batch& batch, Range range, const Buffer& result) {
+    constexpr i64 piece = 256;
+    u32 levels[piece], numbers[piece];
+    by_periods(range, step.streams, [&](i64 rail, Range streams) {
+      const i64 sample = rail / step.rails;
+      const i32 sign = rail % step.rails == 0 ? 1 : -1;
+      const i32* in = operand<i32>(batch) + sample * step.streams;
+      for (i64 first = streams.first; first < streams.end(); first += piece) {
+        const i64 count = std::min(piece, streams.end() - first);
+        for (i64 i = 0; i < count; ++i) {
+          levels[i] = std::max(sign * in[first + i], 0);
+          numbers[i] = first + i;
+        }
+        encoder.encode(levels, numbers, count, moment_of(batch, sample), {0, words},
+                       elements<u64>(result) + (rail * step.streams + first) * words);
+      }
+    });
+  };
+  return std::make_unique<UnitKernel>(step, step.rails * step.streams, encoder.stream_seconds(),
+                                      task);
+}
+
+}  // namespace bitspike::detail::cpu

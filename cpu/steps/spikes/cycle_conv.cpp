@@ -1,0 +1,172 @@
+// One cycle of a stochastic convolution. Each input that is not zero adds that cycle of its weights
+// to the outputs that it reaches.
+
+#include <cstring>
+
+#include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/steps.hpp"
+#include "bitspike/cpu/steps/spikes/cycle_weights.hpp"
+#include "bitspike/cpu/steps/streams/scatter_layout.hpp"
+#include "bitspike/cpu/unit_kernel.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+class CycleKernel final : public Kernel {
+ public:
+  CycleKernel(const Isa& isa, const CycleConv& step)
+      : isa_(isa),
+        shape_(step.shape),
+        weights_(isa, step),
+        layout_(shape_, weights_.width(), 2),
+        dense_(shape_.input_pixels() == 1 && shape_.output_pixels() == 1 && shape_.taps() == 1 &&
+               shape_.rows.pad_before + shape_.columns.pad_before == 0),
+        // A hit adds to each sum once at most.
+        most_hits_(shape_.fan_in() * step.top <= max_short ? shape_.inputs()
+                                                           : max_short / step.top) {
+    for (i64 band = 0; band < layout_.bands(); ++band) {
+      const Range rows = part_of(shape_.rows.outputs, layout_.bands(), band);
+      bands_.push_back({rows, layout_.input_rows(rows), layout_.list_rows(rows)});
+    }
+  }
+
+  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
+    constexpr i64 block_inputs = 1 << 19;
+    Buffer result = allocate(4 * batch.samples * shape_.outputs());
+    const i64 threads = threads_for(static_cast<double>(batch.samples) * cost().sample_seconds);
+    const i64 bands = std::ssize(bands_);
+    const i64 most_rows = std::max<i64>(block_inputs / shape_.inputs(), 1);
+    const i64 blocks =
+        std::min(round_up(ceil_div(batch.samples, most_rows), threads), batch.samples);
+    const i64 slices = slices_for(blocks * bands, threads, weights_.panels());
+    parallel_for(
+        blocks * bands * slices,
+        [&](i64 task) {
+          sum_block(batch, part_of(batch.samples, blocks, task / slices / bands),
+                    bands_[task / slices % bands],
+                    part_of(weights_.panels(), slices, task % slices), elements<i32>(result));
+        },
+        static_cast<int>(threads));
+    return result;
+  }
+
+  /// If a tenth of the inputs are not zero.
+  Cost cost() const override {
+    const i64 terms =
+        shape_.output_pixels() * weights_.panels() * weights_.width() * shape_.fan_in();
+    const i64 hits = shape_.inputs() * weights_.group_panels();
+    return {.sample_seconds = 6e-12 * static_cast<double>(terms) +
+                              4e-10 * static_cast<double>(hits) +
+                              element_seconds * static_cast<double>(shape_.outputs()),
+            .weight_bytes = weights_.bytes()};
+  }
+
+ private:
+  /// Some rows of the output image.
+  struct Band {
+    Range outputs, inputs;
+    ReachList reaches;
+  };
+
+  /// The same step of all sequences comes first, since those read the same cycles.
+  static i64 row_at(const Batch& batch, i64 place) {
+    const i64 sequences = batch.sequences();
+    return place % sequences * batch.steps + place / sequences;
+  }
+
+  /// Writes the hits of each group in turn, and where each group's end.
+  void list_hits(const i32* levels, i64 count, u64* marks, Hit* hits, i64* ends) const {
+    isa_.spikes.pack(levels, Number::level, count, marks);
+    const u32 channels = shape_.channels, columns = shape_.columns.size;
+    const i64 first = ends[-1];
+    Hit* end = hits + first;
+    for_each_mark(marks, words_for(count), [&](u32 at) {
+      if (dense_) {
+        *end++ = {levels[at], static_cast<i32>(at), 0, 0};
+        return;
+      }
+      const u32 pixel = at / channels;
+      *end++ = {levels[at], static_cast<i32>(at % channels), static_cast<i32>(pixel / columns),
+                static_cast<i32>(pixel % columns)};
+    });
+    std::fill_n(ends, shape_.groups, end - hits);
+    if (shape_.groups == 1) return;
+    std::ranges::sort(hits + first, end, {}, &Hit::channel);
+    Hit* hit = hits + first;
+    for (i32 group = 0, each = shape_.group_channels(); group < shape_.groups; ++group) {
+      for (; hit != end && hit->channel < (group + 1) * each; ++hit) hit->channel -= group * each;
+      ends[group] = hit - hits;
+    }
+  }
+
+  void sum_block(const Batch& batch, Range places, const Band& band, Range panels,
+                 i32* result) const {
+    const i64 line = i64{shape_.columns.size} * shape_.channels, inputs = band.inputs.count * line;
+    // The hits of many rows are kept only if a panel's weights would otherwise leave the cache.
+    const i64 together = weights_.group_panels() > 1 ? places.count : 1;
+    const Buffer hits = allocate(together * inputs * i64{sizeof(Hit)});
+    const Buffer marks = allocate(8 * words_for(inputs));
+    const Buffer sums = allocate(band.outputs.count * layout_.line_bytes());
+    std::vector<i64> starts(together * shape_.groups + 1);
+    CycleWeights::Held held;
+    // Threads begin at panels far apart, so that they do not wait for one another's streams.
+    const u32 scattered = static_cast<u32>(batch.first_sample + places.first) * BS_PHILOX_WEYL_0;
+    const i64 first_turn = scattered * panels.count >> 32;
+    for (i64 first = places.first; first < places.end(); first += together) {
+      for (i64 i = 0; i < together; ++i) {
+        const i32* levels = operand<i32>(batch) + row_at(batch, first + i) * shape_.inputs();
+        list_hits(levels + band.inputs.first * line, inputs, elements<u64>(marks),
+                  elements<Hit>(hits), &starts[i * shape_.groups + 1]);
+      }
+      for (i64 turn = 0; turn < panels.count; ++turn) {
+        const i64 panel = panels.first + (turn + first_turn) % panels.count;
+        const Range filters = weights_.filters_of(panel);
+        const i64* start = &starts[panel / weights_.group_panels()];
+        for (i64 i = 0; i < together; ++i, start += shape_.groups) {
+          const i64 row = row_at(batch, first + i);
+          const i64 pixel =
+              row * shape_.output_pixels() + band.outputs.first * shape_.columns.outputs;
+          sum_hits(elements<Hit>(hits) + start[0], start[1] - start[0], band,
+                   weights_.levels(panel), weights_.cycle(panel, batch.step_of(row), held), sums,
+                   filters.count, result + pixel * shape_.filters + filters.first);
+        }
+      }
+    }
+  }
+
+  void sum_hits(const Hit* hits, i64 count, const Band& band, const i16* weights,
+                const Cycle& cycle, const Buffer& sums, i64 filters, i32* out) const {
+    for (i64 done = 0; done == 0 || done < count; done += most_hits_) {
+      std::memset(sums.handle.get(), 0, sums.bytes);
+      isa_.scatter_cycle[weights_.encoded()]({.hits = hits + done,
+                                              .hit_count = std::min(most_hits_, count - done),
+                                              .rows = band.reaches.view(),
+                                              .columns = layout_.columns(),
+                                              .run = layout_.run(weights_.width()),
+                                              .counts = nullptr,
+                                              .channel_stride = shape_.taps() * weights_.width(),
+                                              .level_stride = 0,
+                                              .weights = weights,
+                                              .sums = sums.handle.get()},
+                                             cycle, dense_);
+      layout_.collect(isa_.short_sums, sums.handle.get(), band.outputs.count, filters, out,
+                      done > 0);
+    }
+  }
+
+  const Isa& isa_;
+  Convolution shape_;
+  CycleWeights weights_;
+  ScatterLayout layout_;
+  bool dense_;
+  i64 most_hits_;  ///< that sums of 16 bits can take
+  std::vector<Band> bands_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const CycleConv& step) {
+  return std::make_unique<CycleKernel>(isa, step);
+}
+
+}  // namespace bitspike::detail::cpu

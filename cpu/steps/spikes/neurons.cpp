@@ -1,0 +1,199 @@
+// The driver of neurons. A tile of them stays in the cache for all steps of a sequence.
+
+#include <array>
+#include <cstring>
+#include <type_traits>
+
+#include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/steps.hpp"
+#include "bitspike/cpu/steps/spikes/neuron_constants.hpp"
+#include "bitspike/cpu/steps/spikes/spike_dense.hpp"
+#include "bitspike/cpu/unit_kernel.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+constexpr i64 tile_neurons = 256;
+
+using Slots = std::array<Buffer, Neurons::slots>;
+
+template <class Constants>
+class NeuronKernel final : public Kernel {
+  using T = typename Constants::Value;
+  static constexpr bool integer = std::is_same_v<T, i32>;
+  static constexpr Number number = integer ? Number::level : Number::real;
+
+ public:
+  NeuronKernel(const Isa& isa, const Neurons& step)
+      : isa_(isa),
+        step_(step),
+        size_(step.size()),
+        row_bytes_(output_bytes(step)),
+        slot_bytes_(state_bytes(step)),
+        // With feedback, every neuron needs the spikes of all.
+        tile_(std::min(step.feedback ? size_ : tile_neurons, size_)),
+        constants_(step) {
+    if (step.scale) scale_.emplace(*step.scale, size_);
+    if (step.feedback) feedback_.emplace(isa, step.feedback->synapses);
+    if (step.feedback && integer) feedback_scale_.emplace(*step.feedback->scale, size_);
+    step_.feedback.reset();
+  }
+
+  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
+    Buffer result = allocate(batch.samples * row_bytes_);
+    Slots after;
+    for (int slot = 0; slot < Neurons::slots; ++slot) {
+      if (slot_bytes_[slot] > 0) after[slot] = allocate(batch.sequences() * slot_bytes_[slot]);
+    }
+    const i64 tiles = ceil_div(size_, tile_);
+    const auto run_tiles = [&](Range tasks) {
+      const Planes planes(tile_);
+      for (i64 task = tasks.first; task < tasks.end(); ++task) {
+        const i64 first = task % tiles * tile_;
+        run_tile(batch, task / tiles, {first, std::min(tile_, size_ - first)}, planes, result,
+                 after);
+      }
+    };
+    parallel_ranges(batch.sequences() * tiles,
+                    cost().sample_seconds * static_cast<double>(batch.steps) / tiles,
+                    std::cref(run_tiles));
+    std::ranges::move(after, batch.state);
+    return result;
+  }
+
+  Cost cost() const override {
+    Cost total = feedback_ ? feedback_->cost() : Cost{};
+    total.sample_seconds += 3e-8 + (integer ? 5 : 3) * element_seconds * static_cast<double>(size_);
+    return total;
+  }
+
+ private:
+  /// Working arrays for a tile: the slots of the state, and then these.
+  enum Plane { staged = Neurons::slots, scaled, own, own_scaled, marks, plane_count };
+  class Planes {
+   public:
+    /// A line apart, so that they do not meet in the same sets of the cache.
+    explicit Planes(i64 neurons)
+        : stride_(round_up(neurons, neuron_block) + 16),
+          buffer_(allocate(4 * plane_count * stride_)) {}
+    template <class As = T>
+    As* get(int plane) const {
+      return reinterpret_cast<As*>(elements<u32>(buffer_) + plane * stride_);
+    }
+
+   private:
+    i64 stride_;
+    Buffer buffer_;
+  };
+
+  void run_tile(const Batch& batch, i64 sequence, Range neurons, const Planes& planes,
+                const Buffer& result, const Slots& after) const {
+    const Range blocks{neurons.first / neuron_block, ceil_div(neurons.count, neuron_block)};
+    const i64 in_state = sequence * size_ + neurons.first;
+    load_state(batch, in_state, neurons.count, planes);
+    NeuronStep<T> job{step_.kind,
+                      blocks.count,
+                      nullptr,
+                      planes.get(Neurons::voltage),
+                      planes.get(Neurons::current),
+                      planes.get(Neurons::output),
+                      planes.template get<i32>(Neurons::wait)};
+    const i64 in_row = step_.form == SpikeForm::packed ? neurons.first / 8 : 4 * neurons.first;
+    i64 overflows = 0;
+    for (i64 step = 0; step < batch.steps; ++step) {
+      const i64 row = sequence * batch.steps + step;
+      const T* inputs = operand<T>(batch) + row * size_ + neurons.first;
+      char* out = elements<char>(result) + row * row_bytes_ + in_row;
+      if (tile_ < size_ && step + 2 < batch.steps) {
+        for (i64 i = 0; i < neurons.count; i += 16)
+          __builtin_prefetch(inputs + 2 * size_ + i, 0, 2);
+        for (i64 i = 0; i < neurons.count && step_.form != SpikeForm::packed; i += 16) {
+          __builtin_prefetch(out + 2 * row_bytes_ + 4 * i, 1, 2);
+        }
+      }
+      job.inputs = gather_inputs(inputs, neurons.count, blocks, planes);
+      overflows += constants_.advance(isa_, job, blocks.first);
+      if (feedback_) put_outputs(job, size_, SpikeForm::packed, planes.get(marks));
+      if (step_.signal == Neurons::Signal::output) {
+        put_outputs(job, neurons.count, step_.form, out);
+      } else {
+        const bool voltage = step_.signal == Neurons::Signal::voltage;
+        std::memcpy(out, voltage ? job.voltages : job.currents, 4 * neurons.count);
+      }
+      if (feedback_) Heartbeat::checkpoint();
+    }
+    if (step_.tally) add_to_tally(batch, *step_.tally, overflows);
+    for (int slot = 0; slot < Neurons::slots; ++slot) {
+      if (slot_bytes_[slot] == 0) continue;
+      T* to = elements<T>(after[slot]) + in_state;
+      if (slot == Neurons::output) {
+        put_outputs(job, neurons.count, SpikeForm::real, to);
+      } else {
+        std::memcpy(to, planes.get(slot), 4 * neurons.count);
+      }
+    }
+  }
+
+  void load_state(const Batch& batch, i64 first, i64 count, const Planes& planes) const {
+    for (int plane = 0; plane <= own; ++plane) {
+      const bool stored = plane < Neurons::slots && slot_bytes_[plane] > 0;
+      T* to = planes.get(plane);
+      if (stored) std::memcpy(to, elements<T>(batch.state[plane]) + first, 4 * count);
+      std::fill(stored || plane >= staged ? to + count : to, to + round_up(count, neuron_block), 0);
+    }
+    if (!step_.keeps_output) return;
+    const float* outputs = elements<float>(batch.state[Neurons::output]) + first;
+    if (feedback_) isa_.spikes.pack(outputs, Number::real, count, planes.template get<u64>(marks));
+    if constexpr (integer) {
+      constexpr float one = 1;
+      isa_.to_levels(outputs, &one, step_.kind.max_spikes, 0, planes.get(Neurons::output), count);
+    }
+  }
+
+  /// The inputs of whole blocks.
+  const T* gather_inputs(const T* inputs, i64 count, Range blocks, const Planes& planes) const {
+    if (count % neuron_block != 0) inputs = std::copy_n(inputs, count, planes.get(staged)) - count;
+    const auto through = [&](const std::optional<NeuronScale>& scale, const T* sums, Plane to) {
+      if constexpr (integer) {
+        if (scale) scale->apply(isa_, sums, blocks, planes.get(to));
+      }
+      return scale ? planes.get(to) : sums;
+    };
+    inputs = through(scale_, inputs, scaled);
+    if (!feedback_) return inputs;
+    feedback_->add(planes.template get<u64>(marks), 1, planes.get(own));
+    isa_.spikes.add(inputs, through(feedback_scale_, planes.get(own), own_scaled), number, count,
+                    planes.get(scaled));
+    return planes.get(scaled);
+  }
+
+  void put_outputs(const NeuronStep<T>& job, i64 count, SpikeForm form, void* out) const {
+    if (integer && step_.kind.max_spikes == 0) {
+      isa_.spikes.scale_voltages(job.voltages, step_.unit, count, static_cast<float*>(out));
+    } else if (form == SpikeForm::packed) {
+      isa_.spikes.pack(job.outputs, number, count, static_cast<u64*>(out));
+    } else if ((form == SpikeForm::level) == integer) {
+      std::memcpy(out, job.outputs, 4 * count);
+    } else {
+      isa_.spikes.convert(job.outputs, number, count, out);
+    }
+  }
+
+  const Isa& isa_;
+  Neurons step_;
+  i64 size_, row_bytes_;
+  std::vector<i64> slot_bytes_;
+  i64 tile_;
+  Constants constants_;
+  std::optional<NeuronScale> scale_, feedback_scale_;
+  std::optional<Synapses> feedback_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> drive(const Isa& isa, const Neurons& step) {
+  if (step.parameters.index() == 0) return std::make_unique<NeuronKernel<RealNeurons>>(isa, step);
+  return std::make_unique<NeuronKernel<IntNeurons>>(isa, step);
+}
+
+}  // namespace bitspike::detail::cpu

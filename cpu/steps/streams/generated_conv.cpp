@@ -1,0 +1,75 @@
+#include "bitspike/cpu/steps/streams/generated_conv.hpp"
+
+#include "bitspike/core/budget.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/backends.hpp"
+#include "bitspike/cpu/steps/streams/gate_weights.hpp"
+
+namespace bitspike::detail::cpu {
+namespace {
+
+constexpr i64 max_kept_stream_bytes = 256 << 20;
+/// The largest buffer that a thread reuses. A smaller part would not pay for staging the inputs.
+constexpr i64 usual_part_bytes = 4 << 20;
+
+std::unique_ptr<Kernel> prepare_part(const Backend& backend, const GateConv& step,
+                                     const WeightMaker& maker, FilterPart filters) {
+  GateConv part = filters.of(step);
+  if (const Isa* isa = isa_of(backend)) return drive(*isa, part, {&maker, filters});
+  part.weights = [&] { return maker.streams(filters); };
+  return backend.prepare(part);
+}
+
+class PartsKernel final : public Kernel {
+ public:
+  PartsKernel(const Backend& backend, const GateConv& step, i64 part_bytes)
+      : backend_(backend),
+        step_(step),
+        maker_(isa_of(backend), step),
+        part_filters_(filters_in_part(step.shape, stream_bytes(step), part_bytes)) {
+    const FilterPart few{0, std::min(16, step.shape.group_filters())};
+    cost_ = prepare_part(backend, step, maker_, few)->cost();
+    cost_.sample_seconds *= static_cast<double>(ceil_div(step.shape.group_filters(), few.count));
+    cost_.weight_bytes = stream_bytes(step);
+    cost_.chunk_seconds =
+        maker_.stream_seconds() * static_cast<double>(step.shape.filters * step.shape.fan_in()) +
+        1e-10 * static_cast<double>(cost_.weight_bytes);
+  }
+
+  Buffer run(Queue& queue, const Batch& batch) const override {
+    // With few parts, each divides its own work.
+    const bool many = step_.shape.group_filters() >= 4 * part_filters_ * available_threads();
+    return run_parts(queue, step_.shape, batch.samples, 4 * (step_.per_cycle ? step_.length : 1),
+                     part_filters_, many ? max_threads : 1, [&](FilterPart filters) {
+                       return prepare_part(backend_, step_, maker_, filters)->run(queue, batch);
+                     });
+  }
+
+  Cost cost() const override { return cost_; }
+
+ private:
+  const Backend& backend_;
+  GateConv step_;
+  WeightMaker maker_;
+  i64 part_filters_;
+  Cost cost_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> prepare_in_parts(const Backend& backend, const GateConv& step,
+                                         i64 part_bytes) {
+  return std::make_unique<PartsKernel>(backend, step, part_bytes);
+}
+
+std::unique_ptr<Kernel> prepare_generated(const Backend& backend, const GateConv& step) {
+  static Budget budget;
+  // The conditional multiplier holds its weights in more than one form.
+  const i64 bytes = stream_bytes(step) * (step.conditional ? 2 : 1);
+  auto kept = budget.keep(bytes, max_kept_stream_bytes, [&] {
+    return prepare_part(backend, step, {isa_of(backend), step}, FilterPart::all(step.shape));
+  });
+  return kept ? std::move(kept) : prepare_in_parts(backend, step, usual_part_bytes);
+}
+
+}  // namespace bitspike::detail::cpu

@@ -1,0 +1,117 @@
+#include "bitspike/engine/calibration/calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bitspike/core/float_mode.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/engine/calibration/least_error.hpp"
+#include "bitspike/engine/calibration/real_network.hpp"
+#include "bitspike/engine/run/run_checks.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+/// The numbers that the first layer's streams stand for, as it would take them.
+Tensor<float> values_of_streams(const Inputs& inputs, const Network& network, const Build& build) {
+  const Stochastic& reader = stream_reader(network, build.design);
+  const bool two_rails =
+      sample_major(inputs, network, reader).shape().size() == network.input_shape().size() + 2;
+  const Coding coding =
+      two_rails || reader.coding == Coding::Bipolar ? reader.coding : Coding::Unipolar;
+  const auto given = build.ranges.find(network.nodes()[0].name);
+  const bool levels = reader.input_levels.scale == Levels::Scale::Given;
+  const double top = input_top(reader).value();
+  const double one = levels ? top : given == build.ranges.end() ? 1 : given->second;
+  const double zero = levels && coding == Coding::Bipolar ? top : 0;
+  const Tensor<double> shares = Streams({inputs.values()}, reader.length).decode(coding);
+  std::vector<float> values;
+  for (const double share : shares) values.push_back(static_cast<float>(zero + share * one));
+  return {shares.shape(), std::move(values)};
+}
+
+float range_from(const Sightings& seen, const Network& network, const Placement& placement,
+                 RangeRule rule) {
+  if (seen.largest == 0 || !std::isfinite(seen.largest)) {
+    fail("layer '", placement.name, "' sees ", seen.largest == 0 ? "only zeros" : "NaN or infinity",
+         " on the calibration data, which gives it no input range; calibrate on typical samples, "
+         "or give it one in ranges");
+  }
+  // An integrator that once overflows is wrong from then on.
+  const bool clips = network.nodes()[placement.node].layer->role() != Role::neuron;
+  return rule == RangeRule::LeastError && clips ? least_error_range(seen, placement) : seen.largest;
+}
+
+}  // namespace
+
+std::shared_ptr<const Calibration::Findings> Calibration::findings(
+    const Network& network, const Build& build, const std::vector<std::string>& layers,
+    const Device& device, const Progress& progress) {
+  const auto real = layers.empty() ? std::nullopt : real_network(network, build);
+  const std::pair key(layers, build.input_spikes);
+  if (!real && kept_.contains(key)) return kept_.at(key);
+
+  std::optional<Survey> survey;
+  const auto found = std::make_shared<Findings>();
+  samples_([&](const Inputs& batch) {
+    const StandardFloatMode mode;
+    found->from_streams = batch.are_spike_trains() && !network.has_state();
+    const Inputs samples = found->from_streams ? values_of_streams(batch, network, build) : batch;
+    require_batch("calibration", samples, network);
+    require_spikes("the calibration data", samples, build.input_spikes);
+    if (samples.values().size() == 0) return;
+    if (!layers.empty()) {
+      if (!survey) survey.emplace(real.value_or(network), layers, build.input_spikes, device);
+      survey->add(samples, [&](i64 done) {
+        if (progress) progress(found->samples + done);
+      });
+      if (!samples.are_spike_trains()) {
+        found->largest_input =
+            std::max(found->largest_input, largest_magnitude(samples.values().tensor<float>()));
+      }
+    }
+    found->samples += samples.shape()[0];
+  });
+  if (survey) found->layers = std::move(*survey).sightings();
+  if (!real && !found->from_streams) kept_[key] = found;
+  return found;
+}
+
+std::vector<std::string> layers_to_calibrate(const Network& network, const Build& build) {
+  std::vector<std::string> layers = layers_with_ranges(network, build);
+  std::erase_if(layers, [&](const std::string& name) { return build.ranges.contains(name); });
+  return layers;
+}
+
+std::string missing_ranges_text(const Network& network, const Build& build) {
+  return text(
+      "a fixed-point or stochastic layer needs an input range: give calibration with at least "
+      "one typical sample, or ranges for ",
+      listed(layers_to_calibrate(network, build)),
+      network.has_state() && !build.input_spikes
+          ? "; if the inputs are spikes, say so with input_spikes"
+          : "");
+}
+
+Ranges complete_ranges(const Network& network, const Build& build,
+                       const Calibration::Findings& findings, RangeRule rule) {
+  Ranges ranges;
+  for (const std::string& name : layers_with_ranges(network, build)) {
+    if (build.ranges.contains(name)) {
+      ranges[name] = static_cast<float>(build.ranges.at(name));
+    } else if (findings.from_streams && name == network.nodes()[0].name) {
+      ranges[name] = 1;
+    } else if (!findings.layers.contains(name)) {
+      fail(missing_ranges_text(network, build));
+    }
+  }
+  for (const Placement& placement : outline(network, build)) {
+    const auto seen = findings.layers.find(placement.name);
+    if (seen == findings.layers.end() || ranges.contains(placement.name)) continue;
+    Heartbeat::checkpoint();
+    ranges[placement.name] = range_from(seen->second, network, placement, rule);
+  }
+  return ranges;
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,55 @@
+// What the layers of a network see in float, kept in a size that no number of samples changes.
+#pragma once
+
+#include "bitspike/engine/network/network.hpp"
+#include "bitspike/engine/run/executor.hpp"
+
+namespace bitspike::detail {
+
+/// A dense or convolution layer's filter.
+struct FilterSize {
+  float largest = 0;
+  double mean = 0;  ///< of its weights' magnitudes, over the largest
+  double gain = 1;  ///< the magnitude of the factor of a batch norm that alone reads it
+};
+
+/// The magnitudes of one layer's inputs, in bins. They are counted in integers, so the order of the
+/// samples leaves no trace.
+struct Sightings {
+  /// A bin holds the float32 numbers whose bits are the same above these: 16 to an octave.
+  static constexpr int low_bits = 19;
+  static constexpr int bins = 1 << (31 - low_bits);
+
+  /// What an error of one input does to the layer's output: the sum, over the weights that it
+  /// meets, of their squares, and of the squares of their filters' largest.
+  struct Reach {
+    u64 by_weights = 0, by_scales = 0;
+  };
+
+  std::vector<Reach> reach_by_bin = std::vector<Reach>(bins);
+  float largest = 0;  ///< NaN if there was one
+  std::vector<FilterSize> filters;
+  i64 fan_in = 1;
+};
+
+/// Runs samples in float, and keeps the `Sightings` of some layers.
+class Survey {
+ public:
+  Survey(const Network& network, const std::vector<std::string>& layers,
+         std::optional<i64> input_spikes, const Device& device);
+
+  void add(const Inputs& samples, const Progress& progress);
+
+  std::map<std::string, Sightings> sightings() && { return std::move(sightings_); }
+
+ private:
+  Executor executor_;
+  std::vector<Probe> probes_;
+  std::map<std::string, Sightings> sightings_;
+  std::map<std::string, std::vector<Sightings::Reach>> reach_by_channel_;
+};
+
+/// NaN if there is one.
+float largest_magnitude(const Tensor<float>& values);
+
+}  // namespace bitspike::detail

@@ -1,0 +1,144 @@
+#include "bitspike/engine/compile/fusion.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+namespace bitspike::detail {
+namespace {
+
+bool pools(const Window& window) {
+  const auto along = [](const Axis& axis) { return axis.kernel > 1 || axis.stride > 1; };
+  return along(window.rows) || along(window.columns);
+}
+
+/// The constants of a step that does nothing but make levels of int32 sums.
+const LevelScale* plain_scale(const Step& step) {
+  const auto* rescale = std::get_if<Rescale>(&step);
+  if (rescale == nullptr || rescale->relu || rescale->clip || rescale->wide ||
+      pools(rescale->pool)) {
+    return nullptr;
+  }
+  return std::get_if<LevelScale>(&rescale->scale);
+}
+
+// Each of these makes `step` do `next` too, if that gives the same bits.
+
+template <class First, class Next>
+bool fuse(First& /*step*/, const Next& /*next*/) {
+  return false;
+}
+
+bool fuse(RealConv& step, const Relu& /*next*/) { return step.relu = true; }
+
+bool fuse(Rescale& step, const Relu& /*next*/) { return !step.clip && (step.relu = true); }
+
+bool fuse(Rescale& step, const Pool& next) {
+  if (next.kind != Pool::Kind::max || step.clip || pools(step.pool)) return false;
+  // A reshape between the two is no step, but changes what a window covers.
+  const auto image = [](const Window& window) {
+    return std::array{window.rows.size, window.columns.size, window.channels};
+  };
+  if (image(step.pool) != image(next.window)) return false;
+  step.pool = next.window;
+  return true;
+}
+
+bool fuse(Rescale& step, const ToLevels& next) {
+  if (next.scale || next.offset != 0 || step.clip) return false;
+  step.clip = next.clip;
+  return true;
+}
+
+/// The most spikes in each element of the step's result, or 0 if that is not spikes as reals.
+i32 spikes_per_step(const SpikeTrains& step) { return step.form == SpikeForm::real ? 1 : 0; }
+i32 spikes_per_step(const Neurons& step) {
+  const bool spikes = step.form == SpikeForm::real && step.signal == Neurons::Signal::output;
+  return spikes ? step.kind.max_spikes : 0;
+}
+
+template <class Spikes>
+requires requires(Spikes step) { spikes_per_step(step); }
+bool fuse(Spikes& step, const PackSpikes& /*next*/) {
+  if (spikes_per_step(step) != 1) return false;
+  step.form = SpikeForm::packed;
+  return true;
+}
+
+template <class Spikes>
+requires requires(Spikes step) { spikes_per_step(step); }
+bool fuse(Spikes& step, const ToLevels& next) {
+  const i32 most = spikes_per_step(step);
+  if (most == 0 || most > next.clip.top || next.scale != 1.0F || next.offset != 0) return false;
+  step.form = SpikeForm::level;
+  return true;
+}
+
+/// The dense layer whose result is `value`, if it alone reads the spikes that `neurons` fired last.
+std::optional<Neurons::Feedback> feedback_at(const std::vector<Task>& tasks,
+                                             const std::vector<int>& reads, int value,
+                                             int neurons) {
+  const auto step = [&]() -> const Step& { return tasks[value].instruction.step; };
+  const auto go_back = [&] {
+    const bool alone = reads[value] == 1 && value > 0 && !tasks[value].instruction.carried_slot;
+    if (alone) value = tasks[value].instruction.operands[0];
+    return alone;
+  };
+  const LevelScale* scale = plain_scale(step());
+  if (scale != nullptr && !go_back()) return {};
+  const auto* synapses = std::get_if<SpikeDense>(&step());
+  if (synapses == nullptr || !go_back() || !go_back()) return {};
+  const Instruction& spikes = tasks[value].instruction;
+  if (!spikes.carried_slot || spikes.state != neurons || reads[value] > 1) return {};
+  return Neurons::Feedback{*synapses, scale != nullptr ? std::optional(*scale) : std::nullopt};
+}
+
+bool adds_two_values(const Instruction& instruction) {
+  const auto* reals = std::get_if<Elementwise>(&instruction.step);
+  const auto whole = [&](const auto& operand) {
+    return !operand.constant && operand.elements == element_count(reals->shape);
+  };
+  return std::holds_alternative<AddLevels>(instruction.step) ||
+         (reals != nullptr && reals->op == Operator::add &&
+          std::ranges::all_of(reals->operands, whole));
+}
+
+}  // namespace
+
+bool absorb(Step& step, const Step& next) {
+  const auto* neurons = std::get_if<Neurons>(&next);
+  if (const LevelScale* scale = plain_scale(step); neurons != nullptr && scale != nullptr) {
+    Neurons scaled = *neurons;
+    scaled.scale = *scale;
+    step = scaled;
+    return true;
+  }
+  return std::visit([](auto& first, const auto& second) { return fuse(first, second); }, step,
+                    next);
+}
+
+void absorb_feedback(std::vector<Task>& tasks, const std::vector<int>& reads) {
+  std::map<int, std::vector<Task*>> by_state;
+  for (Task& task : tasks) {
+    if (reads[task.value] > 0 && std::holds_alternative<Neurons>(task.instruction.step)) {
+      by_state[task.instruction.state].push_back(&task);
+    }
+  }
+  for (const auto& [neurons, signals] : by_state) {
+    const int sum = tasks[neurons].instruction.operands[0];
+    const Instruction& adder = tasks[sum].instruction;
+    if (!adds_two_values(adder) || reads[sum] != std::ssize(signals)) continue;
+    for (const int own : {0, 1}) {
+      const auto feedback = feedback_at(tasks, reads, adder.operands[own], neurons);
+      if (!feedback) continue;
+      for (Task* task : signals) {
+        std::get<Neurons>(task->instruction.step).feedback = feedback;
+        task->instruction.operands = {adder.operands[1 - own]};
+        task->fused.insert(task->fused.begin(), adder.operands[own]);
+      }
+      break;
+    }
+  }
+}
+
+}  // namespace bitspike::detail

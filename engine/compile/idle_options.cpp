@@ -1,0 +1,175 @@
+#include "bitspike/engine/compile/idle_options.hpp"
+
+#include <algorithm>
+
+#include "bitspike/bitstream/sources.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+/// A dense, convolution or neuron layer, and what decides which options it has a use for.
+struct User {
+  const Placement& placement;
+  bool is_weighted, before_norm;
+};
+
+struct Option {
+  const char* name;
+  /// Puts its default into a design.
+  std::function<void(Arithmetic&)> reset;
+  std::function<bool(const User&)> is_used_by;
+  const char* purpose;
+};
+
+template <class Kind, class Change>
+std::function<void(Arithmetic&)> in(const Change& change) {
+  return [change](Arithmetic& arithmetic) {
+    if (auto* design = std::get_if<Kind>(&arithmetic)) change(*design);
+  };
+}
+
+template <class Change>
+std::function<void(Arithmetic&)> in_both(const Change& change) {
+  return [change](Arithmetic& arithmetic) {
+    in<Fixed>(change)(arithmetic);
+    in<Stochastic>(change)(arithmetic);
+  };
+}
+
+template <class Kind, class T>
+std::function<void(Arithmetic&)> usual(T Kind::*member) {
+  return in<Kind>([member](Kind& design) { design.*member = Kind().*member; });
+}
+
+template <class T>
+std::function<void(Arithmetic&)> usual_state(T NeuronFormat::*member) {
+  return in_both([member](auto& design) { design.state.*member = NeuronFormat().*member; });
+}
+
+void restart_inputs(Stochastic& design) {
+  std::visit(
+      [](auto& generator) {
+        if constexpr (requires { generator.sharing; }) generator.sharing.restart = true;
+      },
+      design.inputs);
+}
+
+const std::vector<Option>& all_options() {
+  static const auto multiplies = [](const User& user) { return user.is_weighted; };
+  static const auto encodes = [](const User& user) {
+    return user.is_weighted && user.placement.encodes;
+  };
+  const auto has_registers = [](const User& user) {
+    return !user.is_weighted || user.placement.stage == Stage::streams;
+  };
+  const auto scales = [](const User& user) { return user.is_weighted && !user.placement.spikes; };
+  const auto has_words = [](const User& user) {
+    const auto& spikes = user.placement.spikes;
+    return user.is_weighted && (!spikes || spikes->top > whole_counts);
+  };
+  const auto runs_on = [](const User& user) {
+    const auto* design = std::get_if<Stochastic>(&user.placement.arithmetic);
+    return encodes(user) && design != nullptr && !repeats_within(design->inputs, design->length);
+  };
+  const char* weights = "dense and convolution layers";
+  const char* numbers = "layers that are given numbers, not spikes or streams";
+  const char* registers = "neurons, and layers that stream";
+  static const std::vector<Option> options{
+      {"inputs", usual(&Stochastic::inputs), encodes, numbers},
+      {"restart=False", in<Stochastic>(restart_inputs), runs_on,
+       "lengths that are not a whole number of the generator's periods"},
+      {"input_levels", in<Stochastic>([](Stochastic& design) {
+         design.input_levels = {.scale = design.input_levels.scale};
+       }),
+       encodes, numbers},
+      {"the scale of input_levels",
+       in<Stochastic>([](Stochastic& design) { design.input_levels.scale.reset(); }), scales,
+       numbers},
+      {"activation_bits", usual(&Fixed::activation_bits), has_words, numbers},
+      {"weights", usual(&Stochastic::weights), multiplies, weights},
+      {"weight_levels", usual(&Stochastic::weight_levels), multiplies, weights},
+      {"weight_bits", usual(&Fixed::weight_bits), multiplies, weights},
+      {"coding", usual(&Stochastic::coding), multiplies, weights},
+      {"multiplier", usual(&Stochastic::multiplier), multiplies, weights},
+      {"adder", usual(&Stochastic::adder), multiplies, weights},
+      {"accumulator_bits", in<Fixed>([](Fixed& design) {
+         design.accumulator_bits.reset();
+         design.overflow = Fixed().overflow;
+       }),
+       multiplies, weights},
+      {"faults", in_both([](auto& design) { design.faults.reset(); }), multiplies, weights},
+      {"fold_batch_norm",
+       in_both([]<class Kind>(Kind& design) { design.fold_batch_norm = Kind().fold_batch_norm; }),
+       [](const User& user) { return user.before_norm; }, "layers that a batch norm alone reads"},
+      {"state_bits", usual_state(&NeuronFormat::bits), has_registers, registers},
+      {"state_fraction_bits", usual_state(&NeuronFormat::fraction_bits), has_registers, registers},
+      {"state_swing_bits", usual_state(&NeuronFormat::swing_bits), has_registers, registers},
+      {"state_overflow", usual_state(&NeuronFormat::overflow), has_registers, registers},
+      {"state_rounding", usual_state(&NeuronFormat::rounding), has_registers, registers},
+      {"coefficient_bits", usual_state(&NeuronFormat::coefficient_bits), has_registers, registers}};
+  return options;
+}
+
+/// The fields of a design that `reset` changes: none if the option has its default.
+Fields value_of(const Option& option, const Arithmetic& arithmetic) {
+  Arithmetic changed = arithmetic;
+  option.reset(changed);
+  const Fields plain = choices_of(changed);
+  Fields own = choices_of(arithmetic);
+  std::erase_if(own.values, [&](const auto& each) { return !first_difference({{each}}, plain); });
+  std::erase_if(own.groups, [&](const auto& each) {
+    return plain.groups.contains(each.first) && are_equal(each.second, plain.group(each.first));
+  });
+  return own;
+}
+
+/// Takes the idle options out of the design, and tells of each. A null layer is the network's own.
+Design prune(const Network& network, const Build& build,
+             const std::function<void(const std::string*, const Option&)>& tell) {
+  const std::vector<Placement> placements = outline(network, build);
+  const BuiltNodes built(network, build.design, false);
+  Design design = build.design;
+  const auto prune_entry = [&](const std::string* layer, Arithmetic& entry,
+                               const std::vector<User>& users) {
+    for (const Option& option : all_options()) {
+      if (std::ranges::any_of(users, option.is_used_by)) continue;
+      const Fields given = value_of(option, entry);
+      if (are_equal(given, {})) continue;
+      option.reset(entry);
+      // What only repeats the network's design asks nothing of the layer.
+      if (layer == nullptr || !are_equal(given, value_of(option, build.design.base)))
+        tell(layer, option);
+    }
+  };
+  std::vector<User> all;
+  for (const Placement& placement : placements) {
+    const Role role = network.nodes()[placement.node].layer->role();
+    if (role != Role::weighted && role != Role::neuron) continue;
+    const User user{placement, role == Role::weighted,
+                    built.notes[placement.node].values.contains("fold_batch_norm")};
+    const auto own = design.layers.find(placement.name);
+    if (own != design.layers.end()) prune_entry(&own->first, own->second, {user});
+    // A design for one layer is often the network's with a change, so that counts as a use too.
+    if (placement.arithmetic.index() == design.base.index()) all.push_back(user);
+  }
+  prune_entry(nullptr, design.base, all);
+  return design;
+}
+
+}  // namespace
+
+std::optional<std::string> idle_options_warning(const Network& network, const Build& build) {
+  std::string warning;
+  prune(network, build, [&](const std::string* layer, const Option& option) {
+    warning += text(warning.empty() ? "" : "; ",
+                    layer != nullptr ? text("layer '", *layer, "'") : "this network",
+                    " has no use for ", option.name, ", which is for ", option.purpose);
+  });
+  return warning.empty() ? std::nullopt : std::optional(warning);
+}
+
+Design without_idle_options(const Network& network, const Build& build) {
+  return prune(network, build, [](const std::string* /*layer*/, const Option& /*option*/) {});
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,211 @@
+#include "bitspike/engine/compile/lower.hpp"
+
+#include <algorithm>
+
+#include "bitspike/core/steps/broadcast.hpp"
+#include "bitspike/layers/lowering/streaming.hpp"
+#include "bitspike/layers/weighted.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+using Node = Network::Node;
+
+bool has_own_design(const Node& node) {
+  return node.layer->role() == Role::weighted || node.layer->role() == Role::neuron;
+}
+
+/// For the edges into integer neurons, each of which is rounded on its own.
+Value as_levels(Lowering& lowering, const Value& edge) {
+  if (edge.unit) return edge;
+  const double unit = lowering.placement().inputs.value().unit();
+  const ToLevels step{
+      element_count(edge.shape), static_cast<float>(1 / unit), {i32{1} << 30, lowering.watch()}};
+  return {lowering.emit(step, {edge.id}), edge.shape, unit};
+}
+
+Value sum_of(Lowering& lowering, const std::vector<Value>& edges) {
+  Value sum = edges[0];
+  for (std::size_t i = 1; i < edges.size(); ++i) {
+    const Step add = sum.unit ? Step(AddLevels{element_count(sum.shape)})
+                              : Step(make_elementwise(Operator::add, sum.shape, sum.shape));
+    sum.id = lowering.emit(add, {sum.id, edges[i].id});
+    sum.non_negative = sum.non_negative && edges[i].non_negative;
+  }
+  return sum;
+}
+
+std::string summary(const Node& node, const Placement& placement, const Value& output,
+                    const Fields& resolved) {
+  if (const auto into = resolved.find<std::string>("folded_into")) return "folded into " + *into;
+  if (!has_own_design(node)) {
+    return !output.unit                        ? "float32"
+           : placement.stage == Stage::streams ? "streams"
+                                               : "integer levels";
+  }
+  if (!placement.inputs) return describe(placement.arithmetic);
+  if (node.layer->role() == Role::neuron) {
+    return text(resolved.integer("state_bits"), "-bit state, in steps of ",
+                resolved.get<double>("voltage_unit"), ", overflow='",
+                resolved.word("state_overflow"), "'");
+  }
+  return describe(placement.arithmetic) +
+         (placement.spikes ? text(", input spikes up to ", placement.inputs->top)
+                           : text(", input range ", placement.inputs->range));
+}
+
+class Lowerer {
+ public:
+  Lowerer(const Network& network, const Build& build)
+      : network_(network), build_(build), built_(network, build.design) {
+    program_.input_elements = element_count(network.input_shape());
+    program_.cycles = streamed_cycles(network, build.design);
+    if (build.input_spikes) program_.design.values["input_spikes"] = *build.input_spikes;
+    if (build.input_rails > 0) {
+      program_.design.values["input_rails"] = i64{build.input_rails};
+      program_.input_elements *=
+          2 * build.input_rails * words_for(stream_reader(network, build.design).length);
+    }
+    outputs_[Network::input] = {Lowering(program_, {}).to_held_order(0, network.input_shape()),
+                                network.input_shape()};
+  }
+
+  Program lower() && {
+    for (const Placement& placement : place(network_, built_, build_)) {
+      const Node& node = built_.nodes[placement.node];
+      Lowering lowering(program_, placement);
+      outputs_[placement.node] =
+          explained(text("layer '", node.name, "'"), [&] { return lower_node(lowering, node); });
+      describe_node(lowering, node);
+    }
+    for (const auto& [carried, neurons] : carried_spikes_)
+      close_loop(carried, outputs_[neurons].id);
+    for (const PlasticLayer& layer : plastic_) lower_learning(layer);
+    lower_resident_output();
+    return std::move(program_);
+  }
+
+ private:
+  struct PlasticLayer {
+    int node, inputs, weights;
+  };
+
+  int carry(int slot) {
+    program_.instructions.push_back({{}, {}, 0, slot});
+    return static_cast<int>(program_.instructions.size());
+  }
+
+  void close_loop(int carried, int state) {
+    program_.instructions[carried - 1].state = state;
+    program_.instructions[carried - 1].operands = {state};
+  }
+
+  std::vector<Value> edges_into(const Node& node) {
+    std::vector<Value> edges;
+    for (const int source : node.sources) {
+      if (node.delayed.contains(source)) {
+        edges.push_back({carry(Neurons::output), shape_of(network_, source)});
+        carried_spikes_[edges.back().id] = source;
+      } else {
+        edges.push_back(outputs_.at(source));
+      }
+    }
+    return edges;
+  }
+
+  Value lower_node(Lowering& lowering, const Node& node) {
+    const Placement& placement = lowering.placement();
+    std::vector<Value> edges = edges_into(node);
+    if (const JoinLayer* layer = joining(*node.layer)) return layer->join(lowering, edges);
+    const bool neurons = node.layer->role() == Role::neuron;
+    if (neurons && placement.inputs) {
+      for (Value& edge : edges) edge = as_levels(lowering, edge);
+    }
+    const Value input = sum_of(lowering, edges);
+    if (!neurons) lowering.offer_for_range(input);
+    if (placement.stage == Stage::streams) return lower_streaming(lowering, *node.layer, input);
+    if (!build_.plastic.contains(node.name)) return node.layer->lower(lowering, input);
+
+    plastic_.push_back({placement.node, input.id, carry(StdpUpdate::weights)});
+    const PlasticDense step{input.shape[0], node.output_shape[0],
+                            dynamic_cast<const WeightedLayer&>(*node.layer).bias()};
+    return {lowering.emit(step, {input.id, plastic_.back().weights}), node.output_shape};
+  }
+
+  void describe_node(Lowering& lowering, const Node& node) {
+    const Placement& placement = lowering.placement();
+    const Value& output = outputs_[placement.node];
+    auto& resolved = lowering.resolved().values;
+    if (!has_own_design(node)) resolved["arithmetic"] = output.unit ? "levels" : "float";
+    resolved.insert(built_.notes[placement.node].values.begin(),
+                    built_.notes[placement.node].values.end());
+    program_.summaries.push_back(summary(node, placement, output, lowering.resolved()));
+
+    Probe probe = lowering.probe("output", output);
+    if (node.name == network_.output().name) program_.output = probe;
+    const auto spikes =
+        node.layer->role() == Role::neuron ? node.layer->counts({}, {}) : std::nullopt;
+    if (spikes && spikes->binary()) {
+      const i64 neurons = element_count(output.shape);
+      probe = {node.name,
+               "spikes",
+               lowering.emit(PackSpikes{neurons}, {probe.value}),
+               Element::word,
+               {words_for(neurons)},
+               {"neuron_word"},
+               {},
+               output.shape};
+    }
+    lowering.offer(probe);
+  }
+
+  void lower_learning(const PlasticLayer& layer) {
+    const Node& dense = built_.nodes[layer.node];
+    const auto neurons = std::ranges::find_if(built_.nodes, [&](const Node& node) {
+      return std::ranges::count(node.sources, layer.node) > 0;
+    });
+    const StdpUpdate step{shape_of(network_, dense.sources[0])[0], dense.output_shape[0],
+                          build_.plastic.at(dense.name)};
+    const auto array = [](const char* name, const Shape& shape, int slot) {
+      return StateArray{name, shape, Number::real, false, slot};
+    };
+    const int state =
+        Lowering(program_, {dense.name})
+            .emit_with_state(
+                step, {layer.inputs, outputs_[static_cast<int>(neurons - built_.nodes.begin())].id},
+                {array("weights", {step.inputs, step.outputs}, StdpUpdate::weights),
+                 array("pre_trace", {step.inputs}, StdpUpdate::pre_trace),
+                 array("post_trace", {step.outputs}, StdpUpdate::post_trace)});
+    close_loop(layer.weights, state);
+  }
+
+  /// A step that only moves bits can pass on any NaN of the input.
+  void lower_resident_output() {
+    Probe& output = program_.resident_output = program_.output;
+    const auto moves = []<class Kind>(const Kind& /*step*/) {
+      return std::is_same_v<Kind, Transpose> || std::is_same_v<Kind, Gather> ||
+             std::is_same_v<Kind, Delay>;
+    };
+    if (output.value > 0 && !std::visit(moves, program_.instructions[output.value - 1].step))
+      return;
+    Elementwise step = make_elementwise(Operator::multiply, output.shape, {1});
+    step.operands[1].constant = Tensor<float>({1}, {1});
+    output.value = Lowering(program_, {}).emit(step, {output.value});
+  }
+
+  const Network& network_;
+  const Build& build_;
+  BuiltNodes built_;
+  Program program_;
+  std::map<int, Value> outputs_;
+  std::map<int, int> carried_spikes_;  ///< from the value to the node of its neurons
+  std::vector<PlasticLayer> plastic_;
+};
+
+}  // namespace
+
+Program lower(const Network& network, const Build& build) {
+  return Lowerer(network, build).lower();
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,56 @@
+#include "bitspike/engine/compile/plan.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace bitspike::detail {
+
+Cost total_cost(const Program& program, const Plan& plan) {
+  const auto makes_input = [](const Task& task) { return task.fused[0] == 0; };
+  i64 live = std::ranges::any_of(plan.tasks, makes_input) ? 0 : 4 * program.input_elements;
+  std::map<int, i64> bytes{{0, live}};
+  Cost total{.sample_bytes = live};
+  for (std::size_t i = 0; i < plan.tasks.size(); ++i) {
+    const Task& task = plan.tasks[i];
+    if (plan.kernels[i] == nullptr) continue;
+    const Cost cost = plan.kernels[i]->cost();
+    live += bytes[task.value] = output_bytes(task.instruction.step);
+    total.sample_bytes = std::max(total.sample_bytes, live + cost.sample_bytes);
+    total.sample_seconds += cost.sample_seconds;
+    total.weight_bytes += cost.weight_bytes;
+    total.chunk_seconds += cost.chunk_seconds;
+    for (const int value : task.expired) live -= bytes[value];
+  }
+  return total;
+}
+
+AnyTensor empty_tensor(const Probe& probe) {
+  const Shape shape = with_leading_axis(0, probe.shape);
+  if (probe.element == Element::real) return Tensor<float>(shape, {});
+  if (probe.element == Element::level) return Tensor<i32>(shape, {});
+  if (probe.element == Element::word) return Tensor<u64>(shape, {});
+  return Tensor<i64>(shape, {});
+}
+
+i64 host_bytes(const Probe& probe) {
+  const bool wide = probe.element != Element::real && probe.element != Element::level;
+  return element_count(probe.shape) * (wide ? 8 : 4);
+}
+
+i64 steps_of(const Program& program, const Shape& inputs) {
+  return program.takes_steps() ? inputs[1] : std::max<i64>(program.cycles, 1);
+}
+
+Shape batch_shape(const Program& program, const Probe& probe, i64 samples, i64 steps) {
+  return with_leading_axis(
+      samples, program.has_time() ? with_leading_axis(steps, probe.shape) : probe.shape);
+}
+
+std::vector<std::string> batch_axes(const Program& program, const Probe& probe) {
+  std::vector<std::string> axes{"sample"};
+  if (program.has_time()) axes.emplace_back(program.cycles > 0 ? "cycle" : "step");
+  axes.insert(axes.end(), probe.axes.begin(), probe.axes.end());
+  return axes;
+}
+
+}  // namespace bitspike::detail

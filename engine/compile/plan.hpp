@@ -1,0 +1,36 @@
+// The tasks for some probes, with their kernels ready, and the form in which probes reach the host.
+#pragma once
+
+#include "bitspike/core/backend.hpp"
+#include "bitspike/engine/compile/schedule.hpp"
+
+namespace bitspike::detail {
+
+struct Plan {
+  /// What turns a state's array into the order in which its step holds it, and back. Null if they
+  /// are the same.
+  struct Reordering {
+    const Kernel *to_held = nullptr, *from_held = nullptr;
+  };
+
+  std::vector<Probe> probes;
+  std::vector<Task> tasks = {};
+  std::vector<const Kernel*> kernels = {};   ///< for each task; null for a carried value
+  std::vector<Reordering> reorderings = {};  ///< for each state site
+  Cost cost = {};                            ///< of one row
+};
+
+Cost total_cost(const Program& program, const Plan& plan);
+
+/// An empty tensor with the element type that the probe has on the host.
+AnyTensor empty_tensor(const Probe& probe);
+i64 host_bytes(const Probe& probe);
+
+/// How many steps or cycles each sample of such inputs takes.
+i64 steps_of(const Program& program, const Shape& inputs);
+
+/// The probe's shape for so many samples and steps.
+Shape batch_shape(const Program& program, const Probe& probe, i64 samples, i64 steps);
+std::vector<std::string> batch_axes(const Program& program, const Probe& probe);
+
+}  // namespace bitspike::detail

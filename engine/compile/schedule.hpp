@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "bitspike/layers/lowering/program.hpp"
+
+namespace bitspike::detail {
+
+/// One or more instructions of a program, fused into one step.
+struct Task {
+  Instruction instruction;
+  std::vector<int> fused;  ///< the values that it stands for. Tasks with the same are the same
+  int value;               ///< the last of them, which is what it makes
+  bool advances_state = false;
+  std::vector<int> expired = {};  ///< values that nothing needs after this task
+
+  /// Neighbours with the same number but 0 are a loop: they go through time a step at a time.
+  int loop = 0;
+  bool leaves_loop = false;  ///< whether its value is needed outside its loop
+};
+
+/// The value that holds the input, if it is streams. Value 0 is then made from it.
+inline int packed_input(const Program& program) {
+  return static_cast<int>(program.instructions.size()) + 1;
+}
+
+/// The tasks that make the wanted values and advance the state: nothing else is computed, and steps
+/// are fused where nobody looks between them.
+std::vector<Task> schedule(const Program& program, const std::vector<Probe>& wanted,
+                           bool from_streams);
+
+}  // namespace bitspike::detail

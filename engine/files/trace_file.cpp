@@ -1,0 +1,159 @@
+#include "bitspike/engine/files/trace_file.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "bitspike/engine/run/run_checks.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+/// In the order in which a layer computes them.
+constexpr std::array<std::string_view, 10> signal_order{
+    "levels", "bits",    "streams", "cycle_counts", "counts",
+    "sums",   "current", "voltage", "spikes",       "output"};
+
+/// What tells a file from its replacement, and from itself after a write. Zeros if there is none.
+std::array<i64, 4> stamp_of(const std::filesystem::path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return {};
+  return {static_cast<i64>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec};
+}
+
+/// The reverse of `listed`.
+std::vector<std::string> items_of(const std::string& list) {
+  std::vector<std::string> items;
+  for (std::size_t at = 0; at < list.size(); at += items.back().size() + 2) {
+    items.push_back(list.substr(at, list.find(", ", at) - at));
+  }
+  return items;
+}
+
+}  // namespace
+
+TraceFile::TraceFile(const std::filesystem::path& given)
+    : name(given.string()),
+      path_(given.empty() ? given : std::filesystem::absolute(given)),
+      stamp_(stamp_of(path_)) {
+  signals = read([&](const h5::Group& root) {
+    const Fields header = root.attributes();
+    first_sample = header.integer("first_sample");
+    samples = root.dataset("inputs").shape()[0];
+    require_sample_range(first_sample, samples);
+    numerics = header.integer("numerics_version");
+    device = header.word("device");
+    return recordings_in(root);
+  });
+}
+
+void TraceFile::require_unchanged() const {
+  if (stamp_of(path_) == stamp_) return;
+  fail<FileError>("cannot read '", path_.string(),
+                  "': it has been changed or removed since it was opened; open it again");
+}
+
+std::vector<Recording> recordings_in(const h5::Group& root) {
+  const h5::Group records = root.group("records");
+  std::multimap<i64, Recording> by_index;
+  for (const std::string& layer : records.children()) {
+    std::vector<std::string> signals = records.group(layer).children();
+    for (const std::string& signal : signals) {
+      if (std::ranges::count(signal_order, signal) > 0) continue;
+      fail("'", dataset_path(layer, signal), "' is none of the signals ", listed(signal_order));
+    }
+    if (signals.empty()) continue;
+    std::ranges::sort(signals, {}, [](const std::string& signal) {
+      return std::ranges::find(signal_order, signal);
+    });
+    by_index.emplace(root.group("network").group(layer).attributes().integer("index"),
+                     Recording(layer, signals));
+  }
+  std::vector<Recording> found;
+  found.reserve(by_index.size());
+  for (const auto& [index, recording] : by_index) found.push_back(recording);
+  return found;
+}
+
+std::optional<std::pair<std::string, std::string>> lost_signal(const h5::Group& root) {
+  const h5::Group records = root.group("records");
+  const Fields written = records.attributes();
+  for (const auto& [layer, list] : written.values) {
+    for (const std::string& signal : items_of(written.word(layer))) {
+      if (!records.has(layer) || !records.group(layer).has(signal)) return {{layer, signal}};
+    }
+  }
+  return {};
+}
+
+std::string dataset_path(const std::string& layer, const std::string& signal) {
+  return text("records/", layer, "/", signal);
+}
+
+Build build_from(const Network& network, const Fields& resolved) {
+  Build build{Float{}, {}, resolved.find<i64>("input_spikes")};
+  const i64 rails = resolved.find<i64>("input_rails").value_or(0);
+  require_between("input_rails", rails, 0, network.has_state() ? 0 : 2);
+  build.input_rails = static_cast<int>(rails);
+  for (const auto& node : network.nodes()) {
+    if (node.layer->role() != Role::weighted && node.layer->role() != Role::neuron) continue;
+    explained(text("the design of '", node.name, "'"),
+              [&] { build.design.layers[node.name] = arithmetic_from(resolved.group(node.name)); });
+  }
+  validate(network, build);
+  for (const std::string& name : layers_with_ranges(network, build)) {
+    const bool neurons = network.node(name).layer->role() == Role::neuron;
+    build.ranges[name] = explained(text("the design of '", name, "'"), [&] {
+      return resolved.group(name).get<double>(neurons ? "voltage_range" : "input_range");
+    });
+  }
+  validate(network, build);
+  return build;
+}
+
+Signal signal_header(const h5::Dataset& dataset, const std::string& name, i64 samples) {
+  const Shape shape = dataset.shape();
+  require_rows(dataset, name, samples);
+  const Fields attributes = dataset.attributes();
+  Signal header = explained(text("'", name, "'"), [&] {
+    return Signal{dataset.read_rows(0, 0), items_of(attributes.word("axes")),
+                  attributes.find<std::vector<double>>("scale").value_or(std::vector<double>()),
+                  attributes.find<Shape>("neurons").value_or(Shape())};
+  });
+  if (header.axes.size() != shape.size()) {
+    fail("'", name, "' has shape ", shape_text(shape), " but the axes ", listed(header.axes));
+  }
+  if (name.ends_with("/streams") || name.ends_with("/spikes")) typed<u64>(header.values, name);
+  if (name.ends_with("/spikes")) {
+    const i64 steps = shape.size() > 1 ? shape[1] : 0;
+    require_shape(dataset, name, {samples, steps, words_for(element_count(header.neurons))});
+  }
+  return header;
+}
+
+void require_shape(const h5::Dataset& dataset, const std::string& name, const Shape& shape) {
+  if (dataset.shape() == shape) return;
+  fail("'", name, "' has shape ", shape_text(dataset.shape()), ", not ", shape_text(shape));
+}
+
+void require_rows(const h5::Dataset& dataset, const std::string& name, i64 samples) {
+  require_shape(dataset, name, with_leading_axis(samples, without_leading_axis(dataset.shape())));
+}
+
+std::optional<Tensor<i64>> for_each_sample(const h5::Group& root, const std::string& name,
+                                           i64 samples) {
+  if (!root.has(name)) return {};
+  require_shape(root.dataset(name), name, {samples});
+  return typed<i64>(root.dataset(name).read_rows(0, samples), name);
+}
+
+Inputs input_rows(const h5::Dataset& inputs, i64 first, i64 count) {
+  const AnyTensor rows = inputs.read_rows(first, count);
+  if (const auto steps = inputs.attributes().find<i64>("steps")) {
+    return Streams::from_words(typed<u64>(rows, "inputs"), *steps);
+  }
+  return typed<float>(rows, "inputs");
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,73 @@
+#include "bitspike/engine/network/folding.hpp"
+
+#include "bitspike/core/eigen.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
+#include "bitspike/layers/weighted.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+class FoldedBatchNorm final : public Layer {
+ public:
+  std::string kind() const override { return BatchNormLayer::kind_name; }
+  Value lower(Lowering& /*lowering*/, const Value& input) const override { return input; }
+};
+
+/// Only element-wise operations, which round the same way with every instruction set.
+AnyLayer folded(const WeightedLayer& layer, const BatchNormLayer& norm) {
+  const Affine affine = norm.affine();
+  const Eigen::Map<const Eigen::ArrayXd> factor(affine.factor.data(), layer.bias().size());
+  const Eigen::Map<const Eigen::ArrayXd> offset(affine.offset.data(), layer.bias().size());
+  const Eigen::ArrayXXd weights = to_matrix(layer.weights()).cast<double>();
+  const Eigen::ArrayXd products = to_matrix(layer.bias()).cast<double>().array() * factor;
+  Fields fields = to_fields(layer);
+  fields.values["weights"] =
+      Tensor<float>(weights.colwise() * factor).reshaped(layer.weights().shape());
+  fields.values["bias"] = Tensor<float>(products + offset);
+  return layer_from(fields);
+}
+
+}  // namespace
+
+std::vector<int> count_readers(const Network& network) {
+  const auto& nodes = network.nodes();
+  std::vector<int> readers(nodes.size());
+  ++readers[&network.output() - nodes.data()];
+  for (const auto& node : nodes) {
+    for (const int source : node.sources) {
+      if (source != Network::input) ++readers[source];
+    }
+  }
+  return readers;
+}
+
+const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int>& readers) {
+  const int source = node.sources[0];
+  if (node.sources.size() > 1 || source == Network::input || readers[source] > 1) return nullptr;
+  return dynamic_cast<const BatchNormLayer*>(&*node.layer);
+}
+
+BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_weights)
+    : nodes(network.nodes()), notes(nodes.size()), readers(count_readers(network)) {
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    const auto* norm = sole_norm(nodes[at], readers);
+    const int source = nodes[at].sources[0];
+    if (norm == nullptr) continue;
+    const auto* weighted = dynamic_cast<const WeightedLayer*>(&*nodes[source].layer);
+    if (weighted == nullptr) continue;
+
+    const bool folds = folds_batch_norm(design.of(nodes[source].name));
+    notes[source].values["fold_batch_norm"] = i64{folds};
+    if (!folds) continue;
+    notes[at].values["folded_into"] = nodes[source].name;
+    const AnyLayer kept = std::exchange(nodes[at].layer, FoldedBatchNorm());
+    if (!with_weights) continue;
+    Heartbeat::checkpoint();
+    nodes[source].layer =
+        explained(text("layer '", nodes[source].name, "' with '", nodes[at].name, "' folded in"),
+                  [&] { return folded(*weighted, *norm); });
+  }
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "bitspike/engine/network/network.hpp"
+#include "bitspike/layers/batch_norm.hpp"
+#include "bitspike/layers/design/design.hpp"
+
+namespace bitspike::detail {
+
+/// The nodes as `design` builds them. Where it folds a batch norm, the layer before has new weights
+/// and the batch norm passes its input on.
+struct BuiltNodes {
+  /// Without `with_weights`, a layer that is folded into keeps its own, which saves time.
+  BuiltNodes(const Network& network, const Design& design, bool with_weights = true);
+
+  std::vector<Network::Node> nodes;
+  /// What the resolved design says of that, for each node.
+  std::vector<Fields> notes;
+  std::vector<int> readers;
+};
+
+/// How many edges leave each node. The output has one more.
+std::vector<int> count_readers(const Network& network);
+
+/// The node's layer, if it is a batch norm whose only source is a node that nothing else reads.
+const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int>& readers);
+
+}  // namespace bitspike::detail

@@ -1,0 +1,136 @@
+#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+
+#include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr int direct_rows = 4;
+constexpr int max_depth = 64;
+/// A group with fewer filters and fewer terms than these is faster without tiles.
+constexpr int min_tiled_filters = 8;
+constexpr int min_tiled_terms = 128;
+
+class ConvKernel final : public DeviceKernel {
+ public:
+  template <class Conv>
+  ConvKernel(const Target& target, DeviceQueue& queue, const Conv& step,
+             std::span<const ConvTiling> tilings)
+      : target_(target),
+        shape_(step.shape),
+        numbers_(queue, step),
+        weights_(queue.upload(
+            weight_matrix<std::decay_t<decltype(step.weights[0])>>(shape_, step.weights))),
+        terms_(tilings.empty() ? Buffer{} : queue.upload(terms_of(shape_, max_depth))) {
+    if (tilings.empty()) direct_ = numbers_.recipe("conv_direct.cl", text(" -DROWS=", direct_rows));
+    for (const ConvTiling& tiling : tilings) tiled_.push_back({tiling, recipe_for(tiling)});
+  }
+
+  Cost cost() const override {
+    // The time of a product, as that of so many bytes of memory traffic.
+    const double product_bytes = (numbers_.long_totals ? 4 : 1) * (tiled_.empty() ? 0.5 : 0.15);
+    const auto products = static_cast<double>(shape_.outputs() * shape_.fan_in());
+    const auto bytes = static_cast<double>(4 * shape_.inputs() + numbers_.sample_bytes);
+    return {.sample_seconds = target_.memory_seconds(product_bytes * products + bytes),
+            .weight_bytes = weights_.bytes};
+  }
+
+ private:
+  struct Tiled {
+    ConvTiling tiling;
+    Recipe recipe;
+  };
+
+  Recipe recipe_for(const ConvTiling& tiling) const {
+    return numbers_.recipe(
+        "conv_tiled.cl",
+        text(" -DTILE_ROWS=", tiling.rows, " -DTILE_FILTERS=", tiling.filters,
+             " -DTHREAD_ROWS=", tiling.thread_rows, " -DTHREAD_FILTERS=", tiling.thread_filters,
+             " -DDEPTH=", tiling.depth, " -DIN_FOURS=", shape_.group_channels() % 4 == 0 ? 1 : 0));
+  }
+
+  i64 tiles(const ConvTiling& tiling, i64 rows) const {
+    return ceil_div(rows, tiling.rows) * shape_.groups *
+           ceil_div(shape_.group_filters(), tiling.filters);
+  }
+
+  /// The busiest compute unit decides, with the padding of its tiles.
+  const Tiled& fastest(i64 rows) const {
+    return *std::ranges::min_element(tiled_, {}, [&](const Tiled& one) {
+      const ConvTiling& tiling = one.tiling;
+      const i64 turns = ceil_div(tiles(tiling, rows), target_.context.hardware().compute_units);
+      return round_up(shape_.fan_in(), tiling.depth) * (tiling.wait + turns * tiling.work);
+    });
+  }
+
+  Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
+    const i64 rows = batch.samples * shape_.output_pixels();
+    Buffer out = queue.allocate(batch.samples * numbers_.sample_bytes);
+    if (tiled_.empty()) {
+      queue.launch(target_.context.function(direct_, "conv_direct"),
+                   ceil_div(rows, direct_rows) * ceil_div(shape_.filters, 4),
+                   {batch.operands[0], weights_, numbers_.per_filter, out, batch.tallies, shape_,
+                    as_uint(rows), numbers_.argument});
+      return out;
+    }
+    const auto& [tiling, recipe] = fastest(rows);
+    queue.launch_groups(target_.context.function(recipe, "conv_tiled"), tiles(tiling, rows),
+                        tiling.rows / tiling.thread_rows * (tiling.filters / tiling.thread_filters),
+                        {batch.operands[0], weights_, numbers_.per_filter, terms_, out, shape_,
+                         as_uint(rows), numbers_.argument});
+    return out;
+  }
+
+  Target target_;
+  Convolution shape_;
+  ConvNumbers numbers_;
+  Buffer weights_, terms_;
+  Recipe direct_;
+  std::vector<Tiled> tiled_;
+};
+
+/// On a CPU, tiles gain little and take long to compile.
+std::span<const ConvTiling> tilings_for(const Target& target, const Convolution& shape) {
+  const bool in_fours = shape.groups == 1 || shape.group_filters() % 4 == 0;
+  const bool small = shape.group_filters() < min_tiled_filters && shape.fan_in() < min_tiled_terms;
+  if (!in_fours || small || !target.context.hardware().is_gpu) return {};
+  return conv_tilings();
+}
+
+}  // namespace
+
+std::span<const ConvTiling> conv_tilings() {
+  static constexpr ConvTiling tilings[] = {{128, 64, 8, 8, 16, 16, 49},
+                                           {128, 32, 8, 4, 16, 17, 29},
+                                           {256, 16, 4, 8, 8, 40, 36},
+                                           {32, 32, 2, 4, 32, 11, 9},
+                                           {16, 16, 1, 4, 64, 6, 4}};
+  return tilings;
+}
+
+template <class Conv>
+std::unique_ptr<Kernel> prepare_conv(const Target& target, const Conv& step,
+                                     std::span<const ConvTiling> tilings) {
+  DeviceQueue queue(target.context);
+  return std::make_unique<ConvKernel>(target, queue, step, tilings);
+}
+
+template std::unique_ptr<Kernel> prepare_conv(const Target&, const RealConv&,
+                                              std::span<const ConvTiling>);
+template std::unique_ptr<Kernel> prepare_conv(const Target&, const IntConv&,
+                                              std::span<const ConvTiling>);
+
+std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step) {
+  return prepare_conv(target, step, tilings_for(target, step.shape));
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const IntConv& step) {
+  if (step.accumulator) return prepare_conv(target, step, {});
+  const auto tilings = tilings_for(target, step.shape);
+  if (!tilings.empty() && suits_bytes(step) && multiplies_bytes(target)) {
+    return prepare_byte_conv(target, step);
+  }
+  return prepare_conv(target, step, tilings);
+}
+
+}  // namespace bitspike::detail::gpu

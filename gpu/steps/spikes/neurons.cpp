@@ -1,0 +1,178 @@
+#include <array>
+#include <bit>
+#include <limits>
+
+#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+#include "bitspike/gpu/steps/spikes/synapses.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr int recurrent_threads = 256;
+constexpr int max_loads_at_once = 32;
+
+/// `Traits`, `Layer` and `Scale` of neuron.cl.
+struct Traits {
+  NeuronKind kind;
+  i32 keeps_output, has_wait;
+  Neurons::Signal signal;
+  SpikeForm form;
+  i32 is_scaled, is_plain;
+};
+struct Layer {
+  Traits traits;
+  u32 size, steps;
+  float unit;
+  i32 tally;
+};
+struct Scale {
+  i64 bias;
+  i32 multiplier, shift;
+};
+
+/// Whether integer neurons only leak, add their input and saturate, with modest thresholds.
+bool is_plain(const Neurons& step) {
+  const NeuronKind& kind = step.kind;
+  const auto* integers = std::get_if<Tensor<IntNeuron>>(&step.parameters);
+  if (integers == nullptr || kind.has_current != 0 || kind.wraps != 0) return false;
+  return std::ranges::all_of(*integers, [&](const IntNeuron& of) {
+    return of.gain == i64{1} << kind.shift && of.drift == 0 &&
+           (kind.reset != BS_RESET_SUBTRACT_NEXT_STEP ||
+            i64{of.threshold} * kind.max_spikes < i64{1} << 30);
+  });
+}
+
+Traits traits_of(const Neurons& step) {
+  return {step.kind, step.keeps_output ? 1 : 0, step.has_wait ? 1 : 0, step.signal,
+          step.form, step.scale ? 1 : 0,        is_plain(step) ? 1 : 0};
+}
+
+Buffer upload_scales(DeviceQueue& queue, const std::optional<LevelScale>& of, i64 neurons) {
+  if (!of) return {};
+  std::vector<Scale> scales(neurons);
+  for (i64 i = 0; i < neurons; ++i) {
+    const i64 channel = i % std::ssize(of->shift);
+    scales[i] = {of->bias[channel], of->multiplier[channel], of->shift[channel]};
+  }
+  return queue.upload(scales);
+}
+
+class NeuronKernel final : public DeviceKernel {
+ public:
+  NeuronKernel(const Target& target, DeviceQueue& queue, const Neurons& step, i64 special_steps)
+      : target_(target),
+        layer_{traits_of(step), as_uint(step.size()), 0, step.unit, step.tally.value_or(-1)},
+        real_(step.parameters.index() == 0),
+        slot_bytes_(state_bytes(step)),
+        row_bytes_(output_bytes(step)),
+        special_steps_(special_steps),
+        parameters_(
+            std::visit([&](const auto& each) { return queue.upload(each); }, step.parameters)),
+        scales_(upload_scales(queue, step.scale, step.size())) {
+    if (step.feedback) {
+      synapses_.emplace(queue, step.feedback->synapses);
+      own_scales_ = upload_scales(queue, step.feedback->scale, step.size());
+    } else if (step.form == SpikeForm::packed) {
+      pack_ = &spike_function(target.context, "pack_trains");
+    }
+  }
+
+  Cost cost() const override {
+    const i64 size = layer_.size;
+    // As if a tenth of the neurons fired.
+    const i64 feedback = synapses_ ? synapses_->weights.bytes / 10 : 0;
+    Cost cost = streaming_cost(target_, (real_ ? 8 : 12) * size + feedback);
+    cost.sample_bytes = pack_ != nullptr ? row_bytes_ : 0;
+    return cost;
+  }
+
+ private:
+  Recipe recipe(bool special) const {
+    const bool is_gpu = target_.context.hardware().is_gpu;
+    Recipe made{embedded_source(
+        {"prelude.h", "floats.h", "levels.h", "integers.h", "neurons.h", "fours.cl", "neuron.cl"})};
+    if (synapses_) {
+      const int at_once = real_ ? max_loads_at_once / 2 : max_loads_at_once;
+      made.source += embedded_source({"synapses.cl", "recurrent.cl"});
+      made.options = text(synapses_->defines, " -DTHREADS=", recurrent_threads,
+                          " -DAT_ONCE=", is_gpu ? at_once : 4);
+    } else {
+      made.source += embedded_source({"neurons.cl"});
+      made.options = text(number_defines(real_), " -DAHEAD=", special ? 16 : (is_gpu ? 4 : 1));
+    }
+    if (!special) return made;
+    made.options += " -DTRAITS=";
+    for (const i32 trait : std::bit_cast<std::array<i32, sizeof(Traits) / 4>>(layer_.traits)) {
+      made.options += text(trait, ",");
+    }
+    return made;
+  }
+
+  /// Built when a batch first needs it.
+  const Function& function(bool special) const {
+    std::atomic<const Function*>& built = functions_[special ? 1 : 0];
+    if (built == nullptr) {
+      built =
+          &target_.context.function(recipe(special), synapses_ ? "recurrent_neurons" : "neurons");
+    }
+    return *built;
+  }
+
+  Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
+    const i64 sequences = batch.sequences();
+    const Function& run = function(batch.steps >= special_steps_);
+    Layer layer = layer_;
+    layer.steps = as_uint(batch.steps);
+    const Buffer* was = batch.state;
+    std::array<Buffer, Neurons::slots> next;
+    for (std::size_t slot = 0; slot < next.size(); ++slot) {
+      if (slot_bytes_[slot] > 0) next[slot] = queue.allocate(sequences * slot_bytes_[slot]);
+    }
+    const Buffer& in = batch.operands[0];
+    const i64 blocks = ceil_div(batch.steps, 32);
+    Buffer out = queue.allocate(pack_ != nullptr ? 4 * sequences * blocks * layer.size
+                                                 : batch.samples * row_bytes_);
+    if (synapses_) {
+      const i64 list_size = round_up(layer.size, max_loads_at_once) + 2 * max_loads_at_once;
+      queue.launch_groups(
+          run, sequences, recurrent_threads,
+          {in, out, parameters_, scales_, was[0], was[1], was[2], was[3], next[0], next[1], next[2],
+           next[3], batch.tallies, layer, synapses_->weights, synapses_->bias, own_scales_,
+           queue.allocate(8 * sequences * list_size), as_uint(list_size)});
+    } else {
+      queue.launch(run, sequences * layer.size,
+                   {in, out, parameters_, scales_, was[0], was[1], was[2], was[3], next[0], next[1],
+                    next[2], next[3], batch.tallies, layer});
+    }
+    std::ranges::move(next, batch.state);
+    if (pack_ == nullptr) return out;
+    return Trains(layer.size, blocks, true, 0, batch.steps).pack(queue, *pack_, out, sequences);
+  }
+
+  Target target_;
+  Layer layer_;
+  bool real_;
+  std::vector<i64> slot_bytes_;
+  i64 row_bytes_, special_steps_;
+  Buffer parameters_, scales_, own_scales_;
+  std::optional<Synapses> synapses_;
+  const Function* pack_ = nullptr;
+  mutable std::array<std::atomic<const Function*>, 2> functions_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> prepare_neurons(const Target& target, const Neurons& step,
+                                        i64 special_steps) {
+  DeviceQueue queue(target.context);
+  return std::make_unique<NeuronKernel>(target, queue, step, special_steps);
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Neurons& step) {
+  // A program of its own takes a while to build, which only a GPU's longer runs repay.
+  const i64 on_gpu = std::clamp<i64>((i64{1} << 17) / step.size(), 8, 100);
+  return prepare_neurons(
+      target, step, target.context.hardware().is_gpu ? on_gpu : std::numeric_limits<i64>::max());
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,94 @@
+// The host's half of spike_wgmma.cl.
+
+#include <random>
+
+#include "bitspike/core/threads.hpp"
+#include "bitspike/gpu/self_test.hpp"
+#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr int wgmma_threads = 256;
+constexpr i64 wgmma_tile_rows = 256;
+constexpr i64 wgmma_tile_outputs = 128;
+constexpr i64 stage_inputs = 256;
+constexpr i64 line_bytes = 128;
+
+/// (tiles, stages, halves, lines of outputs), as local memory holds them.
+std::vector<std::int8_t> staged(const SpikeDense& step) {
+  const i64 depth = round_up(step.inputs, stage_inputs);
+  std::vector<std::int8_t> bytes(round_up(step.outputs, wgmma_tile_outputs) * depth);
+  const i32* weight = std::get<1>(step.weights).data();
+  for (i64 output = 0; output < step.outputs; ++output) {
+    Heartbeat::checkpoint();
+    const i64 line = fragment_line(output % wgmma_tile_outputs);
+    std::int8_t* first =
+        &bytes[output / wgmma_tile_outputs * wgmma_tile_outputs * depth + line * line_bytes];
+    for (i64 input = 0; input < step.inputs; ++input) {
+      // Each of four threads has 64 inputs, and takes every eighth of 32 into one register.
+      const i64 half = input / stage_inputs * 2 + input / 32 % 2;
+      const i64 quad = (input % 8) ^ (line % 8);
+      first[half * wgmma_tile_outputs * line_bytes + quad * quad_bytes + input / 64 % 4 * 4 +
+            input / 8 % 4] = static_cast<std::int8_t>(*weight++);
+    }
+  }
+  return bytes;
+}
+
+/// Partial tiles, and more stages than local memory holds.
+bool gives_known_answers(const Target& target) {
+  constexpr i64 rows = 300;
+  constexpr i64 words = 29;
+  constexpr i64 outputs = 131;
+  std::mt19937_64 random(4);
+  std::vector<u64> spikes(rows * words);
+  std::ranges::generate(spikes, random);
+  std::vector<i32> levels(outputs * 64 * words);
+  for (i32& level : levels) level = static_cast<i32>(random() % 255) - 127;
+  const auto kernel = prepare_wgmma(
+      target, {64 * words, outputs, Tensor<i32>({outputs, 64 * words}, std::vector(levels))});
+  DeviceQueue queue(target.context);
+  const auto found = Tensor<i32>::sharing(
+      {rows, outputs}, queue.download(kernel->run(queue, {{queue.upload(spikes)}, rows})));
+  // A prime stride meets every row and every output.
+  for (i64 i = 0; i < found.size(); i += 17) {
+    i32 sum = 0;
+    for (i64 input = 0; input < 64 * words; ++input) {
+      const auto fired =
+          static_cast<i32>(spikes[i / outputs * words + input / 64] >> input % 64 & 1);
+      sum += fired * levels[i % outputs * 64 * words + input];
+    }
+    if (found[i] != sum) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool multiplies_spikes(const Target& target) {
+  return target.tier.needs_sm_90a && passes(target, gives_known_answers);
+}
+
+std::unique_ptr<Kernel> prepare_wgmma(const Target& target, const SpikeDense& step) {
+  static const Recipe recipe{embedded_source({"fours.cl", "tensor_cores.cl", "tensor_map.cl",
+                                              "ring.cl", "wgmma.cl", "spike_wgmma.cl"}),
+                             "-DUNIT=int", true};
+  const Function& function = target.context.function(recipe, "multiply_spikes");
+  const Buffer weights = DeviceQueue(target.context).upload(staged(step));
+  const Cost cost{.sample_seconds = target.product_seconds(5 * static_cast<double>(weights.bytes)),
+                  .weight_bytes = weights.bytes};
+  return kernel_of(cost, [&function, weights, units = target.context.hardware().compute_units,
+                          words = words_for(step.inputs),
+                          outputs = step.outputs](DeviceQueue& queue, const Batch& batch) {
+    Buffer out = queue.allocate(4 * batch.samples * outputs);
+    const i64 tiles =
+        ceil_div(batch.samples, wgmma_tile_rows) * ceil_div(outputs, wgmma_tile_outputs);
+    queue.launch_groups(function, std::min<i64>(tiles, units), wgmma_threads,
+                        {batch.operands[0], weights, out, as_uint(batch.samples), as_uint(words),
+                         as_uint(outputs)});
+    return out;
+  });
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,224 @@
+// Layers of explicit streams, gate by gate. See gate_conv.cl.
+
+#include "bitspike/gpu/steps/streams/gate_conv.hpp"
+
+#include <array>
+#include <bit>
+
+#include "bitspike/gpu/launches.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr i64 tile_filters = 8;
+constexpr i64 max_lanes = 32;
+/// `DEPOSIT_FIELDS` of gate_layout.cl.
+constexpr i64 deposit_fields = 7;
+constexpr i64 staged_span_words = 16;
+/// Work-items that keep a compute unit of a GPU busy to the end.
+constexpr i64 items_to_fill_unit = 4096;
+
+/// `GateLayout` of gate_layout.cl.
+struct Layout {
+  Convolution shape;
+  Axis rows, columns;
+  i32 length, rails, complemented, conditional;
+};
+
+/// `Gates` of gate_conv.cl.
+struct Gates {
+  Layout layout;
+  u32 group;
+  i32 pairs, per_cycle;
+  u32 places, rows, pixels, lanes;
+};
+
+/// The padded axis, or where most of that is never read, each output's input for each tap.
+Axis staged_axis(const Axis& axis) {
+  const i64 padded = i64{axis.outputs - 1} * axis.stride + i64{axis.kernel - 1} * axis.dilation + 1;
+  const i64 unrolled = i64{axis.outputs} * axis.kernel;
+  const auto size = static_cast<int>(std::min(padded, unrolled));
+  if (padded <= unrolled)
+    return {size, axis.kernel, axis.stride, axis.dilation, 0, 0, axis.outputs};
+  return {size, axis.kernel, 1, axis.outputs, 0, 0, axis.outputs};
+}
+
+/// The sizes that follow from a step.
+struct Plan {
+  explicit Plan(const GateConv& step)
+      : layout{step.shape,
+               staged_axis(step.shape.rows),
+               staged_axis(step.shape.columns),
+               static_cast<i32>(step.length),
+               step.rails(),
+               flag(step.inputs == GateConv::Inputs::complemented),
+               flag(step.conditional)},
+        blocks(blocks_for(step.length)),
+        tiles(step.shape.groups * ceil_div(step.shape.group_filters(), tile_filters)),
+        pixels(i64{layout.rows.size} * layout.columns.size),
+        input_bytes(4 * pixels * step.shape.channels * step.rails() * blocks *
+                    (step.conditional ? deposit_fields : 1)),
+        weight_bytes(4 * tiles * tile_filters * step.shape.fan_in() * step.rails() *
+                     (blocks + layout.conditional)) {}
+
+  Layout layout;
+  i64 blocks, tiles, pixels, input_bytes, weight_bytes;
+};
+
+const std::string& gates_source() {
+  static const std::string source =
+      embedded_source({"prelude.h", "floats.h", "levels.h", "gates.h", "window.cl",
+                       "gate_layout.cl", "gate_conv.cl"});
+  return source;
+}
+
+constexpr i64 general_rows = 2;
+
+i64 tile_rows(const GateConv& step, bool specialised) {
+  if (step.counter_adder) return 1;
+  if (!specialised) return general_rows;
+  return step.conditional ? 1 : 4;
+}
+
+Recipe general_recipe() {
+  return {gates_source(),
+          text("-DROWS=", general_rows,
+               " -DRAILS=p.layout.rails -DCONDITIONAL=p.layout.conditional -DPAIRS=p.pairs"
+               " -DGROUP=p.group -DPER_CYCLE=p.per_cycle -DPLANES=32 -DUNROLL=")};
+}
+
+Recipe specialised_recipe(const GateConv& step, i64 rows) {
+  const int planes = step.counter_adder ? std::bit_width(as_uint(step.shape.fan_in() + 1)) : 0;
+  return {
+      "#define UNROLL _Pragma(\"unroll\")\n" + gates_source(),
+      text("-DROWS=", rows, " -DRAILS=", step.rails(), " -DCONDITIONAL=", flag(step.conditional),
+           " -DPAIRS=", flag(step.pairs), " -DGROUP=", step.group == 1 ? "1U" : "p.group",
+           " -DPER_CYCLE=", flag(step.per_cycle), " -DPLANES=", std::max(planes, 5))};
+}
+
+class GatesKernel final : public DeviceKernel {
+ public:
+  GatesKernel(const Target& target, DeviceQueue& queue, const GateConv& step, const Buffer& weights,
+              bool specialised)
+      : target_(target),
+        step_(step),
+        plan_(step),
+        rows_(tile_rows(step, specialised)),
+        stage_(gate_layout_function(target, "stage_inputs")),
+        add_(target.context.function(
+            specialised ? specialised_recipe(step, rows_) : general_recipe(),
+            step.counter_adder ? "counter_adder" : "count_terms")) {
+    weights_ = queue.allocate(plan_.weight_bytes);
+    queue.launch(gate_layout_function(target, "stage_weights"), weights_.bytes / 4,
+                 {weights, weights_, plan_.layout});
+    places_ = queue.upload(places());
+    if (step.counter_adder && step.counter_adder->bias.size() > 0) {
+      bias_ = queue.upload(step.counter_adder->bias);
+    }
+  }
+
+  Cost cost() const override { return gates_cost(target_, step_); }
+
+ private:
+  std::vector<std::array<u32, 2>> places() const {
+    const Axis& rows = plan_.layout.rows;
+    const Axis& columns = plan_.layout.columns;
+    std::vector<std::array<u32, 2>> list;
+    for (int kx = 0; kx < columns.kernel; ++kx) {
+      for (int ky = 0; ky < rows.kernel; ++ky) {
+        const u32 shift = as_uint(i64{rows.input(0, ky)} * columns.size + columns.input(0, kx));
+        for (int c = 0; c < step_.shape.group_channels(); ++c) list.push_back({as_uint(c), shift});
+      }
+    }
+    return list;
+  }
+
+  Buffer staged(DeviceQueue& queue, const Batch& batch) const {
+    const i64 pixels = batch.samples * plan_.pixels;
+    const i64 lanes = std::min(pixels, max_lanes);
+    const i64 words = words_for(step_.length);
+    const i64 span = step_.conditional ? words : staged_span_words;
+    Buffer inputs = queue.allocate(batch.samples * plan_.input_bytes);
+    queue.launch(
+        stage_,
+        round_up(pixels, lanes) * step_.shape.channels * step_.rails() * ceil_div(words, span),
+        {batch.operands[0], inputs, plan_.layout, as_uint(pixels), as_uint(lanes), as_uint(span)});
+    return inputs;
+  }
+
+  Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
+    const Buffer inputs = staged(queue, batch);
+    const i64 rows = batch.samples * step_.shape.output_pixels();
+    const i64 lanes = std::min(ceil_div(rows, rows_), max_lanes);
+    const i64 items = ceil_div(rows, rows_ * lanes) * lanes * plan_.tiles;
+    const i64 places = step_.shape.fan_in();
+    const Gates gates{plan_.layout,
+                      as_uint(std::min(step_.group, places)),
+                      flag(step_.pairs),
+                      flag(step_.per_cycle),
+                      as_uint(places),
+                      as_uint(rows),
+                      as_uint(batch.samples * plan_.pixels),
+                      as_uint(lanes)};
+    const i64 bytes = 4 * rows * step_.shape.filters * (step_.per_cycle ? step_.length : 1);
+    if (const auto& adder = step_.counter_adder) {
+      Buffer out = queue.allocate(bytes);
+      const std::array<i32, 4> fields{adder->scale, adder->bound, flag(adder->bipolar),
+                                      adder->tally.value_or(-1)};
+      queue.launch(add_, items,
+                   {inputs, weights_, places_, out, gates, fields, bias_, batch.tallies});
+      return out;
+    }
+    // With too few tiles to fill the device, several work-items share each one's blocks.
+    const Hardware& hardware = target_.context.hardware();
+    const i64 wanted = hardware.compute_units * (hardware.is_gpu ? items_to_fill_unit : 256);
+    const i64 slice_blocks = step_.per_cycle ? 1 : ceil_div(plan_.blocks, ceil_div(wanted, items));
+    const i64 count = step_.per_cycle ? 1 : ceil_div(plan_.blocks, slice_blocks);
+    const Slices slices{queue.allocate(bytes * count), as_uint(count)};
+    queue.launch(add_, items * (step_.per_cycle ? step_.length : count),
+                 {inputs, weights_, places_, slices.sums, gates, as_uint(slice_blocks)});
+    return slices.total(target_.context, queue);
+  }
+
+  Target target_;
+  GateConv step_;
+  Plan plan_;
+  i64 rows_;
+  const Function &stage_, &add_;
+  Buffer weights_, places_, bias_;
+};
+
+}  // namespace
+
+const Function& gate_layout_function(const Target& target, const char* name) {
+  return target.context.function({embedded_source({"window.cl", "gate_layout.cl"})}, name);
+}
+
+Cost gates_cost(const Target& target, const GateConv& step) {
+  const Plan plan(step);
+  // In bitwise instructions for a block of one adder, of which a population count takes four.
+  const i64 places = step.shape.fan_in();
+  i64 work = places * step.rails() * (step.conditional ? 10 : 1);
+  if (step.counter_adder) {
+    work += 4 * places + 400;
+  } else {
+    work += 4 * ceil_div(places, step.pairs ? 2 : step.group);
+    if (step.per_cycle) work *= 32;
+  }
+  const Hardware& hardware = target.context.hardware();
+  const double rate = hardware.compute_units * (hardware.is_gpu ? 7e10 : 3e9);
+  const i64 adders = step.shape.output_pixels() * plan.tiles * tile_filters;
+  return {.sample_bytes = plan.input_bytes,
+          .sample_seconds =
+              static_cast<double>(work) * static_cast<double>(adders * plan.blocks) / rate +
+              target.memory_seconds(static_cast<double>(3 * plan.input_bytes + output_bytes(step))),
+          .weight_bytes = plan.weight_bytes};
+}
+
+std::unique_ptr<Kernel> prepare_gates(const Target& target, DeviceQueue& queue,
+                                      const GateConv& step, const Buffer& weights,
+                                      bool specialised) {
+  return std::make_unique<GatesKernel>(target, queue, step, weights, specialised);
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,104 @@
+// The small steps of core/steps/streams.hpp.
+
+static inline ulong cycles_of_word(uint length, uint word) {
+  return length - 64 * word >= 64 ? ~0UL : (1UL << length % 64) - 1;
+}
+
+// A work-item takes four of the `size` values.
+kernel void quantise(uint items, global const int* in, global int* out, global uint* tallies,
+                     uint size, int is_real, float scale, int rounding, int by_magnitude, int low,
+                     int high, int offset, int tally) {
+  if (get_global_id(0) >= items) return;
+  const uint at = 4 * get_global_id(0), count = min(size - at, 4U);
+  int levels[4];
+  vstore4(load_four(in, at, count), 0, levels);
+  uint nans = 0, clips = 0;
+#pragma unroll
+  for (uint k = 0; k < 4; ++k) {
+    const float real = as_float(levels[k]);
+    const int level = is_real ? rounded_level(real, scale, rounding, by_magnitude) : levels[k];
+    const int kept = clamp(level, low, high);
+    nans += is_real && is_nan(real);
+    clips += k < count && kept != level;
+    levels[k] = kept + offset;
+  }
+  store_four(out, at, count, vload4(0, levels));
+  if (nans != 0) atomic_add(tallies + tally + 1, nans);
+  if (clips != 0) atomic_add(tallies + tally, clips);
+}
+
+// A negative `tally` is none.
+kernel void combine_rails(uint items, global const int* in, global int* out, global uint* tallies,
+                          global const int* offsets, uint pixels, uint filters, int rails,
+                          int factor, int most, int tally) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const int2 counts = rails == 2 ? ((global const int2*)in)[i] : (int2)(in[i], 0);
+  if (tally >= 0 && max(counts.x, counts.y) > most) atomic_inc(tallies + tally);
+  out[i] = factor * (min(counts.x, most) - min(counts.y, most)) - offsets[i / filters % pixels];
+}
+
+// A work-item takes a word of levels, or a block of 32 cycles.
+kernel void corrupt(uint items, global const uint* in, global uint* out, Generator generator,
+                    uint flip_level, global const uint* stuck_low, global const uint* stuck_high,
+                    uint units, int are_words, Numbering numbering) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const uint blocks = are_words ? 1 : (generator.length + 63) / 64 * 2;
+  const uint block = i % blocks, unit = i / blocks % units;
+  const uint cycles = cycles_in(generator, block);
+  const uint2 moment = moment_of(numbering, i / blocks / units);
+  const uint flipped =
+      philox_block(generator, unit, moment, block, cycles ? flip_level : 0) & cycles;
+  const uint low = stuck_low[unit], high = stuck_high[unit];
+  out[i] = are_words ? faulty_word(in[i], flipped, low, high, generator.length)
+                     : (((in[i] ^ flipped) & ~low) | high) & cycles;
+}
+
+// Each bit of `operand` chooses between two bits of the table.
+static inline ulong look_up_bits(uint table, ulong operand) {
+  return bitselect(0UL - (table & 1), 0UL - (table >> 1 & 1), operand);
+}
+
+// Operands that the step does not have are null.
+kernel void logic(uint items, global const ulong* first, global const ulong* second,
+                  global const ulong* third, global ulong* out, uint length, uint table) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const ulong a = first[i], b = second ? second[i] : 0, c = third ? third[i] : 0;
+  const ulong low = bitselect(look_up_bits(table, a), look_up_bits(table >> 2, a), b);
+  const ulong high = bitselect(look_up_bits(table >> 4, a), look_up_bits(table >> 6, a), b);
+  out[i] = bitselect(low, high, c) & cycles_of_word(length, i % ((length + 63) / 64));
+}
+
+kernel void shift_stream(uint items, global const ulong* in, global ulong* out, uint length,
+                         uint cycles) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const uint word = i % ((length + 63) / 64), whole = cycles / 64, part = cycles % 64;
+  const ulong own = word >= whole ? in[i - whole] : 0;
+  const ulong before = word > whole ? in[i - whole - 1] : 0;
+  out[i] = (own << part | before >> 1 >> (63 - part)) & cycles_of_word(length, word);
+}
+
+// A work-item takes a stream through `span` cycles at a time. See `spanning_table` in
+// gate_steps.cpp.
+kernel void machine(uint items, global const ulong* first, global const ulong* second,
+                    global const ulong* third, global ulong* out, uint length,
+                    global const uint* table, uint span, uint first_entry) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const uint words = (length + 63) / 64, mask = (1U << span) - 1;
+  uint entry = first_entry;
+  for (uint word = 0, at = i * words; word < words; ++word, ++at) {
+    const ulong a = first[at], b = second ? second[at] : 0, c = third ? third[at] : 0;
+    ulong made = 0;
+    for (uint t = 0; t < min(64U, length - 64 * word); t += span) {
+      const uint symbols = ((uint)(a >> t) & mask) | ((uint)(b >> t) & mask) << span |
+                           ((uint)(c >> t) & mask) << 2 * span;
+      entry = table[(entry >> 8) + symbols];
+      made |= (ulong)(entry & mask) << t;
+    }
+    out[at] = made & cycles_of_word(length, word);
+  }
+}

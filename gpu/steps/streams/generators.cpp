@@ -1,0 +1,112 @@
+#include "bitspike/gpu/steps/streams/generators.hpp"
+
+#include "bitspike/core/threads.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr i64 max_line_table_bytes = 8 << 20;
+
+/// `Cycle` of generators.cl.
+struct Cycle {
+  u32 period, line_words, advance, first_start;
+};
+
+/// (bits, line words), and one more word for the last window to touch.
+std::vector<u64> bit_planes(const Source& source, i64 line_words) {
+  std::vector<u64> planes(source.bits * line_words + 1);
+  for (i64 at = 0; at < 64 * line_words; ++at) {
+    if (at % 65'536 == 0) Heartbeat::checkpoint();
+    const u64 number = source.sequence[at % source.sequence.size()];
+    for (int bit = 0; bit < source.bits; ++bit) {
+      planes[bit * line_words + at / 64] |= (number >> bit & 1) << at % 64;
+    }
+  }
+  return planes;
+}
+
+template <class T>
+Buffer upload_any(DeviceQueue& queue, const Tensor<T>& values) {
+  return values.size() > 0 ? queue.upload(values) : Buffer{};
+}
+
+}  // namespace
+
+const Function& circuit_function(const Target& target, const char* name) {
+  static const Recipe recipe{
+      embedded_source({"prelude.h", "floats.h", "levels.h", "philox.h", "gates.h", "fours.cl",
+                       "encoder.cl", "gate_steps.cl", "generators.cl"}),
+      "-DUNIT=int"};
+  return target.context.function(recipe, name);
+}
+
+Lines::Lines(const Target& target, DeviceQueue& queue, const Source& source, bool rotates)
+    : generator(Encoder::Generator::of(source)),
+      period(std::max<i64>(source.sequence.size(), 1)),
+      line_words(words_for(period) + 1),
+      reads(source.shared() ? source.bits : philox_reads) {
+  if (!source.shared()) return;
+  bits = queue.upload(bit_planes(source, line_words));
+  const i64 words = (rotates ? source.bits : 1) * (source.top() + i64{1}) * line_words;
+  if (8 * words > max_line_table_bytes) return;
+  const Buffer streams = queue.allocate(8 * words);
+  queue.launch(circuit_function(target, "tabulate_lines"), words,
+               {bits, streams, as_uint(line_words), source.bits});
+  bits = streams;
+  generator.kind = Encoder::Generator::Kind::streams;
+  reads = 1;
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const Generate& step) {
+  DeviceQueue queue(target.context);
+  const Source& source = step.source;
+  const Buffer starts = queue.upload(step.starts);
+  const Buffer rotations = upload_any(queue, step.rotations);
+  const Lines lines(target, queue, source, step.rotations.size() > 0);
+  const i64 period = lines.period, advance = source.shared() ? step.advance : 0;
+  const i64 streams = step.starts.size();
+  // Four neighbours write a whole sector of memory at once.
+  const i64 parts = std::max(std::min<i64>(source.words(), 4), source.words() / 4);
+  return plain_kernel(
+      target, step, circuit_function(target, "generate"), ceil_div(lines.reads, step.rails),
+      [=, rails = step.rails](const Call& call) {
+        const Cycle cycle{as_uint(period), as_uint(lines.line_words), as_uint(advance),
+                          as_uint(call.batch.first_sample % period * advance % period)};
+        call.queue.launch(call.function, call.batch.samples * streams * parts,
+                          {call.in, call.out, lines.generator, lines.bits, cycle, starts, rotations,
+                           as_uint(streams), rails, as_uint(parts), Numbering::of(call.batch)});
+      });
+}
+
+WeightMaker::WeightMaker(const Target& target, DeviceQueue& queue, const GateConv& step,
+                         const GeneratedWeights& weights)
+    : function_(circuit_function(target, "generate_weights")),
+      groups_(step.shape.groups),
+      words_(words_for(step.length)),
+      weights_{as_uint(step.shape.group_channels()),
+               as_uint(step.shape.taps()),
+               as_uint(step.shape.group_filters() / weights.rails),
+               as_uint(weights.rails),
+               as_uint(step.rails()),
+               as_uint(flag(step.inputs == GateConv::Inputs::complemented)),
+               as_uint(weights.generators.count),
+               as_uint(weights.generators.first),
+               as_uint(weights.generators.stride),
+               as_uint(weights.generators.rotation)},
+      lines_(target, queue, weights.generators.source, weights.generators.rotation != 0),
+      levels_(queue.upload(weights.levels)),
+      places_(upload_any(queue, weights.generators.places)),
+      passed_(upload_any(queue, weights.passed)) {}
+
+Buffer WeightMaker::streams(DeviceQueue& queue, FilterPart part) const {
+  const i64 filters = part.count / weights_.own_rails;
+  const i64 items = groups_ * filters * weights_.taps * weights_.channels * words_;
+  Buffer out = queue.allocate(8 * items * weights_.own_rails * weights_.rails);
+  const Cycle cycle{as_uint(lines_.period), as_uint(lines_.line_words), 0, 0};
+  queue.launch(function_, items,
+               {levels_, out, lines_.generator, lines_.bits, cycle, places_, passed_, weights_,
+                as_uint(part.first / weights_.own_rails), as_uint(filters)});
+  return out;
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,134 @@
+// Signs take a single product. With x' and w' the magnitudes' streams, complemented where the level
+// is negative,
+//
+//   sign(x) sign(w) |x AND w| = |x' AND w'| - sign(x) |x| [w < 0] - [x < 0] |w'|.
+//
+// The two corrections are products of small integers, and go in the byte quads of each run. Inputs
+// that are never negative need only the first.
+
+#include "bitspike/gpu/steps/streams/stochastic_conv.hpp"
+
+#include <array>
+
+#include "bitspike/core/steps/filter_parts.hpp"
+#include "bitspike/gpu/steps/streams/encoder.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+/// `SignedRun` of encoder.cl.
+struct SignedRun {
+  u32 channels, bit_quads, byte_quads, digits, terms;
+};
+
+/// One digit holds a count's low 7 bits, and each further one up to 127 times 128.
+i64 count_digits(i64 length) { return 1 + ceil_div(length, 127 * 128); }
+i64 correction_terms(const StochasticConv& step) { return step.signed_inputs ? 2 : 1; }
+
+RunLayout run_layout(const StochasticConv& step) {
+  const i64 channels = step.shape.group_channels();
+  const i64 length = step.input_source.length;
+  return {ceil_div(channels * ceil_div(length, 32), 4),
+          ceil_div(channels * count_digits(length) * correction_terms(step), quad_bytes)};
+}
+
+class ProductKernel final : public DeviceKernel {
+ public:
+  /// Without `part_bytes`, it keeps the runs of all weights.
+  ProductKernel(const Target& target, DeviceQueue& queue, const StochasticConv& step,
+                std::optional<i64> part_bytes)
+      : target_(target),
+        encode_(target.context.function("encode_runs")),
+        shape_(step.shape),
+        run_(run_layout(step)),
+        layout_{static_cast<u32>(shape_.group_channels()), static_cast<u32>(run_.bit_quads),
+                static_cast<u32>(run_.byte_quads),
+                static_cast<u32>(count_digits(step.input_source.length)),
+                static_cast<u32>(correction_terms(step))},
+        product_(target, shape_, run_),
+        of_inputs_(target.context, queue, step.input_source),
+        of_weights_(target.context, queue, step.weight_source),
+        levels_(queue.upload(step.weights)) {
+    if (part_bytes) {
+      part_filters_ = filters_in_part(shape_, product_.cost().weight_bytes, *part_bytes);
+      return;
+    }
+    weights_ = weight_runs(queue, FilterPart::all(shape_));
+    levels_ = of_weights_.numbers = {};
+  }
+
+  Cost cost() const override {
+    Cost cost = product_.cost();
+    // Parts are cleared, written and read.
+    if (part_filters_ > 0) cost.weight_bytes *= 3;
+    return cost;
+  }
+
+ private:
+  Buffer weight_runs(DeviceQueue& queue, FilterPart part) const {
+    const i64 filters = shape_.groups * part.count;
+    // The padding of these runs is zero, so that of the inputs' runs may hold anything.
+    Buffer runs = queue.zeros(filters * shape_.taps() * run_.bytes());
+    const std::array<u32, 3> which{static_cast<u32>(part.first), static_cast<u32>(part.count),
+                                   static_cast<u32>(shape_.group_filters())};
+    queue.launch(encode_, filters * shape_.fan_in(),
+                 {levels_, runs, of_weights_.generator, of_weights_.numbers, layout_, shape_.taps(),
+                  /*groups=*/1, Numbering{}, /*are_weights=*/1, which});
+    return runs;
+  }
+
+  Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
+    const i64 pixels = shape_.input_pixels();
+    const Buffer runs = queue.allocate(batch.samples * pixels * shape_.groups * run_.bytes());
+    queue.launch(encode_, batch.samples * shape_.inputs(),
+                 {batch.operands[0], runs, of_inputs_.generator, of_inputs_.numbers, layout_,
+                  static_cast<u32>(pixels), shape_.groups, Numbering::of(batch),
+                  /*are_weights=*/0, std::array<u32, 3>{}});
+    if (part_filters_ == 0) {
+      return product_.run(queue, runs, weights_, batch.samples).total(target_.context, queue);
+    }
+    return run_parts(queue, shape_, batch.samples, 4, part_filters_, 1, [&](FilterPart part) {
+      return Product(target_, part.of(shape_), run_)
+          .run(queue, runs, weight_runs(queue, part), batch.samples)
+          .total(target_.context, queue);
+    });
+  }
+
+  Target target_;
+  const Function& encode_;
+  Convolution shape_;
+  RunLayout run_;
+  SignedRun layout_;
+  Product product_;
+  Encoder of_inputs_, of_weights_;
+  i64 part_filters_ = 0;
+  Buffer levels_, weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> prepare_in_parts(const Target& target, const StochasticConv& step,
+                                         i64 part_bytes) {
+  DeviceQueue queue(target.context);
+  return std::make_unique<ProductKernel>(target, queue, step, part_bytes);
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const StochasticConv& step) {
+  const Cost product = Product(target, step.shape, run_layout(step)).cost();
+  const std::vector<TableOffer> offers = table_offers(target, step);
+  const auto best = std::ranges::min_element(offers, {}, &TableOffer::sample_seconds);
+  if (best != offers.end() && best->sample_seconds < product.sample_seconds) return best->make();
+
+  Context& context = target.context;
+  std::unique_ptr<Kernel> kept;
+  if (product.weight_bytes <= context.hardware().max_buffer_bytes) {
+    kept = context.budget().keep(product.weight_bytes, context.hardware().memory_bytes / 2, [&] {
+      DeviceQueue queue(context);
+      return std::make_unique<ProductKernel>(target, queue, step, std::nullopt);
+    });
+  }
+  // On tensor cores a part should fill a tile's filters.
+  return kept ? std::move(kept) : prepare_in_parts(target, step, 2 * context.lane_bytes());
+}
+
+}  // namespace bitspike::detail::gpu

@@ -1,0 +1,165 @@
+#include "bitspike/layers/design/design.hpp"
+
+#include "bitspike/bitstream/correlation.hpp"
+#include "bitspike/layers/design/default_generators.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+void check(const Float& /*design*/) {}
+std::optional<i32> top_of(const Float& /*design*/) { return {}; }
+bool folds(const Float& /*design*/) { return false; }
+
+void check(const Fixed& design) {
+  validate(design.state);
+  if (design.faults) validate(*design.faults);
+  require_between("bits", design.bits, 2, 16);
+  require_between("weight_bits", design.weight_bits.value_or(2), 2, 16);
+  require_between("activation_bits", design.activation_bits.value_or(2), 2, 16);
+  require_between("accumulator_bits", design.accumulator_bits.value_or(2), 2, 62);
+  if (design.overflow == Overflow::Wrap && !design.accumulator_bits) {
+    fail("an accumulator can wrap only if accumulator_bits limits it");
+  }
+}
+
+std::optional<i32> top_of(const Fixed& design) {
+  return symmetric_top(design.activation_bits.value_or(design.bits));
+}
+
+bool folds(const Fixed& design) { return design.fold_batch_norm; }
+
+bool has_given_weights(const Stochastic& design) {
+  return std::holds_alternative<GivenStreams>(design.weights) ||
+         design.weight_levels.scale == Levels::Scale::Given;
+}
+
+void check_given_weights(const Stochastic& design, const GivenStreams& given) {
+  if (given.length != design.length) {
+    fail("the weights' streams have length ", given.length, ", and the design ", design.length);
+  }
+  if (design.weight_levels != Levels{} || (design.faults && design.faults->stored_weights)) {
+    fail("weights that are given as streams have no levels, to choose or to store");
+  }
+}
+
+void check(const Stochastic& design) {
+  validate(design.state);
+  validate_length(design.length);
+  for (const Generator* operand : {&design.inputs, &design.weights}) {
+    if (!is_automatic(*operand)) validate(*operand);
+  }
+  validate(design.adder);
+  validate(design.input_levels);
+  validate(design.weight_levels);
+  if (design.faults) validate(*design.faults);
+  const bool bipolar = design.coding == Coding::Bipolar;
+  const Stochastic widened = with_generators(design);
+  const auto* given = std::get_if<GivenStreams>(&design.weights);
+  if (given != nullptr) check_given_weights(design, *given);
+  const int weight_bits = given != nullptr ? 1 : width_of(widened.weights, design.length);
+  if (std::min(width_of(widened.inputs, design.length), weight_bits) == 0 && bipolar) {
+    fail("bipolar coding needs generators of at least 1 bit");
+  }
+  if (has_given_weights(design) && design.fold_batch_norm.value_or(false)) {
+    fail("a batch norm cannot be folded into weights that are given as streams or levels");
+  }
+  if (!sharing_of(design.weights).restart) {
+    fail("the weights' streams are the same for every sample, so their generator must restart");
+  }
+  if (design.input_levels.scale && is_by_channel(design.input_levels)) {
+    fail("a layer's inputs add up, so they take one scale and not one for each channel");
+  }
+  if (!design.weight_levels.is_signed) {
+    fail("only inputs can be unsigned; weights that are never negative can take unipolar coding");
+  }
+  if (bipolar && std::holds_alternative<adders::Or>(design.adder))
+    fail("OR does not add bipolar streams");
+  if (design.multiplier == Multiplier::Conditional &&
+      std::holds_alternative<adders::Mux>(design.adder)) {
+    fail("a MUX adder cannot follow the conditional multiplier");
+  }
+}
+
+std::optional<i32> top_of(const Stochastic& design) {
+  const i32 top = i32{1} << width_of(with_generators(design).inputs, design.length);
+  return design.coding == Coding::Bipolar ? top / 2 : top;
+}
+
+bool folds(const Stochastic& design) {
+  return design.fold_batch_norm.value_or(!saturates(design.adder) && !has_given_weights(design));
+}
+
+}  // namespace
+
+void validate(const Arithmetic& arithmetic) {
+  std::visit([](const auto& design) { check(design); }, arithmetic);
+}
+
+std::optional<i32> input_top(const Arithmetic& arithmetic) {
+  return std::visit([](const auto& design) { return top_of(design); }, arithmetic);
+}
+
+bool folds_batch_norm(const Arithmetic& arithmetic) {
+  return std::visit([](const auto& design) { return folds(design); }, arithmetic);
+}
+
+Stochastic with_widths(Stochastic design) {
+  const int least_bits = design.coding == Coding::Bipolar ? 1 : 0;
+  design.inputs = resolved(design.inputs, design.length, least_bits);
+  design.weights = resolved(design.weights, design.length, least_bits);
+  return design;
+}
+
+bool rounds_own_inputs(const Stochastic& design) {
+  return design.input_levels.rounding != Levels().rounding || design.input_levels.grid_bits ||
+         design.input_levels.scale == Levels::Scale::Given;
+}
+
+void require_weight_shape(const GivenStreams& given, Coding coding, const Shape& weights) {
+  const Shape needed = coding == Coding::SplitUnipolar ? with_leading_axis(2, weights) : weights;
+  const Shape found(given.words.shape().begin(), given.words.shape().end() - 1);
+  if (found != needed) {
+    fail("under this coding, its weights take streams of shape ", shape_text(needed), ", not ",
+         shape_text(found));
+  }
+}
+
+std::optional<std::string> correlation_warning(const Stochastic& given) {
+  const Stochastic design = with_generators(given);
+  const auto* mux = std::get_if<adders::Mux>(&design.adder);
+  for (const Generator* operand : {&design.inputs, &design.weights}) {
+    if (mux == nullptr || !are_correlated(mux->select, *operand, design.length)) continue;
+    return text("the MUX's select and an operand's ", describe(*operand),
+                " give correlated streams, so it does not compute the mean");
+  }
+  if (design.multiplier == Multiplier::Gate &&
+      are_correlated(design.inputs, design.weights, design.length)) {
+    return text(
+        "the inputs' ", describe(design.inputs), " and the weights' ", describe(design.weights),
+        " give correlated streams, so a multiplier does not compute their product: on equal "
+        "numbers, AND is the minimum");
+  }
+  if (!needs_independent_products(design.adder)) return {};
+  for (const auto& [name, operand] :
+       {std::pair("inputs", &given.inputs), {"weights", &given.weights}}) {
+    if (!is_self_correlated(*operand, design.length)) continue;
+    return text("the ", name, " under ", describe(*operand),
+                " give correlated streams, which the adder ", describe(design.adder),
+                " does not add: on equal numbers, OR is the maximum. Leave the "
+                "generator out, or give it a delay");
+  }
+  return {};
+}
+
+const NeuronFormat* neuron_format(const Arithmetic& arithmetic) {
+  if (const auto* fixed = std::get_if<Fixed>(&arithmetic)) return &fixed->state;
+  const auto* stochastic = std::get_if<Stochastic>(&arithmetic);
+  return stochastic != nullptr ? &stochastic->state : nullptr;
+}
+
+i64 streamed_cycles(const Arithmetic& arithmetic) {
+  const auto* design = std::get_if<Stochastic>(&arithmetic);
+  return design != nullptr && design->streaming ? design->length : 0;
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,121 @@
+// In which arithmetic a network is built.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include "bitspike/bitstream/adders.hpp"
+#include "bitspike/bitstream/streams.hpp"
+#include "bitspike/layers/design/faults.hpp"
+#include "bitspike/layers/design/levels.hpp"
+#include "bitspike/layers/neurons/format.hpp"
+
+namespace bitspike {
+
+/// float32 throughout.
+struct Float {};
+
+enum class Multiplier {
+  Gate,         ///< AND, or XNOR under bipolar coding
+  Conditional,  ///< UnarySim's: the weight's generator advances only in the cycles that use it
+};
+
+/// Streams of `length` cycles. In a network with neurons, each step takes one cycle.
+struct Stochastic {
+  std::int64_t length = 0;
+  Generator inputs = Automatic{};
+  Generator weights = Automatic{};
+  /// Whether a batch norm that alone reads the layer becomes part of its weights and bias. By
+  /// default it does, unless the adder is OR or can saturate.
+  std::optional<bool> fold_batch_norm = {};
+  NeuronFormat state = {};
+  /// Whether layers pass streams to each other through counter-adders, and not numbers.
+  bool streaming = false;
+  Coding coding = Coding::SplitUnipolar;
+  Multiplier multiplier = Multiplier::Gate;
+  Adder adder = adders::Exact{};
+  Levels input_levels = {}, weight_levels = {};
+  std::optional<Faults> faults = {};
+
+  /// UnarySim's linear layer: the conditional multiplier and a counter-adder, with nothing scaled.
+  static Stochastic ugemm(std::int64_t length, Coding coding = Coding::Bipolar);
+  /// GEO's layer: seeded LFSRs, and OR within each kernel column, with nothing scaled.
+  static Stochastic geo(std::int64_t length);
+};
+
+/// Symmetric signed integers of 2 to 16 bits, with a scale for each filter's weights.
+struct Fixed {
+  std::int64_t bits = 8;
+  std::optional<std::int64_t> weight_bits = {}, activation_bits = {};  ///< `bits` by default
+  /// 2 to 62. By default, wide enough for any sum.
+  std::optional<std::int64_t> accumulator_bits = {};
+  Overflow overflow = Overflow::Saturate;
+  bool fold_batch_norm = true;
+  NeuronFormat state = {};
+  std::optional<Faults> faults = {};
+
+  /// The Q8.8 arithmetic of SC-NeuroCore's neuron.
+  static Fixed sc_neurocore() {
+    return {.bits = 16, .state = {16, 8, 8, Rounding::Floor, Overflow::Wrap}};
+  }
+};
+
+using Arithmetic = std::variant<Float, Fixed, Stochastic>;
+
+/// One arithmetic for the network, and others for the dense, convolution and neuron layers named.
+struct Design {
+  template <std::convertible_to<Arithmetic> Base>
+  Design(const Base& for_network, std::map<std::string, Arithmetic> for_layers = {})
+      : base(for_network), layers(std::move(for_layers)) {}
+
+  const Arithmetic& of(const std::string& layer) const {
+    const auto found = layers.find(layer);
+    return found == layers.end() ? base : found->second;
+  }
+
+  Arithmetic base;
+  std::map<std::string, Arithmetic> layers;
+};
+
+/// For each layer named, the input magnitude that a stream of all ones stands for. For an
+/// integrator, its largest voltage.
+using Ranges = std::map<std::string, double>;
+
+namespace detail {
+
+void validate(const Arithmetic& arithmetic);
+
+constexpr i32 symmetric_top(i64 bits) { return (i32{1} << (bits - 1)) - 1; }
+
+/// The largest level of a layer's inputs, or none if it takes reals.
+std::optional<i32> input_top(const Arithmetic& arithmetic);
+
+bool folds_batch_norm(const Arithmetic& arithmetic);
+
+/// With its generators' default widths filled in.
+Stochastic with_widths(Stochastic design);
+
+/// Whether it must be given reals, since the layer before would round them in the usual way.
+bool rounds_own_inputs(const Stochastic& design);
+
+void require_weight_shape(const GivenStreams& given, Coding coding, const Shape& weights);
+
+/// What to tell the user if its multipliers or its adder are given correlated streams.
+std::optional<std::string> correlation_warning(const Stochastic& design);
+
+/// Null if neurons are real.
+const NeuronFormat* neuron_format(const Arithmetic& arithmetic);
+
+/// The length, or 0 if it does not stream.
+i64 streamed_cycles(const Arithmetic& arithmetic);
+
+/// With its defaults filled in, and without its `NeuronFormat`.
+Fields to_fields(const Arithmetic& arithmetic);
+/// The same with the options that only some layers' resolved designs have.
+Fields choices_of(const Arithmetic& arithmetic);
+Arithmetic arithmetic_from(const Fields& fields);
+std::string describe(const Arithmetic& arithmetic);
+
+}  // namespace detail
+}  // namespace bitspike

@@ -1,0 +1,70 @@
+#include "bitspike/layers/design/levels.hpp"
+
+#include <cmath>
+
+#include "bitspike/core/finite.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+using Scale = Levels::Scale;
+
+const std::map<std::string, Levels::Rounding> roundings{{"nearest", Levels::Rounding::Nearest},
+                                                        {"half_up", Levels::Rounding::HalfUp},
+                                                        {"floor", Levels::Rounding::Floor},
+                                                        {"ceil", Levels::Rounding::Ceil}};
+const std::map<std::string, bool> tops{{"2^n", true}, {"2^n-1", false}};
+const std::map<std::string, Scale> scale_names{
+    {"channel", Scale::Channel}, {"channel_power_of_two", Scale::ChannelPowerOfTwo},
+    {"tensor", Scale::Tensor},   {"power_of_two", Scale::PowerOfTwo},
+    {"none", Scale::None},       {"levels", Scale::Given}};
+
+}  // namespace
+
+void validate(const Levels& levels) {
+  require_between("grid_bits", levels.grid_bits.value_or(1), 1, 24);
+  if (levels.grid_bits && levels.scale == Scale::Given) {
+    fail("numbers that are levels already take no grid_bits");
+  }
+}
+
+float scale_for(const Levels& levels, float largest) {
+  if (!depends_on_data(levels)) return 1;
+  if (levels.scale != Scale::PowerOfTwo && levels.scale != Scale::ChannelPowerOfTwo) return largest;
+  int exponent = 0;
+  const float fraction = std::frexp(largest, &exponent);
+  return fraction <= 0.5F ? largest : finite_real("the scale", std::ldexp(1, exponent));
+}
+
+bool depends_on_data(const Levels& levels) {
+  return levels.scale != Scale::None && levels.scale != Scale::Given;
+}
+
+bool is_by_channel(const Levels& weights) {
+  return weights.scale.value_or(Scale::Channel) == Scale::Channel ||
+         weights.scale == Scale::ChannelPowerOfTwo;
+}
+
+Fields to_fields(const Levels& levels) {
+  Fields fields;
+  if (levels.rounding != Levels().rounding)
+    fields.values["rounding"] = word_for(levels.rounding, roundings);
+  if (!levels.reaches_top) fields.values["top"] = word_for(false, tops);
+  if (levels.scale) fields.values["scale"] = word_for(*levels.scale, scale_names);
+  if (levels.grid_bits) fields.values["grid_bits"] = *levels.grid_bits;
+  if (!levels.is_signed) fields.values["signed"] = i64{0};
+  return fields;
+}
+
+Levels levels_from(const Fields& fields) {
+  Levels levels{chosen(fields, "rounding", roundings, Levels().rounding),
+                chosen(fields, "top", tops, true)};
+  if (fields.values.contains("scale"))
+    levels.scale = choose("scale", fields.word("scale"), scale_names);
+  levels.grid_bits = fields.find<i64>("grid_bits");
+  levels.is_signed = fields.find<i64>("signed") != 0;
+  validate(levels);
+  return levels;
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,77 @@
+#include <cmath>
+
+#include "bitspike/core/steps/int_conv.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/layers/lowering/quantised.hpp"
+
+namespace bitspike::detail {
+
+namespace {
+
+WeightLevels lower_weights(Lowering& lowering, const Fixed& design, const Tensor<float>& weights) {
+  const i64 bits = design.weight_bits.value_or(design.bits);
+  const std::vector<float> scales = largest_by_filter(weights);
+  lowering.resolved().values["weight_scale"] = Tensor({std::ssize(scales)}, scales);
+  std::vector<i32> levels(weights.size());
+  const i64 fan_in = weights.size() / std::ssize(scales);
+  for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
+    Heartbeat::checkpoint();
+    for (i64 i = filter * fan_in; scales[filter] > 0 && i < (filter + 1) * fan_in; ++i) {
+      levels[i] =
+          static_cast<i32>(std::rint(double{weights[i]} / scales[filter] * symmetric_top(bits)));
+    }
+  }
+  if (design.faults && (design.faults->weights || design.faults->stored_weights)) {
+    const Corrupt faults = make_corrupt(*design.faults, Use::stored_flips,
+                                        lowering.placement().node, weights.size(), bits, true);
+    for (i64 i = 0; i < weights.size(); ++i) {
+      const u32 word = corrupted(faults, i, levels[i]);
+      levels[i] = faulty_word(static_cast<i32>(word), 0, 0, 0, static_cast<i32>(bits));
+    }
+  }
+  return {{weights.shape(), std::move(levels)}, scales};
+}
+
+std::optional<Corrupt> input_faults(const Placement& placement, const Fixed& design, i64 inputs) {
+  if (!design.faults || !design.faults->inputs) return {};
+  if (placement.spikes)
+    fail("it takes spikes, which are no words, so faults can only be on its weights");
+  return make_corrupt(*design.faults, Use::input_flips, placement.node, inputs,
+                      design.activation_bits.value_or(design.bits), true);
+}
+
+}  // namespace
+
+Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer,
+                  const Value& input, const Shape& output_shape) {
+  const LevelRange range = lowering.placement().inputs.value();
+  const auto faults = input_faults(lowering.placement(), design, layer.shape.inputs());
+  const Value levels = lower_levels(lowering, input, faults).value;
+  const i32 weight_top = symmetric_top(design.weight_bits.value_or(design.bits));
+  const WeightLevels weights = lower_weights(lowering, design, layer.weights);
+  lowering.offer_operands([held = weights.levels](const std::vector<i64>& /*samples*/) {
+    return Fields{{{"stored_levels", held}}};
+  });
+
+  // A fault can make the one word that has no positive twin.
+  IntConv step = make_int_conv(layer.shape, weights.levels,
+                               std::min(range.top + (faults ? 1 : 0), symmetric_top(16)));
+  const i64 largest = largest_sum(step);
+  if (const auto bits = design.accumulator_bits) {
+    const int tally = lowering.count_overflows();
+    // A register that no input can fill needs no watching, which keeps the fast kernels.
+    if (largest >= i64{1} << (*bits - 1)) {
+      step.accumulator = {static_cast<i32>(*bits), design.overflow == Overflow::Wrap, tally};
+    }
+  }
+  const bool packs = packs_spikes(lowering, input) && !step.wide && !step.accumulator;
+  const Shape matrix{layer.shape.filters, layer.shape.fan_in()};
+  const SpikeDense dense{matrix[1], matrix[0], weights.levels.reshaped(matrix)};
+  const Value sums{
+      packs ? lower_spike_dense(lowering, dense, input) : lowering.emit(step, {levels.id}),
+      output_shape};
+  return lower_output(lowering, layer, weights,
+                      {"sums", sums, largest, static_cast<double>(range.top) * weight_top});
+}
+
+}  // namespace bitspike::detail

@@ -1,0 +1,129 @@
+#include "bitspike/layers/lowering/lowering.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace bitspike::detail {
+namespace {
+
+std::vector<std::string> axis_names(const Shape& shape) {
+  if (shape.size() == 1) return {"feature"};
+  if (shape.size() == 3) return {"channel", "row", "column"};
+  std::vector<std::string> names;
+  for (std::size_t axis = 1; axis <= shape.size(); ++axis) names.push_back(text("axis", axis));
+  return names;
+}
+
+i32 longest_refractory_of(const Neurons& step) {
+  const auto longest = []<class Neuron>(const Tensor<Neuron>& neurons) {
+    return std::ranges::max(neurons, {}, &Neuron::refractory).refractory;
+  };
+  return std::visit(longest, step.parameters);
+}
+
+int latest_tally(const Program& program, ClipSite::Tally which) {
+  return ClipSite::tallies * (static_cast<int>(program.clip_sites.size()) - 1) + which;
+}
+
+}  // namespace
+
+std::vector<Shape> shapes_of(const std::vector<Value>& values) {
+  std::vector<Shape> shapes;
+  shapes.reserve(values.size());
+  for (const Value& value : values) shapes.push_back(value.shape);
+  return shapes;
+}
+
+bool Lowering::is_once(int value) const {
+  return program_.cycles > 0 && (value == 0 || program_.instructions[value - 1].once);
+}
+
+int Lowering::emit(Step step, std::vector<int> operands) {
+  const bool once = is_once(operands[0]) && !std::holds_alternative<StreamBits>(step);
+  program_.instructions.push_back({std::move(step), std::move(operands), 0, {}, once});
+  return static_cast<int>(program_.instructions.size());
+}
+
+int Lowering::emit_with_state(Step step, std::vector<int> operands,
+                              const std::vector<StateArray>& arrays) {
+  const int value = emit(std::move(step), std::move(operands));
+  program_.instructions.back().state = value;
+  for (const StateArray& array : arrays) {
+    program_.state_sites.push_back({array, placement_.name, value});
+  }
+  return value;
+}
+
+int Lowering::emit_neurons(const Neurons& step, const Value& input) {
+  const double half = std::ldexp(0.5, step.kind.bits);
+  const Bounds levels = input.unit ? Bounds{-half, half - 1, true} : Bounds{};
+  const Bounds spikes = step.kind.max_spikes > 0 ? Bounds::counts(step.kind.max_spikes) : Bounds{};
+  const Bounds wait = Bounds::counts(longest_refractory_of(step));
+  const StateArray all[] = {
+      {"voltage", input.shape, input.number(), true, Neurons::voltage, levels},
+      {"current", input.shape, input.number(), true, Neurons::current, levels},
+      {"output", input.shape, Number::real, true, Neurons::output, spikes},
+      {"refractory", input.shape, Number::level, true, Neurons::wait, wait}};
+  const std::vector<i64> bytes = state_bytes(step);
+  std::vector<StateArray> arrays;
+  std::ranges::copy_if(all, std::back_inserter(arrays),
+                       [&](const StateArray& array) { return bytes[array.slot] > 0; });
+  return emit_with_state(step, {input.id}, arrays);
+}
+
+StateArray& Lowering::state_array(const std::string& name) {
+  return *std::find_if(program_.state_sites.rbegin(), program_.state_sites.rend(),
+                       [&](const StateSite& site) { return site.name == name; });
+}
+
+int Lowering::emit_observer(Step step, std::vector<int> operands, int state) {
+  const int value = emit(std::move(step), std::move(operands));
+  program_.instructions.back().state = state;
+  return value;
+}
+
+void Lowering::offer(Probe signal) {
+  if (!is_once(signal.value)) program_.signals.push_back(std::move(signal));
+}
+
+void Lowering::offer_for_range(const Value& value) {
+  if (value.unit) return;
+  program_.range_signals.push_back(
+      {placement_.name, "range", value.id, Element::real, {element_count(value.shape)}, {}});
+}
+
+int Lowering::transposed(int id, i64 rows, i64 columns, i64 element_bytes) {
+  return rows == 1 || columns == 1 ? id : emit(Transpose{rows, columns, element_bytes}, {id});
+}
+
+int Lowering::to_held_order(int id, const Shape& shape) {
+  return shape.size() == 3 ? transposed(id, shape[0], shape[1] * shape[2]) : id;
+}
+
+int Lowering::to_axis_order(const Value& value, i64 element_bytes) {
+  const Shape& shape = value.shape;
+  return shape.size() == 3 ? transposed(value.id, shape[1] * shape[2], shape[0], element_bytes)
+                           : value.id;
+}
+
+Clip Lowering::clip(i32 top, i64 inputs) {
+  program_.clip_sites.push_back({placement_.name, inputs});
+  return {top, latest_tally(program_, ClipSite::clipped)};
+}
+
+int Lowering::count_overflows() {
+  program_.clip_sites.back().counts_overflows = true;
+  return latest_tally(program_, ClipSite::overflowed);
+}
+
+Probe Lowering::probe(const std::string& signal, const Value& value, i64 element_bytes) {
+  Probe probe{placement_.name, signal,      to_axis_order(value, element_bytes),
+              Element::real,   value.shape, axis_names(value.shape)};
+  if (value.unit) {
+    probe.element = Element::level;
+    probe.scale = {*value.unit};
+  }
+  return probe;
+}
+
+}  // namespace bitspike::detail

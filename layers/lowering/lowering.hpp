@@ -1,0 +1,126 @@
+#pragma once
+
+#include <optional>
+
+#include "bitspike/layers/design/design.hpp"
+#include "bitspike/layers/layer.hpp"
+#include "bitspike/layers/lowering/program.hpp"
+
+namespace bitspike::detail {
+
+/// One sample's worth of numbers between layers. An image, (channels, height, width), is held
+/// channels-last.
+struct Value {
+  int id = 0;
+  Shape shape;
+  /// For integer levels, the real number that one level stands for.
+  std::optional<double> unit = {};
+  bool non_negative = false;
+
+  Number number() const { return unit ? Number::level : Number::real; }
+};
+
+std::vector<Shape> shapes_of(const std::vector<Value>& values);
+
+/// The levels of a quantised layer's inputs: `top` stands for `range`.
+struct LevelRange {
+  float range;
+  i32 top;
+  /// How many of these levels a raw integer stands for, in a state that has no units.
+  double raw_level = 1;
+
+  double unit() const { return double{range} / top; }
+};
+
+/// Where a layer stands in a design that streams.
+enum class Stage {
+  numbers,  ///< before the first dense or convolution layer, or in any other design
+  streams,  ///< from that one to the last
+  counts,   ///< after the last
+};
+
+/// What the network and the design have decided for one layer.
+struct Placement {
+  std::string name;
+  int node = 0;
+  Arithmetic arithmetic = Float{};
+  std::optional<LevelRange> inputs = {};
+  /// Set if the output reaches the next quantised layer without leaving the integers.
+  std::optional<LevelRange> next_inputs = {};
+  bool shortcuts = true;
+
+  bool one_bit_a_step = false;              ///< whether the network spikes, or the design streams
+  std::optional<Counts> spikes = {};        ///< if its input is spikes
+  std::optional<float> voltage_range = {};  ///< of integer neurons that need one
+  bool feeds_back = false;                  ///< whether a delayed edge leaves it
+  Stage stage = Stage::numbers;
+  bool encodes = true;     ///< false if it is given spikes, or the streams of the layer before
+  bool rectified = false;  ///< whether a ReLU follows before streams are next added up
+
+  Shape weight_shape = {};  ///< as the layer gives them
+  int input_rails = 0;  ///< if the network's input is streams, which this layer takes as they are
+
+  std::optional<NeuronFormat> neuron_format =
+      {};  ///< of integer neurons, with its widths filled in
+
+  bool takes_binary_spikes() const { return spikes && spikes->binary(); }
+};
+
+/// A layer's view of the program that it adds its steps to.
+class Lowering {
+ public:
+  Lowering(Program& program, Placement placement)
+      : program_(program), placement_(std::move(placement)) {}
+
+  const Placement& placement() const { return placement_; }
+
+  /// Appends a step, and returns the number of its result.
+  int emit(Step step, std::vector<int> operands);
+
+  /// The same for a step with state, which shows as these arrays of the layer's.
+  int emit_with_state(Step step, std::vector<int> operands, const std::vector<StateArray>& arrays);
+  int emit_neurons(const Neurons& step, const Value& input);
+  /// One of those that this layer has emitted.
+  StateArray& state_array(const std::string& name);
+  /// A step that starts from the state of the value `state`, and does not advance it.
+  int emit_observer(Step step, std::vector<int> operands, int state);
+
+  int transposed(int id, i64 rows, i64 columns, i64 element_bytes = 4);
+  /// From the order of a value's axes to the order in which it is held, and back.
+  int to_held_order(int id, const Shape& shape);
+  int to_axis_order(const Value& value, i64 element_bytes = 4);
+
+  /// Reserves the tallies for clipping this layer's `inputs` levels to +-top.
+  Clip clip(i32 top, i64 inputs);
+  /// The same where nothing is clipped, but there can be NaN or overflows. Returns the first.
+  int watch() { return clip(0, 0).tally; }
+  /// After `clip` or `watch`: the tally for the sums that overflow.
+  int count_overflows();
+
+  Probe probe(const std::string& signal, const Value& value, i64 element_bytes = 4);
+  /// For recording, unless it is outside time in a program that streams.
+  void offer(Probe signal);
+  /// For calibration, if it is real.
+  void offer_for_range(const Value& value);
+
+  void offer_weight_streams(std::function<Streams()> make) {
+    program_.weight_streams[placement_.name] = std::move(make);
+  }
+  void offer_operands(Operands make) {
+    program_.operands[placement_.name] = {placement_.inputs.value().top, std::move(make)};
+  }
+  void warn(const std::string& message) {
+    program_.warnings.push_back(text("layer '", placement_.name, "': ", message));
+  }
+
+  /// Where the layer writes the constants that it has derived.
+  Fields& resolved() { return program_.design.groups[placement_.name]; }
+
+ private:
+  bool is_once(int value) const;
+
+  Program& program_;
+  Placement placement_;
+};
+
+}  // namespace bitspike::detail

@@ -1,0 +1,107 @@
+// What a network under a design lowers to: steps on numbered values.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bitspike/bitstream/streams.hpp"
+#include "bitspike/core/steps/step.hpp"
+#include "bitspike/layers/lowering/bounds.hpp"
+
+namespace bitspike::detail {
+
+/// Value 0 is the network's input, and instruction i makes value i + 1.
+struct Instruction {
+  Step step;
+  std::vector<int> operands;
+  /// For a step with state, the value whose instruction advances it. Any other instruction only
+  /// goes over the same steps again, to show another signal.
+  int state = 0;
+  /// If set, there is no step. The value is this slot of `state` as the step before left it, which
+  /// closes a loop: the one operand, `state` again, is a later value.
+  std::optional<int> carried_slot = {};
+  /// In a streaming program: it works on a row for each sample, and not for each cycle.
+  bool once = false;
+};
+
+/// How the elements of a value reach the host.
+enum class Element {
+  real,        ///< float32
+  level,       ///< int32
+  count,       ///< int32 on the device, widened to int64
+  wide_count,  ///< int64
+  word,        ///< uint64
+};
+
+/// A value that can be read out, in the order of its axes.
+struct Probe {
+  std::string layer, signal;
+  int value = 0;
+  Element element = Element::real;
+  Shape shape;                     ///< of one sample
+  std::vector<std::string> axes;   ///< those of `shape`
+  std::vector<double> scale = {};  ///< what one unit stands for, overall or for each channel
+  Shape neurons = {};              ///< of packed spikes: the shape whose elements are the bits
+};
+
+/// A place where values can leave their range. The one at index i owns the tallies from
+/// `tallies * i` on.
+struct ClipSite {
+  enum Tally { clipped, nan, overflowed, tallies };
+  std::string layer;
+  i64 inputs;  ///< that can be clipped; 0 for none
+  bool counts_overflows = false;
+};
+
+/// One array of a layer's state.
+struct StateArray {
+  std::string name;
+  Shape shape;  ///< of one sequence
+  Number number = Number::real;
+  bool held = false;  ///< whether the step holds an image channels-last, as it does its operands
+  int slot = 0;
+  Bounds bounds = {};
+  /// Its values before the first step, in the order of its axes. None for zeros.
+  std::optional<Tensor<double>> initial = {};
+  /// Of levels: what one stands for, and what one does in a state that has no units.
+  std::optional<double> unit = {}, raw_unit = {};
+};
+
+/// The same, with the value whose instruction advances it.
+struct StateSite : StateArray {
+  std::string layer;
+  int value;
+
+  const char* dtype() const { return number == Number::real ? "float32" : "int32"; }
+};
+
+/// Makes what hardware would load into a layer to run the samples with these indices.
+using Operands = std::function<Fields(const std::vector<i64>& samples)>;
+
+struct Program {
+  i64 input_elements = 0;
+  /// If the design streams, its length. Each cycle is then a step, and all have the same input.
+  i64 cycles = 0;
+  std::vector<Instruction> instructions;
+  Probe output;
+  /// The same with canonical NaN, which the host sees to for all that it fetches.
+  Probe resident_output;
+  std::vector<Probe> signals;  ///< in the order in which they are computed
+  /// The reals whose largest magnitude is their layer's range.
+  std::vector<Probe> range_signals;
+  std::vector<ClipSite> clip_sites;
+  std::vector<StateSite> state_sites;
+  Fields design;                       ///< a group for each layer, with every constant
+  std::vector<std::string> summaries;  ///< the same in words, a line for each layer
+  std::vector<std::string> warnings;
+  std::map<std::string, std::function<Streams()>> weight_streams;  ///< by stochastic layer
+  /// By quantised layer, behind its top input level.
+  std::map<std::string, std::pair<i32, Operands>> operands;
+
+  /// Whether its inputs and outputs are (batch, steps, ...).
+  bool takes_steps() const { return cycles == 0 && !state_sites.empty(); }
+  /// Whether its signals have an axis of steps or cycles.
+  bool has_time() const { return cycles > 0 || !state_sites.empty(); }
+};
+
+}  // namespace bitspike::detail

@@ -1,0 +1,125 @@
+#include "bitspike/layers/lowering/quantised.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace bitspike::detail {
+namespace {
+
+/// The largest shift that keeps sum * multiplier + bias within 2^62.
+LevelScale level_scale(const std::vector<double>& units, const Tensor<float>& bias,
+                       const LevelRange& next, i64 largest_sum) {
+  const double multiplier_bound = std::ldexp(
+      1, 61 - std::max(31, static_cast<int>(std::bit_width(static_cast<u64>(largest_sum)))));
+  LevelScale scale;
+  for (i64 filter = 0; filter < bias.size(); ++filter) {
+    const auto scaled = [&](double value, int shift) {
+      return std::rint(std::ldexp(value / next.unit(), shift));
+    };
+    int shift = 62;
+    while (scaled(units[filter], shift) >= multiplier_bound ||
+           std::abs(scaled(bias[filter], shift)) > 0x1p61) {
+      if (--shift < 0) {
+        fail("the next layer's input range, ", next.range, ", is too small for output ", filter,
+             ", where one unit of the sum stands for ", units[filter], " and the bias is ",
+             bias[filter]);
+      }
+    }
+    scale.multiplier.push_back(static_cast<i32>(scaled(units[filter], shift)));
+    scale.bias.push_back(static_cast<i64>(scaled(bias[filter], shift)));
+    scale.shift.push_back(shift);
+  }
+  return scale;
+}
+
+float finite_float(const char* what, double value) {
+  if (value > std::numeric_limits<float>::max()) fail(what, ", ", value, ", does not fit float32");
+  return static_cast<float>(value);
+}
+
+bool is_wide(i64 largest_sum) { return largest_sum > std::numeric_limits<i32>::max(); }
+
+template <class T>
+Tensor<T> per_filter(const std::vector<T>& values) {
+  return {{std::ssize(values)}, values};
+}
+
+}  // namespace
+
+std::vector<float> largest_by_filter(const Tensor<float>& weights) {
+  std::vector<float> largest(weights.shape()[0]);
+  for (i64 filter = 0; filter < std::ssize(largest); ++filter) {
+    for (const float weight : weights.rows(filter, 1))
+      largest[filter] = std::max(largest[filter], std::abs(weight));
+  }
+  return largest;
+}
+
+ToLevels make_to_levels(Lowering& lowering, const Value& input) {
+  const LevelRange range = lowering.placement().inputs.value();
+  const i64 elements = element_count(input.shape);
+  ToLevels step{elements, {}, lowering.clip(range.top, elements)};
+  lowering.resolved().values["input_range"] = double{range.range};
+  if (input.number() == Number::real) {
+    step.scale =
+        finite_float("the number of levels per unit of input", range.top / double{range.range});
+    lowering.resolved().values["input_factor"] = double{*step.scale};
+  }
+  return step;
+}
+
+InputLevels lower_levels(Lowering& lowering, const Value& input,
+                         const std::optional<Corrupt>& faults) {
+  Value levels{lowering.emit(make_to_levels(lowering, input), {input.id}), input.shape,
+               lowering.placement().inputs.value().unit(), input.non_negative && !faults};
+  if (faults) levels.id = lowering.emit(*faults, {levels.id});
+  const Probe probe = lowering.probe("levels", levels);
+  lowering.offer(probe);
+  return {levels, probe};
+}
+
+Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
+                    const std::vector<double>& units, const Tensor<float>& bias) {
+  Rescale step{make_window(sums.shape.size() == 3 ? sums.shape : Shape{bias.size(), 1, 1}, 1, {}),
+               {}};
+  step.wide = is_wide(largest);
+  auto& constants = lowering.resolved().values;
+  if (const auto& next = lowering.placement().next_inputs) {
+    const LevelScale scale = level_scale(units, bias, *next, largest);
+    constants["multiplier"] = per_filter(scale.multiplier);
+    constants["bias"] = per_filter(scale.bias);
+    constants["shift"] = per_filter(scale.shift);
+    step.scale = scale;
+    return {lowering.emit(step, {sums.id}), sums.shape, next->unit()};
+  }
+  RealScale scale{{}, {bias.begin(), bias.end()}};
+  for (const double unit : units) {
+    scale.scale.push_back(finite_float("the value of one unit of the sum", unit));
+  }
+  constants["output_factor"] = per_filter(scale.scale);
+  step.scale = scale;
+  return {lowering.emit(step, {sums.id}), sums.shape};
+}
+
+Value lower_output(Lowering& lowering, const RealConv& layer, const WeightLevels& weights,
+                   const Sums& sums) {
+  const bool wide = is_wide(sums.largest);
+  Probe probe = lowering.probe(sums.signal, sums.value, wide ? 8 : 4);
+  probe.element = wide ? Element::wide_count : Element::count;
+  const double range = lowering.placement().inputs.value().range;
+  for (const double scale : weights.scales) probe.scale.push_back(range * scale / sums.full);
+  lowering.offer(probe);
+  return lower_scaling(lowering, sums.value, sums.largest, probe.scale, layer.bias);
+}
+
+bool packs_spikes(const Lowering& lowering, const Value& input) {
+  return input.shape.size() == 1 && lowering.placement().takes_binary_spikes();
+}
+
+int lower_spike_dense(Lowering& lowering, const SpikeDense& step, const Value& input) {
+  return lowering.emit(step, {lowering.emit(PackSpikes{step.inputs}, {input.id})});
+}
+
+}  // namespace bitspike::detail

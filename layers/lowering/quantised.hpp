@@ -1,0 +1,53 @@
+// What `Fixed` and `Stochastic` layers share: levels go in, and integer sums are scaled on the way
+// out.
+#pragma once
+
+#include "bitspike/layers/lowering/lowering.hpp"
+
+namespace bitspike::detail {
+
+struct WeightLevels {
+  Tensor<i32> levels;
+  std::vector<float> scales;  ///< what each filter's top level stands for
+};
+
+std::vector<float> largest_by_filter(const Tensor<float>& weights);
+
+/// Clipped input levels, and the probe that is offered for them.
+struct InputLevels {
+  Value value;
+  Probe probe;
+};
+
+/// The usual step, with its tallies reserved and its constants noted.
+ToLevels make_to_levels(Lowering& lowering, const Value& input);
+/// `faults`, if any, are part of the levels.
+InputLevels lower_levels(Lowering& lowering, const Value& input,
+                         const std::optional<Corrupt>& faults = {});
+
+/// The integer sums of a layer.
+struct Sums {
+  const char* signal;
+  Value value;
+  i64 largest;  ///< no magnitude is larger; past int32, the sums are int64
+  double full;  ///< the sum that the largest input times the largest weight gives
+};
+
+/// Turns sums into the next layer's levels, or into reals. `units` and `bias` are by channel.
+Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
+                    const std::vector<double>& units, const Tensor<float>& bias);
+
+/// Offers the sums, and scales them.
+Value lower_output(Lowering& lowering, const RealConv& layer, const WeightLevels& weights,
+                   const Sums& sums);
+
+/// Whether the layer is dense and takes spikes of 0 or 1, so that `lower_spike_dense` can build it.
+bool packs_spikes(const Lowering& lowering, const Value& input);
+int lower_spike_dense(Lowering& lowering, const SpikeDense& step, const Value& input);
+
+Value lower_stochastic(Lowering& lowering, const Stochastic& design, const RealConv& layer,
+                       const Value& input, const Shape& output_shape);
+Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer,
+                  const Value& input, const Shape& output_shape);
+
+}  // namespace bitspike::detail

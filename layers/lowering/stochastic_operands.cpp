@@ -1,0 +1,323 @@
+#include "bitspike/layers/lowering/stochastic_operands.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "bitspike/bitstream/sequences.hpp"
+#include "bitspike/bitstream/wiring.hpp"
+#include "bitspike/core/finite.hpp"
+#include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/backends.hpp"
+#include "bitspike/layers/neurons/per_neuron.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+/// A value v has the level v * one + offset, held from `low` to `high` before the offset.
+struct LevelBounds {
+  i32 one, low, high, offset;
+};
+
+i32 rounded(double exact, Levels::Rounding rounding) {
+  const double held = std::clamp(exact, -0x1p30, 0x1p30);
+  const double whole[] = {std::rint(held), std::floor(held + 0.5), std::floor(held),
+                          std::ceil(held)};
+  return static_cast<i32>(whole[static_cast<int>(rounding)]);
+}
+
+LevelBounds bounds_of(const Stochastic& design, const Generator& generator, const Levels& levels) {
+  const i32 top = i32{1} << width_of(generator, design.length);
+  const i32 highest = levels.reaches_top ? top : top - 1;
+  const bool bipolar = design.coding == Coding::Bipolar;
+  LevelBounds bounds{top, design.coding == Coding::SplitUnipolar ? -highest : 0, highest, 0};
+  if (levels.scale == Levels::Scale::Given) {
+    return {1, levels.is_signed ? bounds.low : bipolar ? top / 2 : 0, highest, 0};
+  }
+  if (bipolar) bounds = {top / 2, -top / 2, highest - top / 2, top / 2};
+  if (!levels.is_signed) bounds.low = 0;
+  if (levels.grid_bits) {
+    const double largest = bounds.one * (1 - std::ldexp(1, -static_cast<int>(*levels.grid_bits)));
+    const i32 most = rounded(largest, levels.rounding);
+    bounds.high = std::min(bounds.high, most);
+    bounds.low = std::max(bounds.low, bipolar ? rounded(-largest, levels.rounding) : -most);
+  }
+  return bounds;
+}
+
+i32 level_of(double value, const Stochastic& design, const LevelBounds& bounds) {
+  const Levels& rule = design.weight_levels;
+  if (rule.grid_bits) {
+    const auto bits = static_cast<int>(*rule.grid_bits);
+    value = std::ldexp(std::rint(std::ldexp(value, bits)), -bits);
+  }
+  const bool turned = design.coding != Coding::Bipolar && value < 0;
+  const i32 level = rounded((turned ? -value : value) * bounds.one, rule.rounding);
+  return std::clamp(turned ? -level : level, bounds.low, bounds.high) + bounds.offset;
+}
+
+/// Reals over the range, as multiples of 2^-bits.
+int on_grid(Lowering& lowering, const Value& input, i64 bits) {
+  const i64 elements = element_count(input.shape);
+  const double unit = std::ldexp(1, -static_cast<int>(bits));
+  const float factor = finite_real("the number of steps of the grid per unit of input",
+                                   1 / unit / lowering.placement().inputs.value().range);
+  const int multiples =
+      lowering.emit(ToLevels{elements, factor, {i32{1} << 30, lowering.watch()}}, {input.id});
+  const Shape shape = input.shape.size() == 3 ? input.shape : Shape{elements, 1, 1};
+  const RealScale scale{std::vector(shape[0], static_cast<float>(unit)),
+                        std::vector<float>(shape[0])};
+  return lowering.emit(Rescale{make_window(shape, 1, {}), scale}, {multiples});
+}
+
+/// The levels of each filter's values over its scale. Warns of those beyond it.
+Tensor<i32> levels_of(const char* what, Lowering& lowering, const Stochastic& design,
+                      const Tensor<float>& values, const std::vector<double>& scales) {
+  const LevelBounds bounds = bounds_of(design, design.weights, design.weight_levels);
+  const bool given = design.weight_levels.scale == Levels::Scale::Given;
+  if (given) {
+    require_each(what, values, text("whole levels from ", bounds.low, " to ", bounds.high),
+                 [&](double each) {
+                   return each == std::rint(each) && each >= bounds.low && each <= bounds.high;
+                 });
+  } else if (design.coding == Coding::Unipolar) {
+    require_each(what, values, "at least 0 under unipolar coding",
+                 [](double each) { return each >= 0; });
+  }
+  const i64 each = values.size() / std::ssize(scales);
+  std::vector<i32> levels(values.size());
+  i64 clipped = 0;
+  for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
+    Heartbeat::checkpoint();
+    for (i64 i = filter * each; i < (filter + 1) * each; ++i) {
+      const double value = scales[filter] > 0 ? values[i] / scales[filter] : 0;
+      clipped += !given && std::abs(value) > 1 ? 1 : 0;
+      levels[i] = level_of(value, design, bounds);
+    }
+  }
+  if (clipped > 0)
+    lowering.warn(text(clipped, " of ", what, " are beyond what a stream holds, and were clipped"));
+  return {values.shape(), std::move(levels)};
+}
+
+/// A stored level is its magnitude, and above that a sign bit if it has one.
+Tensor<i32> with_stored_faults(const Tensor<i32>& levels, const Stochastic& design, int node) {
+  const LevelBounds bounds = bounds_of(design, design.weights, design.weight_levels);
+  const auto highest = static_cast<u32>(bounds.high + bounds.offset);
+  const u32 sign = std::bit_ceil(highest + 1);
+  const i64 bits = std::bit_width(highest) + (design.coding == Coding::SplitUnipolar ? 1 : 0);
+  const Corrupt faults = make_corrupt(design.faults.value(), Use::stored_flips, node, levels.size(),
+                                      std::max<i64>(bits, 1), true);
+  std::vector<i32> read(levels.size());
+  for (i64 i = 0; i < levels.size(); ++i) {
+    if (i % 65536 == 0) Heartbeat::checkpoint();
+    const u32 word = corrupted(faults, i, std::abs(levels[i]) | (levels[i] < 0 ? sign : 0));
+    read[i] =
+        static_cast<i32>(std::min(word & (sign - 1), highest)) * ((word & sign) != 0 ? -1 : 1);
+  }
+  return {levels.shape(), std::move(read)};
+}
+
+/// The generator, with any seeds of GEO's rule spelt out: each stream's is `place` into the period.
+Generator with_seeds(Generator generator, i64 streams, const std::function<i64(i64)>& place) {
+  auto* lfsr = std::get_if<Lfsr>(&generator);
+  if (lfsr == nullptr || !lfsr->geo_seeds) return generator;
+  std::vector<i32> seeds(streams);
+  for (i64 i = 0; i < streams; ++i)
+    seeds[i] = static_cast<i32>(place(i) % ((i64{1} << lfsr->bits) - 1) + 1);
+  lfsr->seeds = {{streams}, std::move(seeds)};
+  lfsr->geo_seeds = false;
+  return generator;
+}
+
+Generator input_generator(const Stochastic& design, const Convolution& shape) {
+  const auto padded_index = [&](i64 index) {
+    const auto padded = [](const Axis& axis) {
+      return i64{axis.pad_before} + axis.size + axis.pad_after;
+    };
+    const i64 row = index / shape.columns.size % shape.rows.size + shape.rows.pad_before;
+    const i64 column = index % shape.columns.size + shape.columns.pad_before;
+    return (index / shape.input_pixels() * padded(shape.rows) + row) * padded(shape.columns) +
+           column;
+  };
+  return with_seeds(design.inputs, shape.inputs(), padded_index);
+}
+
+Generator weight_generator(const Stochastic& design, const Convolution& shape,
+                           const Tensor<i32>& levels) {
+  const auto geo_place = [&](i64 index) {
+    return (levels[index] < 0 ? 37 : 67) + index % shape.fan_in() / shape.columns.kernel;
+  };
+  return with_seeds(design.weights, levels.size(), geo_place);
+}
+
+GeneratorBank weight_bank(const Stochastic& design, const Convolution& shape,
+                          const Tensor<i32>& levels, int node) {
+  return make_bank(weight_generator(design, shape, levels), design.length, Use::weights, node,
+                   levels.size(), shape.fan_in());
+}
+
+template <class T>
+Tensor<u64> run_on_host(const Step& step, const Tensor<T>& operand) {
+  const Backend& backend = *cpu::backends().back();
+  const auto queue = backend.queue();
+  const Buffer words = backend.prepare(step)->run(*queue, {{queue->upload(operand)}});
+  return Tensor<u64>::sharing({words.bytes / 8}, queue->download(words));
+}
+
+int with_input_faults(Lowering& lowering, const Stochastic& design, int streams, i64 count) {
+  if (!design.faults || !design.faults->inputs) return streams;
+  return lowering.emit(make_corrupt(*design.faults, Use::input_flips, lowering.placement().node,
+                                    count, design.length, false),
+                       {streams});
+}
+
+}  // namespace
+
+InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, const Value& input) {
+  const Levels& rule = design.input_levels;
+  const bool given = rule.scale == Levels::Scale::Given;
+  if (design.coding == Coding::SplitUnipolar && rule.reaches_top && rule.is_signed &&
+      !rounds_own_inputs(design)) {
+    return lower_levels(lowering, input);
+  }
+  const LevelBounds bounds = bounds_of(design, design.inputs, rule);
+  const int values = rule.grid_bits ? on_grid(lowering, input, *rule.grid_bits) : input.id;
+  const ToLevels usual = make_to_levels(lowering, input);
+  const Quantise step{usual.elements,
+                      given || rule.grid_bits ? static_cast<float>(bounds.one) : usual.scale,
+                      static_cast<i32>(rule.rounding),
+                      design.coding != Coding::Bipolar,
+                      bounds.low,
+                      bounds.high,
+                      bounds.offset,
+                      usual.clip.tally};
+  const Value levels{lowering.emit(step, {values}), input.shape,
+                     lowering.placement().inputs.value().unit(),
+                     input.non_negative || !rule.is_signed};
+  Probe probe = lowering.probe("levels", levels);
+  if (design.coding == Coding::Bipolar) probe.scale.clear();
+  lowering.offer(probe);
+  return {levels, probe};
+}
+
+WeightLevels lower_weight_levels(Lowering& lowering, const Stochastic& design,
+                                 const RealConv& layer) {
+  const Levels& rule = design.weight_levels;
+  WeightLevels weights{{}, largest_by_filter(layer.weights)};
+  const float overall = std::ranges::max(weights.scales);
+  const auto* given = std::get_if<GivenStreams>(&design.weights);
+  for (float& scale : weights.scales) {
+    scale = given != nullptr ? 1 : scale_for(rule, is_by_channel(rule) ? scale : overall);
+  }
+  lowering.resolved().values["weight_scale"] = Tensor({std::ssize(weights.scales)}, weights.scales);
+  if (given != nullptr) {
+    require_weight_shape(*given, design.coding, lowering.placement().weight_shape);
+    return weights;
+  }
+  weights.levels = levels_of("its weights", lowering, design,
+                             layer.weights.reshaped(lowering.placement().weight_shape),
+                             {weights.scales.begin(), weights.scales.end()})
+                       .reshaped(layer.weights.shape());
+  if (design.faults && design.faults->stored_weights) {
+    weights.levels = with_stored_faults(weights.levels, design, lowering.placement().node);
+  }
+  return weights;
+}
+
+int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
+                        const Value& levels, int rails) {
+  const Generate step = explained("the inputs", [&] {
+    return make_generate(
+        input_generator(design, shape), design.length, Use::inputs, lowering.placement().node,
+        channel_major_indices(1, shape.input_pixels(), shape.channels), shape.inputs(), rails);
+  });
+  return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
+                           shape.inputs() * rails);
+}
+
+int lower_given_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
+                        int rails) {
+  const i64 bytes = 8 * words_for(design.length);
+  const int by_input = lowering.transposed(0, rails, shape.inputs(), bytes);
+  const int held =
+      lowering.transposed(by_input, shape.channels, shape.input_pixels(), rails * bytes);
+  return with_input_faults(lowering, design, held, shape.inputs() * rails);
+}
+
+std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
+                                            const WeightLevels& weights, int node) {
+  return [design, shape, levels = weights.levels, node] {
+    const int rails = rails_of(design.coding);
+    const i64 count = shape.filters * shape.fan_in();
+    Tensor<u64> words;
+    if (const auto* given = std::get_if<GivenStreams>(&design.weights)) {
+      words = wired_order(given->words, shape, rails);
+    } else {
+      const auto index = [&](i64 i) {
+        return channel_major_index(i, shape.taps(), shape.group_channels());
+      };
+      const Generate step =
+          generate_step(weight_bank(design, shape, levels, node), count, index, rails);
+      std::vector<i32> held(count);
+      for (i64 i = 0; i < count; ++i) held[i] = levels[index(i)];
+      words = run_on_host(step, Tensor({count}, std::move(held)));
+    }
+    if (!design.faults || !design.faults->weights) return words;
+    return run_on_host(
+        make_corrupt(*design.faults, Use::weight_flips, node, count * rails, design.length, false),
+        words);
+  };
+}
+
+std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
+                                                    const Convolution& shape,
+                                                    const WeightLevels& weights, int node) {
+  if (std::holds_alternative<GivenStreams>(design.weights)) return {};
+  if (design.faults && design.faults->weights) return {};
+  return [design, shape, levels = weights.levels, node] {
+    return GeneratedWeights{levels, weight_bank(design, shape, levels, node),
+                            rails_of(design.coding)};
+  };
+}
+
+Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
+                             const WeightLevels& weights) {
+  return [design, shape, levels = weights.levels](const std::vector<i64>& samples) {
+    Fields fields;
+    if (levels.size() > 0) fields.values["stored_levels"] = levels;
+    const Generator of_inputs = input_generator(design, shape);
+    if (const auto* lfsr = std::get_if<Lfsr>(&of_inputs)) {
+      fields.values["input_taps"] = i64{tap_mask(*lfsr)};
+      if (!samples.empty())
+        fields.values["seeds"] =
+            first_states(*lfsr, design.length, shape.inputs(), shape.inputs(), samples);
+    }
+    const Generator of_weights = weight_generator(design, shape, levels);
+    if (const auto* lfsr = std::get_if<Lfsr>(&of_weights)) {
+      fields.values["weight_taps"] = i64{tap_mask(*lfsr)};
+      fields.values["weight_seeds"] =
+          first_states(*lfsr, design.length, levels.size(), shape.fan_in(), {0});
+    }
+    return fields;
+  };
+}
+
+Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
+                         const WeightLevels& weights, double range) {
+  if (!is_plain(design.weights))
+    fail("a bias can be a stream only where the weights have a generator, shared as by default");
+  std::vector<double> scales;
+  scales.reserve(weights.scales.size());
+  for (const double scale : weights.scales) scales.push_back(range * scale);
+  const Tensor<i32> levels = levels_of("its biases", lowering, design, bias, scales);
+  const int rails = rails_of(design.coding);
+  std::vector<i64> indices(bias.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  const Generate step = make_generate(design.weights, design.length, Use::bias,
+                                      lowering.placement().node, indices, 1, rails);
+  return run_on_host(step, levels).reshaped({bias.size() * rails, words_for(design.length)});
+}
+
+}  // namespace bitspike::detail

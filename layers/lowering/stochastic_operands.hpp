@@ -1,0 +1,37 @@
+// The levels and the streams of a stochastic layer's two operands.
+#pragma once
+
+#include "bitspike/layers/lowering/quantised.hpp"
+
+namespace bitspike::detail {
+
+/// The comparators' levels, with their sign under split-unipolar coding.
+InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, const Value& input);
+WeightLevels lower_weight_levels(Lowering& lowering, const Stochastic& design,
+                                 const RealConv& layer);
+
+/// (rows, columns, channels, `rails`, words), with their faults.
+int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
+                        const Value& levels, int rails);
+/// The same from the network's input, which is (rails, channels, rows, columns, words).
+int lower_given_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
+                        int rails);
+
+/// Makes `Gates::weights`, with their faults.
+std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
+                                            const WeightLevels& weights, int node);
+
+/// Makes `Gates::generated`. Empty if the weights' streams are given or have faults.
+std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
+                                                    const Convolution& shape,
+                                                    const WeightLevels& weights, int node);
+
+/// The weights' levels, unless they are given as streams, and the taps and seeds of any LFSR.
+Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
+                             const WeightLevels& weights);
+
+/// `Gates::bias`. A stream of all ones stands for `range` times the filter's scale.
+Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
+                         const WeightLevels& weights, double range);
+
+}  // namespace bitspike::detail

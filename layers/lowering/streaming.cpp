@@ -1,0 +1,124 @@
+#include "bitspike/layers/lowering/streaming.hpp"
+
+#include <limits>
+
+#include "bitspike/core/steps/broadcast.hpp"
+#include "bitspike/layers/delay.hpp"
+#include "bitspike/layers/elementwise.hpp"
+#include "bitspike/layers/lowering/quantised.hpp"
+#include "bitspike/layers/neurons/integer_neurons.hpp"
+#include "bitspike/layers/pool.hpp"
+#include "bitspike/layers/rearrange.hpp"
+#include "bitspike/layers/relu.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+constexpr i32 no_floor = std::numeric_limits<i32>::min();
+
+bool is_summing_pool(const Layer& layer) {
+  return layer.kind() == AvgPoolLayer::kind_name || layer.kind() == SumPoolLayer::kind_name;
+}
+
+/// Integer neurons that add their inputs up, and do not leak.
+Neurons accumulators(NeuronKind kind, i32 threshold, i32 floor, const Shape& shape) {
+  IntNeuron neuron{};
+  neuron.gain = i32{1} << kind.shift;
+  neuron.threshold = threshold;
+  neuron.v_floor = floor;
+  const i64 size = element_count(shape);
+  return {kind, Tensor({size}, std::vector(size, neuron))};
+}
+
+/// Sends a bit on, and subtracts the threshold, in each cycle in which it holds that much.
+Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
+  const Placement& placement = lowering.placement();
+  const NeuronFormat format = counter_adder_format(placement.arithmetic);
+  NeuronKind kind{};
+  apply(format, kind);
+  kind.max_spikes = kind.fires_at_threshold = 1;
+  kind.reset = BS_RESET_SUBTRACT;
+  kind.two_sided = one_sided ? 0 : 1;
+  // Behind a ReLU it sinks for as long as its sum is negative, which is no overflow.
+  const i32 floor = one_sided ? -(i32{1} << (format.bits.value() - 2)) : no_floor;
+  Neurons step = accumulators(kind, threshold_level(format), floor, levels.shape);
+  step.form = SpikeForm::level;
+  lowering.watch();
+  step.tally = lowering.count_overflows();
+  lowering.resolved().values.merge(to_fields(format).values);
+  return {lowering.emit_neurons(step, levels), levels.shape,
+          double{placement.next_inputs.value().range}, one_sided};
+}
+
+Value summing_pool(Lowering& lowering, const Layer& pool, const Value& input) {
+  const auto whole = pool.counts(Counts{1}, input.shape);
+  if (!whole) fail("it cannot stream, since its windows divide by different numbers");
+  lowering.resolved().values["input_range"] = input.unit.value();
+  const Value sums = SumPoolLayer::from(pool.fields()).lower(lowering, input);
+  const Shape channels{sums.shape[0]};
+  return lower_scaling(lowering, sums, whole->top,
+                       std::vector(channels[0], *input.unit / static_cast<double>(whole->divisor)),
+                       {channels, std::vector<float>(channels[0])});
+}
+
+/// Passes a bit on whenever the largest count in the window changes.
+Value running_maximum(Lowering& lowering, const Layer& pool, const Value& input) {
+  NeuronKind kind{};
+  kind.bits = 32;
+  const Value counts{lowering.emit_neurons(accumulators(kind, 0, no_floor, input.shape), input),
+                     input.shape};
+  const Value largest = pool.lower(lowering, counts);
+  const Shape flat{element_count(largest.shape)};
+  const int before = DelayLayer(1).lower(lowering, {largest.id, flat}).id;
+  const int change =
+      lowering.emit(make_elementwise(Operator::subtract, flat, flat), {largest.id, before});
+  return {lowering.emit(ToLevels{flat[0], 1.0F, {1, lowering.watch()}}, {change}), largest.shape,
+          input.unit, input.non_negative};
+}
+
+}  // namespace
+
+bool adds_streams(const Layer& layer) {
+  return layer.role() == Role::weighted || is_summing_pool(layer);
+}
+
+void require_streams(const Layer& layer, Stage stage) {
+  const std::string kind = layer.kind();
+  if (layer.has_state()) {
+    fail("a ", kind, " layer cannot stream, since it counts steps and not cycles. Without ",
+         "streaming, a Stochastic design already gives a spiking network one bit in each step");
+  }
+  if (stage == Stage::streams && layer.role() == Role::real) {
+    fail("a ", kind, " layer cannot stream: between two dense or convolution layers there can be ",
+         "ReLU, pooling, flatten and a folded batch norm");
+  }
+  const bool picks = kind == ReluLayer::kind_name || kind == MaxPoolLayer::kind_name;
+  const bool linear = layer.role() == Role::real
+                          ? kind == MeanLayer::kind_name || kind == ReshapeLayer::kind_name
+                          : !picks;
+  if (stage == Stage::counts && !linear) {
+    fail("a ", kind,
+         " layer cannot stream: after the last dense or convolution layer, whose counts ",
+         "are the result, there can only be averages, sums and changes of shape");
+  }
+}
+
+NeuronFormat counter_adder_format(const Arithmetic& arithmetic) {
+  return chosen_format(streamed_cycles(arithmetic), *neuron_format(arithmetic));
+}
+
+Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input) {
+  const bool rectified = lowering.placement().rectified;
+  if (is_summing_pool(layer)) {
+    return counter_adder(lowering, summing_pool(lowering, layer, input),
+                         rectified || input.non_negative);
+  }
+  if (layer.kind() == MaxPoolLayer::kind_name) return running_maximum(lowering, layer, input);
+  // The counter-adder before it sends no negative bits.
+  if (layer.kind() == ReluLayer::kind_name) return input;
+  const Value output = layer.lower(lowering, input);
+  const bool adds = layer.role() == Role::weighted && lowering.placement().next_inputs;
+  return adds ? counter_adder(lowering, output, rectified) : output;
+}
+
+}  // namespace bitspike::detail

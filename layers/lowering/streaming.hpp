@@ -1,0 +1,21 @@
+// Layers that pass bitstreams to each other, a cycle in each step, through counter-adders.
+#pragma once
+
+#include "bitspike/layers/layer.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
+
+namespace bitspike::detail {
+
+/// Whether the layer adds up streams, and so needs a range for those that it is given.
+bool adds_streams(const Layer& layer);
+
+/// Refuses a layer that has no circuit at that stage.
+void require_streams(const Layer& layer, Stage stage);
+
+/// That of a design that streams, with its widths filled in.
+NeuronFormat counter_adder_format(const Arithmetic& arithmetic);
+
+/// For a layer at `Stage::streams`. A stream is levels of -1, 0 or 1, whose unit is its range.
+Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input);
+
+}  // namespace bitspike::detail

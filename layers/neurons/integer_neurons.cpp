@@ -1,0 +1,99 @@
+#include "bitspike/layers/neurons/integer_neurons.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace bitspike::detail {
+namespace {
+
+/// Refuses a value that needs more than `bits` bits.
+PerNeuron levels_of(const char* name, const PerNeuron& values, double unit, i64 bits) {
+  const auto level = [&](double value) { return std::rint(value / unit); };
+  require_each(name, values,
+               text("within ", largest_level(bits) * unit, " of zero, to fit ", bits,
+                    " bits in steps of ", unit),
+               [&](double value) { return std::abs(level(value)) <= largest_level(bits); });
+  return mapped(values, level);
+}
+
+}  // namespace
+
+void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement) {
+  const NeuronFormat* given = neuron_format(placement.arithmetic);
+  if (given == nullptr) return;
+  placement.neuron_format = chosen_format(model, *given, range);
+  placement.voltage_range = range;
+  const double unit = neuron_units(model, *placement.neuron_format, range).input;
+  placement.inputs = {static_cast<float>(unit), 1, neuron_units(model, *given, range).input / unit};
+}
+
+void apply(const NeuronFormat& format, NeuronKind& kind) {
+  kind.bits = static_cast<i32>(format.bits.value());
+  kind.wraps = format.overflow == Overflow::Wrap ? 1 : 0;
+  kind.shift = static_cast<i32>(format.coefficient_bits.value());
+  kind.floors = format.rounding == Rounding::Floor ? 1 : 0;
+}
+
+void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& format,
+                  const NeuronUnits& units, const Shape& shape, Lowering& lowering) {
+  const auto& [dynamics, firing] = model;
+  auto& resolved = lowering.resolved().values;
+  resolved.merge(to_fields(format).values);
+  resolved["input_unit"] = units.input;
+  resolved["voltage_unit"] = units.voltage;
+  if (const auto range = lowering.placement().voltage_range)
+    resolved["voltage_range"] = double{*range};
+
+  if (const auto warning = stall_warning(model, format, lowering.placement().voltage_range))
+    lowering.warn(*warning);
+
+  std::vector<IntNeuron> neurons(element_count(shape));
+  const auto set = [&](const char* name, auto field, const PerNeuron& levels) {
+    resolved[name] = to_field<i32>(levels);
+    fill_field(neurons, field, held_values(levels, shape));
+  };
+  const double fraction = std::ldexp(1, -static_cast<int>(format.coefficient_bits.value()));
+  const auto leak = [&](const PerNeuron& decay) {
+    return mapped(decay, [&](double each) { return std::rint((1 - each) / fraction); });
+  };
+  double drive_unit = units.input;
+  if (dynamics.current_decay) {
+    drive_unit = units.current;
+    resolved["current_unit"] = units.current;
+    set("current_leak", &IntNeuron::current_leak, leak(*dynamics.current_decay));
+    set("current_gain", &IntNeuron::current_gain,
+        levels_of("current_gain", dynamics.current_gain, fraction * units.current / units.input,
+                  32));
+  }
+  set("leak", &IntNeuron::leak, leak(dynamics.decay));
+  set("gain", &IntNeuron::gain,
+      levels_of("gain", dynamics.gain, fraction * units.voltage / drive_unit, 32));
+
+  const auto voltages = [&](const char* name, const PerNeuron& values) {
+    return levels_of(name, values, units.voltage, format.bits.value());
+  };
+  set("v_leak", &IntNeuron::drift, voltages("v_leak", dynamics.v_leak));
+  set("v_reset", &IntNeuron::v_reset, voltages("v_reset", firing.v_reset));
+  const PerNeuron v_initial = voltages("v_initial", dynamics.v_initial.value());
+  if (largest_magnitude(v_initial) > 0) resolved["v_initial"] = to_field<i32>(v_initial);
+  // A positive threshold stays positive, since it may be subtracted or divided by.
+  const auto visible = [&](double each) { return each > 0 ? std::max(each, units.voltage) : each; };
+  set("threshold", &IntNeuron::threshold,
+      voltages("threshold", mapped(firing.threshold.value_or(0), visible)));
+  const double lowest = -largest_level(format.bits.value()) - 1;
+  const PerNeuron floor = firing.v_floor.value_or(lowest * units.voltage);
+  voltages("v_floor", mapped(floor, [](double each) { return std::max(each, 0.0); }));
+  set("v_floor", &IntNeuron::v_floor, mapped(floor, [&](double each) {
+        return std::max(std::rint(each / units.voltage), lowest);
+      }));
+  fill_field(neurons, &IntNeuron::refractory, held_values(firing.refractory, shape));
+  for (IntNeuron& neuron : neurons) neuron.drift *= neuron.leak;
+
+  apply(format, step.kind);
+  step.parameters = Tensor<IntNeuron>({element_count(shape)}, std::move(neurons));
+  step.unit = static_cast<float>(units.voltage);
+  lowering.watch();
+  step.tally = lowering.count_overflows();
+}
+
+}  // namespace bitspike::detail
