@@ -5,7 +5,7 @@
 
 #include "bitspike/bitstream/generators.hpp"
 #include "bitspike/core/float_mode.hpp"
-#include "bitspike/cpu/host_backend.hpp"
+#include "bitspike/core/host_memory.hpp"
 
 namespace bitspike {
 
@@ -49,7 +49,7 @@ Streams Streams::from_bits(const Tensor<std::uint8_t>& bits) {
          shape_text(position_of(wrong - bits.begin(), bits.shape())), " is ", int{*wrong});
   }
   const i64 words = words_for(length);
-  const Buffer packed = cpu::allocate(8 * words * element_count(shape));
+  const Buffer packed = allocate_host(8 * words * element_count(shape));
   for (i64 at = 0; at < packed.bytes / 8; ++at) {
     const i64 first = at % words * 64;
     const std::uint8_t* cycles = bits.data() + at / words * length + first;
@@ -57,7 +57,7 @@ Streams Streams::from_bits(const Tensor<std::uint8_t>& bits) {
     for (i64 bit = 0; bit < std::min<i64>(64, length - first); ++bit) {
       word |= u64{cycles[bit]} << bit;
     }
-    cpu::elements<u64>(packed)[at] = word;
+    elements<u64>(packed)[at] = word;
   }
   return on_host(shape, length, packed);
 }
@@ -76,8 +76,8 @@ Streams Streams::from_words(const Tensor<u64>& words, i64 length) {
            shape_text(position_of(last, words.shape())), " has some set");
     }
   }
-  const Buffer copy = cpu::allocate(8 * words.size());
-  std::copy(words.begin(), words.end(), cpu::elements<u64>(copy));
+  const Buffer copy = allocate_host(8 * words.size());
+  std::copy(words.begin(), words.end(), elements<u64>(copy));
   return on_host(shape, length, copy);
 }
 

@@ -1,6 +1,8 @@
 // Host buffers. The system allocator returns blocks of a chunk's size to the kernel, and each
 // chunk would fault them in anew, so every thread keeps a few that it has freed.
 
+#include "bitspike/core/host_memory.hpp"
+
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -9,9 +11,7 @@
 #include <new>
 #include <utility>
 
-#include "bitspike/cpu/host_backend.hpp"
-
-namespace bitspike::detail::cpu {
+namespace bitspike::detail {
 namespace {
 
 constexpr i64 cache_line = 64;
@@ -64,10 +64,10 @@ void keep(void* block, int power) {
 
 }  // namespace
 
-Buffer allocate(i64 bytes) {
+Buffer allocate_host(i64 bytes) {
   if (bytes > largest_kept) return {{obtain(bytes), [](void* block) { std::free(block); }}, bytes};
   const auto power = static_cast<int>(std::bit_width<u64>(std::max(bytes, cache_line) - 1));
   return {{take(power), [power](void* block) { keep(block, power); }}, bytes};
 }
 
-}  // namespace bitspike::detail::cpu
+}  // namespace bitspike::detail

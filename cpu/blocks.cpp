@@ -2,32 +2,15 @@
 
 #include <cstring>
 
-#include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/host_backend.hpp"
 
 namespace bitspike::detail::cpu {
-
-i64 threads_for(double seconds) {
-  constexpr double shortest_task = 8e-6;
-  return static_cast<i64>(std::clamp<double>(seconds / shortest_task, 1, available_threads()));
-}
 
 i64 slices_for(i64 pieces, i64 threads, i64 most) {
   const auto busy = [&](i64 tasks) { return 8 * tasks >= 7 * round_up(tasks, threads); };
   i64 slices = 1;
   while (slices < most && !busy(pieces * slices)) ++slices;
   return slices;
-}
-
-void parallel_ranges(i64 count, double seconds_each, const std::function<void(Range)>& task) {
-  // Work can stop only between parts.
-  constexpr double longest_part = 0.02;
-  const double seconds = static_cast<double>(count) * seconds_each;
-  const i64 threads = threads_for(seconds);
-  const i64 parts =
-      std::min(count, round_up(1 + static_cast<i64>(seconds / longest_part), threads));
-  parallel_for(
-      parts, [&](i64 part) { task(part_of(count, parts, part)); }, static_cast<int>(threads));
 }
 
 Blocks::Blocks(const Window& window, i64 samples, i64 wanted, i64 least_columns)
@@ -73,7 +56,7 @@ Frame::Frame(const Window& window, const Block& block, i64 pixel_words)
       rows_(window.rows, block.rows),
       columns_(window.columns, block.columns),
       outputs_(block.pixels()),
-      buffer_(allocate(4 * samples_.count * rows_.size * columns_.size * pixel_words)) {
+      buffer_(allocate_host(4 * samples_.count * rows_.size * columns_.size * pixel_words)) {
   const auto pads = [](const Axis& axis) { return axis.pad_before + axis.pad_after > 0; };
   if (pads(window.rows) || pads(window.columns)) std::memset(data(), 0, buffer_.bytes);
   i64* output = outputs_.data();

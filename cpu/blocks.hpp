@@ -6,28 +6,12 @@
 #include <vector>
 
 #include "bitspike/core/backend.hpp"
+#include "bitspike/core/parallel_ranges.hpp"
 
 namespace bitspike::detail::cpu {
 
-struct Range {
-  i64 first, count;
-  i64 end() const { return first + count; }
-};
-
-/// One of `parts` nearly equal parts of 0 to `total`.
-inline Range part_of(i64 total, i64 parts, i64 index) {
-  const auto start = [&](i64 part) { return total / parts * part + std::min(part, total % parts); };
-  return {start(index), start(index + 1) - start(index)};
-}
-
-/// How many threads are worth using on work that takes one of them about so long.
-i64 threads_for(double seconds);
-
 /// Into how many slices, up to `most`, to cut each of `pieces` so that all threads stay busy.
 i64 slices_for(i64 pieces, i64 threads, i64 most);
-
-/// Divides 0 to `count` among the threads, in parts that are short enough for Ctrl-C.
-void parallel_ranges(i64 count, double seconds_each, const std::function<void(Range)>& task);
 
 /// Some rows of the output in each of some samples, or a piece of one row. They are consecutive in
 /// the result.

@@ -12,7 +12,7 @@ namespace {
 
 class HostQueue final : public Queue {
  public:
-  Buffer allocate(i64 bytes) override { return cpu::allocate(bytes); }
+  Buffer allocate(i64 bytes) override { return allocate_host(bytes); }
   Buffer zeros(i64 bytes) override {
     Buffer buffer = allocate(bytes);
     std::memset(buffer.handle.get(), 0, bytes);

@@ -1,17 +1,9 @@
 // What all CPU back ends share: buffers in host memory, and how a batch is split among threads.
 #pragma once
 
-#include "bitspike/core/backend.hpp"
+#include "bitspike/core/host_memory.hpp"
 
 namespace bitspike::detail::cpu {
-
-/// Uninitialised, and aligned to a cache line.
-Buffer allocate(i64 bytes);
-
-template <class T>
-T* elements(const Buffer& buffer) {
-  return static_cast<T*>(buffer.handle.get());
-}
 
 /// Adds to one of the batch's tallies, from any thread.
 void add_to_tally(const Batch& batch, int tally, i64 count);

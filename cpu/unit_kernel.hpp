@@ -18,7 +18,7 @@ class UnitKernel final : public Kernel {
       : bytes_(output_bytes(step)), units_(units), seconds_(unit_seconds), task_(std::move(task)) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * bytes_);
+    Buffer result = allocate_host(batch.samples * bytes_);
     parallel_ranges(batch.samples * units_, seconds_,
                     [&](Range units) { task_(batch, units, result); });
     return result;

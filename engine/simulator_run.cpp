@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bitspike/cpu/host_backend.hpp"
+#include "bitspike/core/host_memory.hpp"
 #include "bitspike/engine/calibration/input_scale.hpp"
 #include "bitspike/engine/files/file_format.hpp"
 #include "bitspike/engine/files/trace_writer.hpp"
@@ -25,7 +25,7 @@ void gather(AnyTensor& whole, const Shape& shape, const AnyTensor& value, const 
       return;
     }
     if (std::ranges::max(origin) == 0) {
-      whole = Tensor<T>::sharing(shape, cpu::allocate(element_count(shape) * sizeof(T)).handle);
+      whole = Tensor<T>::sharing(shape, allocate_host(element_count(shape) * sizeof(T)).handle);
     }
     const Tensor<T> row = std::get<Tensor<T>>(whole).rows(origin[0], 1);
     const i64 offset =

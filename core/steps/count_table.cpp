@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "bitspike/core/host_memory.hpp"
 #include "bitspike/core/threads.hpp"
-#include "bitspike/cpu/host_backend.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -72,13 +72,13 @@ Tensor<std::int16_t> count_table(const StochasticConv& step, const Ranks& ranks,
   const i64 levels = table_shape[1];
   const i64 filters = table_shape[3];
   const i64 row = shape.taps() * filters;
-  const Buffer table = cpu::allocate(2 * element_count(table_shape));
+  const Buffer table = allocate_host(2 * element_count(table_shape));
   // Each one of a weight counts for all levels above that cycle's number.
   std::vector<i32> first_ranks;
   for (const u32 number : step.input_source.sequence)
     first_ranks.push_back(ranks.below(number) + 1);
   parallel_for(shape.channels, [&](i64 channel) {
-    auto* counts = cpu::elements<std::int16_t>(table) + channel * levels * row;
+    auto* counts = elements<std::int16_t>(table) + channel * levels * row;
     std::fill_n(counts, levels * row, 0);
     if (step.weight_source.shared()) {
       mark_by_cycle(step, first_ranks, channel, filters, counts);

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "bitspike/cpu/blocks.hpp"
-#include "bitspike/cpu/host_backend.hpp"
+#include "bitspike/core/host_memory.hpp"
+#include "bitspike/core/parallel_ranges.hpp"
 
 namespace bitspike::detail {
 
@@ -37,7 +37,7 @@ std::vector<Column> SharedCounts::weight_columns(i64 width) const {
   const i64 taps = shape_.taps(), row = taps * width, fan_in = shape_.fan_in();
   const i64 filters = shape_.group_filters(), channels = shape_.group_channels();
   std::vector<Column> columns(shape_.channels * row);
-  cpu::parallel_ranges(shape_.channels, 3e-9 * static_cast<double>(row), [&](cpu::Range some) {
+  parallel_ranges(shape_.channels, 3e-9 * static_cast<double>(row), [&](Range some) {
     for (i64 channel = some.first; channel < some.end(); ++channel) {
       const i32* from =
           &weights_[channel / channels * filters * fan_in + channel % channels * taps];
@@ -61,8 +61,8 @@ Tensor<i32> SharedCounts::spaced_table(i64 width, i64 spacing) const {
   const i64 length = std::ssize(first_ones_), ranks = ceil_div(length, spacing) + 1;
   const i64 row = shape_.taps() * width;
   const std::vector<i32> columns = weight_columns<i32>(width);
-  const Buffer table = cpu::allocate(4 * std::ssize(columns) * ranks);
-  cpu::parallel_ranges(ranks, 2e-9 * static_cast<double>(columns.size()), [&](cpu::Range some) {
+  const Buffer table = allocate_host(4 * std::ssize(columns) * ranks);
+  parallel_ranges(ranks, 2e-9 * static_cast<double>(columns.size()), [&](Range some) {
     std::vector<i32> counts(columns_);
     for (i64 rank = some.first, done = 0; rank < some.end(); ++rank) {
       const i64 end = std::min(rank * spacing, length);
@@ -71,7 +71,7 @@ Tensor<i32> SharedCounts::spaced_table(i64 width, i64 spacing) const {
       done = end;
       for (i64 channel = 0; channel < shape_.channels; ++channel) {
         const i32* from = &columns[channel * row];
-        std::transform(from, from + row, cpu::elements<i32>(table) + (channel * ranks + rank) * row,
+        std::transform(from, from + row, elements<i32>(table) + (channel * ranks + rank) * row,
                        [&](i32 column) { return counts[std::abs(column)] * (column >> 31 | 1); });
       }
     }

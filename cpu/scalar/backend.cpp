@@ -44,11 +44,11 @@ class ScalarKernel final : public Kernel {
       : step_(prepared(step)), sample_bytes_(output_bytes(step)), state_bytes_(state_bytes(step)) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * sample_bytes_);
+    Buffer result = allocate_host(batch.samples * sample_bytes_);
     std::vector<Buffer> slots(state_bytes_.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (state_bytes_[i] == 0) continue;
-      slots[i] = allocate(batch.sequences() * state_bytes_[i]);
+      slots[i] = allocate_host(batch.sequences() * state_bytes_[i]);
       std::memcpy(slots[i].handle.get(), batch.state[i].handle.get(), slots[i].bytes);
     }
     parallel_for(batch.sequences(), [&](i64 sequence) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "bitspike/core/float_mode.hpp"
+#include "bitspike/core/host_memory.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/backends.hpp"
-#include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/engine/run/chunk.hpp"
 
 namespace bitspike::detail {
@@ -129,7 +129,7 @@ void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& st
   for (const Probe& probe : std::span(plan.probes).first(plan.probes.size() - (resident ? 1 : 0))) {
     const auto unfilled = [&]<class T>(const Tensor<T>&) -> AnyTensor {
       return Tensor<T>::sharing(batch_shape(program_, probe, block.rows, block.steps),
-                                cpu::allocate(rows * host_bytes(probe)).handle);
+                                allocate_host(rows * host_bytes(probe)).handle);
     };
     block.values.push_back(std::visit(unfilled, empty_tensor(probe)));
   }

@@ -12,7 +12,7 @@ PanelConv::PanelConv(const Isa& isa, const Convolution& shape, const Form& form)
       group_panels_(ceil_div(shape.filters / groups_, width())),
       depth_(ceil_div(shape.group_channels(), form.paired ? 2 : 1)),
       pixel_words_(form.lanewise ? depth_ * group_panels_ * width() : depth_),
-      panels_(allocate(4 * groups_ * group_panels_ * panel_words())) {
+      panels_(allocate_host(4 * groups_ * group_panels_ * panel_words())) {
   const bool one_to_one = shape.filters == shape.groups && pixel_words_ == shape.channels;
   if (!form.lanewise || (one_to_one && depth_ == 1)) return;
   for (i64 channel = 0; channel < depth_; ++channel) {
@@ -53,7 +53,7 @@ i64 PanelConv::blocks_for(i64 samples, i64 threads) const {
 }
 
 Buffer PanelConv::run(Queue& /*queue*/, const Batch& batch) const {
-  Buffer result = allocate(form_.output_bytes * batch.samples * shape_.outputs());
+  Buffer result = allocate_host(form_.output_bytes * batch.samples * shape_.outputs());
   const i64 threads = threads_for(static_cast<double>(batch.samples) * cost().sample_seconds);
   const Blocks blocks(shape_, batch.samples, blocks_for(batch.samples, threads));
   const i64 pieces = blocks.count() * groups_;
@@ -97,7 +97,7 @@ void PanelConv::run_task(const Batch& batch, const Block& block, i64 group, Rang
   stage(batch, group, frame);
   const std::vector<i64> steps = frame.steps({0, pixel_words_}, pixel_words_ / depth_);
   const i64 pixels = block.pixels();
-  const Buffer scratch = allocate(4 * pixels * scratch_words * step_words());
+  const Buffer scratch = allocate_host(4 * pixels * scratch_words * step_words());
   const u32* start = elements<u32>(panels_) + group * group_panels_ * panel_words();
   const Range filters{group * (shape_.filters / groups_), shape_.filters / groups_};
   const i64 first_output = block.first_pixel(shape_) * shape_.filters + filters.first;

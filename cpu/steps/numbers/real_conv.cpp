@@ -39,7 +39,7 @@ class RealKernel final : public PanelConv {
   i64 multiply_sparse(const Job& job) const {
     const i64 panels = panels_in(job) / sparse_panels * sparse_panels;
     if (panels == 0 || form_.lanewise || shape_.group_channels() % sparse_channels != 0) return 0;
-    const Buffer marks = allocate(job.image_words / 8);
+    const Buffer marks = allocate_host(job.image_words / 8);
     const i64 marked =
         isa_.arithmetic.mark_inputs(tile_of(job), job.image_words, elements<u32>(marks));
     const i64 products = job.tile.row_count * job.tile.step_count;

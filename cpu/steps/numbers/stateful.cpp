@@ -28,14 +28,14 @@ class CausalKernel final : public Kernel {
   }
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(4 * batch.samples * channels_);
-    const Buffer state = allocate(4 * batch.sequences() * channels_ * kept_);
+    Buffer result = allocate_host(4 * batch.samples * channels_);
+    const Buffer state = allocate_host(4 * batch.sequences() * channels_ * kept_);
     const i64 slices = ceil_div(channels_, run_length);
     const i64 most_steps = std::min(16 * repeats_, batch.steps);
     const i64 spans = ceil_div(batch.steps, most_steps);
     const i64 widest = std::min(channels_, run_length);
     const auto convolve_all = [&](Range tasks) {
-      const Buffer frame = allocate(4 * (kept_ + most_steps) * widest);
+      const Buffer frame = allocate_host(4 * (kept_ + most_steps) * widest);
       for (i64 task = tasks.first; task < tasks.end(); ++task) {
         const i64 channel = task % slices * run_length;
         const i64 step = task / slices % spans * most_steps;
@@ -99,8 +99,8 @@ class DeltaKernel final : public Kernel {
   DeltaKernel(const Isa& isa, const GatedDelta& step) : isa_(isa), step_(step) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * output_bytes(step_));
-    const Buffer state = allocate(batch.state->bytes);
+    Buffer result = allocate_host(batch.samples * output_bytes(step_));
+    const Buffer state = allocate_host(batch.state->bytes);
     const i64 bands = ceil_div(step_.values, isa_.lanes);
     const auto advance_all = [&](i64 matrix, Range within) {
       const i64 most = std::max<i64>(cached_elements / (step_.keys * isa_.lanes), 1) * isa_.lanes;

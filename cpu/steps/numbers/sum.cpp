@@ -58,7 +58,7 @@ class SumKernel final : public Kernel {
   Buffer pass(Fold fold, const Buffer& in, i64 bytes, i64 outer, i64 length, i64 piece) const {
     const i64 inner = step_.inner;
     const i64 pieces = ceil_div(length, piece);
-    Buffer result = allocate(outer * pieces * inner * total_bytes_);
+    Buffer result = allocate_host(outer * pieces * inner * total_bytes_);
     const auto add = [&](i64 line, Range columns) {
       const i64 first = pieces == 1 ? 0 : line % pieces * piece;
       const i64 from = ((pieces == 1 ? line : line / pieces) * length + first) * inner;
@@ -78,7 +78,7 @@ class SumKernel final : public Kernel {
     constexpr i64 room = 16 * long_row;
     const i64 length = step_.length;
     const i64 most = std::min<i64>(room / length / 16 * 16, max_fold_columns - 16);
-    Buffer result = allocate(outer * total_bytes_);
+    Buffer result = allocate_host(outer * total_bytes_);
     parallel_ranges(outer, seconds(2 * length), [&](Range range) {
       alignas(64) u32 lines[room];
       for (i64 at = range.first; at < range.end(); at += most) {

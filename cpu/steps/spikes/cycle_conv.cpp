@@ -32,7 +32,7 @@ class CycleKernel final : public Kernel {
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
     constexpr i64 block_inputs = 1 << 19;
-    Buffer result = allocate(4 * batch.samples * shape_.outputs());
+    Buffer result = allocate_host(4 * batch.samples * shape_.outputs());
     const i64 threads = threads_for(static_cast<double>(batch.samples) * cost().sample_seconds);
     const i64 bands = std::ssize(bands_);
     const i64 most_rows = std::max<i64>(block_inputs / shape_.inputs(), 1);
@@ -104,9 +104,9 @@ class CycleKernel final : public Kernel {
     const i64 line = i64{shape_.columns.size} * shape_.channels, inputs = band.inputs.count * line;
     // The hits of many rows are kept only if a panel's weights would otherwise leave the cache.
     const i64 together = weights_.group_panels() > 1 ? places.count : 1;
-    const Buffer hits = allocate(together * inputs * i64{sizeof(Hit)});
-    const Buffer marks = allocate(8 * words_for(inputs));
-    const Buffer sums = allocate(band.outputs.count * layout_.line_bytes());
+    const Buffer hits = allocate_host(together * inputs * i64{sizeof(Hit)});
+    const Buffer marks = allocate_host(8 * words_for(inputs));
+    const Buffer sums = allocate_host(band.outputs.count * layout_.line_bytes());
     std::vector<i64> starts(together * shape_.groups + 1);
     CycleWeights::Held held;
     // Threads begin at panels far apart, so that they do not wait for one another's streams.

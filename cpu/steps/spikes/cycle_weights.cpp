@@ -45,7 +45,7 @@ CycleWeights::CycleWeights(const Isa& isa, const CycleConv& step)
       source_(step.weight_source),
       width_(width_for(shape_.group_filters())),
       group_panels_(ceil_div(shape_.group_filters(), width_)),
-      levels_(allocate(2 * panels() * panel_size())) {
+      levels_(allocate_host(2 * panels() * panel_size())) {
   if (!source_.shared() || source_.top() > max_short) {
     encoder_.emplace(isa, source_);
     kept_words_ = words_to_keep(source_.words(), 8 * panels() * panel_size());
@@ -89,7 +89,7 @@ Cycle CycleWeights::cycle(i64 panel, i64 time, Held& held) const {
 
 Buffer CycleWeights::encode(i64 panel, i64 word) const {
   const i64 size = panel_size();
-  Buffer planes = allocate(8 * size);
+  Buffer planes = allocate_host(8 * size);
   std::memset(planes.handle.get(), 0, planes.bytes);
   by_pieces(panel, [&](i64 first, i64 count, const i64* places) {
     u32 magnitudes[piece_inputs], numbers[piece_inputs];

@@ -10,7 +10,7 @@ namespace {
 
 template <class Block>
 Buffer allocate_blocks(i64 neurons) {
-  return allocate(ceil_div(neurons, neuron_block) * i64{sizeof(Block)});
+  return allocate_host(ceil_div(neurons, neuron_block) * i64{sizeof(Block)});
 }
 
 struct LevelProduct {

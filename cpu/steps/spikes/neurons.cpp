@@ -40,10 +40,10 @@ class NeuronKernel final : public Kernel {
   }
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * row_bytes_);
+    Buffer result = allocate_host(batch.samples * row_bytes_);
     Slots after;
     for (int slot = 0; slot < Neurons::slots; ++slot) {
-      if (slot_bytes_[slot] > 0) after[slot] = allocate(batch.sequences() * slot_bytes_[slot]);
+      if (slot_bytes_[slot] > 0) after[slot] = allocate_host(batch.sequences() * slot_bytes_[slot]);
     }
     const i64 tiles = ceil_div(size_, tile_);
     const auto run_tiles = [&](Range tasks) {
@@ -75,7 +75,7 @@ class NeuronKernel final : public Kernel {
     /// A line apart, so that they do not meet in the same sets of the cache.
     explicit Planes(i64 neurons)
         : stride_(round_up(neurons, neuron_block) + 16),
-          buffer_(allocate(4 * plane_count * stride_)) {}
+          buffer_(allocate_host(4 * plane_count * stride_)) {}
     template <class As = T>
     As* get(int plane) const {
       return reinterpret_cast<As*>(elements<u32>(buffer_) + plane * stride_);

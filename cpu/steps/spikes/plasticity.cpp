@@ -10,7 +10,7 @@ namespace bitspike::detail::cpu {
 namespace {
 
 Buffer marks_of(const Isa& isa, const float* values, i64 count) {
-  Buffer marks = allocate(8 * words_for(count));
+  Buffer marks = allocate_host(8 * words_for(count));
   isa.spikes.pack(values, Number::real, count, elements<u64>(marks));
   return marks;
 }
@@ -38,7 +38,7 @@ class StdpKernel final : public Kernel {
                        elements<float>(batch.state[StdpUpdate::weights])});
     pre_traces = traced(pre_traces, rule.pre_decay, pre, inputs);
     post_traces = traced(post_traces, rule.post_decay, post, outputs);
-    Buffer result = allocate(4 * outputs);
+    Buffer result = allocate_host(4 * outputs);
     std::memcpy(result.handle.get(), post_traces.handle.get(), result.bytes);
     return result;
   }
@@ -49,7 +49,7 @@ class StdpKernel final : public Kernel {
 
  private:
   Buffer traced(const Buffer& traces, float decay, const float* spikes, i64 count) const {
-    Buffer after = allocate(4 * count);
+    Buffer after = allocate_host(4 * count);
     isa_.spikes.trace(elements<float>(traces), decay, spikes, count, elements<float>(after));
     return after;
   }

@@ -14,8 +14,9 @@ namespace {
 class BlockEvents {
  public:
   BlockEvents(const u64* spikes, i64 rows, i64 inputs, i64 count, i64 slab, i64 line_bytes)
-      : events_(allocate(2 * count)),
-        lists_(allocate(i64{sizeof(EventList)} * std::min(count, rows * ceil_div(inputs, slab)))) {
+      : events_(allocate_host(2 * count)),
+        lists_(allocate_host(i64{sizeof(EventList)} *
+                             std::min(count, rows * ceil_div(inputs, slab)))) {
     u16* const events = elements<u16>(events_);
     u32 written = 0;
     std::vector<EventList> found;
@@ -65,7 +66,7 @@ class SpikeDenseKernel final : public Kernel {
       : synapses_(isa, step), row_bytes_(4 * step.outputs) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * row_bytes_);
+    Buffer result = allocate_host(batch.samples * row_bytes_);
     synapses_.add(operand<u64>(batch), batch.samples, result.handle.get());
     return result;
   }
@@ -102,7 +103,7 @@ void Synapses::pack(const Tensor<T>& weights) {
   const i64 line = std::min<i64>(kernel_.width, round_up(outputs_, in_vector));
   line_bytes_ = line * i64{sizeof(Stored)};
   panel_count_ = ceil_div(outputs_, kernel_.width);
-  panels_ = allocate((panel_count_ * inputs_ * line + kernel_.width) * i64{sizeof(Stored)});
+  panels_ = allocate_host((panel_count_ * inputs_ * line + kernel_.width) * i64{sizeof(Stored)});
   std::fill_n(elements<Stored>(panels_) + panel_count_ * inputs_ * line, kernel_.width, 0);
   const auto pack_piece = [&](i64 panel, i64 first, i64 count) {
     Stored* lines = elements<Stored>(panels_) + (panel * inputs_ + first) * line;
@@ -165,7 +166,7 @@ void Synapses::add_block(const u64* spikes, i64 rows, Range panels, u32* out) co
   const i64 slab = slab_inputs(rows, count);
   const BlockEvents events(spikes, rows, inputs_, count, slab, line_bytes_);
   const i64 width = kernel_.width;
-  const Buffer sums = allocate(4 * rows * width);
+  const Buffer sums = allocate_host(4 * rows * width);
   for (i64 panel = panels.first; panel < panels.end(); ++panel) {
     if (bias_.empty()) std::memset(sums.handle.get(), 0, sums.bytes);
     for (i64 row = 0; row < rows && !bias_.empty(); ++row) {

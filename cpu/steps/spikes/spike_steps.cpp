@@ -24,7 +24,7 @@ class StreamKernel final : public Kernel {
         task_(std::move(task)) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(batch.samples * bytes_);
+    Buffer result = allocate_host(batch.samples * bytes_);
     const i64 pieces = ceil_div(streams_, piece_neurons);
     const auto run_pieces = [&](Range tasks) {
       for (i64 task = tasks.first; task < tasks.end(); ++task) {
@@ -61,8 +61,8 @@ class DelayKernel final : public Kernel {
   }
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate(4 * batch.samples * size_);
-    const Buffer state = allocate(4 * batch.sequences() * longest_ * size_);
+    Buffer result = allocate_host(4 * batch.samples * size_);
+    const Buffer state = allocate_host(4 * batch.sequences() * longest_ * size_);
     // The rows of a sequence's result, and then those of its state.
     const i64 rows = batch.steps + longest_;
     const auto copy_rows = [&](i64 sequence, Range within) {

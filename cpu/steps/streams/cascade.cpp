@@ -42,7 +42,7 @@ Cascade Cascade::smallest(i64 length, i64 columns, int depth) {
 Tensor<i32> Cascade::table(const SharedCounts& counts) const {
   std::vector<i32> first_ones = counts.first_ones();
   const i64 length = std::ssize(first_ones);
-  const Buffer table = allocate(4 * entries);
+  const Buffer table = allocate_host(4 * entries);
   i64 outer_cycles = length + 1;
   for (const CascadeStage& stage : stages) {
     const i64 cycles = i64{1} << stage.shift;

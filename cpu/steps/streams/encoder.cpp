@@ -45,7 +45,7 @@ Encoder::Encoder(const Isa& isa, const Source& source) : isa_(isa), source_(sour
   if (8 * count * source.words() > max_encoder_bytes) return;
   std::vector<u32> levels(count);
   std::iota(levels.begin(), levels.end(), 0);
-  const Buffer table = allocate(8 * count * source.words());
+  const Buffer table = allocate_host(8 * count * source.words());
   encode(levels.data(), nullptr, count, {}, {0, source.words()}, elements<u64>(table));
   by_level_ = table;
 }

@@ -43,7 +43,7 @@ class GateKernel final : public Kernel {
     const i64 pieces = blocks.count() * shape_.groups;
     const i64 slices = slices_for(pieces, threads, weights_.group_panels());
 
-    Buffer result = allocate(4 * samples * shape_.outputs() * results_each());
+    Buffer result = allocate_host(4 * samples * shape_.outputs() * results_each());
     const auto run_task = [&](i64 index) {
       const i64 piece = index / slices, group = piece % shape_.groups;
       Range panels = part_of(weights_.group_panels(), slices, index % slices);
@@ -182,7 +182,7 @@ class GateKernel final : public Kernel {
     }
     // For each panel: the sums, and any accumulators and marks of saturation.
     const i64 plane = pixels * isa_.lanes, panel_state = 3 * plane;
-    const Buffer state = allocate(4 * task.panels.count * panel_state);
+    const Buffer state = allocate_host(4 * task.panels.count * panel_state);
     std::memset(elements<i32>(state), 0, state.bytes);
     i32* out = result + first_pixel * shape_.filters * results_each();
     const auto& adder = step_.counter_adder;

@@ -52,7 +52,7 @@ void GateWeights::for_each_step(const Tensor<u64>& given, WeightOrigin origin, d
       (seconds * static_cast<double>(rails) + maker.stream_seconds() * static_cast<double>(lanes_));
   parallel_ranges(panels() * pieces, piece_seconds, [&](Range range) {
     Visit own = visit;
-    const Buffer piece = allocate(8 * (lanes_ + 1) * stride);
+    const Buffer piece = allocate_host(8 * (lanes_ + 1) * stride);
     for (i64 index = range.first; index < range.end(); ++index) {
       const i64 panel = index / pieces, first = index % pieces * maker.piece();
       const Range filters = filters_of(panel),
@@ -82,14 +82,14 @@ GateWeights::GateWeights(const Isa& isa, const GateConv& step, WeightOrigin orig
   const Tensor<u64> given = origin.maker == nullptr ? step.weights() : Tensor<u64>{};
   const bool exact = counts_exactly(step);
   if (!step.conditional || exact) {
-    panels_ = allocate(4 * panels() * spans_ * span_words());
+    panels_ = allocate_host(4 * panels() * spans_ * span_words());
     for_each_step(given, origin, 1e-9 * static_cast<double>(spans_ * lanes_),
                   [&](const Streams& streams) { put_spans(streams, panels_, steps_); });
   }
   if (exact) before_ = count_before();
   if (step.conditional && (!exact || step.input_rails() == 2)) lines_ = pack_lines(given, origin);
   if (!step.counter_adder || step.counter_adder->bias.size() == 0) return;
-  bias_ = allocate(4 * panels() * spans_ * lanes_);
+  bias_ = allocate_host(4 * panels() * spans_ * lanes_);
   for (i64 panel = 0; panel < panels(); ++panel) {
     const Range filters = filters_of(panel);
     put_spans({panel, filters.count, 0, &step.counter_adder->bias[filters.first * words_], words_},
@@ -123,7 +123,7 @@ void GateWeights::put_spans(const Streams& streams, const Buffer& packed, i64 st
 }
 
 Buffer GateWeights::count_before() const {
-  Buffer counts = allocate(panels_.bytes);
+  Buffer counts = allocate_host(panels_.bytes);
   const i64 size = span_words();
   parallel_ranges(panels(), 2e-9 * static_cast<double>(spans_ * size), [&](Range range) {
     std::vector<u64> wide(size);
@@ -143,7 +143,7 @@ Buffer GateWeights::count_before() const {
 Buffer GateWeights::pack_lines(const Tensor<u64>& given, WeightOrigin origin) const {
   const i64 line_bytes = ceil_div(lanes_, 8), run_bytes = run_lines * line_bytes;
   const i64 runs = spans_ * span_cycles / run_advance + 1;
-  Buffer packed = allocate(panels() * runs * steps_ * run_bytes);
+  Buffer packed = allocate_host(panels() * runs * steps_ * run_bytes);
   const auto put_lines = [&, lines =
                                  std::vector<std::uint8_t>((64 * words_ + run_lines) * line_bytes)](
                              const Streams& streams) mutable {

@@ -28,7 +28,7 @@ void clear(u32* words, i64 first, i64 end) {
 
 template <class Sum>
 Buffer add_parts(const Buffer& partial, i64 parts, i64 count) {
-  Buffer result = allocate(count * i64{sizeof(Sum)});
+  Buffer result = allocate_host(count * i64{sizeof(Sum)});
   parallel_ranges(count, 4e-10 * static_cast<double>(parts), [&](Range range) {
     auto* sums = elements<std::make_unsigned_t<Sum>>(result) + range.first;
     const u32* part = elements<u32>(partial) + range.first;
@@ -98,7 +98,7 @@ void Product::pack_panel(const Weights& weights, const Slab& slab, Range filters
   const Sizes size = sizes(slab);
   const i64 taps = shape_.taps();
   const i64 row = taps * size.total();
-  const Buffer rows = allocate(4 * panel_filters() * row);
+  const Buffer rows = allocate_host(4 * panel_filters() * row);
   std::memset(elements<u32>(rows), 0, rows.bytes);
   std::fill_n(panel, isa_.lanes, 0);
   for (i64 filter = 0; filter < filters.count; ++filter) {
@@ -118,7 +118,7 @@ void Product::pack_panel(const Weights& weights, const Slab& slab, Range filters
 Buffer Product::pack(const Weights& weights) const {
   const i64 panels = group_panels();
   const i64 count = shape_.groups * slab_count() * panels;
-  Buffer packed = allocate(4 * count * panel_words());
+  Buffer packed = allocate_host(4 * count * panel_words());
   parallel_ranges(count, 2e-9 * static_cast<double>(panel_words()), [&](Range range) {
     for (i64 index = range.first; index < range.end(); ++index) {
       pack_panel(weights, slab(index / panels % slab_count()),
@@ -150,10 +150,10 @@ void Product::multiply(const Task& task, const Inputs& inputs,
   const i64 pixels = task.block.pixels();
   // For each panel, the filters' own sums and then those of each pixel.
   const i64 panel_sums = (1 + pixels) * isa_.lanes;
-  const Buffer sums = allocate(4 * task.panels.count * panel_sums);
+  const Buffer sums = allocate_host(4 * task.panels.count * panel_sums);
   std::memset(elements<u32>(sums), 0, sums.bytes);
   const auto* packed = std::get_if<Buffer>(&weights);
-  const Buffer panels = packed != nullptr ? *packed : allocate(4 * panel_words());
+  const Buffer panels = packed != nullptr ? *packed : allocate_host(4 * panel_words());
 
   while (const std::optional<i64> index = task.next_slab()) {
     const Slab part = slab(*index);
@@ -211,7 +211,7 @@ Buffer Product::run(i64 samples, const Inputs& inputs,
       least_slices * slices_for(pieces * least_slices, threads, group_panels() / least_slices);
 
   const i64 outputs = samples * shape_.outputs();
-  Buffer partial = allocate(4 * parts * outputs);
+  Buffer partial = allocate_host(4 * parts * outputs);
   std::vector<std::atomic<i64>> claimed(pieces * slices);
   const auto run_task = [&](i64 index) {
     const i64 part = index % parts;

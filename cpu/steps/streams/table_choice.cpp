@@ -102,7 +102,7 @@ Table table_by_level(const Isa& isa, const Convolution& shape, const Ranks& rank
   table.weights = shared.weight_columns<i16>(table.width);
   // A row has a spare column, since gathers read past an entry.
   const i64 row = table.level_stride = shared.columns() + 1;
-  const Buffer buffer = allocate(2 * ranks.count() * row);
+  const Buffer buffer = allocate_host(2 * ranks.count() * row);
   i16* counts = elements<i16>(buffer);
   std::fill_n(counts, row, 0);
   for (const u32 number : ranks.numbers) {

@@ -24,7 +24,7 @@ class TableKernel final : public Kernel {
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
     const i64 slice_filters = table_.slice_filters;
-    Buffer result = allocate(4 * batch.samples * shape_.outputs());
+    Buffer result = allocate_host(4 * batch.samples * shape_.outputs());
     // Each band reads the counts of its neighbours' inputs too, so only long work is divided.
     const i64 threads = threads_for(static_cast<double>(batch.samples) * sample_seconds_ / 4);
     const i64 bands = layout_.bands();
@@ -81,7 +81,7 @@ class TableKernel final : public Kernel {
   void sum_block(const Batch& batch, const Block& block, Range filters, i32* result) const {
     const Range inputs = layout_.input_rows(block.rows);
     const ReachList rows = layout_.list_rows(block.rows);
-    const Buffer sums = allocate(block.rows.count * layout_.line_bytes());
+    const Buffer sums = allocate_host(block.rows.count * layout_.line_bytes());
     const auto from = [&](const auto& all, bool along_filters = true) {
       return all.data() + (along_filters && all.size() > 0 ? filters.first : 0);
     };

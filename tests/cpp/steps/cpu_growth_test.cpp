@@ -75,11 +75,11 @@ TEST(Ranges, OfLongWorkStopAtAHeartbeat) {
   set_threads(1);
   i64 done = 0;
   const Heartbeat heartbeat([] { throw std::runtime_error("stopped"); });
-  const auto slow = [&](cpu::Range some) {
+  const auto slow = [&](Range some) {
     done += some.count;
     std::this_thread::sleep_for(std::chrono::milliseconds(110));
   };
-  EXPECT_THROW(cpu::parallel_ranges(1000, 1e-3, slow), std::runtime_error);
+  EXPECT_THROW(parallel_ranges(1000, 1e-3, slow), std::runtime_error);
   EXPECT_LE(done, 20);
   set_threads(usual);
 }
