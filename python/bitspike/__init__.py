@@ -8,13 +8,24 @@ except ImportError as error:
     raise
 
 from . import adders, circuits, hardware, metrics, ops, plot, spikes
+from ._bitstream.device_array import DeviceArray
+from ._bitstream.devices import Device, devices, set_threads, threads
+from ._bitstream.generators import Halton, Lfsr, Philox, Ramp, Sobol, Table
+from ._bitstream.streams import Streams, encode
 from ._demo import load_demo
-from ._design_parts import Faults, Levels
-from ._designs import Fixed, Float, Stochastic
-from ._device_array import DeviceArray
-from ._devices import Device, devices, set_threads, threads
+from ._design.designs import Fixed, Float, Stochastic
+from ._design.parts import Faults, Levels
 from ._diagnosis import Lengths, diagnose, find_lengths
-from ._float_layers import (
+from ._layers.basic import (
+    AvgPoolLayer,
+    ConvLayer,
+    DenseLayer,
+    FlattenLayer,
+    MaxPoolLayer,
+    ReluLayer,
+    SumPoolLayer,
+)
+from ._layers.float_layers import (
     BatchNormLayer,
     ClipLayer,
     ConcatLayer,
@@ -28,29 +39,18 @@ from ._float_layers import (
     TanhLayer,
     TransposeLayer,
 )
-from ._generators import Halton, Lfsr, Philox, Ramp, Sobol, Table
-from ._layers import (
-    AvgPoolLayer,
-    ConvLayer,
-    DenseLayer,
-    FlattenLayer,
-    MaxPoolLayer,
-    ReluLayer,
-    SumPoolLayer,
-)
-from ._learning import Stdp, learn
+from ._layers.neurons import DelayLayer, LifLayer
+from ._layers.sequences import CausalConvLayer, GatedDeltaLayer
 from ._load import from_torch, load
 from ._network import Network
-from ._neurons import DelayLayer, LifLayer
-from ._record import Record
-from ._result import Clipping, Result
-from ._sequence_layers import CausalConvLayer, GatedDeltaLayer
-from ._simulator import Simulator
-from ._state import State
-from ._streams import Streams, encode
+from ._run.learning import Stdp, learn
+from ._run.record import Record
+from ._run.result import Clipping, Result
+from ._run.simulator import Simulator
+from ._run.state import State
 from ._sweep import sweep
-from ._trace import Trace
-from ._verify import Verification, assert_replays, compare, verify
+from ._trace.reader import Trace
+from ._trace.verify import Verification, assert_replays, compare, verify
 from .metrics import scc
 
 __version__ = _version

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ._designs import Design, Float, Stochastic
-from ._devices import chosen
+from ._bitstream.devices import chosen
+from ._design.designs import Design, Float, Stochastic
 from ._load import load
 from ._network import Network
-from ._simulator import Simulator
-from ._verify import verify
+from ._run.simulator import Simulator
+from ._trace.verify import verify
 
 _DATA = Path(__file__).parent / "demo_data"
 _LENGTHS = (16, 32, 64, 256, 1024)

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from . import _arguments, _core
-from ._extras import needing
+from ._layers.neurons import Preset, Reset
 from ._network import Network, wrapped_network
-from ._neurons import Preset, Reset
+from ._support.extras import needing
 
 Fires = Literal["above", "at"]
 Numbers = ArrayLike | Mapping[str, ArrayLike]

@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 from . import _arguments, _core
-from ._extras import needing
-from ._html import html_table, text_table
-from ._layers import Layer, native_layer, wrapped_layer
-from ._neurons import Preset
+from ._layers.basic import Layer, native_layer, wrapped_layer
+from ._layers.neurons import Preset
+from ._support.extras import needing
+from ._support.html import html_table, text_table
 
 
 class Network:

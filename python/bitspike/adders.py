@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _arguments, _core
-from ._generators import Generator, Sobol, generator_fields, generator_of
+from ._bitstream.generators import Generator, Sobol, generator_fields, generator_of
 
 __all__ = ["Apc", "Counter", "Exact", "Mux", "Or"]
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments, _core
-from ._generators import Generator, generator_fields
-from ._streams import Streams, native_streams
+from ._bitstream.generators import Generator, generator_fields
+from ._bitstream.streams import Streams, native_streams
 
 __all__ = [
     "StateMachine",

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments, _core
-from ._streams import Coding, Streams, native_streams
+from ._bitstream.streams import Coding, Streams, native_streams
 
 __all__ = ["running_error", "scc", "settling_cycle", "toggles"]
 

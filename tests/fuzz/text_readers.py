@@ -7,7 +7,7 @@ import numpy as np
 from damage import INTEGERS, REALS, WORDS, damage_bytes, repeats
 
 import bitspike as bs
-from bitspike._sweep._design_file import read_designs
+from bitspike._cli.design_file import read_designs
 
 DESIGNS = [
     'arithmetic = "float"\nlayers.dense1 = { arithmetic = "fixed", bits = [4, 8] }',

@@ -7,7 +7,7 @@ import re
 from functools import cached_property
 
 import bitspike
-from bitspike._cli import _parser
+from bitspike._cli.main import _parser
 
 # The special methods that users call through operators and built-ins.
 OPERATORS = re.compile(r"__(and|or|xor|invert|getitem|len|iter|bool|call|array|enter|exit)__")

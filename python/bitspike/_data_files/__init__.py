@@ -1,9 +1,9 @@
 """Read the arrays that data sets come in."""
 
-from ._choice import INPUT_NAMES, LABEL_NAMES, require_one_split
-from ._formats import file_of, find_array, read_array
-from ._found import Found
-from ._sample_axes import arranged
+from .choice import INPUT_NAMES, LABEL_NAMES, require_one_split
+from .formats import file_of, find_array, read_array
+from .found import Found
+from .sample_axes import arranged
 
 __all__ = [
     "INPUT_NAMES",

@@ -1,6 +1,6 @@
 """Why a design loses accuracy, and how short its streams can be."""
 
-from ._lengths import Lengths, find_lengths
-from ._table import diagnose
+from .lengths import Lengths, find_lengths
+from .table import diagnose
 
 __all__ = ["Lengths", "diagnose", "find_lengths"]

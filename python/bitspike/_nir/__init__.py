@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Any, get_args
 
+from .._layers.neurons import Preset
 from .._network import Network
-from .._neurons import Preset
 from .export import graph_of
 from .files import read, write
 from .graph import network_of

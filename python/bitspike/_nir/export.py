@@ -7,10 +7,10 @@ from typing import Any
 import nir
 import numpy as np
 
-from .._float_layers import ElementwiseLayer, ReshapeLayer
-from .._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, Layer, SumPoolLayer
+from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, Layer, SumPoolLayer
+from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
+from .._layers.neurons import DelayLayer, LifLayer
 from .._network import Network
-from .._neurons import DelayLayer, LifLayer
 from .importers import WITHOUT_LOOPS, differing_rules, require_read, restated
 from .node import NOTES, Flow, Shape, merged, refusal, unused
 from .stateful import ENDLESS_STEPS

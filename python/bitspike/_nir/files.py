@@ -7,9 +7,9 @@ from typing import Any
 import h5py
 import nir
 
-from .._hdf5 import require_stored
-from .._hdf5_heaps import HeapCheckingFile
-from .._whole_file import replacing
+from .._support.hdf5 import require_stored
+from .._support.hdf5_heaps import HeapCheckingFile
+from .._support.whole_file import replacing
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._float_layers import ElementwiseLayer, ReshapeLayer
-from .._layers import DenseLayer, FlattenLayer, Layer
+from .._layers.basic import DenseLayer, FlattenLayer, Layer
+from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
 from .._network import Network
 from . import stateful, stateless
 from .node import Converted, Flow, Node, Shape, refusal, same_axes, unused

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._neurons import LifLayer
+from .._layers.neurons import LifLayer
 from .stateful import ENDLESS_STEPS
 
 _EVERYWHERE = ("Affine", "Conv2d", "Flatten", "IF", "LIF")

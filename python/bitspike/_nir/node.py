@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
-from .._layers import Layer
+from .._layers.basic import Layer
 
 Shape = tuple[int, ...]
 

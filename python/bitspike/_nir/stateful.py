@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._neurons import DelayLayer, LifLayer
+from .._layers.neurons import DelayLayer, LifLayer
 from .node import ROUNDING, Converted, Flow, Node, spread
 from .options import Options
 from .wiring import Wiring

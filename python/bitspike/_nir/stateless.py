@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._float_layers import ElementwiseLayer, ReshapeLayer
-from .._layers import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, SumPoolLayer
+from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, SumPoolLayer
+from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
 from .node import Converted, Flow, Node, Shape, merged, mismatch
 
 

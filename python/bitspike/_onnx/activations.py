@@ -5,7 +5,8 @@ import math
 import numpy as np
 import onnx
 
-from .._float_layers import (
+from .._layers.basic import Layer, ReluLayer
+from .._layers.float_layers import (
     BatchNormLayer,
     ClipLayer,
     LeakyReluLayer,
@@ -13,7 +14,6 @@ from .._float_layers import (
     SoftmaxLayer,
     TanhLayer,
 )
-from .._layers import Layer, ReluLayer
 from .builder import Builder
 from .node import Node
 from .values import Flow

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from .._float_layers import BatchNormLayer, ElementwiseLayer
-from .._layers import ConvLayer, DenseLayer
+from .._layers.basic import ConvLayer, DenseLayer
+from .._layers.float_layers import BatchNormLayer, ElementwiseLayer
 from .builder import Builder
 from .constants import per_sample
 from .node import Node

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._float_layers import ReshapeLayer, TransposeLayer
-from .._layers import FlattenLayer, Layer, native_layer
+from .._layers.basic import FlattenLayer, Layer, native_layer
+from .._layers.float_layers import ReshapeLayer, TransposeLayer
 from .._network import Network
 from .values import Array, Flow, Shape
 

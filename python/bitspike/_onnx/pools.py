@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from .._float_layers import MeanLayer
-from .._layers import AvgPoolLayer, MaxPoolLayer
+from .._layers.basic import AvgPoolLayer, MaxPoolLayer
+from .._layers.float_layers import MeanLayer
 from .builder import Builder
 from .node import Node
 from .values import Flow

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._float_layers import ConcatLayer, PadLayer
+from .._layers.float_layers import ConcatLayer, PadLayer
 from .builder import Builder
 from .constants import for_batch, merged
 from .node import Node, axes_among, integers_of

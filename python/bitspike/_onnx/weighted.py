@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._layers import ConvLayer, DenseLayer
+from .._layers.basic import ConvLayer, DenseLayer
 from .builder import Builder
 from .constants import per_sample
 from .node import Node

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._layers import Layer
+from .._layers.basic import Layer
 from .builder import Builder
 from .node import Node
 from .values import Flow, Shape

@@ -1,5 +1,5 @@
 """Many designs on one data set: in this process or on a Dask cluster, and resumable."""
 
-from ._sweep import sweep
+from .driver import sweep
 
 __all__ = ["sweep"]

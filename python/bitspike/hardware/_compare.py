@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from .._trace import Trace
-from .._verify import Verification
+from .._trace.reader import Trace
+from .._trace.verify import Verification
 from ._dump import read_dump
 from ._layout import SIGNED, Layout
 from ._traced_layer import Samples, TracedLayer

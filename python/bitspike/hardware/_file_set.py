@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._whole_file import real_path, unfinished_folder, write_to_disk
+from .._support.whole_file import real_path, unfinished_folder, write_to_disk
 
 _SWAP = ".bitspike-swap"
 _CURRENT = Path(_SWAP, "current")

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
-from .._diagnosis._variants import without_repeated_warnings
-from .._layers import ConvLayer, DenseLayer
-from .._record import Record
-from .._state import State
-from .._streams import Streams
-from .._trace import Trace, opened
+from .._bitstream.streams import Streams
+from .._diagnosis.variants import without_repeated_warnings
+from .._layers.basic import ConvLayer, DenseLayer
+from .._run.record import Record
+from .._run.state import State
+from .._trace.reader import Trace, opened
 from ._layout import Layout, Sizes, layouts
 
 Samples = int | Iterable[int]

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
-from .._trace import Trace
-from .._whole_file import replacing, require_writable
+from .._support.whole_file import replacing, require_writable
+from .._trace.reader import Trace
 from ._layout import TIME_AXES, Layout
 from ._traced_layer import Samples, TracedLayer
 from ._words import words

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
-from .._layers import ConvLayer
-from .._trace import Trace
-from .._whole_file import real_path, require_replaceable, require_writable_folder
+from .._layers.basic import ConvLayer
+from .._support.whole_file import real_path, require_replaceable, require_writable_folder
+from .._trace.reader import Trace
 from ._file_set import replacing_files
 from ._layout import Axes, Layout, compared_bits, rails_of
 from ._traced_layer import Samples, TracedLayer

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
 from .._arguments import Sizes
-from .._device_array import DeviceArray, wrapped_array
-from .._devices import Device, chosen
+from .._bitstream.device_array import DeviceArray, wrapped_array
+from .._bitstream.devices import Device, chosen
 
 Operand = ArrayLike | DeviceArray
 Where = str | Device | None

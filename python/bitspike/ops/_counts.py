@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments, _core, adders
-from .._devices import Device, chosen
-from .._streams import Streams, native_streams
+from .._bitstream.devices import Device, chosen
+from .._bitstream.streams import Streams, native_streams
 from ._call import Layout, geometry
 
 

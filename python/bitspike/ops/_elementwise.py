@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments, _core
-from .._device_array import DeviceArray
+from .._bitstream.device_array import DeviceArray
 from ._call import Call, Operand, Where, integers, reals
 
 

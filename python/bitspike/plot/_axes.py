@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from .. import _arguments
-from .._extras import needing
-from .._html import printable
+from .._support.extras import needing
+from .._support.html import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

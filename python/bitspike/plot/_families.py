@@ -4,8 +4,8 @@ import re
 from dataclasses import fields
 from typing import Any
 
-from .._designs import Stochastic
-from .._sweep._parameters import parameters as cells
+from .._design.designs import Stochastic
+from .._sweep.parameters import parameters as cells
 
 Row = dict[str, Any]
 _Parameters = tuple[tuple[str, str], ...]

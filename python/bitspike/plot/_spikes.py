@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
-from .._record import Record
-from .._streams import Streams
+from .._bitstream.streams import Streams
+from .._run.record import Record
 from ._axes import axes, legend, require_at_most, row_points, whole_ticks
 
 if TYPE_CHECKING:

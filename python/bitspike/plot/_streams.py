@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _arguments
-from .._streams import Streams
+from .._bitstream.streams import Streams
 from ..metrics import scc
 from ._axes import axes, require_at_most, row_points, tick_labels, whole_ticks
 

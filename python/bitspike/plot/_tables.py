@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _arguments
-from .._extras import needing
-from .._html import printable
+from .._support.extras import needing
+from .._support.html import printable
 from ._axes import axes, legend, literal, percent_ticks, require_at_most, tick_labels
 from ._families import Row, families
 

@@ -3,9 +3,9 @@
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
-from .._devices import Device, chosen
-from .._generators import Generator, Philox, generator_fields
-from .._streams import Streams
+from .._bitstream.devices import Device, chosen
+from .._bitstream.generators import Generator, Philox, generator_fields
+from .._bitstream.streams import Streams
 
 _FIRST_PHILOX = Philox(0)
 

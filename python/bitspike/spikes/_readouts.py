@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _core
-from .._inputs import Inputs, native_inputs, sample_count
-from .._layers import DenseLayer
-from .._progress import progress_bar
-from .._simulator import Simulator
+from .._layers.basic import DenseLayer
+from .._run.inputs import Inputs, native_inputs, sample_count
+from .._run.simulator import Simulator
+from .._support.progress import progress_bar
 
 
 def counts(spikes: Inputs) -> NDArray[np.int64]:

@@ -1,0 +1,1 @@
+"""Devices, their arrays, generators and streams."""

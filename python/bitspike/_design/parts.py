@@ -1,0 +1,115 @@
+"""The choices in a design for its levels and its faults."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .. import _arguments, _core
+from .._support.values import short_repr
+
+_PLACES = ("inputs", "weights", "stored_weights")
+
+
+@dataclass(frozen=True, repr=False)
+class Levels:
+    """How one operand of a stochastic layer becomes the levels that its comparators see.
+
+    Args:
+        rounding: Of the magnitude, or under bipolar coding of the signed value. "nearest" takes a
+            half to the even level.
+        top: The highest level. With "2^n-1", all that n bits hold, the largest values are clipped.
+        scale: What a stream of all ones stands for. "channel" is the largest magnitude of each
+            filter's weights, and their default. "tensor" is the largest of all weights, or the
+            input range, and the inputs' default. "channel_power_of_two" and "power_of_two" round
+            those up. With "none" it is 1, and with "levels" the numbers are the levels themselves.
+        grid_bits: A value over its scale is first rounded to a multiple of ``2 ** -grid_bits``,
+            half to even, and held below 1: as if it came from a register of that many bits.
+        signed: False, for inputs, clips the negative ones to 0.
+
+    >>> levels = bs.Levels(scale="levels")
+    >>> design = bs.Stochastic(16, input_levels=levels, weight_levels=levels)
+    >>> net = bs.Network([bs.DenseLayer([[8, -16]])], input_shape=(2,))
+    >>> bs.Simulator(net, design).run([[8, 1]], record="dense1").records["dense1"].counts
+    array([[3]])
+    """
+
+    rounding: Literal["nearest", "half_up", "floor", "ceil"] = "nearest"
+    top: Literal["2^n", "2^n-1"] = "2^n"
+    scale: (
+        Literal["channel", "channel_power_of_two", "tensor", "power_of_two", "none", "levels"]
+        | None
+    ) = None
+    grid_bits: int | None = field(default=None, kw_only=True, repr=False)
+    signed: bool = field(default=True, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        _core.check_levels(levels_fields("levels", self))
+
+    __repr__ = short_repr
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Seeded faults: in streams under ``Stochastic``, in two's complement words under ``Fixed``.
+
+    Args:
+        flip: The chance for each bit to be flipped: of the inputs anew in each sample, and of the
+            weights once.
+        stuck_at_0: The chance for each wire, a whole stream or one bit of a word, to be 0 for good.
+        stuck_at_1: The same for 1.
+        seed: From 0 to 2**32 - 1.
+        on: Any of "inputs", "weights" and "stored_weights". The last is the weights' levels in
+            memory, which under ``Fixed`` is the same as "weights".
+
+    >>> design = bs.Stochastic(64, faults=bs.Faults(stuck_at_0=1, on="weights"))
+    >>> net = bs.Network([bs.DenseLayer([[1.0]])], input_shape=(1,))
+    >>> bs.Simulator(net, design, ranges={"dense1": 1}).run([[1]]).outputs
+    array([[0.]], dtype=float32)
+    """
+
+    flip: float = 0.0
+    stuck_at_0: float = 0.0
+    stuck_at_1: float = 0.0
+    seed: int = 0
+    on: str | Iterable[str] = ("inputs", "weights")
+
+    def __post_init__(self) -> None:
+        places = _arguments.names("on", self.on)
+        if unknown := [place for place in places if place not in _PLACES]:
+            raise ValueError(
+                f"faults can be on {', '.join(map(repr, _PLACES))}, not {unknown[0]!r}"
+            )
+        object.__setattr__(self, "on", tuple(place for place in _PLACES if place in places))
+        _core.check_faults(faults_fields(self))
+
+
+def levels_fields(name: str, levels: Levels) -> dict[str, Any]:
+    _arguments.instance(name, levels, Levels, "Levels(...)")
+    scale, grid = levels.scale, levels.grid_bits
+    return {
+        "rounding": _arguments.word("rounding", levels.rounding),
+        "top": _arguments.word("top", levels.top),
+        "scale": None if scale is None else _arguments.word("scale", scale),
+        "grid_bits": None if grid is None else _arguments.integer("grid_bits", grid),
+        "signed": _arguments.flag("signed", levels.signed),
+    }
+
+
+def levels_of(saved: dict[str, Any]) -> Levels:
+    arguments: dict[str, Any] = {**saved, "signed": bool(saved.get("signed", True))}
+    return Levels(**arguments)
+
+
+def faults_fields(faults: Faults) -> dict[str, Any]:
+    _arguments.instance("faults", faults, Faults, "Faults(...)")
+    chances = ("flip", "stuck_at_0", "stuck_at_1")
+    return {
+        **{name: _arguments.real(name, getattr(faults, name)) for name in chances},
+        "seed": _arguments.integer("seed", faults.seed),
+        **{place: place in faults.on for place in _PLACES},
+    }
+
+
+def faults_of(saved: dict[str, Any]) -> Faults:
+    numbers = {name: value for name, value in saved.items() if name not in _PLACES}
+    return Faults(**numbers, on=[place for place in _PLACES if saved[place]])

@@ -1,0 +1,122 @@
+"""Other designs of a simulator's network, and the batches that they are compared on."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from .. import _arguments
+from .._bitstream.streams import Streams
+from .._design.designs import Design, Stochastic, design_of
+from .._layers.basic import ConvLayer, DenseLayer
+from .._layers.neurons import LifLayer
+from .._network import Network
+from .._run.inputs import Inputs
+from .._run.simulator import Simulator
+
+Samples = NDArray[Any] | Streams
+
+
+@contextmanager
+def without_repeated_warnings() -> Iterator[None]:
+    """A variant has the warnings of the design that it came from, which the user has seen."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        yield
+
+
+def as_samples(name: str, inputs: Inputs, network: Network) -> Samples:
+    if isinstance(inputs, Streams) and not network.has_state:
+        raise TypeError(f"{name} must be numbers, not Streams, since they also run under Float")
+    samples = inputs if isinstance(inputs, Streams) else _arguments.array(name, inputs)
+    if not samples.shape or 0 in samples.shape:
+        raise ValueError(f"{name} must hold at least one sample, but has shape {samples.shape}")
+    return samples
+
+
+def layers_of_kind(network: Network, *kinds: type) -> list[str]:
+    return [name for name, layer in network.layers.items() if isinstance(layer, kinds)]
+
+
+def designed_layers(network: Network) -> list[str]:
+    return layers_of_kind(network, ConvLayer, DenseLayer, LifLayer)
+
+
+def output_shapes(network: Network) -> dict[str, tuple[int, ...]]:
+    shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
+    return {"input": network.input_shape, **shapes}
+
+
+def sources_of(network: Network) -> dict[str, list[str]]:
+    sources: dict[str, list[str]] = {}
+    for source, target in network.edges:
+        sources.setdefault(target, []).append(source)
+    return sources
+
+
+def given_design(simulator: Simulator, name: str) -> Design:
+    return simulator.design.layers.get(name, simulator.design)
+
+
+def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
+    names = layers_of_kind(simulator.network, ConvLayer, DenseLayer)
+    return {
+        name: own for name in names if isinstance(own := given_design(simulator, name), Stochastic)
+    }
+
+
+class Built(NamedTuple):
+    """A dense, convolution or neuron layer, with all that its design left open filled in."""
+
+    design: Design
+    signals: set[str]
+    input_top: int
+    input_range: float
+
+    @property
+    def encodes(self) -> bool:
+        """Whether it makes streams of numbers, and is not given spikes or streams."""
+        return bool(self.signals & {"streams", "bits"})
+
+
+def as_built(simulator: Simulator, name: str) -> Built:
+    saved = simulator._native.layer_constants(name, [])
+    with without_repeated_warnings():
+        design = design_of(saved)
+    signals = set(saved["signal_is_real"])
+    return Built(design, signals, saved.get("input_top", 1), saved.get("input_range", 1.0))
+
+
+def streamed_cycles(simulator: Simulator) -> int:
+    """0 unless the network streams."""
+    return max((d.length for d in stochastic_layers(simulator).values() if d.streaming), default=0)
+
+
+def has_neurons(network: Network) -> bool:
+    return bool(layers_of_kind(network, LifLayer))
+
+
+def takes_one_cycle_a_step(simulator: Simulator) -> bool:
+    return has_neurons(simulator.network) or streamed_cycles(simulator) > 0
+
+
+def with_layers(design: Design, layers: Mapping[str, Design]) -> Design:
+    with without_repeated_warnings():
+        return replace(design, layers={**design.layers, **layers})
+
+
+def rebuilt(simulator: Simulator, design: Design, calibration: Any = None) -> Simulator:
+    """The same network and device in another design, and without calibration the same ranges."""
+    with without_repeated_warnings():
+        return Simulator(
+            simulator.network,
+            design,
+            calibration,
+            device=simulator.device,
+            ranges=simulator.ranges if calibration is None else None,
+            progress=False,
+            input_spikes=simulator._input_spikes,
+        )

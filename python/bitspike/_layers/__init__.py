@@ -1,0 +1,1 @@
+"""The nodes of a network, and the graph that joins them."""

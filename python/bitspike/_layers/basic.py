@@ -1,0 +1,170 @@
+"""The nodes of a network. The extension checks each one and keeps its own copy of the weights."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _arguments, _core
+from .._arguments import Sizes
+
+_CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
+    "weights": _arguments.reals,
+    "bias": _arguments.reals,
+    "kernel": _arguments.sizes,
+    "stride": _arguments.sizes,
+    "dilation": _arguments.sizes,
+    "pads": _arguments.sizes,
+    "groups": _arguments.integer,
+    "ceil_mode": _arguments.flag,
+    "count_include_pad": _arguments.flag,
+    **dict.fromkeys(["mean", "variance", "scale", "constant"], _arguments.reals),
+    **dict.fromkeys(["axes", "shape", "before", "after"], _arguments.sizes),
+    **dict.fromkeys(["epsilon", "value", "slope", "low", "high", "output_scale"], _arguments.real),
+    **dict.fromkeys(["operation", "mode", "reset", "fires"], _arguments.word),
+    **dict.fromkeys(["constant_first", "log"], _arguments.flag),
+    **dict.fromkeys(["axis", "max_spikes"], _arguments.integer),
+    **dict.fromkeys(["decay", "gain", "current_decay", "current_gain"], _arguments.per_neuron),
+    **dict.fromkeys(["v_leak", "v_reset", "v_floor", "v_initial"], _arguments.per_neuron),
+    "threshold": lambda name, given: None if given is None else _arguments.per_neuron(name, given),
+    **dict.fromkeys(["refractory", "steps"], _arguments.steps),
+}
+_KINDS: dict[str, type["Layer"]] = {}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Layer:
+    """What all layers have in common. Their arguments become read-only attributes."""
+
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        if kind:
+            cls._kind = kind
+            _KINDS[kind] = cls
+
+    def __post_init__(self) -> None:
+        self._make({})
+
+    def _make(self, extra: dict[str, Any]) -> None:
+        given = extra | {
+            field.name: _CONVERTERS[field.name](field.name, getattr(self, field.name))
+            for field in fields(self)
+            if getattr(self, field.name) is not None or field.default is not None
+        }
+        try:
+            self._adopt(_core.Layer({"kind": self._kind, **given}))
+        except ValueError as error:
+            raise ValueError(f"{type(self).__name__}: {error}") from None
+
+    def _adopt(self, native: _core.Layer) -> None:
+        resolved = native.fields()
+        for field in fields(self):
+            value = resolved.get(field.name)
+            if value is not None:
+                value = _CONVERTERS[field.name](field.name, value)
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+            object.__setattr__(self, field.name, value)
+        object.__setattr__(self, "_native", native)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), {f.name: getattr(self, f.name) for f in fields(self)})
+
+    def __repr__(self) -> str:
+        def shown(value: object) -> str:
+            return f"array{value.shape}" if isinstance(value, np.ndarray) else repr(value)
+
+        parts = [f"{field.name}={shown(getattr(self, field.name))}" for field in fields(self)]
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def _rebuild(kind: type[Layer], arguments: dict[str, Any]) -> Layer:
+    return kind(**arguments)
+
+
+def native_layer(layer: Layer) -> _core.Layer:
+    _arguments.instance(
+        "a network's layer", layer, Layer, "one such as DenseLayer(w) or ReluLayer()"
+    )
+    native: _core.Layer = vars(layer)["_native"]
+    return native
+
+
+def wrapped_layer(native: _core.Layer) -> Layer:
+    layer = object.__new__(_KINDS[native.fields()["kind"]])
+    layer._adopt(native)
+    return layer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DenseLayer(Layer, kind="dense"):
+    """``weights @ input + bias``, with finite weights of shape (neurons, inputs)."""
+
+    weights: ArrayLike
+    bias: ArrayLike | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConvLayer(Layer, kind="conv"):
+    """A cross-correlation of (channels, height, width), in which padding contributes nothing.
+
+    ``weights`` is (filters, channels / groups, kh, kw). ``stride``, ``dilation`` and ``pads`` are
+    one number or (h, w), and ``pads`` may be (top, left, bottom, right).
+
+    >>> bs.ConvLayer(np.ones((8, 1, 5, 5)), pads=2).pads
+    (2, 2, 2, 2)
+    """
+
+    weights: ArrayLike
+    bias: ArrayLike | None = None
+    _: KW_ONLY
+    stride: Sizes = 1
+    dilation: Sizes = 1
+    pads: Sizes = 0
+    groups: int = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _PoolLayer(Layer):
+    kernel: Sizes
+    _: KW_ONLY
+    stride: Sizes | None = None
+    pads: Sizes = 0
+    ceil_mode: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MaxPoolLayer(_PoolLayer, kind="maxpool"):
+    """The largest value under each window of each channel. Padding never wins.
+
+    ``stride`` is ``kernel`` by default. With ``ceil_mode`` a last, partial window gives an output.
+    """
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SumPoolLayer(_PoolLayer, kind="sumpool"):
+    """The sum under each window of each channel, with the arguments of ``MaxPoolLayer``."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AvgPoolLayer(_PoolLayer, kind="avgpool"):
+    """The mean under each window of each channel, with the arguments of ``MaxPoolLayer``.
+
+    Padding counts, as zeros, only with ``count_include_pad``.
+    """
+
+    _: KW_ONLY
+    count_include_pad: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReluLayer(Layer, kind="relu"):
+    """``max(input, 0)``."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FlattenLayer(Layer, kind="flatten"):
+    """All axes of a sample as one, in row-major order."""

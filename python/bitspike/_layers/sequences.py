@@ -1,0 +1,28 @@
+"""Layers with state. A network that has one runs on (batch, steps, ...). Both are float32."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from .basic import Layer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CausalConvLayer(Layer, kind="causalconv"):
+    """SiLU of a depthwise sum over the latest steps of (channels,), as ``ops.causal_conv1d``.
+
+    ``weights`` is (channels, taps), with the newest tap last. Its state is "window".
+    """
+
+    weights: ArrayLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GatedDeltaLayer(Layer, kind="gateddelta"):
+    """A fast-weight memory, as ``ops.gated_delta`` with ``scale=output_scale``.
+
+    The five edges into its node are, in order: queries and keys (heads * dk,), values
+    (heads * dv,), decays and betas (heads,). It returns (heads * dv,). Its state is "memory".
+    """
+
+    output_scale: float = 1.0

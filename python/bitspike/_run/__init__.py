@@ -1,0 +1,1 @@
+"""A simulator: what it is given, and what it returns."""

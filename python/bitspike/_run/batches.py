@@ -1,0 +1,217 @@
+"""A data set that comes as an iterable of batches, such as a ``DataLoader``."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arguments
+from .._bitstream.device_array import DeviceArray
+from .._bitstream.streams import Streams
+from .._network import Network
+from .._support.rows import joined
+from .inputs import Inputs
+from .loaders import collates, shuffling, transposes_lists
+
+Batches = Iterable[Inputs | Sequence[Inputs]]
+
+_MOST_AXES = 64
+
+
+class Batch(NamedTuple):
+    inputs: NDArray[Any] | Streams | DeviceArray
+    """Numbers are in their own dtype, and may be in memory that the loader fills again."""
+    labels: NDArray[np.int64] | None
+    number: int
+    rows: slice
+    """Where it lies in the whole set."""
+    shuffled_by: str | None = None
+
+    def require_order(self, name: str) -> None:
+        """For an argument that has a row for each sample."""
+        if self.shuffled_by is not None:
+            raise ValueError(
+                f"the loader has {self.shuffled_by}, so its samples need not come in the order of "
+                f"{name}; give it shuffle=False and no sampler"
+                + ", or let its data set bring the labels"
+                * (name == "labels")
+            )
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__array__") or isinstance(value, memoryview)
+
+
+def _is_listed(value: object) -> bool:
+    """A list, or a data set that can only be indexed."""
+    if _is_array(value) or isinstance(value, str | bytes):
+        return False
+    indexed = hasattr(value, "__getitem__") and hasattr(value, "__len__")
+    return isinstance(value, Sequence) or (indexed and not isinstance(value, Iterable))
+
+
+def _first_leaf(value: Any) -> tuple[int, Any]:
+    """How many lists lie around the first thing that is not one, and that thing."""
+    lists = 0
+    while _is_listed(value) and len(value) > 0 and lists < _MOST_AXES:
+        lists, value = lists + 1, value[0]
+    return lists, value
+
+
+def _batch_axes(network: Network) -> int:
+    return 1 + network.has_state + len(network.input_shape)
+
+
+def _axes(value: object, network: Network) -> int:
+    lists, leaf = _first_leaf(value)
+    if isinstance(leaf, Streams):
+        return lists + _batch_axes(network)
+    return lists + (len(leaf.shape) if hasattr(leaf, "shape") else int(_is_listed(leaf)))
+
+
+def _has_label(item: Any, network: Network, *, batched: bool) -> bool:
+    """Whether it is (batch, labels), or else (sample, label)."""
+    if not isinstance(item, tuple | list) or len(item) != 2 or isinstance(item[1], Streams):
+        return False
+    wanted = _batch_axes(network) - (not batched)
+    return _axes(item[0], network) == wanted > _axes(item[1], network) == int(batched)
+
+
+def are_batches(name: str, inputs: Any, network: Network) -> bool:
+    """A list is one batch of samples, unless it holds labels, or arrays with too many axes."""
+    if _is_array(inputs) or isinstance(inputs, str | bytes | Mapping | Set):
+        return False
+    if not _is_listed(inputs):
+        return isinstance(inputs, Iterable)
+    if _has_label(inputs, network, batched=True):
+        raise TypeError(f"{name} is a pair of a batch and its labels; give the batch alone here")
+    if len(inputs) > 0 and any(_has_label(inputs[0], network, batched=b) for b in (False, True)):
+        return True
+    leaf = _first_leaf(inputs)[1]
+    arrays = len(getattr(leaf, "shape", ())) > 0
+    if arrays and _axes(inputs, network) > _batch_axes(network):
+        return True
+    if _is_collated_numbers(leaf):
+        _refuse_transposed(name, inputs, None, network)
+    return False
+
+
+def _is_tensor(value: object) -> bool:
+    return _is_array(value) and not isinstance(value, np.ndarray | np.generic | DeviceArray)
+
+
+def _is_collated_numbers(leaf: Any) -> bool:
+    """What a ``DataLoader`` makes of one Python number from each sample."""
+    dtype = str(getattr(leaf, "dtype", ""))
+    return dtype in ("torch.float64", "torch.int64", "torch.bool") and len(leaf.shape) == 1
+
+
+def _refuse_transposed(name: str, inputs: Any, labels: Any, network: Network) -> None:
+    """Lists around tensors may be one sample's lists, with all the samples in each tensor."""
+    lists, leaf = _first_leaf(inputs)
+    if lists == 0 or isinstance(leaf, Streams) or not getattr(leaf, "shape", ()):
+        return
+    samples, *within = leaf.shape
+    around = []
+    for _ in range(lists):
+        around.append(len(inputs))
+        inputs = inputs[0]
+    fits = (*around, *within)[network.has_state :] == network.input_shape
+    if fits and max(samples, *around) > 1 and (labels is None or labels.shape == (samples,)):
+        raise ValueError(
+            f"{name} are a list of {around[0]} tensors, which may be samples, or be transposed, as "
+            "a DataLoader does with samples that are plain lists; let the data set give tensors or "
+            "arrays, or stack the list into one with the samples first"
+        )
+
+
+def _untransposed(inputs: Any) -> NDArray[Any]:
+    lists, numbers = _first_leaf(inputs)[0], _arguments.array("its inputs", inputs)
+    return np.moveaxis(numbers, lists, 0) if lists < numbers.ndim else numbers
+
+
+def _split(item: Any, network: Network) -> tuple[Any, Any]:
+    if isinstance(item, Mapping) or "durations" in getattr(item, "_fields", ()):
+        raise _arguments.wrong_type("it", "inputs, or a pair of inputs and labels", item)
+    if _has_label(item, network, batched=False):
+        return [item[0]], [item[1]]
+    if not isinstance(item, tuple | list) or _axes(item, network) <= _batch_axes(network):
+        return item, None
+    if len(item) > 2:
+        raise ValueError(f"it must be inputs, or inputs and labels, not {len(item)} things")
+    return item[0], item[1] if len(item) == 2 else None
+
+
+def _sample_axis(inputs: Any, network: Network) -> int:
+    """Streams may be behind an axis of rails."""
+    return int(isinstance(inputs, Streams) and len(inputs.shape) == len(network.input_shape) + 2)
+
+
+def _form(inputs: Any, labels: object, network: Network) -> str:
+    """What all batches must have in common."""
+    shape = [str(extent) for extent in inputs.shape]
+    if len(shape) != _batch_axes(network) and not (shape and isinstance(inputs, Streams)):
+        wanted = ["batch", *["steps"] * network.has_state, *map(str, network.input_shape)]
+        raise ValueError(f"it must have shape ({', '.join(wanted)}), not {inputs.shape}")
+    shape[_sample_axis(inputs, network)] = "batch"
+    kind = f"Streams of length {inputs.length}" if isinstance(inputs, Streams) else "numbers"
+    return f"{kind} of shape ({', '.join(shape)}) with{'out' * (labels is None)} labels"
+
+
+@contextmanager
+def naming_batch(name: str, number: int) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"batch {number} of {name}: {error}") from None
+
+
+def batches(name: str, source: Any, network: Network, *, labelled: bool = True) -> Iterator[Batch]:
+    """Unless they are to be ``labelled``, whatever comes with the inputs is not looked at."""
+    items = (source[at] for at in range(len(source))) if _is_listed(source) else source
+    done, usual, shuffled_by = 0, None, shuffling(source)
+    for number, item in enumerate(items):
+        with naming_batch(name, number):
+            inputs, labels = _split(item, network)
+            labels = _arguments.classes("labels", labels) if labelled else None
+            if transposes_lists(source) and _is_listed(inputs):
+                inputs = _untransposed(inputs)
+            elif done == 0 and (collates(source) or _is_tensor(_first_leaf(inputs)[1])):
+                _refuse_transposed("its inputs", inputs, labels, network)
+            if not isinstance(inputs, Streams | DeviceArray):
+                inputs = _arguments.array("its inputs", inputs)
+            form = _form(inputs, labels, network)
+            if form != (usual := usual or form):
+                raise ValueError(f"it is {form}, but the first was {usual}")
+            count = inputs.shape[_sample_axis(inputs, network)]
+            if labels is not None and labels.shape != (count,):
+                raise ValueError(f"its labels must have shape ({count},), not {labels.shape}")
+        yield Batch(inputs, labels, number, slice(done, done + count), shuffled_by)
+        done += count
+    if usual is None:
+        raise ValueError(f"{name} gave no batch; an iterator can be used only once")
+
+
+def gathered(pieces: Iterable[Batch], network: Network) -> Batch:
+    """All batches as one, in host memory. Numbers become float32."""
+    labels, last = [], Batch(np.empty(0), None, 0, slice(0, 0))
+
+    def by_sample() -> Iterator[NDArray[Any]]:
+        nonlocal last
+        for last in pieces:
+            if last.labels is not None:
+                labels.append(last.labels.copy())
+            if isinstance(last.inputs, Streams):
+                yield np.moveaxis(last.inputs.words, _sample_axis(last.inputs, network), 0)
+            else:
+                yield _arguments.reals("inputs", last.inputs)
+
+    whole: Any = joined(by_sample())
+    if isinstance(last.inputs, Streams):
+        words = np.moveaxis(whole, 0, _sample_axis(last.inputs, network))
+        whole = Streams.from_words(words, last.inputs.length)
+    classes = np.concatenate(labels) if labels else None
+    return Batch(whole, classes, 0, slice(0, last.rows.stop), last.shuffled_by)

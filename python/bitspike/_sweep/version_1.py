@@ -1,0 +1,122 @@
+"""Which blocks of a store of version 1 hold what a sweep would find today, and under what key."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._bitstream.generators import Sobol
+from .._design.designs import Design, Fixed, Float, Stochastic
+from .._diagnosis.in_float import takes_levels
+from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, SumPoolLayer
+from .._layers.float_layers import ElementwiseLayer
+from .._layers.neurons import LifLayer
+from .._run.simulator import Simulator
+from .content import changed_arguments, digest
+from .job import Block, Job, Scores
+
+_DEFAULTS = {"inputs": Sobol(1), "weights": Sobol(2), "state_bits": 16, "coefficient_bits": 16}
+
+
+class Version1:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._layers = job.network.layers
+        self._setting = digest(job.setting | {"numerics_version": 1}, _arguments)
+        self._is_number = np.zeros(len(job.labels), bool)
+
+    def key(self, design: Design) -> str | None:
+        """None if the sweep leaves a choice open that is now made in another way."""
+        designs = {
+            name: own
+            for name, layer in self._layers.items()
+            if isinstance(layer, ConvLayer | DenseLayer | LifLayer)
+            and isinstance(own := design.layers.get(name, design), Fixed | Stochastic)
+        }
+        if any(self._leaves_open(name, own) for name, own in designs.items()):
+            return None
+        if self._job.calibration is not None and (calibrated := self._without_range(designs)):
+            if self._job.range_rule != "max":
+                return None
+            # Calibration read levels as real numbers, and so misjudged all that lies behind them.
+            stochastic = {name: own for name, own in designs.items() if isinstance(own, Stochastic)}
+            if calibrated & self._behind(
+                [name for name, own in stochastic.items() if takes_levels(own)]
+            ):
+                return None
+        return digest({"setting": self._setting, "design": design}, _arguments)
+
+    def _leaves_open(self, name: str, design: Fixed | Stochastic) -> bool:
+        if isinstance(self._layers[name], LifLayer):
+            return design.state_bits is None
+        if isinstance(design, Fixed):
+            return False
+        return (
+            design.inputs is None
+            or design.weights is None
+            or (design.streaming and design.state_bits is None)
+        )
+
+    def _without_range(self, designs: dict[str, Fixed | Stochastic]) -> set[str]:
+        """The layers that may need a range, and are given none."""
+        needing = set()
+        for name, own in designs.items():
+            if isinstance(layer := self._layers[name], LifLayer):
+                needing |= {name} if layer.threshold is None else set()
+            elif isinstance(own, Fixed) or own.input_levels.scale not in ("none", "levels"):
+                needing.add(name)
+        if any(isinstance(own, Stochastic) and own.streaming for own in designs.values()):
+            pools = AvgPoolLayer | SumPoolLayer
+            needing |= {name for name, layer in self._layers.items() if isinstance(layer, pools)}
+        return needing - self._job.ranges.keys()
+
+    def _behind(self, names: list[str]) -> set[str]:
+        targets: dict[str, set[str]] = {}
+        for source, target in self._job.network.edges if names else ():
+            targets.setdefault(source, set()).add(target)
+        reached: set[str] = set()
+        while names:
+            new = targets.get(names.pop(), set()) - reached
+            reached |= new
+            names += new
+        return reached
+
+    def has_only_numbers(self, block: Block, scores: Scores) -> bool:
+        """A sample whose outputs were all NaN got its label as its rank, so those are run again.
+
+        Float stands in for the design, which makes a NaN of its own only where it divides.
+        """
+        job, rows = self._job, slice(block.start, block.stop)
+        suspects = scores.ranks == job.labels[rows]
+        if self._divides and job.designs[block.design] != Float() and suspects.any():
+            return False
+        unknown, first = suspects & ~self._is_number[rows], 0
+        for part in job.inputs.between(block.start, block.stop) if unknown.any() else ():
+            if len(at := np.flatnonzero(unknown[first : first + len(part)])) > 0:
+                predictions = self._in_float.run(part[at], progress=False).predictions
+                self._is_number[block.start + first + at] = predictions >= 0
+            first += len(part)
+        return bool(self._is_number[rows][suspects].all())
+
+    @cached_property
+    def _in_float(self) -> Simulator:
+        return Simulator(self._job.network, Float(), device="cpu")
+
+    @cached_property
+    def _divides(self) -> bool:
+        return any(
+            isinstance(layer, ElementwiseLayer)
+            and layer.operation == "divide"
+            and (layer.constant is None or layer.constant_first)
+            for layer in self._layers.values()
+        )
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    """Without those that were the defaults then."""
+    given = changed_arguments(value)
+    if isinstance(value, LifLayer) and not np.any(given["v_initial"]):
+        del given["v_initial"]
+    if isinstance(value, Design):
+        given = {name: own for name, own in given.items() if own != _DEFAULTS.get(name)}
+    return given
