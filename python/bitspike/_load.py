@@ -66,7 +66,7 @@ def load(
     if file.suffix.lower() == ".nir":
         with needing("nir", f"reading '{file}'"):
             from ._nir import load_nir
-        return load_nir(file, given)
+        return wrapped_network(load_nir(file, given)._native)
     if given:
         raise ValueError(f"only a .nir file takes {', '.join(given)}, and '{file}' is not one")
     if file.suffix.lower() == ".onnx":

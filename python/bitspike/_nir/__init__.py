@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Any, get_args
 
+from .._layers.graph import Graph
 from .._layers.neurons import Preset
-from .._network import Network
 from .export import graph_of
 from .files import read, write
 from .graph import network_of
@@ -16,7 +16,7 @@ from .steps import FIXED_STEPS, USUAL_STEPS
 _USUAL_DT = 1e-4
 
 
-def load_nir(path: Path, given: dict[str, Any]) -> Network:
+def load_nir(path: Path, given: dict[str, Any]) -> Graph:
     options = Options(given)
     try:
         _require_known(options.preset)
@@ -28,7 +28,7 @@ def load_nir(path: Path, given: dict[str, Any]) -> Network:
     return network
 
 
-def save_nir(network: Network, path: Path, dt: float | None, preset: str | None) -> None:
+def save_nir(network: Graph, path: Path, dt: float | None, preset: str | None) -> None:
     try:
         _require_known(preset)
         step = (FIXED_STEPS | USUAL_STEPS)[preset] if preset else _USUAL_DT

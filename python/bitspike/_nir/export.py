@@ -9,8 +9,8 @@ import numpy as np
 
 from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, Layer, SumPoolLayer
 from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
+from .._layers.graph import Graph
 from .._layers.neurons import DelayLayer, LifLayer
-from .._network import Network
 from .importers import WITHOUT_LOOPS, differing_rules, require_read, restated
 from .node import NOTES, Flow, Shape, merged, refusal, unused
 from .stateful import ENDLESS_STEPS
@@ -21,7 +21,7 @@ from .wiring import reached
 _LEAST_DECAY = 2.0**-24
 
 
-def graph_of(network: Network, dt: float, tool: str | None) -> tuple[nir.NIRGraph, list[str]]:
+def graph_of(network: Graph, dt: float, tool: str | None) -> tuple[nir.NIRGraph, list[str]]:
     """Also the rules in which the tool's importer, if there is one, will differ."""
     layers, edges = network.layers, network.edges
     if tool in WITHOUT_LOOPS and network.delayed_edges:

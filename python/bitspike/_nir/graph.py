@@ -9,7 +9,7 @@ import numpy as np
 
 from .._layers.basic import DenseLayer, FlattenLayer, Layer
 from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
-from .._network import Network
+from .._layers.graph import Graph
 from . import stateful, stateless
 from .node import Converted, Flow, Node, Shape, refusal, same_axes, unused
 from .options import Options
@@ -24,7 +24,7 @@ _MISSING = (
 )
 
 
-def network_of(fields: dict[str, Any], options: Options) -> Network:
+def network_of(fields: dict[str, Any], options: Options) -> Graph:
     graph = Node(fields)
     wiring = Wiring(graph, options.preset)
     if graph.notes and options.preset:
@@ -129,11 +129,11 @@ class _Builder:
         converted = converter(node, flow)
         if node.unread:
             raise ValueError(f"it has fields that are not supported: {', '.join(node.unread)}")
-        held = Network({self._names[name]: converted.layer}, converted.takes).output_shape
+        held = Graph({self._names[name]: converted.layer}, converted.takes).output_shape
         shape = held[::2] if node.type == "Conv1d" else converted.shape or held
         self._converted[name], self._flows[name] = converted, Flow(shape, held)
 
-    def network(self) -> Network:
+    def network(self) -> Graph:
         for name in self._names:
             self._connect(name)
         last = self._wiring.output
@@ -141,7 +141,7 @@ class _Builder:
         if not self._layers or (flow.held != flow.shape and not self._saved_names):
             output = self._reshaped(f"{output}/out", flow.shape, [output])
         input_shape = self._flows[self._wiring.input].held
-        return Network(self._layers, input_shape, edges=self._edges, output=output)
+        return Graph(self._layers, input_shape, edges=self._edges, output=output)
 
     def _connect(self, name: str) -> None:
         layer, takes, _ = self._converted[name]
