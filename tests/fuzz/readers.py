@@ -21,7 +21,7 @@ from damage_onnx import damage_onnx
 from text_readers import design_file, hex_dump, sweep_store
 
 import bitspike as bs
-from bitspike import _nir, _onnx, _show_command  # noqa: F401  (each child would import them anew)
+from bitspike import _nir, _onnx  # noqa: F401  (each child would import them anew)
 from bitspike._data_files import read_array
 from onnx_graphs import onnx_runtime, run
 
@@ -147,7 +147,7 @@ def trace(dice, folder):
 
     def show(opened):
         with contextlib.redirect_stdout(io.StringIO()):
-            _show_command.show(argparse.Namespace(file=opened.path, plots=None, sample=None))
+            show.show(argparse.Namespace(file=opened.path, plots=None, sample=None))
 
     def compare(opened):
         found = bs.compare(*dice.sample([source, opened], 2))

@@ -8,7 +8,6 @@ import pytest
 from scipy.stats import binomtest
 
 import bitspike as bs
-from bitspike import _simulator
 from bitspike._sweep import samples as held_samples
 from sweep_support import DESIGNS, SAMPLES, expected_counts, problem, spread, watch_runs, whole_runs
 
@@ -229,7 +228,7 @@ def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
         return Calibrations() if title == "calibrating" else bar(title, *arguments)
 
     monkeypatch.setattr(bs.Simulator, "__init__", counted)
-    monkeypatch.setattr(_simulator, "progress_bar", watched)
+    monkeypatch.setattr("bitspike._run.simulator.progress_bar", watched)
     bs.sweep(**given)
     gc.collect()
     assert len(most) == 1 + 40  # The first checks the arguments.
