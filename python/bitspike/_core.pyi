@@ -1,18 +1,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, Never, TypeVar, overload, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 _T = TypeVar("_T")
 
+@type_check_only
+class _Metaclass(type): ...
+
+# pybind11's base class. What has no constructor of its own cannot be made from Python.
+@type_check_only
+class _Bound(metaclass=_Metaclass):
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
+
 version: str
 numerics_version: int
 
 def in_standard_float_mode(work: Callable[[], _T], /) -> _T: ...
 
-class Device:
+class Device(_Bound):
     @property
     def name(self) -> str: ...
     @property
@@ -24,7 +32,7 @@ def device_problems() -> list[str]: ...
 def set_threads(count: int, /) -> None: ...
 def threads() -> int: ...
 
-class Streams:
+class Streams(_Bound):
     @staticmethod
     def from_bits(bits: NDArray[np.uint8], /) -> Streams: ...
     @staticmethod
@@ -43,7 +51,7 @@ class Streams:
     def equals(self, other: Streams, /) -> bool: ...
     def to(self, device: Device, /) -> Streams: ...
 
-class StateMachine:
+class StateMachine(_Bound):
     def __init__(
         self, next_state: NDArray[np.int64], output: NDArray[np.int64], first_state: int, /
     ) -> None: ...
@@ -80,7 +88,7 @@ def encode(
     /,
 ) -> Streams: ...
 
-class DeviceArray:
+class DeviceArray(_Bound):
     def __init__(self, values: NDArray[Any], /) -> None: ...
     @staticmethod
     def copy_of(values: NDArray[Any], device: Device, /) -> DeviceArray: ...
@@ -93,13 +101,13 @@ class DeviceArray:
     def to(self, device: Device, /) -> DeviceArray: ...
     def numpy(self) -> NDArray[Any]: ...
 
-class Adder:
+class Adder(_Bound):
     def __init__(self, fields: dict[str, Any], /) -> None: ...
 
-class Geometry:
+class Geometry(_Bound):
     def __init__(self, options: dict[str, Any], /) -> None: ...
 
-class OutputAndState:
+class OutputAndState(_Bound):
     @property
     def output(self) -> DeviceArray: ...
     @property
@@ -145,12 +153,12 @@ def gated_delta(
     /,
 ) -> OutputAndState: ...
 
-class Layer:
+class Layer(_Bound):
     def __init__(self, fields: dict[str, Any], /) -> None: ...
     def fields(self) -> dict[str, Any]: ...
     def output_shape(self, edges: Sequence[Sequence[int]], /) -> list[int]: ...
 
-class Network:
+class Network(_Bound):
     @overload
     def __init__(self, layers: Sequence[Layer], input_shape: Sequence[int], /) -> None: ...
     @overload
@@ -184,14 +192,14 @@ def check_levels(fields: dict[str, Any], /) -> None: ...
 def check_faults(fields: dict[str, Any], /) -> None: ...
 def preset(name: str, length: int, coding: str, /) -> dict[str, Any]: ...
 
-class Inputs:
+class Inputs(_Bound):
     def __init__(
         self, values: NDArray[np.float32] | DeviceArray | Streams, steps: int = ..., /
     ) -> None: ...
     @property
     def shape(self) -> list[int]: ...
 
-class State:
+class State(_Bound):
     def __init__(
         self,
         layers: dict[str, dict[str, NDArray[Any]]],
@@ -210,7 +218,7 @@ class State:
     @property
     def shapes(self) -> dict[str, dict[str, list[int]]]: ...
 
-class Signal:
+class Signal(_Bound):
     @property
     def axes(self) -> list[str]: ...
     @property
@@ -220,14 +228,15 @@ class Signal:
     @property
     def neurons(self) -> list[int]: ...
 
-class Clipping:
+class Clipping(_Bound):
     @property
     def clipped(self) -> int: ...
     @property
     def total(self) -> int: ...
 
-class Result:
-    warnings: list[str]
+class Result(_Bound):
+    @property
+    def warnings(self) -> list[str]: ...
     @property
     def outputs(self) -> NDArray[np.float32]: ...
     @property
@@ -251,10 +260,10 @@ class Result:
 
 def predictions(outputs: NDArray[np.float32], has_steps: bool, /) -> NDArray[np.int64]: ...
 
-class Calibration:
+class Calibration(_Bound):
     def __init__(self, feed: Callable[[Callable[[Inputs], None]], None], /) -> None: ...
 
-class Simulator:
+class Simulator(_Bound):
     def __init__(
         self,
         network: Network,
@@ -293,7 +302,7 @@ class Simulator:
     @property
     def ranges(self) -> dict[str, float]: ...
 
-class Trace:
+class Trace(_Bound):
     def __init__(self, path: Path, /) -> None: ...
     @property
     def first_sample(self) -> int: ...

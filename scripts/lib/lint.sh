@@ -4,11 +4,12 @@ cpp_folders=(core cpu gpu bitstream ops layers engine python examples tests benc
 
 check_style() {
   need_packages clang-format-14
-  say "clang-format, ruff and mypy"
+  say "clang-format, ruff, mypy and stubtest"
   find "${cpp_folders[@]}" -regex '.*\.\(cpp\|hpp\|h\|cl\)' -exec clang-format-14 --dry-run --Werror {} +
   "$venv/bin/ruff" format --check --quiet
   "$venv/bin/ruff" check
   "$venv/bin/mypy"
+  "$venv/bin/stubtest" --mypy-config-file pyproject.toml bitspike._core
 }
 
 # check_clang_tidy BUILD_FOLDER
