@@ -46,10 +46,10 @@ def compare(data: Path, samples: int) -> None:
     labels = read_array(data / "mnist" / "t10k-labels-idx1-ubyte.gz")[:samples]
     inputs = mnist.inputs[:samples]
     devices = list(dict.fromkeys(bs.DeviceArray(0, name).device for name in ("cpu", "auto")))
-    print(f"| Design | 32 | 256 | 1,024 | {' | '.join(f'{name}, ms' for name in devices)} |")
-    print("|---" + "|--:" * (3 + len(devices)) + "|")
+    print(f"| Design | 32 | 256 | {' | '.join(f'{name}, ms' for name in devices)} |")
+    print("|---" + "|--:" * (2 + len(devices)) + "|")
     for name, make in DESIGNS.items():
-        runs = [mnist.simulator(make(length), "auto") for length in (32, 256, 1024)]
+        runs = [mnist.simulator(make(length), "auto") for length in (32, 256)]
         results = [each.run(inputs, labels, progress=False) for each in runs]
         cells = [f"{100 * result.accuracy:.2f}" for result in results]
         for device in devices:

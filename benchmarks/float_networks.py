@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 
 import bitspike as bs
 from bitspike._data_files import read_array
-from measure import Row
+from measure import Row, pace
 
 ROUNDS = 3
 ROUND_SECONDS = 0.2
@@ -107,7 +107,7 @@ def compare(
     for _ in range(ROUNDS):
         for call, seconds in zip((ours, theirs), times, strict=True):
             sleep(0.1)  # Idle threads spin for a while, and would slow the other library.
-            end = perf_counter() + ROUND_SECONDS
+            end = perf_counter() + ROUND_SECONDS * pace.share
             while (start := perf_counter()) < end:
                 call()
                 seconds.append(perf_counter() - start)

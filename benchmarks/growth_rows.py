@@ -19,7 +19,6 @@ def fastest_devices() -> list[str]:
 
 
 def lengths(_build: Path, _data: Path) -> Iterator[Row]:
-    """The goal: at any length, a cycle takes no longer than it does at 1,024."""
     for load in (workloads.demo(), workloads.resnet_layer()):
         for device in fastest_devices():
             times = []
@@ -32,26 +31,24 @@ def lengths(_build: Path, _data: Path) -> Iterator[Row]:
                     require_equal(work, run().outputs[:2], expected)
                 times.append(median_seconds(run, 0.2))
                 remark = f"{times[-1] / times[0]:.1f}× the time of 1,024"
-                yield Row(work, device, times[-1], None, f"{remark}; goal {length / 1024:.0f}×")
+                yield Row(work, device, times[-1], None, remark)
 
 
 BUILD_AND_RUN = """
 import sys, time, zlib, bitspike as bs, workloads
 def peak(): return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 load = getattr(workloads, sys.argv[1])()
-layers = load.network.layers.values()
-weights = sum(each.weights.size for each in layers if hasattr(each, "weights"))
 own = dict(inputs=bs.Lfsr(8, delay=3), weights=bs.Lfsr(8, seed=77, delay=5))
 before, start = peak(), time.perf_counter()
 simulator = load.simulator(bs.Stochastic(256, adder="or", **own), sys.argv[2])
 built = time.perf_counter()
 outputs = simulator.run(load.inputs, progress=False).outputs
-print(weights, built - start, time.perf_counter() - built, peak() - before, zlib.crc32(outputs))
+print(built - start, time.perf_counter() - built, peak() - before, zlib.crc32(outputs))
 """
 
 
 def weights(_build: Path, _data: Path) -> Iterator[Row]:
-    """The goal: beside the network, host memory of twice the levels, and 512 MiB."""
+    """Each in a process of its own, whose peak memory is taken beside the network's."""
     for name, maker in [("ResNet-50's layers", "resnet50_layers"), ("VGG-16", "vgg16")]:
         checksums = set()
         for device in fastest_devices():
@@ -59,13 +56,10 @@ def weights(_build: Path, _data: Path) -> Iterator[Row]:
             printed = subprocess.run(
                 command, check=True, capture_output=True, cwd=Path(__file__).parent
             )
-            count, building, seconds, grown, checksum = map(float, printed.stdout.split())
+            building, seconds, grown, checksum = map(float, printed.stdout.split())
             checksums.add(checksum)
             if len(checksums) > 1:
                 raise SystemExit(f"{name}: the answers differ")
-            goal = 8 * count + 2**29
-            remark = (
-                f"built in {building:.1f} s; {grown / 1e6:,.0f} MB more; goal {goal / 1e6:,.0f}"
-            )
+            remark = f"built in {building:.1f} s; {grown / 1e6:,.0f} MB more at the peak"
             work = f"{name}, one image, length 256, OR, an LFSR for each weight"
             yield Row(work, device, seconds, None, remark)

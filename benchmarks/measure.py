@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,42 @@ class Row:
     bit_macs_per_second: float | None = None
     remark: str = ""
 
-    def __str__(self) -> str:
-        duration = "" if self.seconds is None else f"{figure(1e3 * self.seconds)} ms"
-        rate = "" if self.bit_macs_per_second is None else figure(self.bit_macs_per_second / 1e12)
-        return f"| {self.work} | {self.device} | {duration} | {rate} | {self.remark} |"
+
+def table(rows: list[Row]) -> str:
+    """In Markdown, without the columns that no row fills."""
+
+    def scaled(value: float | None, factor: float, unit: str = "") -> str:
+        return "" if value is None else figure(factor * value) + unit
+
+    columns = [
+        ("Work", "---", [row.work for row in rows]),
+        ("Device", "---", [row.device for row in rows]),
+        ("Time", "--:", [scaled(row.seconds, 1e3, " ms") for row in rows]),
+        ("T bit-MAC/s", "--:", [scaled(row.bit_macs_per_second, 1e-12) for row in rows]),
+        ("Comparison", "---", [row.remark for row in rows]),
+    ]
+    filled = [[title, rule, *cells] for title, rule, cells in columns if any(cells)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in zip(*filled, strict=True))
 
 
-HEADING = "| Work | Device | Time | T bit-MAC/s | Comparison |\n|---|---|--:|--:|---|"
+def save_sections(path: Path, sections: dict[str, list[Row]]) -> None:
+    path.write_text(json.dumps(sections, indent=1, default=asdict))
+
+
+def load_sections(path: Path) -> dict[str, list[Row]]:
+    sections = json.loads(path.read_text())
+    return {name: [Row(**row) for row in rows] for name, rows in sections.items()}
+
+
+@dataclass
+class Pace:
+    """How long each row is measured: the share of its usual time, and the fewest timed calls."""
+
+    share: float = 1
+    calls: int = 3
+
+
+pace = Pace()
 
 
 def figure(value: float) -> str:
@@ -33,10 +62,10 @@ def figure(value: float) -> str:
 
 
 def median_seconds(work: Callable[[], object], budget: float = 0.4) -> float:
-    """Of at least three calls, after one that warms up."""
+    """Of the calls that fill the budget, after one that warms up."""
     work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < budget:
+    while len(times) < pace.calls or sum(times) < budget * pace.share:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -49,8 +78,8 @@ def kernel_rates(program: Path, pattern: str, *options: str) -> dict[str, float]
         f"filter={pattern}",
         "format=json",
         "repetitions=3",
-        "min_time=0.1",
-        "min_warmup_time=0.2",
+        f"min_time={0.1 * pace.share}",
+        f"min_warmup_time={0.2 * pace.share}",
     ]
     command = [program, *(f"--benchmark_{flag}" for flag in flags), *options]
     report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)

@@ -1,13 +1,12 @@
-"""Measure the ceilings, bitspike and the installed peers in one run, and print a table.
+"""Measure the ceilings, bitspike and the installed peers in one run, and print their tables.
 
 Run scripts/test first, which builds the kernels' benchmarks. The peers are the packages numkong,
 sc-neurocore-engine, onnxruntime, torch, snntorch and spikingjelly.
 """
 
 import argparse
-import dataclasses
-import json
 import os
+import time
 from pathlib import Path
 
 import bitspike as bs
@@ -17,7 +16,7 @@ import float_networks
 import growth_rows
 import operation_rows
 import spiking_rows
-from measure import HEADING
+from measure import pace, save_sections, table
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SECTIONS = {
@@ -38,24 +37,36 @@ NEED_A_GPU = ("gpu", "operations")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, help="by default, all that can run")
+    parser.add_argument(
+        "--only", nargs="+", choices=SECTIONS, help="in this order; by default, all that can run"
+    )
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="time each row for a quarter as long, and a slow call once",
+    )
     parser.add_argument("--build", type=Path, default=REPOSITORY / "build" / "wheel-dev")
     data = os.environ.get("BITSPIKE_TEST_DATA", REPOSITORY.parent / "shared" / "data")
     parser.add_argument("--data", type=Path, default=data, help="the folder that holds mnist/")
-    parser.add_argument("--json", type=Path, help="also write the rows here, for plot.py")
+    parser.add_argument(
+        "--json", type=Path, help="also keep the finished sections here, for tables.py and plot.py"
+    )
     options = parser.parse_args()
 
     for device in bs.devices():
         print(f"{device.name}: {device.description}")
-    print(f"threads: {bs.threads()}\n\n{HEADING}")
+    print(f"threads: {bs.threads()}")
+    if options.quick:
+        pace.share, pace.calls = 0.25, 1
     has_gpu = bs.DeviceArray(0).device.startswith("opencl")
-    rows = []
+    finished = {}
     for name in options.only or [each for each in SECTIONS if has_gpu or each not in NEED_A_GPU]:
-        for row in SECTIONS[name](options.build / "benchmarks", options.data):
-            print(row, flush=True)
-            rows.append(dataclasses.asdict(row))
-            if options.json:
-                options.json.write_text(json.dumps(rows, indent=1))
+        start = time.perf_counter()
+        finished[name] = list(SECTIONS[name](options.build / "benchmarks", options.data))
+        print(f"\n{name}, in {time.perf_counter() - start:.0f} s:\n")
+        print(table(finished[name]), end="", flush=True)
+        if options.json:
+            save_sections(options.json, finished)
 
 
 if __name__ == "__main__":

@@ -16,17 +16,6 @@ from measure import Row, median_seconds, require_equal
 BATCH, STEPS, INPUT_RATE, DECAY = 16, 500, 0.1, 0.75
 DESIGNS = {"Float()": bs.Float(), "Fixed(8)": bs.Fixed(8), "Stochastic(256)": bs.Stochastic(256)}
 
-# A bound is a time in seconds, or a speed as a multiple of a peer's fastest float32 usage.
-Bounds = dict[str, float]
-GPU_TARGETS: dict[str, dict[str, Bounds]] = {
-    "Float()": {"floor": {"snnTorch": 1}, "goal": {"SpikingJelly": 1}},
-    "Fixed(8)": {
-        "floor": {"seconds": 1.5e-3, "snnTorch": 1, "SpikingJelly": 1},
-        "goal": {"seconds": 0.3e-3},
-    },
-}
-CPU_TARGETS = {name: {"floor": {"snnTorch": 2}, "goal": {"snnTorch": 10}} for name in GPU_TARGETS}
-
 
 @dataclass(frozen=True)
 class Workload:
@@ -58,17 +47,6 @@ def workload(name: str, size: int, recurrent: bool) -> Workload:
     return Workload(name, trains, weights, feedback)
 
 
-def verdict(kind: str, bounds: Bounds, seconds: float, peers: dict[str, float]) -> str:
-    stated = ", ".join(
-        f"{1e3 * bound:g} ms" if of == "seconds" else f"{bound:g}× {of}"
-        for of, bound in bounds.items()
-    )
-    if not bounds.keys() <= {"seconds", *peers}:
-        return f"{kind} ({stated}) needs the peer"
-    limits = [bound if of == "seconds" else peers[of] / bound for of, bound in bounds.items()]
-    return f"{kind} ({stated}) {'met' if seconds <= min(limits) else '**missed**'}"
-
-
 def peer_rows(work: Workload, device: str, fastest: dict[str, float]) -> Iterator[Row]:
     """Stops unless a peer fires as often as `Float()` does with its conventions."""
     import torch
@@ -95,7 +73,7 @@ def peer_rows(work: Workload, device: str, fastest: dict[str, float]) -> Iterato
         yield Row(name, on, peer.seconds, None, f"{peer.rate:.2%} fire")
 
 
-def rows(work: Workload, device: str, targets: dict[str, dict[str, Bounds]]) -> Iterator[Row]:
+def rows(work: Workload, device: str) -> Iterator[Row]:
     peers: dict[str, float] = {}
     if find_spec("torch"):
         yield from peer_rows(work, device, peers)
@@ -111,13 +89,12 @@ def rows(work: Workload, device: str, targets: dict[str, dict[str, Bounds]]) -> 
             )
         remarks = [f"{spikes.mean():.2%} fire"]
         remarks += [f"{theirs / seconds:.1f}× {tool}" for tool, theirs in peers.items()]
-        remarks += [verdict(*target, seconds, peers) for target in targets.get(name, {}).items()]
         yield Row(f"{work.name}, `{name}`", simulator.device, seconds, None, "; ".join(remarks))
 
 
 def spiking(_build: Path, _data: Path) -> Iterator[Row]:
     dense, recurrent = workload("Dense 4,096", 4096, False), workload("Recurrent 1,024", 1024, True)
     has_gpu = bs.DeviceArray(0).device.startswith("opencl")
-    for device, targets in [("gpu", GPU_TARGETS)] * has_gpu + [("cpu", CPU_TARGETS)]:
-        yield from rows(dense, device, targets)
-        yield from rows(recurrent, device, {})
+    for device in ["gpu", "cpu"] if has_gpu else ["cpu"]:
+        yield from rows(dense, device)
+        yield from rows(recurrent, device)
