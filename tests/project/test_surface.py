@@ -1,7 +1,7 @@
-"""What a release promises to keep, against the lists in surface/.
+"""The public names, against the lists in surface/, so that none changes unnoticed.
 
-A line may be added to them, or gain an optional argument at its end; any other change is a break.
-Running this file writes the lists anew.
+A change that breaks a program which follows the manual must be for the users' gain, and needs its
+upgrade step in CHANGELOG.md. Running this file writes the lists anew.
 """
 
 import inspect

@@ -1,9 +1,11 @@
 """What the saved files cover. tests/python/traces/test_traces.py replays them."""
 
+import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 
 import bitspike as bs
 from public_parts import PUBLIC_PARTS, parts_of
@@ -67,3 +69,17 @@ def test_a_released_state_is_read_in_the_units_of_16_bits(device):
         np.testing.assert_allclose(
             read[layer][name] * unit, state[layer][name] * 50 / 256, atol=unit
         )
+
+
+@pytest.mark.parametrize(("name", "layer"), [("geo", "dense1"), ("millivolts", "lif")])
+def test_released_vectors_agree_with_their_trace_and_can_be_replaced(tmp_path, name, layer):
+    """Release 0.1.0 exported them, from the first sample."""
+    trace, released = GOLDEN / f"released_{name}.h5", GOLDEN / "released_vectors" / name
+    again = shutil.copytree(released, tmp_path / name)
+    *signals, header = bs.hardware.write_vectors(trace, layer, again, samples=[0])
+    assert {each.name for each in signals} == {each.name for each in released.glob("*.hex")}
+    for signal in signals:
+        assert signal.read_bytes() == (released / signal.name).read_bytes()
+        assert bs.hardware.compare(trace, layer, signal.stem, released / signal.name, samples=[0])
+    lines = (released / header.name).read_text().splitlines()
+    assert set(lines) <= set(header.read_text().splitlines())
