@@ -161,7 +161,7 @@ def test_operands_stay_on_the_device(device, rng):
 def test_integers_on_a_device_behave_as_on_the_host(device):
     total = bs.ops.sum(bs.DeviceArray(np.full(70_001, 255, np.uint8), device))
     assert (total.dtype, total.numpy()) == (np.uint64, 255 * 70_001)
-    assert bs.ops.divide(total, 255).numpy() == pytest.approx(70_001)
+    assert bs.ops.divide(total, 255).numpy() == np.float32(255 * 70_001) / np.float32(255)
     assert bs.ops.conv2d_int8(bs.DeviceArray([[[[3]]]], device), [[[[4]]]]).numpy() == 12
 
 

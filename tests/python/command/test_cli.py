@@ -27,7 +27,7 @@ def command(tmp_path, monkeypatch, capsys):
         file["test/pixels"], file["test/classes"] = pixels, labels
     idx = struct.pack(">HBB3I", 0, 8, 3, *pixels.shape) + pixels.tobytes()
     (tmp_path / "images.idx3-ubyte").write_bytes(idx)
-    (tmp_path / "images.gz").write_bytes(gzip.compress(idx))
+    (tmp_path / "images.gz").write_bytes(gzip.compress(idx, mtime=0))
 
     def run(line):
         status = main(line.split())
@@ -189,8 +189,7 @@ def test_the_demo(command, repository):
     status, out, _ = command("demo")
     rows = {line.split()[0]: line.split()[1] for line in out.splitlines() if line.endswith(" ms")}
     assert status == 0
-    assert float(rows["Float()"].rstrip("%")) >= 89
-    assert float(rows["Stochastic(length=1024)"].rstrip("%")) >= 89
+    assert (rows["Float()"], rows["Stochastic(length=16)"]) == ("91.7%", "89.5%")
     assert "the same bits on cpu:scalar" in out
     data = (repository / "python" / "bitspike" / "demo_data").iterdir()
     assert sum(file.stat().st_size for file in data) < 2_000_000

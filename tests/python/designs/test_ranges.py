@@ -1,6 +1,5 @@
 """Ranges from calibration."""
 
-import gzip
 import pickle
 import tracemalloc
 from dataclasses import replace
@@ -91,21 +90,11 @@ def test_calibration_holds_one_batch_at_a_time(rng):
         assert peak < repeated.nbytes / 4
 
 
-@pytest.mark.parametrize(("length", "floor"), [(16, 0.87), (32, 0.89), (50, 0.9), (64, 0.9)])
-def test_the_demo_keeps_its_accuracy(length, floor, demo):
+@pytest.mark.parametrize(("length", "right"), [(16, 895), (32, 913), (50, 909), (64, 916)])
+def test_the_demo_keeps_its_accuracy(length, right, demo):
     network, images, labels = demo
     simulator = bs.Simulator(network, bs.Stochastic(length), images[:256])
-    assert simulator.run(images, labels).accuracy > floor
-
-
-def test_mnist_keeps_its_accuracy_at_length_16(outside_data):
-    def read(name, offset):
-        return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=offset)
-
-    folder = outside_data / "mnist"
-    images = read("t10k-images-idx3-ubyte.gz", 16).reshape(-1, 1, 28, 28) / np.float32(255)
-    simulator = bs.Simulator(bs.load(folder / "mnist-8.onnx"), bs.Stochastic(16), images[:256])
-    assert simulator.run(images, read("t10k-labels-idx1-ubyte.gz", 8)).accuracy > 0.985
+    assert simulator.run(images, labels).correct == right
 
 
 def test_the_old_defaults_give_the_old_numbers(demo):

@@ -49,7 +49,7 @@ FORMATS = {
     "images.npz": (lambda path: np.savez_compressed(path, PIXELS), read_array),
     "images.h5": (write_hdf5, read_array),
     "images.idx": (lambda path: path.write_bytes(IDX), read_array),
-    "images.gz": (lambda path: path.write_bytes(gzip.compress(IDX)), read_array),
+    "images.gz": (lambda path: path.write_bytes(gzip.compress(IDX, mtime=0)), read_array),
 }
 WITH_CHECKSUMS = ["model.h5", "state.h5", "trace.h5", "images.npz", "images.gz"]
 

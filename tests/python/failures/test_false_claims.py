@@ -132,7 +132,7 @@ def test_a_vast_data_set(tmp_path, name):
         file.writestr("x.npy", header.getvalue())
     idx = struct.pack(">HBB2I", 0, 0x0D, 2, *VAST)
     contents = {"npy": header.getvalue(), "npz": archive.getvalue(), "idx": idx}
-    (tmp_path / name).write_bytes(contents.get(name[2:], gzip.compress(idx)))
+    (tmp_path / name).write_bytes(contents.get(name[2:], gzip.compress(idx, mtime=0)))
     assert_refused(tmp_path / name, read_array, "truncated|TiB")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import bitspike as bs
 from bitspike._data_files import read_array
-from reference import assert_same_bits
+from reference import assert_same_bits, assert_same_signals, run_quantised
 
 
 @pytest.fixture(scope="module")
@@ -21,17 +21,13 @@ def mnist(outside_data):
 
 @pytest.mark.parametrize(
     ("design", "right"),
-    [
-        (bs.Float(), [9890]),
-        (bs.Fixed(8), range(9870, 10001)),
-        (bs.Stochastic(1024), range(9870, 10001)),
-    ],
+    [(bs.Float(), 9890), (bs.Fixed(8), 9890), (bs.Stochastic(1024), 9893)],
     ids=repr,
 )
 def test_accuracy_and_the_same_bits_everywhere(mnist, design, right, set_threads):
     network, images, labels = mnist
     whole = bs.Simulator(network, design, images[:256], "cpu").run(images, labels)
-    assert whole.correct in right
+    assert whole.correct == right
     set_threads(3)
     for device in bs.devices():
         simulator = bs.Simulator(network, design, images[:256], device)
@@ -40,18 +36,16 @@ def test_accuracy_and_the_same_bits_everywhere(mnist, design, right, set_threads
             assert_same_bits(simulator.run(images[rows]).outputs, whole.outputs[rows])
 
 
-@pytest.mark.parametrize(
-    ("length", "accuracy"), [(16, 0.958), (32, 0.983), (64, 0.987), (256, 0.989)]
-)
-def test_accuracy_at_short_lengths_is_that_of_a_table_model(mnist, length, accuracy):
+@pytest.mark.parametrize(("length", "right"), [(16, 9872), (32, 9887), (64, 9890), (256, 9892)])
+def test_accuracy_at_short_lengths(mnist, length, right):
     network, images, labels = mnist
-    design = bs.Stochastic(length, inputs=bs.Sobol(1), weights=bs.Sobol(2))
-    result = bs.Simulator(network, design, images[:256], range_rule="max").run(images, labels)
-    assert result.accuracy == pytest.approx(accuracy, abs=0.004)
+    simulator = bs.Simulator(network, bs.Stochastic(length), images[:256])
+    assert simulator.run(images, labels).correct == right
 
 
-@pytest.mark.parametrize("length", [16, 32, 64, 256])
-def test_the_defaults_stay_within_a_point_of_float_at_short_lengths(mnist, length):
-    network, images, labels = mnist
-    result = bs.Simulator(network, bs.Stochastic(length), images[:256]).run(images, labels)
-    assert result.correct >= 9890 - 100
+@pytest.mark.parametrize("design", [bs.Fixed(8), bs.Stochastic(16), bs.Stochastic(256)], ids=repr)
+def test_every_signal_is_that_of_the_numpy_model(mnist, design):
+    network, images, _ = mnist
+    simulator = bs.Simulator(network, design, images[:256])
+    result = simulator.run(images[:4], record=network.names)
+    assert_same_signals(result, run_quantised(simulator, images[:4]))

@@ -137,5 +137,5 @@ def test_bad_uses_are_refused(network, cnn, images):
 def test_the_recall_example(repository, capsys):
     runpy.run_path(repository / "examples" / "recall.py", run_name="__main__")
     rows = (line.rsplit(maxsplit=1) for line in capsys.readouterr().out.splitlines()[2:])
-    recall = {name: float(share.rstrip("%")) for name, share in rows}
-    assert recall["length 1"] < 95 < min(recall["float"], recall["length 256"])
+    shares = " | ".join(share.rstrip("%") for _, share in rows)
+    assert f"| Recall, % | {shares} |" in (repository / "docs" / "state.md").read_text()

@@ -29,8 +29,8 @@ def test_it_has_the_spike_counts_of_snntorch(network, device):
 
 
 @pytest.mark.parametrize(
-    ("design", "steps", "least"), [(bs.Fixed(8), 16, 0.85), (bs.Stochastic(64), 64, 0.6)]
+    ("design", "steps", "right"), [(bs.Fixed(8), 16, 185), (bs.Stochastic(64), 64, 149)]
 )
-def test_it_classifies_in_integers(network, design, steps, least):
+def test_it_classifies_in_integers(network, design, steps, right):
     inputs, labels = first(200, steps)
-    assert bs.Simulator(network, design, inputs[:32], "cpu").run(inputs, labels).accuracy > least
+    assert bs.Simulator(network, design, inputs[:32], "cpu").run(inputs, labels).correct == right

@@ -57,7 +57,7 @@ def test_the_table_is_the_librarys_and_the_store_is_shared(command, monkeypatch)
     assert list(saved.columns) == list(table.columns)
     assert saved["correct"].tolist() == expected_counts(problem(designs=SMALL_DESIGNS))
     for name in ("design", "accuracy_low", "top_3_correct"):
-        assert saved[name].tolist() == pytest.approx(table[name].tolist())
+        assert pd.read_csv("t.csv", dtype=str)[name].tolist() == list(map(str, table[name]))
     assert f"{table['top_2_accuracy'][2]:.2%}" in out.splitlines()[3]
     assert "labels: 'data.npz:labels'" in out and "samples of 'data.npz:calibration'" in out
 
