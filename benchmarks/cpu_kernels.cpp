@@ -126,20 +126,25 @@ Tensor<T> random_below(u64 end, const Shape& shape = {1024}) {
 constexpr std::pair<const char*, Step (*)()> stream_steps[] = {
     {"generate",
      []() -> Step {
-       return Generate{{length, 10, random_below<u32>(length)},
+       return Generate{1024,
+                       {length, 10, random_below<u32>(length)},
+                       1,
+                       false,
                        random_below<u32>(length),
                        random_below<i32>(10)};
      }},
     {"generate_philox",
      []() -> Step {
-       return Generate{{length, 10, {}}, random_below<u32>(length)};
+       return Generate{1024, {length, 10, {}}, 1, false, random_below<u32>(length)};
      }},
     {"corrupt",
      []() -> Step {
        return Corrupt{{length, 24, {}}, 170'000, random_below<u32>(1), random_below<u32>(1), false};
      }},
     {"quantise",
-     []() -> Step { return Quantise{1024, 1024.0F, BS_ROUND_UP, true, -1024, 1024, 0, 0}; }},
+     []() -> Step {
+       return Quantise{1024, 1024.0F, {-1024, 1024, 0}, 0, BS_ROUND_UP, true};
+     }},
     {"logic",
      []() -> Step {
        return Logic{length, 2, 6};

@@ -51,7 +51,10 @@ void add_generators(i64 length) {
     const auto numbers_up_to = [&](i64 size) {
       return between<u32>({size}, 0, static_cast<double>(period));
     };
-    const Generate step{{length, bits, shared ? numbers_up_to(period) : Tensor<u32>{}},
+    const Generate step{count,
+                        {length, bits, shared ? numbers_up_to(period) : Tensor<u32>{}},
+                        1,
+                        false,
                         numbers_up_to(count),
                         shared ? between<i32>({count}, 0, bits) : Tensor<i32>{},
                         shared ? length % period : 0};
@@ -83,7 +86,10 @@ void add_circuits() {
       },
       streams(1000, length), images, 1);
   add(
-      "quantise", [] { return Quantise{32'000, 256.0F, 1, false, 0, 255, 0, 0}; },
+      "quantise",
+      [] {
+        return Quantise{32'000, 256.0F, {0, 255, 0}, 0, BS_ROUND_HALF_UP};
+      },
       numbers<float>(32'000, 0, 1), images, 1);
   add(
       "combine_rails", [] { return CombineRails{32, 2, 1, between<i32>({1000}, 0, 9), 1023, 0}; },

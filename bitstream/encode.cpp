@@ -14,16 +14,15 @@ using namespace detail;
 
 namespace {
 
-/// The steps from levels to (rails, streams, words).
-std::vector<Step> encoding(const Generator& generator, const Source& source, i64 streams,
-                           i64 inputs, int rails) {
-  if (is_plain(generator)) return {Encode{streams, source, rails}};
+Generate encoding(const Generator& generator, const Source& source, i64 streams, i64 inputs,
+                  int rails) {
+  if (is_plain(generator)) return {streams, source, rails, true};
   std::vector<i64> indices(streams);
   std::iota(indices.begin(), indices.end(), 0);
-  std::vector<Step> steps{make_generate(generator, source.length, Use::encode, 0, indices,
-                                        std::min(inputs, streams), rails)};
-  if (rails == 2) steps.emplace_back(Transpose{streams, 2, 8 * source.words()});
-  return steps;
+  Generate step = make_generate(generator, source.length, Use::encode, 0, indices,
+                                std::min(inputs, streams), rails);
+  step.rails_first = true;
+  return step;
 }
 
 }  // namespace
@@ -66,17 +65,13 @@ Streams detail::encode_samples(const Tensor<float>& values, i64 samples, i64 fir
   const i64 each = values.size() / samples;
   const Backend& backend = device.backend();
   const auto to_levels =
-      backend.prepare(ToLevels{each, static_cast<float>(one), {one, 0}, bipolar ? one : 0});
+      backend.prepare(Quantise{each, static_cast<float>(one), {-one, one, 0}, bipolar ? one : 0});
   const auto queue = backend.queue();
   const Buffer levels =
       to_levels->run(*queue, {{queue->upload(values)}, samples, 0, queue->zeros(8)});
-  std::vector<std::unique_ptr<Kernel>> kernels;
-  Buffer words = levels;
-  for (const Step& step :
-       encoding(widened, source, each, values.shape().empty() ? 1 : values.shape().back(), rails)) {
-    words =
-        kernels.emplace_back(backend.prepare(step))->run(*queue, {{words}, samples, first_sample});
-  }
+  const auto generate = backend.prepare(
+      encoding(widened, source, each, values.shape().empty() ? 1 : values.shape().back(), rails));
+  const Buffer words = generate->run(*queue, {{levels}, samples, first_sample});
   queue->finish();
   return streams(words);
 }

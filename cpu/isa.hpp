@@ -133,7 +133,7 @@ struct ScatterKernels {
   void (*collect)(const Collect& job);
 };
 
-/// Levels that `ToLevels` or `Rescale` changed or could not read.
+/// Levels that `Quantise` or `Rescale` changed or could not read.
 struct Tally {
   i64 clipped, nans;
 };
@@ -171,17 +171,16 @@ struct Isa {
   /// Strides count elements, which are `size` words each.
   void (*transpose)(const u32* in, i64 in_stride, u32* out, i64 out_stride, i64 rows, i64 columns,
                     i64 size);
-  void (*relu)(const void* in, void* out, i64 count, Number number);
   void (*activation)(const Activation& step, const float* in, float* out, i64 count);
   /// Without and with the logarithm, of `rows` that are neighbours along the inner axis.
   void (*softmax[2])(const Softmax& step, const float* in, float* out, i64 rows);
   /// `in` holds levels if `scale` is null.
-  Tally (*to_levels)(const void* in, const float* scale, i32 top, i32 offset, i32* out, i64 count);
+  Tally (*quantise)(const Quantise& step, const float* scale, const void* in, i32* out, i64 count);
   /// One row of the output, from one sample.
   void (*pool)(const Pool& step, const void* image, int row, void* out);
   void (*max_of_wide)(const Pool& step, const void* image, int row, void* out);
   /// For int32 sums, which `out` may overwrite, and for int64 ones.
-  Tally (*levels_of_sums[2])(const void* sums, LevelScales scales, bool relu, i32 top, i32* out,
+  Tally (*levels_of_sums[2])(const void* sums, LevelScales scales, bool relu, Clip clip, i32* out,
                              i64 count);
   void (*reals_of_sums[2])(const void* sums, const float* scale, const float* bias, bool relu,
                            float* out, i64 count);

@@ -8,15 +8,12 @@
 namespace bitspike::detail::cpu {
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Relu& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const ToLevels& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Pool& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Activation& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Softmax& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Gather& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const RealConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Encode& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const CountConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const StochasticConv& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Elementwise& step);
@@ -29,7 +26,6 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeTrains& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeDense& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const StreamBits& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const CycleConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const AddLevels& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Delay& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const Neurons& step);
 std::unique_ptr<Kernel> drive(const Isa& isa, const PlasticDense& step);

@@ -6,11 +6,8 @@
 namespace bitspike::detail::gpu {
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step);
-std::unique_ptr<Kernel> prepare(const Target& target, const Relu& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Pool& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step);
-std::unique_ptr<Kernel> prepare(const Target& target, const ToLevels& step);
-std::unique_ptr<Kernel> prepare(const Target& target, const Encode& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const CountConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const StochasticConv& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step);
@@ -27,7 +24,6 @@ std::unique_ptr<Kernel> prepare(const Target& target, const SpikeTrains& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const SpikeDense& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const StreamBits& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const CycleConv& step);
-std::unique_ptr<Kernel> prepare(const Target& target, const AddLevels& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Delay& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const Neurons& step);
 std::unique_ptr<Kernel> prepare(const Target& target, const PlasticDense& step);

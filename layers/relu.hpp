@@ -14,7 +14,9 @@ class ReluLayer final : public detail::KeepsSpikes<> {
   std::string kind() const override { return kind_name; }
 
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
-    const detail::Relu step{detail::element_count(input.shape), input.number()};
+    const detail::Activation step{
+        detail::element_count(input.shape),
+        input.unit ? detail::activation_relu_of_level : detail::activation_relu};
     return {lowering.emit(step, {input.id}), input.shape, input.unit, true};
   }
 };

@@ -1,14 +1,23 @@
-// What the layers that always run in float32 do to each element.
+// What activations and softmax do to each element.
 #ifndef BITSPIKE_RULES_ACTIVATIONS_H
 #define BITSPIKE_RULES_ACTIVATIONS_H
 
 #ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/exp.h"
+#include "bitspike/core/rules/levels.h"
 #endif
 
 BS_RULES_BEGIN
 
-enum ActivationKind { activation_leaky_relu, activation_clip, activation_sigmoid, activation_tanh };
+enum ActivationKind {
+  activation_relu,
+  activation_relu_of_level,  // the float only carries the level's bits
+  activation_leaky_relu,
+  activation_clip,
+  activation_sigmoid,
+  activation_tanh,
+  activation_kinds
+};
 
 BS_RULE float clip_real(float x, float low, float high) {
   const float raised = x < low ? low : x;
@@ -17,6 +26,8 @@ BS_RULE float clip_real(float x, float low, float high) {
 
 // A leaky ReLU's slope is `first`. A clip is from `first` to `second`.
 BS_RULE float activate(int kind, float x, float first, float second) {
+  if (kind == activation_relu) return relu_real(x);
+  if (kind == activation_relu_of_level) return BS_FLOAT_OF_BITS(relu_level((i32)BS_BITS_OF(x)));
   if (kind == activation_leaky_relu) return canonical(x * (x < 0.0F ? first : 1.0F));
   if (kind == activation_clip) return clip_real(x, first, second);
   return kind == activation_sigmoid ? sigmoid_real(x) : tanh_real(x);

@@ -1,4 +1,4 @@
-// The rules of the designs that are built gate by gate: levels, generators, faults and adders.
+// The rules of the designs that are built gate by gate: generators, faults and adders.
 #ifndef BITSPIKE_RULES_GATES_H
 #define BITSPIKE_RULES_GATES_H
 
@@ -7,24 +7,6 @@
 #endif
 
 BS_RULES_BEGIN
-
-#define BS_ROUND_HALF_EVEN 0
-#define BS_ROUND_HALF_UP 1
-#define BS_ROUND_DOWN 2
-#define BS_ROUND_UP 3
-
-// As `level_of_real`, by another rule. With `by_magnitude`, down is towards zero.
-BS_RULE i32 rounded_level(float value, float scale, i32 rounding, i32 by_magnitude) {
-  const int turned = by_magnitude != 0 && value < 0.0F;
-  const float own = turned ? -value : value;
-  const i32 nearest = level_of_real(own, scale);
-  const float excess = own * scale - (float)nearest;
-  i32 level = nearest;
-  if (rounding == BS_ROUND_HALF_UP) level += excess == 0.5F;
-  if (rounding == BS_ROUND_DOWN) level -= excess < 0.0F;
-  if (rounding == BS_ROUND_UP) level += excess > 0.0F;
-  return turned ? -level : level;
-}
 
 // The lowest `bits` bits, turned towards the top by 0 to `bits` - 1 places.
 BS_RULE u32 rotated(u32 number, i32 places, i32 bits) {

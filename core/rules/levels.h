@@ -15,6 +15,34 @@ BS_RULE i32 level_of_real(float value, float scale) {
   return (i32)BS_RINT(scaled > bound ? bound : (scaled < -bound ? -bound : scaled));
 }
 
+#define BS_ROUND_HALF_EVEN 0
+#define BS_ROUND_HALF_UP 1
+#define BS_ROUND_DOWN 2
+#define BS_ROUND_UP 3
+
+// As `level_of_real`, by another rule. With `by_magnitude`, down is towards zero.
+BS_RULE i32 rounded_level(float value, float scale, i32 rounding, i32 by_magnitude) {
+  const int turned = by_magnitude != 0 && value < 0.0F;
+  const float own = turned ? -value : value;
+  const i32 nearest = level_of_real(own, scale);
+  const float excess = own * scale - (float)nearest;
+  i32 level = nearest;
+  if (rounding == BS_ROUND_HALF_UP) level += excess == 0.5F;
+  if (rounding == BS_ROUND_DOWN) level -= excess < 0.0F;
+  if (rounding == BS_ROUND_UP) level += excess > 0.0F;
+  return turned ? -level : level;
+}
+
+// Holds levels from `low` to `high`, and adds how many that changed to `Batch::tallies[tally]`.
+typedef struct {
+  i32 low, high, tally;
+} Clip;
+
+BS_RULE i32 clipped_level(i32 level, Clip clip) {
+  const i32 raised = level > clip.low ? level : clip.low;
+  return raised < clip.high ? raised : clip.high;
+}
+
 BS_RULE i32 clip_level(i32 level, i32 top) {
   return level > top ? top : (level < -top ? -top : level);
 }

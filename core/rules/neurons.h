@@ -121,8 +121,5 @@ BS_RULE IntNeuronState step_int_neuron(NeuronKind kind, IntNeuron of, IntNeuronS
   return now;
 }
 
-// What the edges into an integer neuron add up to.
-BS_RULE i32 add_levels(i32 a, i32 b) { return (i32)saturate((i64)a + b, -2147483647, 2147483647); }
-
 BS_RULES_END
 #endif

@@ -53,7 +53,12 @@ Generate generate_step(const GeneratorBank& bank, i64 streams, const std::functi
     if (bank.rotation > 0) rotations[i] = static_cast<i32>(own * bank.rotation % bank.source.bits);
   }
   const Shape turned{std::ssize(rotations)};
-  return {bank.source, {{streams}, std::move(starts)}, {turned, std::move(rotations)}, 0, rails};
+  return {streams,
+          bank.source,
+          rails,
+          false,
+          {{streams}, std::move(starts)},
+          {turned, std::move(rotations)}};
 }
 
 }  // namespace bitspike::detail

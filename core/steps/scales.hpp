@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "bitspike/core/rules/prelude.h"
+#include "bitspike/core/rules/levels.h"
 
 namespace bitspike::detail {
 
@@ -12,6 +12,8 @@ struct LevelScale {
   std::vector<i32> multiplier, shift;
   std::vector<i64> bias;
 };
+
+inline constexpr Clip no_clip{-2147483647, 2147483647, 0};
 
 /// Per channel, the arguments of `real_of_sum`.
 struct RealScale {

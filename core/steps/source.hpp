@@ -34,5 +34,8 @@ struct Source {
 /// Writes the `source.words()` words of one stream, for a level from 0 to `source.top()`.
 void encode_stream(const Source& source, i64 stream, i64 sample, u32 level, u64* words,
                    i64 step = 0);
+/// The same with a start and a rotation, as in `Generate`.
+void encode_window(const Source& source, i64 start, i32 rotation, i64 sample, u32 level, u64* words,
+                   i64 step = 0);
 
 }  // namespace bitspike::detail

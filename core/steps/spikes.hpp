@@ -62,11 +62,6 @@ struct CycleConv {
   bool signed_inputs = true;  ///< false promises that no input is negative
 };
 
-/// Two operands of levels -> `add_levels` of each pair.
-struct AddLevels {
-  i64 elements;
-};
-
 /// Each element -> its bits of `steps[element]` steps before, or as they are for 0. The state is
 /// (longest, elements): the latest inputs, oldest first, with NaN made canonical if they are real.
 struct Delay {

@@ -6,11 +6,8 @@ namespace bitspike::detail {
 namespace {
 
 i64 bytes(const Transpose& step) { return step.rows * step.columns * step.element_bytes; }
-i64 bytes(const Relu& step) { return 4 * step.elements; }
 i64 bytes(const Pool& step) { return 4 * step.window.output_pixels() * step.window.channels; }
 i64 bytes(const RealConv& step) { return 4 * step.shape.outputs(); }
-i64 bytes(const ToLevels& step) { return 4 * step.elements; }
-i64 bytes(const Encode& step) { return 8 * step.source.words() * step.streams * step.rails; }
 i64 bytes(const CountConv& step) { return 8 * step.shape.outputs(); }
 i64 bytes(const StochasticConv& step) { return 4 * step.shape.outputs(); }
 i64 bytes(const Rescale& step) { return 4 * step.pool.output_pixels() * step.pool.channels; }
@@ -33,16 +30,13 @@ i64 bytes(const SpikeTrains& step) { return bytes(step.form, step.elements); }
 i64 bytes(const SpikeDense& step) { return 4 * step.outputs; }
 i64 bytes(const StreamBits& step) { return 4 * step.pixels * step.channels; }
 i64 bytes(const CycleConv& step) { return 4 * step.shape.outputs(); }
-i64 bytes(const AddLevels& step) { return 4 * step.elements; }
 i64 bytes(const Delay& step) { return 4 * step.steps.size(); }
 i64 bytes(const Neurons& step) { return bytes(step.form, step.size()); }
 i64 bytes(const PlasticDense& step) { return 4 * step.outputs; }
 i64 bytes(const StdpUpdate& step) { return 4 * step.outputs; }
 
 i64 bytes(const Quantise& step) { return 4 * step.elements; }
-i64 bytes(const Generate& step) {
-  return 8 * step.source.words() * step.starts.size() * step.rails;
-}
+i64 bytes(const Generate& step) { return 8 * step.source.words() * step.streams * step.rails; }
 i64 bytes(const Corrupt& step) {
   return step.stuck_low.size() * (step.words ? 4 : 8 * step.source.words());
 }

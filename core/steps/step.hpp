@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "bitspike/core/rules/activations.h"
+#include "bitspike/core/rules/operators.h"
 #include "bitspike/core/steps/spikes.hpp"
 #include "bitspike/core/steps/streams.hpp"
 
@@ -28,9 +30,15 @@ struct Transpose {
   i64 rows, columns, element_bytes;
 };
 
-enum class Operator { add, subtract, multiply, divide };
+enum class Operator {
+  add = operator_add,
+  subtract = operator_subtract,
+  multiply = operator_multiply,
+  divide = operator_divide,
+  add_levels = operator_add_levels
+};
 
-/// Two real operands -> one correctly rounded operation on each pair. See `make_elementwise`.
+/// Two operands -> `operate` of each pair. See `make_elementwise`.
 struct Elementwise {
   struct Operand {
     Shape strides;     ///< in elements, for each axis of `shape`: 0 to repeat. The last is 0 or 1
@@ -52,16 +60,13 @@ struct Sum {
   Of of;
 };
 
-struct Relu {
-  i64 elements;
-  Number number;
-};
-
-/// Reals -> `activate` of each.
+/// Reals, or levels for their own kind -> `activate` of each.
 struct Activation {
   i64 elements;
-  int kind;  ///< an `ActivationKind` of rules/activations.h
-  float first, second;
+  ActivationKind kind;
+  float first = 0, second = 0;
+
+  bool is_relu() const { return kind == activation_relu || kind == activation_relu_of_level; }
 };
 
 /// Reals, (outer, length, inner) -> `softmax_real` of each. Along the middle axis, the largest is
@@ -109,27 +114,15 @@ struct RealConv {
   bool relu = false;
 };
 
-/// Limits levels to +-top, and adds how many that changed to `Batch::tallies[tally]`.
-struct Clip {
-  i32 top;
-  int tally;
-};
-
-/// Reals (if there is a `scale`) or unclipped levels -> clipped levels, plus `offset`.
-/// The number of NaN inputs is added to `Batch::tallies[clip.tally + 1]`.
-struct ToLevels {
+/// Reals (by `rounded_level`, if there is a `scale`) or unclipped levels -> clipped levels, plus
+/// `offset`. The number of NaN inputs is added to `Batch::tallies[clip.tally + 1]`.
+struct Quantise {
   i64 elements;
   std::optional<float> scale;
   Clip clip;
   i32 offset = 0;
-};
-
-/// Clipped levels -> (rails, streams, words). The first rail encodes max(level, 0) and a second
-/// one max(-level, 0), both against the same numbers.
-struct Encode {
-  i64 streams;
-  Source source;
-  int rails = 1;
+  i32 rounding = BS_ROUND_HALF_EVEN;
+  bool by_magnitude = false;
 };
 
 /// Input streams, and weight streams (filters, kh, kw, group channels) that are not a batch ->
@@ -200,12 +193,16 @@ struct Rescale {
   bool wide = false;              ///< the sums are int64, and sum * multiplier is within 2^61
 };
 
-using Step =
-    std::variant<Transpose, Relu, Pool, RealConv, ToLevels, Encode, CountConv, StochasticConv,
-                 Rescale, Elementwise, Sum, IntConv, CausalConv, GatedDelta, Activation, Softmax,
-                 Gather, PackSpikes, SpikeTrains, SpikeDense, StreamBits, CycleConv, AddLevels,
-                 Delay, Neurons, PlasticDense, StdpUpdate, Quantise, Generate, Corrupt, GateConv,
-                 CombineRails, Logic, ShiftStream, Machine>;
+using Step = std::variant<
+    // Numbers
+    Transpose, Elementwise, Sum, Activation, Softmax, Gather, Pool, Quantise, Rescale, RealConv,
+    IntConv, CausalConv, GatedDelta,
+    // Streams
+    Generate, Corrupt, CountConv, StochasticConv, GateConv, CombineRails, Logic, ShiftStream,
+    Machine,
+    // Spikes
+    PackSpikes, SpikeTrains, StreamBits, Delay, SpikeDense, CycleConv, Neurons, PlasticDense,
+    StdpUpdate>;
 
 /// The size of one sample of the step's result.
 i64 output_bytes(const Step& step);

@@ -11,29 +11,22 @@
 
 namespace bitspike::detail {
 
-/// `ToLevels` with every choice: reals (by `rounded_level`, if there is a `scale`) or unclipped
-/// levels -> levels held from `low` to `high`, plus `offset`. The tallies are those of `ToLevels`.
-struct Quantise {
-  i64 elements;
-  std::optional<float> scale;
-  i32 rounding;
-  bool by_magnitude;
-  i32 low, high, offset;
-  int tally;
-};
-
-/// Levels -> (streams, rails, words), each stream from a generator of its own. The rails are those
-/// of `Encode`.
+/// Levels -> (streams, rails, words), each stream from a generator of its own. The first rail
+/// encodes max(level, 0) and a second one max(-level, 0), both against the same numbers.
 ///
 /// With a shared `source`, its sequence is one period of any size up to 2^24, and stream i of
 /// sample s has r[t] = rotated(sequence[(starts[i] + s * advance + t) % period], rotations[i]).
 /// With Philox, `starts[i]` is its stream's number.
 struct Generate {
+  i64 streams;
   Source source;
-  Tensor<u32> starts;          ///< for each stream; less than the period
+  int rails = 1;
+  bool rails_first = false;  ///< makes it (rails, streams, words)
+  /// For each stream; less than the period. If empty, they are 0, or with Philox count from 0, and
+  /// there are no rotations and no advance.
+  Tensor<u32> starts = {};
   Tensor<i32> rotations = {};  ///< for each stream, or empty; less than the bits
   i64 advance = 0;             ///< less than the period
-  int rails = 1;
 };
 
 /// For so many streams of a bank, of which the i-th has the row-major index `index(i)`.

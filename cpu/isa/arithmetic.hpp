@@ -78,8 +78,7 @@ struct SumKernels {
 };
 
 struct ArithmeticKernels {
-  /// By `Operator`.
-  void (*combine[4])(Term a, Term b, i64 rows, i64 columns, float* out);
+  void (*combine)(Operator op, Term a, Term b, i64 rows, i64 columns, float* out);
   void (*transpose_bytes)(const void* in, Rows rows, void* out);
 
   Fold fold[3];  ///< by `Sum::Of`

@@ -6,7 +6,6 @@
 namespace bitspike::detail::cpu {
 
 struct Streaming;
-struct Tally;
 
 /// Where each stream lies in the planes of a periodic sequence.
 struct Windows {
@@ -68,7 +67,6 @@ struct CycleAdder {
 };
 
 struct GateKernels {
-  Tally (*quantise)(const Quantise& step, const float* scale, const void* in, i32* out, i64 count);
   void (*compare_windows)(const Streaming& job, const Windows& windows);
   /// The planes are ready streams, one for each level. There are no rotations.
   void (*cut_windows)(const Streaming& job, const Windows& windows);

@@ -22,37 +22,18 @@ u32 symbol_at(const Sample& sample, int operands, i64 cycle) {
 
 }  // namespace
 
-void execute(const Quantise& step, const Sample& sample) {
-  for (i64 i = 0; i < step.elements; ++i) {
-    if (step.scale) add_to_tally(sample.batch, step.tally + 1, is_nan(sample.in<float>()[i]));
-    const i32 level = step.scale ? rounded_level(sample.in<float>()[i], *step.scale, step.rounding,
-                                                 step.by_magnitude)
-                                 : sample.in<i32>()[i];
-    const i32 kept = std::clamp(level, step.low, step.high);
-    add_to_tally(sample.batch, step.tally, kept != level ? 1 : 0);
-    sample.out<i32>()[i] = kept + step.offset;
-  }
-}
-
 void execute(const Generate& step, const Sample& sample) {
   const Source& source = step.source;
   const i64 index = sample.batch.sample_of(sample.row);
-  for (i64 i = 0; i < step.starts.size() * step.rails; ++i) {
-    const i64 stream = i / step.rails;
-    const i32 signed_level = sample.in<i32>()[stream];
-    const auto level =
-        static_cast<u32>(relu_level(i % step.rails == 0 ? signed_level : -signed_level));
-    u64* words = sample.out<u64>() + i * source.words();
-    if (!source.shared()) {
-      encode_stream(source, step.starts[stream], index, level, words,
-                    sample.batch.step_of(sample.row));
-      continue;
-    }
-    const i32 places = step.rotations.size() > 0 ? step.rotations[stream] : 0;
-    put_stream(words, source.length, [&](i64 cycle) {
-      const i64 at = (step.starts[stream] + index * step.advance + cycle) % source.sequence.size();
-      return rotated(source.sequence[at], places, source.bits) < level;
-    });
+  for (i64 i = 0; i < step.streams * step.rails; ++i) {
+    const i64 stream = step.rails_first ? i % step.streams : i / step.rails;
+    const i64 rail = step.rails_first ? i / step.streams : i % step.rails;
+    const i32 level = sample.in<i32>()[stream];
+    const i64 start = step.starts.size() > 0 ? step.starts[stream] : source.shared() ? 0 : stream;
+    encode_window(source, start + (source.shared() ? index * step.advance : 0),
+                  step.rotations.size() > 0 ? step.rotations[stream] : 0, index,
+                  relu_level(rail == 0 ? level : -level), sample.out<u64>() + i * source.words(),
+                  sample.batch.step_of(sample.row));
   }
 }
 

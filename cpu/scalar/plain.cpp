@@ -18,7 +18,7 @@ T max_level(const Window& window, i64 output, const T* levels) {
 }
 
 i32 clipped(i32 level, const Clip& clip, const Sample& sample) {
-  const i32 kept = clip_level(level, clip.top);
+  const i32 kept = clipped_level(level, clip);
   add_to_tally(sample.batch, clip.tally, kept != level ? 1 : 0);
   return kept;
 }
@@ -32,12 +32,6 @@ i32 mean_divisor(const Pool& step, i64 pixel) {
   };
   const Axis& columns = step.window.columns;
   return taps(step.window.rows, pixel / columns.outputs) * taps(columns, pixel % columns.outputs);
-}
-
-float apply(Operator op, float a, float b) {
-  if (op == Operator::add) return a + b;
-  if (op == Operator::subtract) return a - b;
-  return op == Operator::multiply ? a * b : a / b;
 }
 
 }  // namespace
@@ -61,17 +55,7 @@ void execute(const Elementwise& step, const Sample& sample) {
       in_a += rest % step.shape[axis] * a.strides[axis];
       in_b += rest % step.shape[axis] * b.strides[axis];
     }
-    sample.out<float>()[i] = canonical(apply(step.op, as[in_a], bs[in_b]));
-  }
-}
-
-void execute(const Relu& step, const Sample& sample) {
-  if (step.number == Number::real) {
-    std::transform(sample.in<float>(), sample.in<float>() + step.elements, sample.out<float>(),
-                   [](float x) { return relu_real(x); });
-  } else {
-    std::transform(sample.in<i32>(), sample.in<i32>() + step.elements, sample.out<i32>(),
-                   [](i32 x) { return relu_level(x); });
+    sample.out<float>()[i] = operate(static_cast<int>(step.op), as[in_a], bs[in_b]);
   }
 }
 
@@ -99,12 +83,13 @@ void execute(const Pool& step, const Sample& sample) {
   }
 }
 
-void execute(const ToLevels& step, const Sample& sample) {
-  for (i64 i = 0; i < step.elements; ++i) {
-    if (step.scale) add_to_tally(sample.batch, step.clip.tally + 1, is_nan(sample.in<float>()[i]));
-    const i32 level =
-        step.scale ? level_of_real(sample.in<float>()[i], *step.scale) : sample.in<i32>()[i];
-    sample.out<i32>()[i] = clipped(level, step.clip, sample) + step.offset;
+void execute(const Quantise& step, const Sample& sample) {
+  const auto& [count, scale, clip, offset, rounding, by_magnitude] = step;
+  for (i64 i = 0; i < count; ++i) {
+    if (scale) add_to_tally(sample.batch, clip.tally + 1, is_nan(sample.in<float>()[i]));
+    const i32 level = scale ? rounded_level(sample.in<float>()[i], *scale, rounding, by_magnitude)
+                            : sample.in<i32>()[i];
+    sample.out<i32>()[i] = clipped(level, clip, sample) + offset;
   }
 }
 
@@ -120,7 +105,7 @@ void execute(const Rescale& step, const Sample& sample) {
       const auto& [multiplier, shift, bias] = std::get<LevelScale>(step.scale);
       i32 level = level_of_sum(sum, multiplier[channel], bias[channel], shift[channel]);
       if (step.relu) level = relu_level(level);
-      sample.out<i32>()[i] = step.clip ? clipped(level, *step.clip, sample) : level;
+      sample.out<i32>()[i] = clipped(level, step.clip.value_or(no_clip), sample);
     }
   }
 }

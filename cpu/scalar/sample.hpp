@@ -94,9 +94,7 @@ struct WeightedGates : GateConv {
 // plain.cpp
 void execute(const Transpose& step, const Sample& sample);
 void execute(const Elementwise& step, const Sample& sample);
-void execute(const Relu& step, const Sample& sample);
 void execute(const Pool& step, const Sample& sample);
-void execute(const ToLevels& step, const Sample& sample);
 void execute(const Rescale& step, const Sample& sample);
 
 // float_layers.cpp
@@ -112,7 +110,6 @@ void execute(const CausalConv& step, const Sample& sample);
 void execute(const GatedDelta& step, const Sample& sample);
 
 // streams.cpp
-void execute(const Encode& step, const Sample& sample);
 void execute(const CountConv& step, const Sample& sample);
 void execute(const EncodedConv& step, const Sample& sample);
 
@@ -122,7 +119,6 @@ void execute(const SpikeTrains& step, const Sample& sample);
 void execute(const SpikeDense& step, const Sample& sample);
 void execute(const StreamBits& step, const Sample& sample);
 void execute(const CycleConv& step, const Sample& sample);
-void execute(const AddLevels& step, const Sample& sample);
 void execute(const Delay& step, const Sample& sample);
 /// The spikes of a row are put in order.
 void put_spikes(SpikeForm form, i64 index, float spikes, const Sample& sample);

@@ -89,12 +89,6 @@ void execute(const CycleConv& step, const Sample& sample) {
   }
 }
 
-void execute(const AddLevels& step, const Sample& sample) {
-  for (i64 i = 0; i < step.elements; ++i) {
-    sample.out<i32>()[i] = add_levels(sample.in<i32>(0)[i], sample.in<i32>(1)[i]);
-  }
-}
-
 void execute(const Delay& step, const Sample& sample) {
   const i64 size = step.steps.size();
   u32* pending = sample.state<u32>();

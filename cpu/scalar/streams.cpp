@@ -18,20 +18,7 @@ i64 count_ones(const u64* x, const u64* w, i64 length, Gate gate) {
   return gate == Gate::And ? count : length - count;
 }
 
-void encode(const Source& source, i64 stream, const Sample& of, u32 level, u64* words) {
-  encode_stream(source, stream, of.batch.sample_of(of.row), level, words, of.batch.step_of(of.row));
-}
-
 }  // namespace
-
-void execute(const Encode& step, const Sample& sample) {
-  for (i64 i = 0; i < step.rails * step.streams; ++i) {
-    const i64 stream = i % step.streams;
-    const i32 level = i < step.streams ? sample.in<i32>()[stream] : -sample.in<i32>()[stream];
-    encode(step.source, stream, sample, relu_level(level),
-           sample.out<u64>() + i * step.source.words());
-  }
-}
 
 void execute(const CountConv& step, const Sample& sample) {
   const i64 words = words_for(step.length);
@@ -62,7 +49,8 @@ void execute(const EncodedConv& step, const Sample& sample) {
   std::vector<u64> streams(shape.inputs() * words);
   for (i64 x = 0; x < shape.inputs(); ++x) {
     const i64 stream = x % shape.channels * shape.input_pixels() + x / shape.channels;
-    encode(source, stream, sample, std::abs(levels[x]), &streams[x * words]);
+    encode_stream(source, stream, sample.batch.sample_of(sample.row), std::abs(levels[x]),
+                  &streams[x * words], sample.batch.step_of(sample.row));
   }
   for (i64 i = 0; i < shape.outputs(); ++i) {
     i64 sum = 0;

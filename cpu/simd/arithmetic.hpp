@@ -19,8 +19,7 @@ static constexpr SumKernels sum_kernels() {
 template <class Simd>
 static constexpr ArithmeticKernels arithmetic_kernels() {
   return {
-      .combine = {combine<Simd, Operator::add>, combine<Simd, Operator::subtract>,
-                  combine<Simd, Operator::multiply>, combine<Simd, Operator::divide>},
+      .combine = combine<Simd>,
       .transpose_bytes = transpose_bytes,
       .fold = {fold<Simd, float, float>, fold<Simd, i32, i64>, fold<Simd, u32, u64>},
       .fold_totals = fold<Simd, u64, u64>,

@@ -8,31 +8,26 @@
 
 namespace bitspike::detail::cpu::simd {
 
-template <Operator op>
-static BS_INLINE float apply(float a, float b) {
-  if constexpr (op == Operator::add) return a + b;
-  if constexpr (op == Operator::subtract) return a - b;
-  return op == Operator::multiply ? a * b : a / b;
-}
-
-template <class Simd, Operator op, int a_step, int b_step>
+template <class Simd, int op, int a_step, int b_step>
 static void combine_rows(const float* __restrict a, i64 a_stride, const float* __restrict b,
                          i64 b_stride, i64 rows, i64 columns, float* __restrict out) {
   for (; rows > 0; --rows, a += a_stride, b += b_stride, out += columns) {
     in_pieces<Simd::lanes>(0, columns, [&]<int size>(i64 first, Constant<size>) {
       BS_VECTOR_LOOP for (int i = 0; i < size; ++i) {
-        out[first + i] = canonical(apply<op>(a[(first + i) * a_step], b[(first + i) * b_step]));
+        out[first + i] = operate(op, a[(first + i) * a_step], b[(first + i) * b_step]);
       }
     });
   }
 }
 
-template <class Simd, Operator op>
-static void combine(Term a, Term b, i64 rows, i64 columns, float* out) {
-  const auto kernel = !a.moves   ? combine_rows<Simd, op, 0, 1>
-                      : !b.moves ? combine_rows<Simd, op, 1, 0>
-                                 : combine_rows<Simd, op, 1, 1>;
-  kernel(a.values, a.row_stride, b.values, b.row_stride, rows, columns, out);
+template <class Simd>
+static void combine(Operator kind, Term a, Term b, i64 rows, i64 columns, float* out) {
+  as_constant<operator_kinds>(static_cast<int>(kind), [&]<int op>(Constant<op>) {
+    const auto kernel = !a.moves   ? combine_rows<Simd, op, 0, 1>
+                        : !b.moves ? combine_rows<Simd, op, 1, 0>
+                                   : combine_rows<Simd, op, 1, 1>;
+    kernel(a.values, a.row_stride, b.values, b.row_stride, rows, columns, out);
+  });
 }
 
 template <int first, class V, int... lane>

@@ -51,53 +51,49 @@ static void transpose(const u32* in, i64 in_stride, u32* out, i64 out_stride, i6
   }
 }
 
-static void relu(const void* in, void* __restrict out, i64 count, Number number) {
-  if (number == Number::real) {
-    const auto* reals = static_cast<const float*>(in);
-    for (i64 i = 0; i < count; ++i) static_cast<float*>(out)[i] = relu_real(reals[i]);
-  } else {
-    const auto* levels = static_cast<const i32*>(in);
-    for (i64 i = 0; i < count; ++i) static_cast<i32*>(out)[i] = relu_level(levels[i]);
-  }
-}
-
 /// Returns how many of the levels were clipped.
 template <class Level>
-static BS_INLINE u32 store_clipped(const Level& level_at, i32 top, i32 offset, i32* out,
+static BS_INLINE u32 store_clipped(const Level& level_at, Clip clip, i32 offset, i32* out,
                                    i64 count) {
   u32 clipped = 0;
   for (i64 i = 0; i < count; ++i) {
     const i32 level = level_at(i);
-    const i32 kept = clip_level(level, top);
+    const i32 kept = clipped_level(level, clip);
     clipped += kept != level ? 1 : 0;
     out[i] = kept + offset;
   }
   return clipped;
 }
 
-static Tally to_levels(const void* in, const float* scale, i32 top, i32 offset, i32* out,
-                       i64 count) {
+static Tally quantise(const Quantise& step, const float* scale, const void* in, i32* out,
+                      i64 count) {
   const auto* levels = static_cast<const i32*>(in);
   u32 nans = 0;
   if (scale != nullptr) {
     const auto* reals = static_cast<const float*>(in);
-    const float factor = *scale;
+    const auto round = [&, factor = *scale](i32 rounding, i32 by_magnitude) BS_INLINE_LAMBDA {
+      for (i64 i = 0; i < count; ++i)
+        out[i] = rounded_level(reals[i], factor, rounding, by_magnitude);
+    };
     for (i64 i = 0; i < count; ++i) nans += is_nan(reals[i]);
-    for (i64 i = 0; i < count; ++i) out[i] = level_of_real(reals[i], factor);
+    // The usual rounding is the same on either side of zero, and as a constant it costs nothing.
+    step.rounding == BS_ROUND_HALF_EVEN ? round(BS_ROUND_HALF_EVEN, 0)
+                                        : round(step.rounding, step.by_magnitude);
     levels = out;
   }
-  return {store_clipped([&](i64 i) { return levels[i]; }, top, offset, out, count), nans};
+  return {store_clipped([&](i64 i) { return levels[i]; }, step.clip, step.offset, out, count),
+          nans};
 }
 
 template <class Sum>
-static Tally levels_of_sums(const void* from, LevelScales scales, bool with_relu, i32 top, i32* out,
-                            i64 count) {
+static Tally levels_of_sums(const void* from, LevelScales scales, bool with_relu, Clip clip,
+                            i32* out, i64 count) {
   const auto* sums = static_cast<const Sum*>(from);
   for (i64 i = 0; i < count; ++i) {
     out[i] = level_of_sum(sums[i], scales.multiplier[i], scales.bias[i], scales.shift[i]);
   }
   const auto level_at = [&](i64 i) { return with_relu ? relu_level(out[i]) : out[i]; };
-  return {store_clipped(level_at, top, 0, out, count), 0};
+  return {store_clipped(level_at, clip, 0, out, count), 0};
 }
 
 template <class Sum>

@@ -7,14 +7,10 @@
 namespace bitspike::detail::cpu::simd {
 
 static void activation(const Activation& step, const float* in, float* __restrict out, i64 count) {
-  const auto loop = [&, first = step.first, second = step.second]<int kind>(Constant<kind>) {
-    if (kind != step.kind) return;
+  const float first = step.first, second = step.second;
+  as_constant<activation_kinds>(step.kind, [&]<int kind>(Constant<kind>) {
     for (i64 i = 0; i < count; ++i) out[i] = activate(kind, in[i], first, second);
-  };
-  loop(Constant<activation_leaky_relu>{});
-  loop(Constant<activation_clip>{});
-  loop(Constant<activation_sigmoid>{});
-  loop(Constant<activation_tanh>{});
+  });
 }
 
 /// Vectors lie along the row.

@@ -6,29 +6,6 @@
 
 namespace bitspike::detail::cpu::simd {
 
-static Tally quantise(const Quantise& step, const float* scale, const void* in, i32* out,
-                      i64 count) {
-  const auto* levels = static_cast<const i32*>(in);
-  const i32 rounding = step.rounding, by_magnitude = step.by_magnitude;
-  const i32 low = step.low, high = step.high, offset = step.offset;
-  u32 clipped = 0, nans = 0;
-  if (scale != nullptr) {
-    const auto* reals = static_cast<const float*>(in);
-    const float factor = *scale;
-    for (i64 i = 0; i < count; ++i) nans += is_nan(reals[i]);
-    for (i64 i = 0; i < count; ++i) {
-      out[i] = rounded_level(reals[i], factor, rounding, by_magnitude);
-    }
-    levels = out;
-  }
-  for (i64 i = 0; i < count; ++i) {
-    const i32 kept = smaller(larger(levels[i], low), high);
-    clipped += kept != levels[i] ? 1 : 0;
-    out[i] = kept + offset;
-  }
-  return {clipped, nans};
-}
-
 template <class Simd>
 static i64 combine_rails(const CombineRails& step, const i32* __restrict in, const i32* offsets,
                          i64 pixels, i32* __restrict out) {
@@ -69,8 +46,7 @@ static void logic(u32 table, const u64* const operands[3], u64* __restrict out, 
 
 template <class Simd>
 static constexpr GateKernels gate_kernels() {
-  return {.quantise = quantise,
-          .compare_windows = compare_windows<Simd>,
+  return {.compare_windows = compare_windows<Simd>,
           .cut_windows = cut_windows<Simd>,
           .combine_rails = combine_rails<Simd>,
           .logic = logic,

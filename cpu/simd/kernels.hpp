@@ -46,10 +46,10 @@ static constexpr Isa kernels() {
           .multiply_reals = {multiply_reals<Simd, 1>, multiply_reals<Simd, 2>},
           .store_reals = store_reals<Simd>,
           .transpose = transpose<Simd>,
-          .relu = relu,
+
           .activation = activation,
           .softmax = {softmax_of_rows<false>, softmax_of_rows<true>},
-          .to_levels = to_levels,
+          .quantise = quantise,
           .pool = pool<Simd>,
           .max_of_wide = pool_largest<Simd, i64>,
           .levels_of_sums = {levels_of_sums<i32>, levels_of_sums<i64>},

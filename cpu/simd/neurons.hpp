@@ -26,15 +26,6 @@ static BS_INLINE void step_reals_as(NeuronKind kind, const NeuronStep<float>& sh
   }
 }
 
-/// Calls `visit` with a constant in place of `choice`, which is less than `count`.
-template <int count, class Visit>
-static BS_INLINE void as_constant(int choice, const Visit& visit) {
-  if constexpr (count > 1) {
-    if (choice != count - 1) return as_constant<count - 1>(choice, visit);
-  }
-  visit(Constant<count - 1>{});
-}
-
 /// The compiler makes a selection of each choice that it does not know, so the usual ones are
 /// fixed.
 static void step_reals(const NeuronStep<float>& job, const RealNeuronBlock* neurons) {

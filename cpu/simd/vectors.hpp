@@ -30,6 +30,15 @@ struct Constant {
   static constexpr int value = number;
 };
 
+/// Calls `visit` with a constant in place of `choice`, which is less than `count`.
+template <int count, class Visit>
+static BS_INLINE void as_constant(int choice, const Visit& visit) {
+  if constexpr (count > 1) {
+    if (choice != count - 1) return as_constant<count - 1>(choice, visit);
+  }
+  visit(Constant<count - 1>{});
+}
+
 template <class V>
 static BS_INLINE V load(const void* from) {
   V value;

@@ -29,9 +29,11 @@ bool fuse(First& /*step*/, const Next& /*next*/) {
   return false;
 }
 
-bool fuse(RealConv& step, const Relu& /*next*/) { return step.relu = true; }
+bool fuse(RealConv& step, const Activation& next) { return next.is_relu() && (step.relu = true); }
 
-bool fuse(Rescale& step, const Relu& /*next*/) { return !step.clip && (step.relu = true); }
+bool fuse(Rescale& step, const Activation& next) {
+  return next.is_relu() && !step.clip && (step.relu = true);
+}
 
 bool fuse(Rescale& step, const Pool& next) {
   if (next.kind != Pool::Kind::max || step.clip || pools(step.pool)) return false;
@@ -44,7 +46,7 @@ bool fuse(Rescale& step, const Pool& next) {
   return true;
 }
 
-bool fuse(Rescale& step, const ToLevels& next) {
+bool fuse(Rescale& step, const Quantise& next) {
   if (next.scale || next.offset != 0 || step.clip) return false;
   step.clip = next.clip;
   return true;
@@ -67,9 +69,10 @@ bool fuse(Spikes& step, const PackSpikes& /*next*/) {
 
 template <class Spikes>
 requires requires(Spikes step) { spikes_per_step(step); }
-bool fuse(Spikes& step, const ToLevels& next) {
+bool fuse(Spikes& step, const Quantise& next) {
   const i32 most = spikes_per_step(step);
-  if (most == 0 || most > next.clip.top || next.scale != 1.0F || next.offset != 0) return false;
+  const bool clips = -most < next.clip.low || most > next.clip.high;
+  if (most == 0 || clips || next.scale != 1.0F || next.offset != 0) return false;
   step.form = SpikeForm::level;
   return true;
 }
@@ -94,13 +97,12 @@ std::optional<Neurons::Feedback> feedback_at(const std::vector<Task>& tasks,
 }
 
 bool adds_two_values(const Instruction& instruction) {
-  const auto* reals = std::get_if<Elementwise>(&instruction.step);
+  const auto* step = std::get_if<Elementwise>(&instruction.step);
   const auto whole = [&](const auto& operand) {
-    return !operand.constant && operand.elements == element_count(reals->shape);
+    return !operand.constant && operand.elements == element_count(step->shape);
   };
-  return std::holds_alternative<AddLevels>(instruction.step) ||
-         (reals != nullptr && reals->op == Operator::add &&
-          std::ranges::all_of(reals->operands, whole));
+  return step != nullptr && (step->op == Operator::add || step->op == Operator::add_levels) &&
+         std::ranges::all_of(step->operands, whole);
 }
 
 }  // namespace

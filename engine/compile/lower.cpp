@@ -19,17 +19,17 @@ bool has_own_design(const Node& node) {
 Value as_levels(Lowering& lowering, const Value& edge) {
   if (edge.unit) return edge;
   const double unit = lowering.placement().inputs.value().unit();
-  const ToLevels step{
-      element_count(edge.shape), static_cast<float>(1 / unit), {i32{1} << 30, lowering.watch()}};
+  const Quantise step{element_count(edge.shape),
+                      static_cast<float>(1 / unit),
+                      {-(1 << 30), 1 << 30, lowering.watch()}};
   return {lowering.emit(step, {edge.id}), edge.shape, unit};
 }
 
 Value sum_of(Lowering& lowering, const std::vector<Value>& edges) {
   Value sum = edges[0];
   for (std::size_t i = 1; i < edges.size(); ++i) {
-    const Step add = sum.unit ? Step(AddLevels{element_count(sum.shape)})
-                              : Step(make_elementwise(Operator::add, sum.shape, sum.shape));
-    sum.id = lowering.emit(add, {sum.id, edges[i].id});
+    const Operator add = sum.unit ? Operator::add_levels : Operator::add;
+    sum.id = lowering.emit(make_elementwise(add, sum.shape, sum.shape), {sum.id, edges[i].id});
     sum.non_negative = sum.non_negative && edges[i].non_negative;
   }
   return sum;

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "bitspike/core/fields.hpp"
-#include "bitspike/core/rules/gates.h"
+#include "bitspike/core/rules/levels.h"
 
 namespace bitspike {
 

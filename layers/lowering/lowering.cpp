@@ -108,7 +108,7 @@ int Lowering::to_axis_order(const Value& value, i64 element_bytes) {
 
 Clip Lowering::clip(i32 top, i64 inputs) {
   program_.clip_sites.push_back({placement_.name, inputs});
-  return {top, latest_tally(program_, ClipSite::clipped)};
+  return {-top, top, latest_tally(program_, ClipSite::clipped)};
 }
 
 int Lowering::count_overflows() {

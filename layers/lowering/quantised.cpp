@@ -57,10 +57,10 @@ std::vector<float> largest_by_filter(const Tensor<float>& weights) {
   return largest;
 }
 
-ToLevels make_to_levels(Lowering& lowering, const Value& input) {
+Quantise make_to_levels(Lowering& lowering, const Value& input) {
   const LevelRange range = lowering.placement().inputs.value();
   const i64 elements = element_count(input.shape);
-  ToLevels step{elements, {}, lowering.clip(range.top, elements)};
+  Quantise step{elements, {}, lowering.clip(range.top, elements)};
   lowering.resolved().values["input_range"] = double{range.range};
   if (input.number() == Number::real) {
     step.scale =

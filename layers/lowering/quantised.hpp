@@ -20,7 +20,7 @@ struct InputLevels {
 };
 
 /// The usual step, with its tallies reserved and its constants noted.
-ToLevels make_to_levels(Lowering& lowering, const Value& input);
+Quantise make_to_levels(Lowering& lowering, const Value& input);
 /// `faults`, if any, are part of the levels.
 InputLevels lower_levels(Lowering& lowering, const Value& input,
                          const std::optional<Corrupt>& faults = {});

@@ -43,7 +43,8 @@ class Builder {
     }
     const auto [levels, probe] = lower_input_levels(lowering_, design_, input);
     Probe streams = probe;
-    streams.value = lowering_.emit(Encode{shape_.inputs(), source(Use::inputs), 2}, {probe.value});
+    streams.value =
+        lowering_.emit(Generate{shape_.inputs(), source(Use::inputs), 2, true}, {probe.value});
     streams.shape = with_leading_axis(2, probe.shape);
     streams.axes.insert(streams.axes.begin(), "rail");
     offer_streams(streams);

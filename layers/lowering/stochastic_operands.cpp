@@ -63,8 +63,8 @@ int on_grid(Lowering& lowering, const Value& input, i64 bits) {
   const double unit = std::ldexp(1, -static_cast<int>(bits));
   const float factor = finite_real("the number of steps of the grid per unit of input",
                                    1 / unit / lowering.placement().inputs.value().range);
-  const int multiples =
-      lowering.emit(ToLevels{elements, factor, {i32{1} << 30, lowering.watch()}}, {input.id});
+  const int multiples = lowering.emit(
+      Quantise{elements, factor, {-(1 << 30), 1 << 30, lowering.watch()}}, {input.id});
   const Shape shape = input.shape.size() == 3 ? input.shape : Shape{elements, 1, 1};
   const RealScale scale{std::vector(shape[0], static_cast<float>(unit)),
                         std::vector<float>(shape[0])};
@@ -184,15 +184,13 @@ InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, con
   }
   const LevelBounds bounds = bounds_of(design, design.inputs, rule);
   const int values = rule.grid_bits ? on_grid(lowering, input, *rule.grid_bits) : input.id;
-  const ToLevels usual = make_to_levels(lowering, input);
+  const Quantise usual = make_to_levels(lowering, input);
   const Quantise step{usual.elements,
                       given || rule.grid_bits ? static_cast<float>(bounds.one) : usual.scale,
-                      static_cast<i32>(rule.rounding),
-                      design.coding != Coding::Bipolar,
-                      bounds.low,
-                      bounds.high,
+                      {bounds.low, bounds.high, usual.clip.tally},
                       bounds.offset,
-                      usual.clip.tally};
+                      static_cast<i32>(rule.rounding),
+                      design.coding != Coding::Bipolar};
   const Value levels{lowering.emit(step, {values}), input.shape,
                      lowering.placement().inputs.value().unit(),
                      input.non_negative || !rule.is_signed};

@@ -72,8 +72,8 @@ Value running_maximum(Lowering& lowering, const Layer& pool, const Value& input)
   const int before = DelayLayer(1).lower(lowering, {largest.id, flat}).id;
   const int change =
       lowering.emit(make_elementwise(Operator::subtract, flat, flat), {largest.id, before});
-  return {lowering.emit(ToLevels{flat[0], 1.0F, {1, lowering.watch()}}, {change}), largest.shape,
-          input.unit, input.non_negative};
+  return {lowering.emit(Quantise{flat[0], 1.0F, {-1, 1, lowering.watch()}}, {change}),
+          largest.shape, input.unit, input.non_negative};
 }
 
 }  // namespace

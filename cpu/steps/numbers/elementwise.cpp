@@ -13,6 +13,9 @@ class Combiner {
     for (auto& [strides, count, constant] : step_.operands) {
       strides = with_leading_axis(constant ? 0 : count, strides);
     }
+    // Where nothing is broadcast, the whole batch is one row.
+    const auto whole = [&](const auto& side) { return side.strides == Shape{step.shape[0], 1}; };
+    if (std::ranges::all_of(step_.operands, whole)) step_.shape = {1, i64{1} << 62};
   }
 
   /// A piece is part of one row, or whole rows along the last axis but one.
@@ -24,8 +27,8 @@ class Combiner {
       const i64 rows = count < columns
                            ? 1
                            : std::min(plane - at / columns % plane, (range.end() - at) / columns);
-      isa_.arithmetic.combine[static_cast<int>(step_.op)](
-          term(batch, 0, at), term(batch, 1, at), rows, count, elements<float>(result) + at);
+      isa_.arithmetic.combine(step_.op, term(batch, 0, at), term(batch, 1, at), rows, count,
+                              elements<float>(result) + at);
       at += rows * count;
     }
   }

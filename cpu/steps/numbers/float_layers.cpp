@@ -33,7 +33,8 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Activation& step) {
     isa.activation(step, operand<float>(batch) + range.first, elements<float>(result) + range.first,
                    range.count);
   };
-  return std::make_unique<UnitKernel>(step, step.elements, 3 * element_seconds, task);
+  return std::make_unique<UnitKernel>(step, step.elements,
+                                      (step.is_relu() ? 1 : 3) * element_seconds, task);
 }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Softmax& step) {

@@ -1,9 +1,6 @@
 // The drivers of the steps that have no weights.
 
-#include <limits>
-
 #include "bitspike/cpu/steps.hpp"
-#include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {
@@ -53,16 +50,16 @@ void rescale(const Isa& isa, const Rescale& step, const Batch& batch, const void
     return;
   }
   const auto& [multiplier, shift, bias] = std::get<LevelScale>(step.scale);
-  const i32 top = step.clip ? step.clip->top : std::numeric_limits<i32>::max();
+  const Clip clip = step.clip.value_or(no_clip);
   const i64 period = std::ssize(bias);
   i64 clipped = 0;
   for (i64 at = 0; at < count; at += period) {
     clipped +=
         isa.levels_of_sums[step.wide](sums_from(at), {multiplier.data(), shift.data(), bias.data()},
-                                      step.relu, top, out + at, std::min(period, count - at))
+                                      step.relu, clip, out + at, std::min(period, count - at))
             .clipped;
   }
-  if (step.clip) add_to_tally(batch, step.clip->tally, clipped);
+  add_to_tally(batch, clip.tally, clipped);
 }
 
 /// Wide sums do not fit the result, so their maxima go through a row of their own.
@@ -107,23 +104,15 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step) {
                                       2 * element_seconds * static_cast<double>(unit_words), task);
 }
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const Relu& step) {
-  const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
-    isa.relu(operand<u32>(batch) + range.first, elements<u32>(result) + range.first, range.count,
-             step.number);
-  };
-  return std::make_unique<UnitKernel>(step, step.elements, element_seconds, task);
-}
-
-std::unique_ptr<Kernel> drive(const Isa& isa, const ToLevels& step) {
+std::unique_ptr<Kernel> drive(const Isa& isa, const Quantise& step) {
   const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
     // The kernel makes several passes, over a piece that stays in the first-level cache.
     constexpr i64 piece = 2048;
     Tally total{};
     for (i64 at = range.first; at < range.end(); at += piece) {
-      const Tally tally = isa.to_levels(
-          operand<u32>(batch) + at, step.scale ? &*step.scale : nullptr, step.clip.top, step.offset,
-          elements<i32>(result) + at, std::min(piece, range.end() - at));
+      const Tally tally =
+          isa.quantise(step, step.scale ? &*step.scale : nullptr, operand<u32>(batch) + at,
+                       elements<i32>(result) + at, std::min(piece, range.end() - at));
       total = {total.clipped + tally.clipped, total.nans + tally.nans};
     }
     add_to_tally(batch, step.clip.tally, total.clipped);
@@ -166,31 +155,6 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step) {
   };
   const double seconds = row_seconds(step.pool) + 4 * element_seconds * static_cast<double>(row);
   return std::make_unique<UnitKernel>(step, step.pool.rows.outputs, seconds, task);
-}
-
-std::unique_ptr<Kernel> drive(const Isa& isa, const Encode& step) {
-  const Encoder encoder(isa, step.source);
-  const i64 words = step.source.words();
-  const auto task = [=](const Batch& batch, Range range, const Buffer& result) {
-    constexpr i64 piece = 256;
-    u32 levels[piece], numbers[piece];
-    by_periods(range, step.streams, [&](i64 rail, Range streams) {
-      const i64 sample = rail / step.rails;
-      const i32 sign = rail % step.rails == 0 ? 1 : -1;
-      const i32* in = operand<i32>(batch) + sample * step.streams;
-      for (i64 first = streams.first; first < streams.end(); first += piece) {
-        const i64 count = std::min(piece, streams.end() - first);
-        for (i64 i = 0; i < count; ++i) {
-          levels[i] = std::max(sign * in[first + i], 0);
-          numbers[i] = first + i;
-        }
-        encoder.encode(levels, numbers, count, moment_of(batch, sample), {0, words},
-                       elements<u64>(result) + (rail * step.streams + first) * words);
-      }
-    });
-  };
-  return std::make_unique<UnitKernel>(step, step.rails * step.streams, encoder.stream_seconds(),
-                                      task);
 }
 
 }  // namespace bitspike::detail::cpu

@@ -1,7 +1,6 @@
 #include "bitspike/cpu/steps/spikes/neuron_constants.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "bitspike/cpu/host_backend.hpp"
 
@@ -111,7 +110,7 @@ void NeuronScale::apply(const Isa& isa, const i32* sums, Range blocks, i32* out)
   const i64 first = blocks.first * neuron_block;
   isa.levels_of_sums[0](sums,
                         {&plain_.multiplier[first], &plain_.shift[first], &plain_.bias[first]},
-                        false, std::numeric_limits<i32>::max(), out, blocks.count * neuron_block);
+                        false, no_clip, out, blocks.count * neuron_block);
 }
 
 }  // namespace bitspike::detail::cpu

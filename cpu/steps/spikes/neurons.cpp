@@ -146,7 +146,9 @@ class NeuronKernel final : public Kernel {
     if (feedback_) isa_.spikes.pack(outputs, Number::real, count, planes.template get<u64>(marks));
     if constexpr (integer) {
       constexpr float one = 1;
-      isa_.to_levels(outputs, &one, step_.kind.max_spikes, 0, planes.get(Neurons::output), count);
+      const i32 most = step_.kind.max_spikes;
+      isa_.quantise({count, one, {-most, most, 0}}, &one, outputs, planes.get(Neurons::output),
+                    count);
     }
   }
 

@@ -172,14 +172,6 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const StreamBits& step) {
   return std::make_unique<StreamKernel>(step, size, (shared ? 1 : 8) * element_seconds, task);
 }
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const AddLevels& step) {
-  const auto task = [&isa](const Batch& batch, Range range, const Buffer& result) {
-    isa.spikes.add(operand<i32>(batch, 0) + range.first, operand<i32>(batch, 1) + range.first,
-                   Number::level, range.count, elements<i32>(result) + range.first);
-  };
-  return std::make_unique<UnitKernel>(step, step.elements, 2 * element_seconds, task);
-}
-
 std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const Delay& step) {
   return std::make_unique<DelayKernel>(step);
 }

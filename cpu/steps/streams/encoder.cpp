@@ -85,8 +85,8 @@ double Encoder::stream_seconds() const {
 WindowEncoder::WindowEncoder(const Isa& isa, const Source& source, i64 last_start, bool rotates,
                              i64 streams)
     : isa_(isa), source_(source), stride_(last_start / 64 + source.words() + 1) {
-  if (!source.shared()) {
-    philox_.emplace(isa, source);
+  if (!source.shared() || (last_start == 0 && !rotates)) {
+    plain_.emplace(isa, source);
     return;
   }
   lines_ = inverted_planes(source, stride_);
@@ -104,14 +104,14 @@ WindowEncoder::WindowEncoder(const Isa& isa, const Source& source, i64 last_star
 void WindowEncoder::encode(const u32* levels, const u32* starts, const i32* rotations, i64 count,
                            Moment moment, u64* out) const {
   const i64 words = source_.words();
-  if (philox_) return philox_->encode(levels, starts, count, moment, {0, words}, out);
+  if (plain_) return plain_->encode(levels, starts, count, moment, {0, words}, out);
   (by_level_ ? isa_.gates.cut_windows : isa_.gates.compare_windows)(
       {levels, count, 0, words, source_.bits, out}, {lines_.data(), stride_, starts, rotations});
   clear_tails(out, count, words, source_.length);
 }
 
 double WindowEncoder::stream_seconds() const {
-  if (philox_) return philox_->stream_seconds();
+  if (plain_) return plain_->stream_seconds();
   const i64 vectors = ceil_div(2 * source_.words(), isa_.lanes);
   return 5e-9 + 1e-9 * static_cast<double>((by_level_ ? 1 : source_.bits) * vectors);
 }

@@ -56,7 +56,7 @@ class WindowEncoder {
  private:
   const Isa& isa_;
   Source source_;
-  std::optional<Encoder> philox_;
+  std::optional<Encoder> plain_;  ///< where there are no windows to cut
   i64 stride_;
   /// The bit planes of the periodic sequence, or if that is little, its stream at every level.
   std::vector<u64> lines_;

@@ -22,70 +22,41 @@ void by_pieces(Range range, i64 units, i64 most, const Visit& visit) {
   });
 }
 
-i64 last_start(const Generate& step) {
-  if (step.advance > 0) return step.source.sequence.size();
-  return step.starts.size() > 0 ? std::ranges::max(step.starts) : 0;
-}
-
-class GenerateTask {
- public:
-  GenerateTask(const Isa& isa, const Generate& step)
-      : step_(step),
-        encoder_(isa, step.source, last_start(step), step.rotations.size() > 0,
-                 step.starts.size()) {}
-
-  void operator()(const Batch& batch, Range range, const Buffer& result) const {
-    const i64 words = step_.source.words();
-    const int rails = step_.rails;
-    by_pieces(range, step_.starts.size(), piece_streams, [&](i64 row, Range streams, i64 at) {
-      u32 levels[2 * piece_streams], starts[2 * piece_streams];
-      i32 rotations[2 * piece_streams];
-      const i32* in = operand<i32>(batch) + at;
-      const bool philox = !step_.source.shared();
-      const i64 period = philox ? i64{1} << 32 : step_.source.sequence.size();
-      const i64 moved = philox ? 0 : batch.sample_of(row) % period * step_.advance % period;
-      const i64 count = streams.count * rails;
-      for (i64 i = 0; i < count; ++i) {
-        const i64 own = i >> (rails - 1), stream = streams.first + own;
-        const i64 start = step_.starts[stream] + moved;
-        levels[i] = std::clamp((i & (rails - 1)) == 0 ? in[own] : -in[own], 0, step_.source.top());
-        starts[i] = start < period ? start : start - period;
-        rotations[i] = step_.rotations.size() > 0 ? step_.rotations[stream] : 0;
-      }
-      encoder_.encode(levels, starts, rotations, count, moment_of(batch, row),
-                      elements<u64>(result) + at * rails * words);
-    });
-  }
-
-  double stream_seconds() const { return encoder_.stream_seconds(); }
-
- private:
-  Generate step_;
-  WindowEncoder encoder_;
-};
-
 }  // namespace
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const Quantise& step) {
-  const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
-    Tally total{};
-    for (i64 at = range.first; at < range.end(); at += gate_piece_elements) {
-      const auto [clipped, nans] = isa.gates.quantise(
-          step, step.scale ? &*step.scale : nullptr, operand<u32>(batch) + at,
-          elements<i32>(result) + at, std::min(gate_piece_elements, range.end() - at));
-      total.clipped += clipped;
-      total.nans += nans;
-    }
-    add_to_tally(batch, step.tally, total.clipped);
-    add_to_tally(batch, step.tally + 1, total.nans);
-  };
-  return std::make_unique<UnitKernel>(step, step.elements, 3 * element_seconds, task);
-}
-
 std::unique_ptr<Kernel> drive(const Isa& isa, const Generate& step) {
-  GenerateTask task(isa, step);
-  const double seconds = step.rails * task.stream_seconds();
-  return std::make_unique<UnitKernel>(step, step.starts.size(), seconds, std::move(task));
+  const Source& source = step.source;
+  const bool placed = step.starts.size() > 0, rotates = step.rotations.size() > 0;
+  const i64 period = source.shared() ? source.sequence.size() : i64{1} << 32;
+  const i64 advance = source.shared() ? step.advance : 0;
+  const i64 last_start = advance > 0 ? period : placed ? std::ranges::max(step.starts) : 0;
+  WindowEncoder made(isa, source, last_start, rotates, step.streams);
+  // A sample is one plane of streams with their rails side by side, or a plane for each rail.
+  const int planes = step.rails_first ? step.rails : 1, rails = step.rails / planes;
+  const double seconds = rails * made.stream_seconds();
+  auto task = [=, encoder = std::move(made)](const Batch& batch, Range range,
+                                             const Buffer& result) {
+    constexpr i64 most = 256;
+    by_pieces(range, step.streams, most / rails, [&](i64 plane, Range some, i64 at) {
+      const i64 row = plane / planes, count = some.count * rails;
+      const i32* in = operand<i32>(batch) + row * step.streams + some.first;
+      const i32 sign = plane % planes == 0 ? 1 : -1, top = step.source.top();
+      u32 levels[most], starts[most];
+      i32 rotations[most] = {};
+      for (i64 i = 0; i < some.count; ++i) levels[i * rails] = std::clamp(sign * in[i], 0, top);
+      for (i64 i = 1; rails == 2 && i < count; i += 2) levels[i] = std::clamp(-in[i / 2], 0, top);
+      const i64 moved = advance > 0 ? batch.sample_of(row) % period * advance % period : 0;
+      for (i64 i = 0; (placed || !step.source.shared()) && i < count; ++i) {
+        const i64 stream = some.first + (i >> (rails - 1));
+        const i64 start = placed ? step.starts[stream] + moved : stream;
+        starts[i] = start < period ? start : start - period;
+        if (rotates) rotations[i] = step.rotations[stream];
+      }
+      encoder.encode(levels, starts, rotations, count, moment_of(batch, row),
+                     elements<u64>(result) + at * rails * step.source.words());
+    });
+  };
+  return std::make_unique<UnitKernel>(step, planes * step.streams, seconds, std::move(task));
 }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Corrupt& step) {

@@ -35,18 +35,8 @@ double WeightMaker::stream_seconds() const {
 void WeightMaker::encode(const u32* levels, const u32* starts, const i32* rotations, i64 count,
                          u64* out) const {
   if (encoder_) return encoder_->encode(levels, starts, rotations, count, {}, out);
-  const Source& source = weights_.generators.source;
   for (i64 i = 0; i < count; ++i, out += words_) {
-    if (!source.shared()) {
-      encode_stream(source, starts[i], 0, levels[i], out);
-      continue;
-    }
-    std::fill_n(out, words_, 0);
-    for (i64 cycle = 0, at = starts[i]; cycle < source.length; ++cycle) {
-      const u32 number = rotated(source.sequence[at], rotations[i], source.bits);
-      out[cycle / 64] |= u64{number < levels[i]} << cycle % 64;
-      if (++at == source.sequence.size()) at = 0;
-    }
+    encode_window(weights_.generators.source, starts[i], rotations[i], 0, levels[i], out);
   }
 }
 

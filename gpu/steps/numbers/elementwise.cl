@@ -1,7 +1,5 @@
 // One operation on each pair of two broadcast operands. A work-item makes four results.
 
-enum { ADD, SUBTRACT, MULTIPLY, DIVIDE };
-
 // The fastest axis comes first.
 typedef struct {
   uint count;
@@ -30,16 +28,6 @@ static inline __attribute__((always_inline)) Place place_of(const Axes* axes, ui
   return place;
 }
 
-static inline float4 apply(int op, float4 a, float4 b) {
-  float4 x;
-  if (op == DIVIDE) {
-    x = a / b;
-  } else {
-    x = op == MULTIPLY ? a * b : a + (op == SUBTRACT ? -b : b);
-  }
-  return (float4)(canonical(x.x), canonical(x.y), canonical(x.z), canonical(x.w));
-}
-
 kernel void broadcast(uint items, global const float* a, global const float* b, global float* out,
                       uint count, int op, Axes axes) {
   if (get_global_id(0) >= items) return;
@@ -57,5 +45,7 @@ kernel void broadcast(uint items, global const float* a, global const float* b, 
       y = (float4)(y.yzw, b[place.b]);
     }
   }
-  store_four(out, first, count - first, apply(op, x, y));
+  store_four(out, first, count - first,
+             (float4)(operate(op, x.x, y.x), operate(op, x.y, y.y), operate(op, x.z, y.z),
+                      operate(op, x.w, y.w)));
 }

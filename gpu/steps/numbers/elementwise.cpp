@@ -38,9 +38,9 @@ struct Side {
 }  // namespace
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Elementwise& step) {
-  static const Recipe recipe{
-      embedded_source({"prelude.h", "floats.h", "fours.cl", "elementwise.cl"}),
-      text("-DUNIT=float -DMAX_AXES=", max_axes)};
+  static const Recipe recipe{embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h",
+                                              "operators.h", "fours.cl", "elementwise.cl"}),
+                             text("-DUNIT=float -DMAX_AXES=", max_axes)};
   const Function& function = target.context.function(recipe, "broadcast");
   Axes of_sample;
   for (std::size_t axis = step.shape.size(); axis-- > 0;) {

@@ -1,28 +1,22 @@
-// Steps that make each output from one place of their operands. `items` is the size of the result.
-
-kernel void relu(uint items, global const int* in, global int* out, int is_real) {
-  const uint i = get_global_id(0);
-  if (i < items) out[i] = is_real ? as_int(relu_real(as_float(in[i]))) : relu_level(in[i]);
-}
-
-typedef struct {
-  int top, tally;
-} Clip;
-
-static inline int clipped(int level, Clip clip, global uint* tallies) {
-  const int kept = clip_level(level, clip.top);
-  if (kept != level) atomic_inc(tallies + clip.tally);
-  return kept;
-}
-
-kernel void to_levels(uint items, global const int* in, global int* out, global uint* tallies,
-                      int is_real, float scale, Clip clip, int offset) {
-  const uint i = get_global_id(0);
-  if (i >= items) return;
-  int level = in[i];
-  if (is_real) {
-    if (is_nan(as_float(level))) atomic_inc(tallies + clip.tally + 1);
-    level = level_of_real(as_float(level), scale);
+// Makes levels of reals, or clips levels. A work-item takes four of the `size` values.
+kernel void quantise(uint items, global const int* in, global int* out, global uint* tallies,
+                     uint size, int is_real, float scale, int rounding, int by_magnitude, Clip clip,
+                     int offset) {
+  if (get_global_id(0) >= items) return;
+  const uint at = 4 * get_global_id(0), count = min(size - at, 4U);
+  int levels[4];
+  vstore4(load_four(in, at, count), 0, levels);
+  uint nans = 0, clips = 0;
+#pragma unroll
+  for (uint k = 0; k < 4; ++k) {
+    const float real = as_float(levels[k]);
+    const int level = is_real ? rounded_level(real, scale, rounding, by_magnitude) : levels[k];
+    const int kept = clipped_level(level, clip);
+    nans += is_real && is_nan(real);
+    clips += k < count && kept != level;
+    levels[k] = kept + offset;
   }
-  out[i] = clipped(level, clip, tallies) + offset;
+  store_four(out, at, count, vload4(0, levels));
+  if (nans != 0) atomic_add(tallies + clip.tally + 1, nans);
+  if (clips != 0) atomic_add(tallies + clip.tally, clips);
 }

@@ -1,10 +1,8 @@
 // The steps that are a single launch, or one for each operand.
 
-#include <limits>
 #include <map>
 
 #include "bitspike/gpu/launches.hpp"
-#include "bitspike/gpu/steps/streams/encoder.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -16,12 +14,6 @@ std::unique_ptr<Kernel> plain(const Target& target, const Step& step, const char
 }
 
 }  // namespace
-
-std::unique_ptr<Kernel> prepare(const Target& target, const Relu& step) {
-  return plain(target, step, "relu", 1, [step](const Call& call) {
-    call.launch({call.in, call.out, flag(step.number == Number::real)});
-  });
-}
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Activation& step) {
   return plain(target, step, "activation", 1, [step](const Call& call) {
@@ -65,22 +57,14 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Pool& step) {
   });
 }
 
-std::unique_ptr<Kernel> prepare(const Target& target, const ToLevels& step) {
-  return plain(target, step, "to_levels", 1, [step](const Call& call) {
-    call.launch({call.in, call.out, call.batch.tallies, flag(step.scale.has_value()),
-                 step.scale.value_or(0), step.clip, step.offset});
+std::unique_ptr<Kernel> prepare(const Target& target, const Quantise& step) {
+  return plain(target, step, "quantise", 1, [step](const Call& call) {
+    const i64 size = call.out.bytes / 4;
+    call.queue.launch(
+        call.function, ceil_div(size, 4),
+        {call.in, call.out, call.batch.tallies, as_uint(size), flag(step.scale.has_value()),
+         step.scale.value_or(0), step.rounding, flag(step.by_magnitude), step.clip, step.offset});
   });
-}
-
-std::unique_ptr<Kernel> prepare(const Target& target, const Encode& step) {
-  DeviceQueue queue(target.context);
-  const Encoder encoder(target.context, queue, step.source);
-  return plain(target, step, "encode", 1,
-               [encoder, streams = step.streams, rails = step.rails](const Call& call) {
-                 call.queue.launch(call.function, call.out.bytes / 8,
-                                   {call.in, call.out, encoder.generator, encoder.numbers,
-                                    static_cast<u32>(streams), rails, Numbering::of(call.batch)});
-               });
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step) {
@@ -99,7 +83,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step) {
   const Buffer multiplier = queue.upload(to.multiplier);
   const Buffer bias = queue.upload(to.bias);
   const Buffer shift = queue.upload(to.shift);
-  const Clip clip = step.clip.value_or(Clip{std::numeric_limits<i32>::max(), 0});
+  const Clip clip = step.clip.value_or(no_clip);
   return plain(target, step, "rescale_to_levels", pool.taps(), [=](const Call& call) {
     call.launch(
         {call.in, call.out, call.batch.tallies, pool, multiplier, bias, shift, relu, clip, wide});

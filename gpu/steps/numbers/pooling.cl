@@ -59,8 +59,10 @@ kernel void rescale_to_levels(uint items, global const int* sums, global int* ou
   if (i >= items) return;
   const uint c = i % window.channels;
   const long sum = wide ? max_wide_sum(window, sums, i) : max_level(window, sums, i);
-  const int level = level_of_sum(sum, multiplier[c], bias[c], shift[c]);
-  out[i] = clipped(rectify ? relu_level(level) : level, clip, tallies);
+  const int scaled = level_of_sum(sum, multiplier[c], bias[c], shift[c]);
+  const int level = rectify ? relu_level(scaled) : scaled, kept = clipped_level(level, clip);
+  if (kept != level) atomic_inc(tallies + clip.tally);
+  out[i] = kept;
 }
 
 kernel void rescale_to_reals(uint items, global const int* sums, global float* out, Window window,

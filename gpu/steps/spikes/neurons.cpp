@@ -89,8 +89,8 @@ class NeuronKernel final : public DeviceKernel {
  private:
   Recipe recipe(bool special) const {
     const bool is_gpu = target_.context.hardware().is_gpu;
-    Recipe made{embedded_source(
-        {"prelude.h", "floats.h", "levels.h", "integers.h", "neurons.h", "fours.cl", "neuron.cl"})};
+    Recipe made{embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h", "operators.h",
+                                 "neurons.h", "fours.cl", "neuron.cl"})};
     if (synapses_) {
       const int at_once = real_ ? max_loads_at_once / 2 : max_loads_at_once;
       made.source += embedded_source({"synapses.cl", "recurrent.cl"});

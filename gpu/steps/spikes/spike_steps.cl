@@ -137,11 +137,6 @@ kernel void stream_bits(uint items, global const int* restrict levels, global in
   }
 }
 
-kernel void add_level_pairs(uint items, global const int* a, global const int* b, global int* out) {
-  const uint i = get_global_id(0);
-  if (i < items) out[i] = add_levels(a[i], b[i]);
-}
-
 // Each element of each sequence has `steps` results and then `longest` of the state to make. A
 // work-item makes DELAYED_ROWS of them.
 kernel void delay(uint items, global const uint* restrict in, global const int* ages,

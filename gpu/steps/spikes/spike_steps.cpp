@@ -104,17 +104,6 @@ std::unique_ptr<Kernel> prepare(const Target& target, const StreamBits& step) {
   });
 }
 
-std::unique_ptr<Kernel> prepare(const Target& target, const AddLevels& step) {
-  const Function& function = spike_function(target.context, "add_level_pairs");
-  return kernel_of(
-      streaming_cost(target, 12 * step.elements),
-      [&function, step](DeviceQueue& queue, const Batch& batch) {
-        Buffer out = queue.allocate(4 * batch.samples * step.elements);
-        queue.launch(function, out.bytes / 4, {batch.operands[0], batch.operands[1], out});
-        return out;
-      });
-}
-
 std::unique_ptr<Kernel> prepare(const Target& target, const Delay& step) {
   const Function& function = spike_function(target.context, "delay");
   const Buffer ages = DeviceQueue(target.context).upload(step.steps);

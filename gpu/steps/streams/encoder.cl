@@ -49,28 +49,6 @@ kernel void tabulate_streams(uint items, global uint* out, Generator generator,
   if (i < items) out[i] = encode_block(generator, numbers, 0, (uint2)0, i / levels, i % levels);
 }
 
-// A work-item makes one 64-bit word of (samples, rails, streams, words).
-kernel void encode(uint items, global const int* levels, global uint2* out, Generator generator,
-                   global const uint* numbers, uint streams, uint rails, Numbering numbering) {
-  const uint i = get_global_id(0);
-  if (i >= items) return;
-  const uint words = (generator.length + 63) / 64;
-  const uint stream = i / words % streams;
-  const uint rail = i / words / streams % rails;
-  const uint sample = i / words / streams / rails;
-  const int signed_level = levels[sample * streams + stream];
-  const uint level = relu_level(rail == 0 ? signed_level : -signed_level);
-  uint halves[2];
-#pragma unroll
-  for (uint h = 0; h < 2; ++h) {
-    const uint block = i % words * 2 + h;
-    halves[h] =
-        encode_block(generator, numbers, stream, moment_of(numbering, sample), block, level) &
-        cycles_in(generator, block);
-  }
-  out[i] = (uint2)(halves[0], halves[1]);
-}
-
 // Writes a count as `digits` bytes whose dot product with those of `write_minus_one_if` is its
 // negative. The first byte has the place value 1, and all others 128.
 static inline void write_count(global char* bytes, uint stride, uint digits, int count) {

@@ -33,17 +33,6 @@ std::vector<u32> spanning_table(const Machine& step, int span) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> prepare(const Target& target, const Quantise& step) {
-  return plain_kernel(
-      target, step, circuit_function(target, "quantise"), 1, [step](const Call& call) {
-        const i64 size = call.out.bytes / 4;
-        call.queue.launch(call.function, ceil_div(size, 4),
-                          {call.in, call.out, call.batch.tallies, as_uint(size),
-                           flag(step.scale.has_value()), step.scale.value_or(0), step.rounding,
-                           flag(step.by_magnitude), step.low, step.high, step.offset, step.tally});
-      });
-}
-
 std::unique_ptr<Kernel> prepare(const Target& target, const Corrupt& step) {
   DeviceQueue queue(target.context);
   const Buffer low = queue.upload(step.stuck_low);

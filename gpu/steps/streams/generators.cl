@@ -50,10 +50,11 @@ static inline ulong word_of_stream(Generator generator, global const ulong* line
 }
 
 // `parts` work-items take the words of a stream in turn. At most one of its rails has any ones.
+// `starts` and `rotations` may be null.
 kernel void generate(uint items, global const int* levels, global ulong* out, Generator generator,
                      global const ulong* lines, Cycle cycle, global const uint* starts,
-                     global const int* rotations, uint streams, uint rails, uint parts,
-                     Numbering numbering) {
+                     global const int* rotations, uint streams, uint rails, int rails_first,
+                     uint parts, Numbering numbering) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint words = (generator.length + 63) / 64;
@@ -63,19 +64,20 @@ kernel void generate(uint items, global const int* levels, global ulong* out, Ge
   const uint level =
       min(rails == 2 ? abs(signed_level) : (uint)relu_level(signed_level), 1U << generator.bits);
   const uint rotation = rotations ? rotations[stream] : 0;
-  uint start = starts[stream];
+  uint start = starts ? starts[stream] : (generator.kind == FROM_PHILOX ? stream : 0);
   if (cycle.advance != 0) {
     const ulong samples = moment.x - numbering.first_sample;
     start += (cycle.first_start + samples * cycle.advance) % cycle.period;
   }
 
-  out += index * rails * words;
+  out += (rails_first ? (index - stream) * rails + stream : index * rails) * words;
+  const uint second = (rails_first ? streams : 1) * words;
   for (uint word = part; word < words; word += parts) {
     const ulong bits =
         word_of_stream(generator, lines, cycle, start, rotation, moment, level, word) &
         cycles_of_word(generator.length, word);
     out[word] = signed_level > 0 ? bits : 0;
-    if (rails == 2) out[words + word] = signed_level > 0 ? 0 : bits;
+    if (rails == 2) out[second + word] = signed_level > 0 ? 0 : bits;
   }
 }
 

@@ -60,21 +60,22 @@ Lines::Lines(const Target& target, DeviceQueue& queue, const Source& source, boo
 std::unique_ptr<Kernel> prepare(const Target& target, const Generate& step) {
   DeviceQueue queue(target.context);
   const Source& source = step.source;
-  const Buffer starts = queue.upload(step.starts);
+  const Buffer starts = upload_any(queue, step.starts);
   const Buffer rotations = upload_any(queue, step.rotations);
   const Lines lines(target, queue, source, step.rotations.size() > 0);
   const i64 period = lines.period, advance = source.shared() ? step.advance : 0;
-  const i64 streams = step.starts.size();
+  const i64 streams = step.streams;
   // Four neighbours write a whole sector of memory at once.
   const i64 parts = std::max(std::min<i64>(source.words(), 4), source.words() / 4);
   return plain_kernel(
       target, step, circuit_function(target, "generate"), ceil_div(lines.reads, step.rails),
-      [=, rails = step.rails](const Call& call) {
+      [=, rails = step.rails, rails_first = flag(step.rails_first)](const Call& call) {
         const Cycle cycle{as_uint(period), as_uint(lines.line_words), as_uint(advance),
                           as_uint(call.batch.first_sample % period * advance % period)};
-        call.queue.launch(call.function, call.batch.samples * streams * parts,
-                          {call.in, call.out, lines.generator, lines.bits, cycle, starts, rotations,
-                           as_uint(streams), rails, as_uint(parts), Numbering::of(call.batch)});
+        call.queue.launch(
+            call.function, call.batch.samples * streams * parts,
+            {call.in, call.out, lines.generator, lines.bits, cycle, starts, rotations,
+             as_uint(streams), rails, rails_first, as_uint(parts), Numbering::of(call.batch)});
       });
 }
 

@@ -73,7 +73,7 @@ TEST_P(CpuDrivers, PhiloxFollowsTheStepsOfASequence) {
   const Tensor<i32> inputs = levels({6, 9}, source.top(), true);
   const StochasticConv layer{make_dense(9, 2), levels({2, 9, 1, 1}, source.top(), true), source,
                              source};
-  for (const Step& step : {Step{Encode{9, source}}, Step{layer}}) {
+  for (const Step& step : {Step{Generate{9, source}}, Step{layer}}) {
     const auto result = [&](const Backend& on) {
       const auto queue = on.queue();
       const Batch batch{

@@ -108,7 +108,8 @@ TEST_P(CpuGates, StreamsInManyPieces) {
   Source source = shared_source(1023, 10);
   source.length = 300;
   const auto start = [&] { return random.between(0, 1022); };
-  check(Generate{source, random.tensor<u32>({333}, start), random.integers({333}, 0, 9), 300, 2},
+  check(Generate{333, source, 2, false, random.tensor<u32>({333}, start),
+                 random.integers({333}, 0, 9), 300},
         {levels({5, 333}, source.top(), true)}, 5);
   const auto stuck = [&] { return random.between(0, 5) == 0 ? ~0U : 0U; };
   for (const bool words : {false, true}) {
@@ -116,7 +117,7 @@ TEST_P(CpuGates, StreamsInManyPieces) {
                   random.tensor<u32>({333}, stuck), words},
           {words ? Operand(levels({5, 333}, 255, true)) : random.words({5, 333}, 70)}, 5);
   }
-  check(Quantise{30'001, 64.0F, BS_ROUND_UP, true, -40, 63, 7, 1}, {wild_reals({3, 30'001})}, 3);
+  check(Quantise{30'001, 64.0F, {-40, 63, 1}, 7, BS_ROUND_UP, true}, {wild_reals({3, 30'001})}, 3);
   check(CombineRails{19, 2, 2, random.integers({777}, 0, 999), 900, 0},
         {random.integers({3, 777, 19, 2}, 0, 999)}, 3);
   const std::vector<Operand> two{random.words({3001}, 300), random.words({3001}, 300)};

@@ -59,7 +59,7 @@ INSTANTIATE_TEST_SUITE_P(On, CpuGrowth, testing::ValuesIn(cpu::backends()), back
 TEST(Budgets, HaveRoomAgainWhenAKernelEndsOrIsNotMade) {
   constexpr i64 mebibyte = 1 << 20;
   Budget budget;
-  const auto make = [] { return cpu::scalar_backend().prepare(Relu{1, Number::real}); };
+  const auto make = [] { return cpu::scalar_backend().prepare(Activation{1, activation_relu}); };
   auto first = budget.keep(6 * mebibyte, 10 * mebibyte, make);
   EXPECT_NE(first, nullptr);
   EXPECT_EQ(budget.keep(5 * mebibyte, 10 * mebibyte, make), nullptr);

@@ -42,10 +42,11 @@ class GateSteps : public Steps {
 TEST_P(GateSteps, Quantise) {
   for (i32 rounding = 0; rounding < 4; ++rounding) {
     for (const bool by_magnitude : {false, true}) {
-      check(Quantise{131, 64.0F, rounding, by_magnitude, -40, 63, 7, 1}, {wild_reals({5, 131})}, 5);
+      check(Quantise{131, 64.0F, {-40, 63, 1}, 7, rounding, by_magnitude}, {wild_reals({5, 131})},
+            5);
     }
   }
-  check(Quantise{131, {}, 0, false, 0, 63, 0, 2}, {random.integers({5, 131}, -99, 99)}, 5);
+  check(Quantise{131, {}, {0, 63, 2}}, {random.integers({5, 131}, -99, 99)}, 5);
 }
 
 TEST_P(GateSteps, Generate) {
@@ -57,13 +58,13 @@ TEST_P(GateSteps, Generate) {
       source.length = length;
       const i64 streams = pick({1, 37});
       const auto start = [&] { return random.between(0, source.shared() ? period - 1 : 99); };
-      Generate step{source, random.tensor<u32>({streams}, start), {}, 0, pick({1, 2})};
+      Generate step{streams, source, pick({1, 2}), coin(), random.tensor<u32>({streams}, start)};
       if (source.shared() && coin()) step.rotations = random.integers({streams}, 0, bits - 1);
       if (source.shared() && coin()) step.advance = length % period;
       check(step, {levels({6, streams}, source.top(), true)}, 6, {pick({1, 3})});
     }
     const auto number = [&] { return random.between(0, 999); };
-    check(Generate{philox_source(length, 16), random.tensor<u32>({37}, number), {}, 0, 2},
+    check(Generate{37, philox_source(length, 16), 2, false, random.tensor<u32>({37}, number)},
           {levels({6, 37}, 1 << 16, true)}, 6, {3});
   }
 }

@@ -135,7 +135,7 @@ TEST_P(Steps, RescaleWideSums) {
                                values(random.integers(channels, 20, 62)),
                                values(random.tensor<i64>(channels, large))};
     const RealScale to_reals{values(random.reals(channels, 0, 1)), values(random.reals(channels))};
-    check(Rescale{pool, to_levels, true, Clip{32767, 2}, true}, {sums}, 3);
+    check(Rescale{pool, to_levels, true, Clip{-32767, 32767, 2}, true}, {sums}, 3);
     check(Rescale{pool, to_levels, false, {}, true}, {sums}, 3);
     check(Rescale{pool, to_reals, false, {}, true}, {sums}, 3);
   }
@@ -143,7 +143,7 @@ TEST_P(Steps, RescaleWideSums) {
 
 TEST_P(Steps, PhiloxTakesTheSampleAndTheStep) {
   const Source source = philox_source(100, 16);
-  check(Encode{37, source, 2}, {levels({15, 37}, source.top(), true)}, 15, {5});
+  check(Generate{37, source, 2, true}, {levels({15, 37}, source.top(), true)}, 15, {5});
   for (const Convolution& shape : convolutions()) {
     check(StochasticConv{shape, levels(kernel_of(shape), source.top(), true), source, source},
           {levels({15, shape.inputs()}, source.top(), true)}, 15, {5});

@@ -1,5 +1,6 @@
 // The steps of spiking networks on every back end, against the scalar one.
 
+#include "bitspike/core/steps/broadcast.hpp"
 #include "step_fixture.hpp"
 
 namespace bitspike::detail {
@@ -220,7 +221,7 @@ TEST_P(SpikeSteps, CycleConv) {
 
 TEST_P(SpikeSteps, AddLevels) {
   const i64 top = std::numeric_limits<i32>::max();
-  check(AddLevels{131},
+  check(make_elementwise(Operator::add_levels, {131}, {131}),
         {random.integers({3, 131}, -top, top), random.integers({3, 131}, -top, top)}, 3);
 }
 

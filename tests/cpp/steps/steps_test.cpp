@@ -16,8 +16,9 @@ TEST_P(Steps, Transpose) {
 
 TEST_P(Steps, Relu) {
   for (const i64 size : {1, 15, 257, 40'001}) {
-    check(Relu{size, Number::real}, {wild_reals({3, size})}, 3);
-    check(Relu{size, Number::level}, {random.integers({3, size}, -9, 9)}, 3);
+    check(Activation{size, activation_relu}, {wild_reals({3, size})}, 3);
+    check(Activation{size, activation_relu_of_level},
+          {random.integers({3, size}, -2147483647, 2147483647)}, 3);
   }
 }
 
@@ -46,22 +47,22 @@ TEST_P(Steps, RealConv) {
   }
 }
 
-TEST_P(Steps, ToLevels) {
+TEST_P(Steps, QuantiseToNearest) {
   for (const i64 size : {1, 15, 257, 40'001}) {
-    check(ToLevels{size, 64.0F, {50, 2}, 7}, {wild_reals({3, size})}, 3);
-    check(ToLevels{size, 0x1p24F, {1 << 24, 0}}, {wild_reals({3, size})}, 3);
-    check(ToLevels{size, {}, {64, 0}}, {random.integers({3, size}, -99, 99)}, 3);
+    check(Quantise{size, 64.0F, {-50, 50, 2}, 7}, {wild_reals({3, size})}, 3);
+    check(Quantise{size, 0x1p24F, {-(1 << 24), 1 << 24, 0}}, {wild_reals({3, size})}, 3);
+    check(Quantise{size, {}, {-64, 64, 0}}, {random.integers({3, size}, -99, 99)}, 3);
   }
 }
 
-TEST_P(Steps, Encode) {
+TEST_P(Steps, GenerateWithoutStarts) {
   for (const i64 length : awkward_lengths) {
     for (const Source& source :
          {shared_source(length, 0), shared_source(length, 7), shared_source(length, 24),
           philox_source(length, 1), philox_source(length, 16), philox_source(length, 23)}) {
       SCOPED_TRACE(text("length ", length, ", bits ", source.bits));
-      for (const int rails : {1, 2}) {
-        check(Encode{301, source, rails}, {levels({2, 301}, source.top(), true)}, 2);
+      for (const auto& [rails, first] : {std::pair{1, false}, {2, false}, {2, true}}) {
+        check(Generate{301, source, rails, first}, {levels({2, 301}, source.top(), true)}, 2);
       }
     }
   }
@@ -150,7 +151,7 @@ TEST_P(Steps, Rescale) {
                                values(random.reals(channels))};
       for (const bool relu : {false, true}) {
         check(Rescale{pool, to_levels, relu}, {sums}, 3);
-        check(Rescale{pool, to_levels, relu, Clip{8, 2}}, {sums}, 3);
+        check(Rescale{pool, to_levels, relu, Clip{-5, 8, 2}}, {sums}, 3);
         check(Rescale{pool, to_reals, relu}, {sums}, 3);
       }
     }
