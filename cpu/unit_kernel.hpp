@@ -48,4 +48,14 @@ void by_periods(Range range, i64 period, const Visit& visit) {
   }
 }
 
+/// Calls `visit(sample, units within it, the first one's place in the batch)` for short pieces.
+template <class Visit>
+void by_pieces(Range range, i64 units, i64 most, const Visit& visit) {
+  by_periods(range, units, [&](i64 sample, Range within) {
+    for (i64 first = within.first; first < within.end(); first += most) {
+      visit(sample, Range{first, std::min(most, within.end() - first)}, sample * units + first);
+    }
+  });
+}
+
 }  // namespace bitspike::detail::cpu

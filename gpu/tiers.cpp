@@ -7,7 +7,7 @@ namespace bitspike::detail::gpu {
 const std::vector<Tier>& all_tiers() {
   static const std::vector<Tier> tiers{
       {.name = "wgmma",
-       .source = embedded_source({"window.cl", "gather.cl", "tensor_cores.cl", "tensor_map.cl",
+       .source = embedded_source({"window.cl", "product.cl", "tensor_cores.cl", "tensor_map.cl",
                                   "ring.cl", "wgmma.cl", "product_wgmma.cl"}),
        .tilings = {{256, 64, 256, 128, 8, 4, 1}, {256, 128, 384, 128, 8, 4, 1}},
        .min_capability = 90,
@@ -16,14 +16,14 @@ const std::vector<Tier>& all_tiers() {
        .unit_rate = 3e13},
       {.name = "mma",
        .source = embedded_source(
-           {"window.cl", "gather.cl", "tensor_cores.cl", "mma.cl", "product_mma.cl"}),
+           {"window.cl", "product.cl", "tensor_cores.cl", "mma.cl", "product_mma.cl"}),
        .tilings = {{128, 64, 64, 64, 4, 3, 4}, {128, 128, 128, 128, 4, 3, 2}},
        .min_capability = 80,
        .max_capability = 90,
        .needs_sm_90a = false,
        .unit_rate = 1.5e13},
       {.name = "portable",
-       .source = embedded_source({"window.cl", "gather.cl", "product_portable.cl"}),
+       .source = embedded_source({"window.cl", "product.cl", "product_portable.cl"}),
        .tilings = {{64, 64, 256, 256, 8, 1, 2}},
        .min_capability = 0,
        .max_capability = 0,

@@ -1,5 +1,4 @@
-// The steps of circuits, and of stochastic layers that are built from explicit streams. No result
-// has a bit past the streams' length.
+// The steps of circuits and of stochastic layers. No result has a bit past the streams' length.
 #pragma once
 
 #include <functional>
@@ -9,7 +8,12 @@
 #include "bitspike/core/steps/generator_bank.hpp"
 #include "bitspike/core/window.hpp"
 
-namespace bitspike::detail {
+namespace bitspike {
+
+/// The gate that multiplies two streams.
+enum class Gate { And, Xnor };
+
+namespace detail {
 
 /// Levels -> (streams, rails, words), each stream from a generator of its own. The first rail
 /// encodes max(level, 0) and a second one max(-level, 0), both against the same numbers.
@@ -41,6 +45,25 @@ struct Corrupt {
   /// For each unit. Of a word, the masks of `faulty_word`; of a stream, all ones or none.
   Tensor<u32> stuck_low, stuck_high;
   bool words;
+};
+
+/// Input streams, and weight streams (filters, kh, kw, group channels) that are not a batch ->
+/// int64 counts of ones after the gate. A count may exceed 2^32.
+struct CountConv {
+  Convolution shape;
+  i64 length;
+  Gate gate;
+};
+
+/// Clipped levels -> the int32 sum over each window of sign(x) sign(w) |stream(|x|) AND
+/// stream(|w|)|, where fan-in * length < 2^31. An input's stream number is its flat index in
+/// (channels, rows, columns), a weight's is its flat index in `weights`, at sample 0.
+struct StochasticConv {
+  Convolution shape;
+  Tensor<i32> weights;  ///< signed levels, (filters, group channels, kh, kw)
+  Source input_source, weight_source;
+  bool signed_inputs = true;  ///< false promises that no input level is negative
+  bool shortcuts = true;      ///< false demands every product: no table of counts, no skipped zero
 };
 
 /// The weights of a `GateConv` as levels, whose streams are those of `Generate` in sample 0.
@@ -131,4 +154,5 @@ struct Machine {
   i32 first_state;
 };
 
-}  // namespace bitspike::detail
+}  // namespace detail
+}  // namespace bitspike

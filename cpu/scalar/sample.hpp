@@ -91,45 +91,35 @@ struct WeightedGates : GateConv {
   Tensor<u64> streams;
 };
 
-// plain.cpp
 void execute(const Transpose& step, const Sample& sample);
 void execute(const Elementwise& step, const Sample& sample);
 void execute(const Pool& step, const Sample& sample);
 void execute(const Rescale& step, const Sample& sample);
 
-// float_layers.cpp
 void execute(const Activation& step, const Sample& sample);
 void execute(const Softmax& step, const Sample& sample);
 void execute(const Gather& step, const Sample& sample);
 
-// sums.cpp
 void execute(const Sum& step, const Sample& sample);
 void execute(const RealConv& step, const Sample& sample);
 void execute(const IntConv& step, const Sample& sample);
 void execute(const CausalConv& step, const Sample& sample);
 void execute(const GatedDelta& step, const Sample& sample);
 
-// streams.cpp
 void execute(const CountConv& step, const Sample& sample);
 void execute(const EncodedConv& step, const Sample& sample);
 
-// spikes.cpp
 void execute(const PackSpikes& step, const Sample& sample);
 void execute(const SpikeTrains& step, const Sample& sample);
 void execute(const SpikeDense& step, const Sample& sample);
 void execute(const StreamBits& step, const Sample& sample);
 void execute(const CycleConv& step, const Sample& sample);
 void execute(const Delay& step, const Sample& sample);
-/// The spikes of a row are put in order.
-void put_spikes(SpikeForm form, i64 index, float spikes, const Sample& sample);
-void add_synapses(const SpikeDense& step, const std::vector<i64>& fired, void* sums);
 
-// neurons.cpp
 void execute(const Neurons& step, const Sample& sample);
 void execute(const PlasticDense& step, const Sample& sample);
 void execute(const StdpUpdate& step, const Sample& sample);
 
-// gates.cpp
 void execute(const Quantise& step, const Sample& sample);
 void execute(const Generate& step, const Sample& sample);
 void execute(const Corrupt& step, const Sample& sample);
@@ -137,7 +127,6 @@ void execute(const Logic& step, const Sample& sample);
 void execute(const ShiftStream& step, const Sample& sample);
 void execute(const Machine& step, const Sample& sample);
 
-// adders.cpp
 void execute(const WeightedGates& step, const Sample& sample);
 void execute(const CombineRails& step, const Sample& sample);
 

@@ -89,14 +89,6 @@ class ConvKernel final : public DeviceKernel {
   std::vector<Tiled> tiled_;
 };
 
-/// On a CPU, tiles gain little and take long to compile.
-std::span<const ConvTiling> tilings_for(const Target& target, const Convolution& shape) {
-  const bool in_fours = shape.groups == 1 || shape.group_filters() % 4 == 0;
-  const bool small = shape.group_filters() < min_tiled_filters && shape.fan_in() < min_tiled_terms;
-  if (!in_fours || small || !target.context.hardware().is_gpu) return {};
-  return conv_tilings();
-}
-
 }  // namespace
 
 std::span<const ConvTiling> conv_tilings() {
@@ -106,6 +98,14 @@ std::span<const ConvTiling> conv_tilings() {
                                            {32, 32, 2, 4, 32, 11, 9},
                                            {16, 16, 1, 4, 64, 6, 4}};
   return tilings;
+}
+
+/// On a CPU, tiles gain little and take long to compile.
+std::span<const ConvTiling> tilings_for(const Target& target, const Convolution& shape) {
+  const bool in_fours = shape.groups == 1 || shape.group_filters() % 4 == 0;
+  const bool small = shape.group_filters() < min_tiled_filters && shape.fan_in() < min_tiled_terms;
+  if (!in_fours || small || !target.context.hardware().is_gpu) return {};
+  return conv_tilings();
 }
 
 template <class Conv>
@@ -119,18 +119,5 @@ template std::unique_ptr<Kernel> prepare_conv(const Target&, const RealConv&,
                                               std::span<const ConvTiling>);
 template std::unique_ptr<Kernel> prepare_conv(const Target&, const IntConv&,
                                               std::span<const ConvTiling>);
-
-std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step) {
-  return prepare_conv(target, step, tilings_for(target, step.shape));
-}
-
-std::unique_ptr<Kernel> prepare(const Target& target, const IntConv& step) {
-  if (step.accumulator) return prepare_conv(target, step, {});
-  const auto tilings = tilings_for(target, step.shape);
-  if (!tilings.empty() && suits_bytes(step) && multiplies_bytes(target)) {
-    return prepare_byte_conv(target, step);
-  }
-  return prepare_conv(target, step, tilings);
-}
 
 }  // namespace bitspike::detail::gpu

@@ -18,6 +18,8 @@ struct ConvTiling {
 };
 
 std::span<const ConvTiling> conv_tilings();
+/// All of them, or none where tiles do not gain.
+std::span<const ConvTiling> tilings_for(const Target& target, const Convolution& shape);
 
 /// With the best of `tilings` for each batch, or without tiles if none is given. Tiles need an
 /// unlimited accumulator, and a single group or else groups of a multiple of four filters.

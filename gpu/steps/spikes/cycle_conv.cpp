@@ -10,7 +10,7 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
-#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+#include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
 
 namespace bitspike::detail::gpu {

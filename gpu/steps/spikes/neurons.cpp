@@ -2,7 +2,7 @@
 #include <bit>
 #include <limits>
 
-#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+#include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/synapses.hpp"
 
 namespace bitspike::detail::gpu {

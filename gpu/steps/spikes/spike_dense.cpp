@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
-#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+#include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/synapses.hpp"
 
 namespace bitspike::detail::gpu {

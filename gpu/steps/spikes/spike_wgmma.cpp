@@ -4,7 +4,7 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
-#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+#include "bitspike/gpu/steps/spikes/paths.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {

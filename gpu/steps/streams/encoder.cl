@@ -23,6 +23,10 @@ static inline uint cycles_in(Generator generator, uint block) {
   return left >= 32 ? ~0U : (left <= 0 ? 0 : (1U << left) - 1);
 }
 
+static inline ulong cycles_of_word(uint length, uint word) {
+  return length - 64 * word >= 64 ? ~0UL : (1UL << length % 64) - 1;
+}
+
 static inline uint philox_block(Generator generator, uint stream, uint2 moment, uint block,
                                 uint level) {
   const PhiloxStream of = {generator.seed, generator.site, stream, moment.x, moment.y};

@@ -8,7 +8,7 @@ constexpr i64 min_slice_stages = 8;
 /// See tensor_map.cl.
 constexpr i64 map_bytes = 128;
 
-/// `Product` of gather.cl.
+/// `Product` of product.cl.
 struct ProductArgument {
   Convolution shape;
   u32 rows, bit_quads, byte_quads, bit_stages, stages, slice_stages;

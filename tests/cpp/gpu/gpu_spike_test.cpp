@@ -1,6 +1,6 @@
 // The paths of spiking steps that a device takes only at large sizes, or only if it is a GPU.
 
-#include "bitspike/gpu/steps/spikes/spike_steps.hpp"
+#include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "gpu_fixture.hpp"
 
 namespace bitspike::detail::gpu {

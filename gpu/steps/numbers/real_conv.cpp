@@ -1,0 +1,20 @@
+#include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
+#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+
+namespace bitspike::detail::gpu {
+
+ConvNumbers::ConvNumbers(DeviceQueue& queue, const RealConv& step)
+    : argument{.relu = step.relu ? 1 : 0},
+      defines(
+          "-DUNIT=float -DVALUE=float -DTOTAL=float -DRESULT=float -DREALS=1 -DINT8=0 -DLIMITED=0"),
+      sample_bytes(output_bytes(step)) {
+  std::vector<float> bias(step.bias.begin(), step.bias.end());
+  bias.resize(round_up(step.shape.filters, 4));
+  per_filter = queue.upload(bias);
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const RealConv& step) {
+  return prepare_conv(target, step, tilings_for(target, step.shape));
+}
+
+}  // namespace bitspike::detail::gpu

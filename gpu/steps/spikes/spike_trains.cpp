@@ -1,0 +1,102 @@
+// The steps that make rows of spikes or bits: from reals, from streams and from levels.
+
+#include <bit>
+
+#include "bitspike/gpu/steps/spikes/paths.hpp"
+#include "bitspike/gpu/steps/streams/encoder.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+/// `Streaming` of spike_trains.cl.
+struct Streaming {
+  u32 pixels, channels, is_constant;
+  u32 first_sample, first_period, first_cycle, steps, used_blocks;
+};
+
+}  // namespace
+
+const Function& spike_function(Context& context, const char* name) {
+  static const Recipe recipe{
+      embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h", "philox.h", "neurons.h",
+                       "stdp.h", "window.cl", "fours.cl", "encoder.cl", "spike_trains.cl",
+                       "delay.cl", "cycle_conv.cl", "plasticity.cl"}),
+      text("-DUNIT=int -DGATHERED_WORDS=", gathered_words, " -DDELAYED_ROWS=", delayed_rows,
+           " -DPLASTIC_THREADS=", plastic_threads, " -DPLASTIC_OUTPUTS=", plastic_outputs)};
+  return context.function(recipe, name);
+}
+
+Trains::Trains(i64 size, i64 each_blocks, bool blocks_first, i64 first_cycle, i64 cycles)
+    : elements(as_uint(size)),
+      blocks(as_uint(each_blocks)),
+      element_stride(blocks_first ? 1 : blocks),
+      block_stride(blocks_first ? elements : 1),
+      first(as_uint(first_cycle)),
+      steps(as_uint(cycles)),
+      used_blocks(as_uint(ceil_div(first_cycle % 32 + cycles, 32))) {}
+
+Buffer Trains::pack(DeviceQueue& queue, const Function& function, const Buffer& in,
+                    i64 sequences) const {
+  const i64 row_words = 2 * words_for(elements);
+  Buffer out = queue.allocate(4 * sequences * steps * row_words);
+  queue.launch(function, sequences * used_blocks * row_words, {in, out, *this, as_uint(row_words)});
+  return out;
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const PackSpikes& step) {
+  const Function& function = spike_function(target.context, "pack_spikes");
+  return kernel_of(streaming_cost(target, 4 * step.elements),
+                   [&function, step](DeviceQueue& queue, const Batch& batch) {
+                     const i64 row_bytes = 8 * words_for(step.elements);
+                     Buffer out = queue.allocate(batch.samples * row_bytes);
+                     queue.launch(
+                         function, out.bytes,
+                         {batch.operands[0], out, as_uint(step.elements), as_uint(row_bytes)});
+                     return out;
+                   });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const SpikeTrains& step) {
+  const bool packs = step.form == SpikeForm::packed;
+  const Function& function =
+      spike_function(target.context, packs ? "pack_trains" : "unpack_trains");
+  return kernel_of(streaming_cost(target, output_bytes(step) + step.elements / 8),
+                   [&function, step, packs](DeviceQueue& queue, const Batch& batch) {
+                     const Buffer& in = batch.operands[0];
+                     const i64 streams = batch.sequences() * step.elements;
+                     const Trains trains(step.elements, in.bytes / 4 / streams, false,
+                                         batch.steps_done, batch.steps);
+                     if (packs) return trains.pack(queue, function, in, batch.sequences());
+                     Buffer out = queue.allocate(4 * streams * batch.steps);
+                     queue.launch(function, streams * trains.used_blocks,
+                                  {in, out, trains,
+                                   step.form == SpikeForm::real ? std::bit_cast<u32>(1.0F) : 1});
+                     return out;
+                   });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const StreamBits& step) {
+  const Function& function = spike_function(target.context, "stream_bits");
+  const Source& source = step.source;
+  const Buffer sequence =
+      source.shared() ? DeviceQueue(target.context).upload(source.sequence) : Buffer{};
+  const i64 elements = step.pixels * step.channels;
+  return kernel_of(streaming_cost(target, 8 * elements), [&function, sequence, elements, step,
+                                                          generator = Encoder::Generator::of(
+                                                              source)](DeviceQueue& queue,
+                                                                       const Batch& batch) {
+    const i64 length = generator.length;
+    const i64 first = batch.first_step % length;
+    const i64 last = first + batch.steps - 1;
+    const i64 blocks = last / length * ceil_div(length, 32) + last % length / 32 - first / 32 + 1;
+    Buffer out = queue.allocate(4 * batch.samples * elements);
+    queue.launch(function, batch.sequences() * blocks * elements,
+                 {batch.operands[0], out, generator, sequence,
+                  Streaming{as_uint(step.pixels), as_uint(step.channels), step.constant ? 1U : 0,
+                            as_uint(batch.first_sample), as_uint(batch.first_step / length),
+                            as_uint(first), as_uint(batch.steps), as_uint(blocks)}});
+    return out;
+  });
+}
+
+}  // namespace bitspike::detail::gpu
