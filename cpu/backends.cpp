@@ -28,7 +28,7 @@ class VectorBackend final : public HostBackend {
 
  private:
   std::unique_ptr<Kernel> kernel_for(const Step& step) const override {
-    return std::visit([&](const auto& which) { return drive(*isa_, which); }, step);
+    return std::visit([&](const auto& which) { return drive_step(*isa_, which); }, step);
   }
 
   const char *name_, *needs_;

@@ -7,40 +7,14 @@
 
 namespace bitspike::detail::cpu {
 
-std::unique_ptr<Kernel> drive(const Isa& isa, const Transpose& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Pool& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Activation& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Softmax& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Gather& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Rescale& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const RealConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const CountConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const StochasticConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Elementwise& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Sum& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const IntConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const CausalConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const GatedDelta& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const PackSpikes& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeTrains& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeDense& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const StreamBits& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const CycleConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Delay& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Neurons& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const PlasticDense& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const StdpUpdate& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Quantise& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Generate& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Corrupt& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const CombineRails& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Logic& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const ShiftStream& step);
-std::unique_ptr<Kernel> drive(const Isa& isa, const Machine& step);
-
-/// Looks the counts up in a table. Null if no table beats `seconds_to_beat` for a sample.
-std::unique_ptr<Kernel> drive_by_table(const Isa& isa, const StochasticConv& step,
-                                       double seconds_to_beat);
+/// Declares and calls the `drive` that the step's own file defines.
+/// As a hidden symbol, a missing one does not link even into a shared library.
+#pragma GCC visibility push(hidden)
+template <class Kind>
+std::unique_ptr<Kernel> drive_step(const Isa& isa, const Kind& step) {
+  std::unique_ptr<Kernel> drive(const Isa&, const Kind&);
+  return drive(isa, step);
+}
+#pragma GCC visibility pop
 
 }  // namespace bitspike::detail::cpu

@@ -22,7 +22,7 @@ class DeviceBackend final : public Backend {
   }
 
   std::unique_ptr<Kernel> prepare(const Step& step) const override {
-    return std::visit([&](const auto& which) { return gpu::prepare(target_, which); }, step);
+    return std::visit([&](const auto& which) { return prepare_step(target_, which); }, step);
   }
 
   Chunking chunking(i64 samples, const Cost& cost) const override {

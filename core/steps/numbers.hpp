@@ -20,6 +20,8 @@ enum class Number { real, level };
 /// wide.
 struct Transpose {
   i64 rows, columns, element_bytes;
+
+  i64 output_bytes() const { return rows * columns * element_bytes; }
 };
 
 enum class Operator {
@@ -41,6 +43,8 @@ struct Elementwise {
   Operator op;
   Shape shape;  ///< of one sample's result, with as few axes as the strides allow
   std::array<Operand, 2> operands;
+
+  i64 output_bytes() const { return 4 * element_count(shape); }
 };
 
 /// (outer, length, inner) -> (outer, inner). Integers add into 64 bits. Reals add as a tree of
@@ -50,6 +54,8 @@ struct Sum {
   enum class Of { reals, signed_integers, unsigned_integers };
   i64 outer, length, inner;
   Of of;
+
+  i64 output_bytes() const { return (of == Of::reals ? 4 : 8) * outer * inner; }
 };
 
 /// Reals, or levels for their own kind -> `activate` of each.
@@ -59,6 +65,7 @@ struct Activation {
   float first = 0, second = 0;
 
   bool is_relu() const { return kind == activation_relu || kind == activation_relu_of_level; }
+  i64 output_bytes() const { return 4 * elements; }
 };
 
 /// Reals, (outer, length, inner) -> `softmax_real` of each. Along the middle axis, the largest is
@@ -66,6 +73,8 @@ struct Activation {
 struct Softmax {
   i64 outer, length, inner;
   bool log;
+
+  i64 output_bytes() const { return 4 * outer * length * inner; }
 };
 
 /// Any number of real operands -> for each entry of `table`, the bits of one of their elements.
@@ -82,6 +91,7 @@ struct Gather {
   };
   Origin origin(i64 entry) const;
   i64 elements(i32 operand) const { return starts[operand + 1] - starts[operand]; }
+  i64 output_bytes() const { return 4 * table.size(); }
 };
 
 /// Padded taps contribute nothing, and every window has a tap inside the image.
@@ -95,6 +105,8 @@ struct Pool {
   Window window;
   Kind kind;
   Number number;
+
+  i64 output_bytes() const { return 4 * window.output_pixels() * window.channels; }
 };
 
 /// Real -> real. Each output is one chain of fused multiply-adds that starts from the bias and
@@ -104,6 +116,8 @@ struct RealConv {
   Tensor<float> weights;  ///< (filters, group channels, kh, kw), finite
   Tensor<float> bias;
   bool relu = false;
+
+  i64 output_bytes() const { return 4 * shape.outputs(); }
 };
 
 /// Reals (by `rounded_level`, if there is a `scale`) or unclipped levels -> clipped levels, plus
@@ -115,6 +129,8 @@ struct Quantise {
   i32 offset = 0;
   i32 rounding = BS_ROUND_HALF_EVEN;
   bool by_magnitude = false;
+
+  i64 output_bytes() const { return 4 * elements; }
 };
 
 /// Integers -> the sum over each window of input times weight: int32, or int64 if `wide`.
@@ -138,6 +154,8 @@ struct IntConv {
   bool wide = false;    ///< false promises that no sum of any of the products leaves int32
   std::optional<Accumulator> accumulator = {};  ///< never with `int8`
   std::optional<Int8> int8 = {};                ///< else the inputs are int32 levels
+
+  i64 output_bytes() const { return (int8 ? 1 : wide ? 8 : 4) * shape.outputs(); }
 };
 
 /// Reals, a row for each step -> `silu_real` of one chain of fused multiply-adds from +0 for each
@@ -146,6 +164,9 @@ struct IntConv {
 struct CausalConv {
   i64 channels, taps;
   Tensor<float> weights;  ///< (channels, taps), finite
+
+  i64 output_bytes() const { return 4 * channels; }
+  std::vector<i64> state_bytes() const { return {output_bytes() * (taps - 1)}; }
 };
 
 /// Five real operands with a row for each step: queries and keys (heads, keys), values (heads,
@@ -154,6 +175,9 @@ struct CausalConv {
 struct GatedDelta {
   i64 heads, keys, values;
   float scale;
+
+  i64 output_bytes() const { return 4 * heads * values; }
+  std::vector<i64> state_bytes() const { return {output_bytes() * keys}; }
 };
 
 /// Sums -> their maximum over `pool` (1x1 for none) -> levels or reals -> ReLU -> clip.
@@ -164,6 +188,8 @@ struct Rescale {
   bool relu = false;
   std::optional<Clip> clip = {};  ///< only with a `LevelScale`
   bool wide = false;              ///< the sums are int64, and sum * multiplier is within 2^61
+
+  i64 output_bytes() const { return 4 * pool.output_pixels() * pool.channels; }
 };
 
 }  // namespace bitspike::detail

@@ -20,9 +20,15 @@ enum class SpikeForm {
   packed,  ///< as one stream: spike i is bit i % 64 of word i / 64, and the bits past them are zero
 };
 
+constexpr i64 spike_bytes(SpikeForm form, i64 spikes) {
+  return form == SpikeForm::packed ? 8 * words_for(spikes) : 4 * spikes;
+}
+
 /// Reals -> packed spikes: one where the value is not zero.
 struct PackSpikes {
   i64 elements;
+
+  i64 output_bytes() const { return spike_bytes(SpikeForm::packed, elements); }
 };
 
 /// Streams, (elements, words) for each sequence and not each row -> the spikes of each step: cycle
@@ -30,6 +36,8 @@ struct PackSpikes {
 struct SpikeTrains {
   i64 elements;
   SpikeForm form = SpikeForm::real;
+
+  i64 output_bytes() const { return spike_bytes(form, elements); }
 };
 
 /// Packed spikes -> for each output, the sum of the weights of the inputs that fired.
@@ -41,6 +49,8 @@ struct SpikeDense {
   i64 inputs, outputs;
   /// (outputs, inputs). Levels are within +-32767, and no sum of any of them leaves int32.
   std::variant<Reals, Tensor<i32>> weights;
+
+  i64 output_bytes() const { return 4 * outputs; }
 };
 
 /// Clipped levels -> levels of -1, 0 or 1: the sign, times one cycle of the stream of the
@@ -50,6 +60,8 @@ struct StreamBits {
   i64 pixels, channels;
   Source source;
   bool constant = false;  ///< the operand has a row for each sequence, which all its steps share
+
+  i64 output_bytes() const { return 4 * pixels * channels; }
 };
 
 /// Levels within +-top -> the int32 sum over each window of x sign(w) times one cycle of the stream
@@ -60,6 +72,8 @@ struct CycleConv {
   Source weight_source;
   i32 top;                    ///< at most 127, and fan-in * top < 2^31
   bool signed_inputs = true;  ///< false promises that no input is negative
+
+  i64 output_bytes() const { return 4 * shape.outputs(); }
 };
 
 /// Each element -> its bits of `steps[element]` steps before, or as they are for 0. The state is
@@ -68,6 +82,9 @@ struct Delay {
   Tensor<i32> steps;
   i64 longest;  ///< at least 1
   bool real;
+
+  i64 output_bytes() const { return 4 * steps.size(); }
+  std::vector<i64> state_bytes() const { return {output_bytes() * longest}; }
 };
 
 /// Reals for real neurons, or levels for integer ones -> what `signal` names, by rules/neurons.h.
@@ -110,12 +127,19 @@ struct Neurons {
   i64 size() const {
     return std::visit([](const auto& each) { return each.size(); }, parameters);
   }
+  i64 output_bytes() const { return spike_bytes(form, size()); }
+  std::vector<i64> state_bytes() const {
+    const i64 each = 4 * size();
+    return {each, kind.has_current != 0 ? each : 0, keeps_output ? each : 0, has_wait ? each : 0};
+  }
 };
 
 /// Two real operands, inputs and finite weights as (inputs, outputs) -> the sums of `RealConv`.
 struct PlasticDense {
   i64 inputs, outputs;
   Tensor<float> bias;
+
+  i64 output_bytes() const { return 4 * outputs; }
 };
 
 /// Two real operands, a dense layer's inputs and its neurons' spikes -> the neurons' new traces, by
@@ -129,6 +153,9 @@ struct StdpUpdate {
   };
   i64 inputs, outputs;
   StdpRule rule;
+
+  i64 output_bytes() const { return 4 * outputs; }
+  std::vector<i64> state_bytes() const { return {4 * inputs * outputs, 4 * inputs, 4 * outputs}; }
 };
 
 }  // namespace bitspike::detail

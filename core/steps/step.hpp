@@ -10,6 +10,7 @@
 
 namespace bitspike::detail {
 
+/// The one list of the kinds. Each says its `output_bytes`, and its `state_bytes` if it has state.
 using Step = std::variant<
     // Numbers
     Transpose, Elementwise, Sum, Activation, Softmax, Gather, Pool, Quantise, Rescale, RealConv,

@@ -31,6 +31,8 @@ struct Generate {
   Tensor<u32> starts = {};
   Tensor<i32> rotations = {};  ///< for each stream, or empty; less than the bits
   i64 advance = 0;             ///< less than the period
+
+  i64 output_bytes() const { return 8 * source.words() * streams * rails; }
 };
 
 /// For so many streams of a bank, of which the i-th has the row-major index `index(i)`.
@@ -45,6 +47,8 @@ struct Corrupt {
   /// For each unit. Of a word, the masks of `faulty_word`; of a stream, all ones or none.
   Tensor<u32> stuck_low, stuck_high;
   bool words;
+
+  i64 output_bytes() const { return stuck_low.size() * (words ? 4 : 8 * source.words()); }
 };
 
 /// Input streams, and weight streams (filters, kh, kw, group channels) that are not a batch ->
@@ -53,6 +57,8 @@ struct CountConv {
   Convolution shape;
   i64 length;
   Gate gate;
+
+  i64 output_bytes() const { return 8 * shape.outputs(); }
 };
 
 /// Clipped levels -> the int32 sum over each window of sign(x) sign(w) |stream(|x|) AND
@@ -64,6 +70,8 @@ struct StochasticConv {
   Source input_source, weight_source;
   bool signed_inputs = true;  ///< false promises that no input level is negative
   bool shortcuts = true;      ///< false demands every product: no table of counts, no skipped zero
+
+  i64 output_bytes() const { return 4 * shape.outputs(); }
 };
 
 /// The weights of a `GateConv` as levels, whose streams are those of `Generate` in sample 0.
@@ -119,6 +127,7 @@ struct GateConv {
 
   int rails() const { return inputs == Inputs::one_rail ? 1 : 2; }
   int input_rails() const { return inputs == Inputs::two_rails ? 2 : 1; }
+  i64 output_bytes() const { return 4 * shape.outputs() * (per_cycle ? length : 1); }
 };
 
 /// Counts, (pixels, filters, rails) -> int32 (pixels, filters): `factor` times the first rail less
@@ -131,6 +140,8 @@ struct CombineRails {
   Tensor<i32> offsets;  ///< for each pixel
   i32 most;
   std::optional<int> tally = {};
+
+  i64 output_bytes() const { return 4 * offsets.size() * filters; }
 };
 
 /// One to three operands of one stream each -> bit k of `table`, where operand j gives bit j of k.
@@ -138,11 +149,15 @@ struct Logic {
   i64 length;
   int operands;
   u32 table;
+
+  i64 output_bytes() const { return 8 * words_for(length); }
 };
 
 /// One stream -> the same, 0 to `length` cycles later, with zeros before it.
 struct ShiftStream {
   i64 length, cycles;
+
+  i64 output_bytes() const { return 8 * words_for(length); }
 };
 
 /// One to three operands of one stream each -> the output of a Mealy machine that starts in
@@ -152,6 +167,8 @@ struct Machine {
   int operands;
   Tensor<i32> table;  ///< (up to 65,536 states, 2^operands): 2 * the next state + the output bit
   i32 first_state;
+
+  i64 output_bytes() const { return 8 * words_for(length); }
 };
 
 }  // namespace detail

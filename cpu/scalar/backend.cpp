@@ -53,7 +53,8 @@ class ScalarKernel final : public Kernel {
     }
     parallel_for(batch.sequences(), [&](i64 sequence) {
       for (i64 row = sequence * batch.steps; row < (sequence + 1) * batch.steps; ++row) {
-        scalar::execute(step_, {batch, row, elements<char>(result) + row * sample_bytes_, slots});
+        scalar::execute_step(step_,
+                             {batch, row, elements<char>(result) + row * sample_bytes_, slots});
       }
     });
     std::ranges::copy(slots, batch.state);

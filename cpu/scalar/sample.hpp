@@ -91,43 +91,14 @@ struct WeightedGates : GateConv {
   Tensor<u64> streams;
 };
 
-void execute(const Transpose& step, const Sample& sample);
-void execute(const Elementwise& step, const Sample& sample);
-void execute(const Pool& step, const Sample& sample);
-void execute(const Rescale& step, const Sample& sample);
-
-void execute(const Activation& step, const Sample& sample);
-void execute(const Softmax& step, const Sample& sample);
-void execute(const Gather& step, const Sample& sample);
-
-void execute(const Sum& step, const Sample& sample);
-void execute(const RealConv& step, const Sample& sample);
-void execute(const IntConv& step, const Sample& sample);
-void execute(const CausalConv& step, const Sample& sample);
-void execute(const GatedDelta& step, const Sample& sample);
-
-void execute(const CountConv& step, const Sample& sample);
-void execute(const EncodedConv& step, const Sample& sample);
-
-void execute(const PackSpikes& step, const Sample& sample);
-void execute(const SpikeTrains& step, const Sample& sample);
-void execute(const SpikeDense& step, const Sample& sample);
-void execute(const StreamBits& step, const Sample& sample);
-void execute(const CycleConv& step, const Sample& sample);
-void execute(const Delay& step, const Sample& sample);
-
-void execute(const Neurons& step, const Sample& sample);
-void execute(const PlasticDense& step, const Sample& sample);
-void execute(const StdpUpdate& step, const Sample& sample);
-
-void execute(const Quantise& step, const Sample& sample);
-void execute(const Generate& step, const Sample& sample);
-void execute(const Corrupt& step, const Sample& sample);
-void execute(const Logic& step, const Sample& sample);
-void execute(const ShiftStream& step, const Sample& sample);
-void execute(const Machine& step, const Sample& sample);
-
-void execute(const WeightedGates& step, const Sample& sample);
-void execute(const CombineRails& step, const Sample& sample);
+/// Declares and calls the `execute` that a file of this folder defines for the step.
+/// As a hidden symbol, a missing one does not link even into a shared library.
+#pragma GCC visibility push(hidden)
+template <class Kind>
+void execute_step(const Kind& step, const Sample& sample) {
+  void execute(const Kind&, const Sample&);
+  return execute(step, sample);
+}
+#pragma GCC visibility pop
 
 }  // namespace bitspike::detail::cpu::scalar

@@ -7,6 +7,7 @@
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/steps/streams/product.hpp"
+#include "bitspike/cpu/steps/streams/table_choice.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {

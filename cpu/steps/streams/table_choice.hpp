@@ -14,4 +14,8 @@ struct TableOffer {
 /// They refer to the arguments.
 std::vector<TableOffer> table_offers(const Isa& isa, const StochasticConv& step);
 
+/// Looks the counts up in a table. Null if no table beats `seconds_to_beat` for a sample.
+std::unique_ptr<Kernel> drive_by_table(const Isa& isa, const StochasticConv& step,
+                                       double seconds_to_beat);
+
 }  // namespace bitspike::detail::cpu

@@ -137,7 +137,7 @@ TEST_F(GatePaths, EveryAdderTakesEveryMultiplier) {
 TEST_F(GatePaths, MachinesOfEverySpan) {
   for (const i32 states : {64, 65, 1024, 1025, 4097, 65'536}) {
     const Machine step{333, 1, random.integers({states, 2}, 0, 2 * states - 1), states - 1};
-    check(*prepare(target(), step), step, random.words({200}, 333), 200);
+    check(*prepare_step(target(), step), step, random.words({200}, 333), 200);
   }
 }
 

@@ -54,7 +54,7 @@ TEST_F(DeviceGrowth, GeneratedWeightsWholeAndInParts) {
                                        const Outcome& expected) {
     for (const Target& each : targets()) {
       SCOPED_TRACE(each.tier.name);
-      compare(*prepare(each, step), inputs, samples, expected);
+      compare(*prepare_step(each, step), inputs, samples, expected);
       compare(*prepare_in_parts(each, step, 1), inputs, samples, expected);
     }
   });

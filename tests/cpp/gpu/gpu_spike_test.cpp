@@ -111,7 +111,7 @@ TEST_F(SpikePaths, CyclesThatOutgrowTheirTable) {
 TEST_F(SpikePaths, TheLongestStreamsWrapAround) {
   const CycleConv step{
       make_dense(40, 6), random.integers({6, 40}, -256, 256), {max_length, 8, {}}, 1};
-  check_sequences(*prepare(target(), step), step, random.integers({4200, 40}, -1, 1), 1,
+  check_sequences(*prepare_step(target(), step), step, random.integers({4200, 40}, -1, 1), 1,
                   {4200, {}, max_length - 50});
 }
 
