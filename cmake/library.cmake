@@ -55,13 +55,13 @@ else()
                       -mbmi -mfma -mtune=icelake-server -mprefer-vector-width=512)
 endif()
 
-# The OpenCL kernels, and the rules that they include, as strings.
-file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS gpu/*.cl core/rules/*.h)
+# The OpenCL kernels, and the headers that they include, as strings.
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS gpu/*.cl gpu/*.h core/rules/*.h)
 set(embedded_files "")
 foreach(path ${kernel_files})
-  cmake_path(GET path FILENAME name)
+  cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE name)
   file(READ ${path} content)
-  string(APPEND embedded_files "{\"${name}\", R\"embedded(${content})embedded\"},\n")
+  string(APPEND embedded_files "{\"bitspike/${name}\", R\"embedded(${content})embedded\"},\n")
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
 file(CONFIGURE OUTPUT ${include_dir}/embedded_files.inc CONTENT "@embedded_files@" @ONLY)

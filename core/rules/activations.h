@@ -1,11 +1,8 @@
 // What activations and softmax do to each element.
-#ifndef BITSPIKE_RULES_ACTIVATIONS_H
-#define BITSPIKE_RULES_ACTIVATIONS_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/exp.h"
 #include "bitspike/core/rules/levels.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -39,4 +36,3 @@ BS_RULE float softmax_real(float shifted, float total, int logarithm) {
 }
 
 BS_RULES_END
-#endif

@@ -1,10 +1,7 @@
 // One element's share of a step of the gated delta rule.
-#ifndef BITSPIKE_RULES_DELTA_H
-#define BITSPIKE_RULES_DELTA_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/floats.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -25,4 +22,3 @@ BS_RULE float delta_update(float decayed, float correction, float key) {
 BS_RULE float delta_output(float read, float scale) { return finish_sum(scale * read); }
 
 BS_RULES_END
-#endif

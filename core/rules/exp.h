@@ -1,12 +1,9 @@
 // exp, log and what is built on them, from correctly rounded operations alone, so that every device
 // gives the same bits. There are selects but no branches, which lets loops over them vectorise.
 // Errors stay below 1 ulp for log, 1.5 for exp, and 3 for the others.
-#ifndef BITSPIKE_RULES_EXP_H
-#define BITSPIKE_RULES_EXP_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/floats.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -91,4 +88,3 @@ BS_RULE float log_real(float x) {
 }
 
 BS_RULES_END
-#endif

@@ -1,10 +1,7 @@
 // Float32 steps whose corner cases (NaN, the sign of zero) must agree on every device.
-#ifndef BITSPIKE_RULES_FLOATS_H
-#define BITSPIKE_RULES_FLOATS_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/prelude.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -27,4 +24,3 @@ BS_RULE float max_real(float best, float x) { return is_nan(x) ? BS_NAN : (x > b
 BS_RULE float mean_real(float sum, i32 count) { return finish_sum(sum / (float)count); }
 
 BS_RULES_END
-#endif

@@ -1,10 +1,7 @@
 // The rules of the designs that are built gate by gate: generators, faults and adders.
-#ifndef BITSPIKE_RULES_GATES_H
-#define BITSPIKE_RULES_GATES_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/levels.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -38,4 +35,3 @@ BS_RULE CounterAdderState step_counter_adder(CounterAdderState was, i32 ones, i3
 }
 
 BS_RULES_END
-#endif

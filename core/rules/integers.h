@@ -1,10 +1,7 @@
 // The integer arithmetic of fixed-point hardware.
-#ifndef BITSPIKE_RULES_INTEGERS_H
-#define BITSPIKE_RULES_INTEGERS_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/levels.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -38,4 +35,3 @@ BS_RULE i32 int8_of_wide_sum(i64 sum, i32 multiplier, i32 bias, i32 shift, i32 z
 }
 
 BS_RULES_END
-#endif

@@ -1,10 +1,7 @@
 // From real values and sums of counts to the integer levels that comparators see, and back.
-#ifndef BITSPIKE_RULES_LEVELS_H
-#define BITSPIKE_RULES_LEVELS_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/floats.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -81,4 +78,3 @@ BS_RULE i32 mean_level(i64 sum, i32 count) {
 }
 
 BS_RULES_END
-#endif

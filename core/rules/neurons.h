@@ -1,10 +1,7 @@
 // One step of one neuron: the current, the voltage from the new current, firing, and the reset.
-#ifndef BITSPIKE_RULES_NEURONS_H
-#define BITSPIKE_RULES_NEURONS_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/integers.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -122,4 +119,3 @@ BS_RULE IntNeuronState step_int_neuron(NeuronKind kind, IntNeuron of, IntNeuronS
 }
 
 BS_RULES_END
-#endif

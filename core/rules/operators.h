@@ -1,10 +1,7 @@
 // What an element-wise step makes of two numbers.
-#ifndef BITSPIKE_RULES_OPERATORS_H
-#define BITSPIKE_RULES_OPERATORS_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/integers.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -30,4 +27,3 @@ BS_RULE float operate(int kind, float a, float b) {
 }
 
 BS_RULES_END
-#endif

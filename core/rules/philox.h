@@ -1,10 +1,7 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) and the comparator that it feeds.
-#ifndef BITSPIKE_RULES_PHILOX_H
-#define BITSPIKE_RULES_PHILOX_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/prelude.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -63,4 +60,3 @@ BS_RULE u32 philox_compare(PhiloxStream of, u32 block, u32 level, i32 bits) {
 }
 
 BS_RULES_END
-#endif

@@ -1,6 +1,5 @@
 // The rules compile as both C++ and OpenCL C. This file holds all that differs between the two.
-#ifndef BITSPIKE_RULES_PRELUDE_H
-#define BITSPIKE_RULES_PRELUDE_H
+#pragma once
 
 #ifdef __OPENCL_VERSION__
 
@@ -38,5 +37,4 @@ using i64 = std::int64_t;
 using u64 = std::uint64_t;
 }  // namespace bitspike::detail
 
-#endif
 #endif

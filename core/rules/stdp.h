@@ -1,10 +1,7 @@
 // Pair-based spike-timing-dependent plasticity, with one trace on each side of a synapse.
-#ifndef BITSPIKE_RULES_STDP_H
-#define BITSPIKE_RULES_STDP_H
+#pragma once
 
-#ifndef __OPENCL_VERSION__
 #include "bitspike/core/rules/floats.h"
-#endif
 
 BS_RULES_BEGIN
 
@@ -28,4 +25,3 @@ BS_RULE float stdp_weight(StdpRule rule, float weight, float pre, float pre_trac
 }
 
 BS_RULES_END
-#endif

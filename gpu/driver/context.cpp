@@ -28,10 +28,8 @@ PinnedBlock::~PinnedBlock() {
 
 Context::Context(const Hardware& hardware)
     : hardware_(hardware),
-      common_{embedded_source({"prelude.h", "floats.h", "levels.h", "philox.h", "window.cl",
-                               "fours.cl", "quantise.cl", "pool.cl", "encoder.cl", "count_conv.cl",
-                               "table_conv.cl", "exp.h", "activations.h", "activations.cl",
-                               "gather.cl", "float_probe.cl"}),
+      common_{embedded_source({"quantise.cl", "pool.cl", "activations.cl", "gather.cl",
+                               "encoder.cl", "count_conv.cl", "table_conv.cl", "float_probe.cl"}),
               "-DUNIT=int"},
       handle_(create("open the device", cl().CreateContext, nullptr, 1, &hardware.id, nullptr,
                      nullptr)),

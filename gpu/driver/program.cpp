@@ -1,6 +1,8 @@
 #include "bitspike/gpu/driver/program.hpp"
 
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include "bitspike/core/error.hpp"
 
@@ -67,15 +69,46 @@ struct Builder {
   }
 };
 
-}  // namespace
-
-std::string embedded_source(std::initializer_list<std::string_view> names) {
+const std::map<std::string_view, std::string_view>& embedded_files() {
   static const std::map<std::string_view, std::string_view> files{
 #include "embedded_files.inc"
   };
+  return files;
+}
+
+/// A driver's compiler could only include files from a disk.
+void append_file(std::string& source, std::string_view path, std::set<std::string_view>& included) {
+  if (!included.insert(path).second) return;
+  const auto resume_at = [&](int number) { source += text("#line ", number, " \"", path, "\"\n"); };
+  resume_at(1);
+  std::string_view rest = embedded_files().at(path);
+  for (int number = 1; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    constexpr std::string_view directive = "#include \"";
+    // A C++ header is only for the host's half of a file.
+    if (line.starts_with(directive) && line.find(".hpp") == std::string_view::npos) {
+      const std::size_t first = directive.size();
+      append_file(source, line.substr(first, line.rfind('"') - first), included);
+      resume_at(number + 1);
+    } else {
+      source.append(line.starts_with("#pragma once") ? "" : line) += '\n';
+    }
+  }
+}
+
+}  // namespace
+
+std::string embedded_source(std::initializer_list<std::string_view> names) {
   std::string source;
-  for (const std::string_view name : names)
-    source += text("#line 1 \"", name, "\"\n", files.at(name));
+  std::set<std::string_view> included;
+  for (const std::string_view name : names) {
+    const auto is_named = [end = text("/", name)](const auto& file) {
+      return file.first.ends_with(end);
+    };
+    const auto file = std::ranges::find_if(embedded_files(), is_named);
+    append_file(source, file == embedded_files().end() ? name : file->first, included);
+  }
   return source;
 }
 

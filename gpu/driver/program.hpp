@@ -22,7 +22,7 @@ struct Recipe {
   }
 };
 
-/// The named kernel files of gpu and core/rules, one after another.
+/// The named kernel files, one after another, with each file that they include put in once.
 std::string embedded_source(std::initializer_list<std::string_view> names);
 
 /// Throws `DeviceError`, with the compiler's log, if it does not build.

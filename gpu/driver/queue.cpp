@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "bitspike/core/threads.hpp"
+#include "bitspike/gpu/parts/arguments.h"
 
 namespace bitspike::detail::gpu {
 namespace {
 
-constexpr int default_group_size = 128;
 constexpr i64 max_items = (i64{1} << 32) - 1024;
 /// Small enough that copying one piece overlaps sending the last.
 constexpr i64 staging_piece_bytes = 2 << 20;

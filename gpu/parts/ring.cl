@@ -1,5 +1,7 @@
 // A ring of stages in local memory, each with a barrier for being filled and one for being emptied.
 
+#include "bitspike/gpu/parts/tensor_cores.cl"
+
 static inline void init_barrier(local ulong* at, uint arrivals) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;"
                :

@@ -1,7 +1,8 @@
 // Copies of whole tiles by Hopper's copy engine. OpenCL has no call that makes the 128-byte map
 // which describes a matrix to it, so a warp writes one.
 
-#define MAP_QUADS 8
+#include "bitspike/gpu/parts/arguments.h"
+#include "bitspike/gpu/parts/tensor_cores.cl"
 
 // `constraint` is that of `value`, which `operands` calls %1.
 #define SET_FIELD(field, operands, constraint, value)                            \
@@ -15,7 +16,7 @@
 static inline void make_map(global uint4* map, local uint4* draft, global const uint4* matrix,
                             uint lines, uint quads, uint box_lines) {
   if (get_local_id(0) % 32 == 0) {
-    for (int i = 0; i < MAP_QUADS; ++i) draft[i] = 0;
+    for (int i = 0; i < map_quads; ++i) draft[i] = 0;
     SET_FIELD("global_address", ".b64 [%0], %1", "l", matrix);
     SET_FIELD("rank", ".b32 [%0], %1", "r", 1);  // less one
     SET_FIELD("box_dim", ".b32 [%0], 0, %1", "r", 16);

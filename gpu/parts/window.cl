@@ -1,18 +1,6 @@
-// The geometry of core/window.hpp, field for field.
+// Where the taps of a window lie.
 
-typedef struct {
-  int size, taps, stride, dilation, pad_before, pad_after, outputs;
-} Axis;
-
-typedef struct {
-  Axis rows, columns;
-  int channels;
-} Window;
-
-typedef struct {
-  Axis rows, columns;
-  int channels, filters, groups;
-} Convolution;
+#include "bitspike/gpu/parts/arguments.h"
 
 // Where the first tap of an output lies. `pixel` counts input pixels through the whole batch, and
 // wraps if the tap is in the padding.

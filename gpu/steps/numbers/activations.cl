@@ -1,3 +1,5 @@
+#include "bitspike/core/rules/activations.h"
+
 kernel void activation(uint items, global const float* in, global float* out, int kind, float first,
                        float second) {
   const uint i = get_global_id(0);

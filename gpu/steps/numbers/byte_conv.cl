@@ -3,6 +3,9 @@
 // The order of a sum's terms does not matter here, so each thread takes a whole quad (16 channels)
 // from global memory as its share of two mma.sync. No local memory is needed.
 
+#include "bitspike/gpu/parts/mma.cl"
+#include "bitspike/gpu/steps/numbers/conv_numbers.cl"
+
 // (runs, channels) -> (runs, run_fours) of bytes. A work-item makes four.
 kernel void pack_bytes(uint items, global const Unit* in, global char4* out, uint channels,
                        uint run_fours, int padding) {

@@ -55,11 +55,10 @@ class ByteKernel final : public DeviceKernel {
 
  private:
   const Function& function(const char* name) const {
-    Recipe recipe = numbers_.recipe(
-        "byte_conv.cl", text(" -DTILE_ROWS=", byte_tile_rows, " -DTILE_FILTERS=", tile_filters_,
-                             " -DWEIGHT_ZERO=", weight_zero_ != 0 ? 1 : 0));
-    recipe.source.insert(0, embedded_source({"mma.cl"}));
-    return target_.context.function(recipe, name);
+    const std::string tile =
+        text(" -DTILE_ROWS=", byte_tile_rows, " -DTILE_FILTERS=", tile_filters_,
+             " -DWEIGHT_ZERO=", weight_zero_ != 0 ? 1 : 0);
+    return target_.context.function(numbers_.recipe("byte_conv.cl", tile), name);
   }
 
   i64 filter_tiles() const { return ceil_div(shape_.group_filters(), tile_filters_); }

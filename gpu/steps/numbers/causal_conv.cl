@@ -1,8 +1,7 @@
 // A channel's history is its window, followed by its inputs of this call.
 
-typedef struct {
-  uint steps, channels, kept;
-} History;
+#include "bitspike/core/rules/exp.h"
+#include "bitspike/gpu/steps/numbers/causal_conv.h"
 
 static inline float recall(History history, global const float* window, global const float* in,
                            uint sequence, uint channel, uint time) {

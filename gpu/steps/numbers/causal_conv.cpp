@@ -1,17 +1,10 @@
+#include "bitspike/gpu/steps/numbers/causal_conv.h"
 #include "bitspike/gpu/launches.hpp"
 
 namespace bitspike::detail::gpu {
-namespace {
-
-/// `History` of causal_conv.cl.
-struct History {
-  u32 steps, channels, kept;
-};
-
-}  // namespace
 
 std::unique_ptr<Kernel> prepare(const Target& target, const CausalConv& step) {
-  static const Recipe recipe{embedded_source({"prelude.h", "floats.h", "exp.h", "causal_conv.cl"})};
+  static const Recipe recipe{embedded_source({"causal_conv.cl"})};
   const Function& function = target.context.function(recipe, "causal_conv");
   const Buffer weights = DeviceQueue(target.context).upload(step.weights);
   return kernel_of(

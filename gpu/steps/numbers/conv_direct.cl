@@ -1,6 +1,8 @@
 // A convolution without local memory, for narrow groups and limited accumulators. A work-item makes
 // four neighbouring filters of ROWS rows. `weights` is (taps, group channels, filters in fours).
 
+#include "bitspike/gpu/steps/numbers/conv_numbers.cl"
+
 typedef struct {
   Totals totals;
   int4 overflowed;

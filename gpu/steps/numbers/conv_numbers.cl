@@ -2,23 +2,16 @@
 // VALUE, running sums of TOTAL and results of RESULT. REALS, INT8 and LIMITED say which rules hold.
 // `per_filter` has the bias of each four filters, followed by their multipliers if INT8.
 
+#include "bitspike/core/rules/integers.h"
+#include "bitspike/gpu/parts/fours.cl"
+#include "bitspike/gpu/parts/window.cl"
+#include "bitspike/gpu/steps/numbers/conv_numbers.h"
+
 typedef VALUE Value;
 typedef JOIN(VALUE, 4) Values;
 typedef JOIN(TOTAL, 4) Totals;
 typedef RESULT Result;
 typedef JOIN(RESULT, 4) Results;
-
-typedef struct {
-  int relu;
-  int input_zero, output_zero, shift;
-  int accumulator_bits, wraps, tally;
-} Numbers;
-
-// Where one term of a sum lies, from the first tap's first channel.
-typedef struct __attribute__((aligned(16))) {
-  int dy, dx;
-  uint offset;
-} Term;
 
 // The first tap's first channel for one row, which is an output pixel of one sample.
 typedef struct {

@@ -3,9 +3,7 @@
 namespace bitspike::detail::gpu {
 
 Recipe ConvNumbers::recipe(std::string_view file, const std::string& options) const {
-  return {embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h", "window.cl",
-                           "fours.cl", "conv_numbers.cl", file}),
-          defines + options};
+  return {embedded_source({file}), defines + options};
 }
 
 std::vector<Term> terms_of(const Convolution& shape, i64 depth) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/numbers/conv_numbers.h"
 
 namespace bitspike::detail::gpu {
 
@@ -13,25 +14,11 @@ struct ConvNumbers {
   /// Of a file of kernels that use this arithmetic.
   Recipe recipe(std::string_view file, const std::string& options = {}) const;
 
-  /// `Numbers` of conv_numbers.cl.
-  struct Argument {
-    i32 relu = 0;
-    i32 input_zero = 0, output_zero = 0, shift = 0;
-    i32 accumulator_bits = 0, wraps = 0, tally = 0;
-  };
-
-  Argument argument;
+  Numbers argument{};
   Buffer per_filter;
   std::string defines;
   bool long_totals = false;
   i64 sample_bytes;  ///< of the result
-};
-
-/// `Term` of conv_numbers.cl.
-struct alignas(16) Term {
-  i32 dy, dx;
-  u32 offset;
-  u32 unused = 0;
 };
 
 /// In the order of summation, for a kernel that takes `depth` at a time and looks as far ahead.

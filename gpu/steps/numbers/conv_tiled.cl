@@ -2,6 +2,8 @@
 // and takes DEPTH terms of its sums at a time. While it multiplies one such stage in local memory,
 // the next is on its way into registers. IN_FOURS promises a multiple of four channels in a group.
 
+#include "bitspike/gpu/steps/numbers/conv_numbers.cl"
+
 #define FILTER_THREADS (TILE_FILTERS / THREAD_FILTERS)
 #define ROW_THREADS (TILE_ROWS / THREAD_ROWS)
 #define THREADS (FILTER_THREADS * ROW_THREADS)

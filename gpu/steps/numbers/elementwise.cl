@@ -1,12 +1,8 @@
 // One operation on each pair of two broadcast operands. A work-item makes four results.
 
-// The fastest axis comes first.
-typedef struct {
-  uint count;
-  struct {
-    uint extent, stride_a, stride_b;
-  } axis[MAX_AXES];
-} Axes;
+#include "bitspike/core/rules/operators.h"
+#include "bitspike/gpu/parts/fours.cl"
+#include "bitspike/gpu/steps/numbers/elementwise.h"
 
 typedef struct {
   uint a, b, column;
@@ -16,7 +12,7 @@ static inline __attribute__((always_inline)) Place place_of(const Axes* axes, ui
   Place place = {0, 0, 0};
   // Constant indices keep the argument out of private memory.
 #pragma unroll
-  for (uint i = 0; i < MAX_AXES; ++i) {
+  for (uint i = 0; i < max_strided_axes; ++i) {
     const bool last = i + 1 == axes->count;
     const uint position = last ? index : index % axes->axis[i].extent;
     place.a += position * axes->axis[i].stride_a;

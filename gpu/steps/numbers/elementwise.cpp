@@ -1,30 +1,19 @@
+#include "bitspike/gpu/steps/numbers/elementwise.h"
 #include "bitspike/gpu/launches.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
 
-/// Every axis but the batch's has at least two elements.
-constexpr int max_axes = 32;
-
-/// `Axes` of elementwise.cl.
-struct Axes {
-  struct Strided {
-    u32 extent, stride_a, stride_b;
-  };
-  u32 count = 0;
-  std::array<Strided, max_axes> axis = {};
-
-  /// Merges it into the slowest axis so far, if both operands run straight on.
-  void add_slower(i64 extent, i64 stride_a, i64 stride_b) {
-    Strided& last = axis.at(std::max(count, 1U) - 1);
-    if (count > 0 && (extent == 1 || (stride_a == i64{last.stride_a} * last.extent &&
-                                      stride_b == i64{last.stride_b} * last.extent))) {
-      last.extent *= as_uint(extent);
-    } else {
-      axis.at(count++) = {as_uint(extent), as_uint(stride_a), as_uint(stride_b)};
-    }
+/// Merges it into the slowest axis so far, if both operands run straight on.
+void add_slower(Axes& axes, i64 extent, i64 stride_a, i64 stride_b) {
+  auto& last = axes.axis[std::max(axes.count, 1U) - 1];
+  if (axes.count > 0 && (extent == 1 || (stride_a == i64{last.stride_a} * last.extent &&
+                                         stride_b == i64{last.stride_b} * last.extent))) {
+    last.extent *= as_uint(extent);
+  } else {
+    axes.axis[axes.count++] = {as_uint(extent), as_uint(stride_a), as_uint(stride_b)};
   }
-};
+}
 
 struct Side {
   Side(Context& context, const Elementwise::Operand& operand)
@@ -38,14 +27,12 @@ struct Side {
 }  // namespace
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Elementwise& step) {
-  static const Recipe recipe{embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h",
-                                              "operators.h", "fours.cl", "elementwise.cl"}),
-                             text("-DUNIT=float -DMAX_AXES=", max_axes)};
+  static const Recipe recipe{embedded_source({"elementwise.cl"}), "-DUNIT=float"};
   const Function& function = target.context.function(recipe, "broadcast");
-  Axes of_sample;
+  Axes of_sample{};
   for (std::size_t axis = step.shape.size(); axis-- > 0;) {
-    of_sample.add_slower(step.shape[axis], step.operands[0].strides[axis],
-                         step.operands[1].strides[axis]);
+    add_slower(of_sample, step.shape[axis], step.operands[0].strides[axis],
+               step.operands[1].strides[axis]);
   }
   const Side a(target.context, step.operands[0]);
   const Side b(target.context, step.operands[1]);
@@ -54,7 +41,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Elementwise& step) {
       streaming_cost(target, 4 * (elements + a.sample_stride + b.sample_stride)),
       [=, &function, op = static_cast<i32>(step.op)](DeviceQueue& queue, const Batch& batch) {
         Axes axes = of_sample;
-        axes.add_slower(batch.samples, a.sample_stride, b.sample_stride);
+        add_slower(axes, batch.samples, a.sample_stride, b.sample_stride);
         const i64 count = batch.samples * elements;
         Buffer out = queue.allocate(4 * count);
         queue.launch(function, ceil_div(count, 4),

@@ -2,13 +2,12 @@
 // times BS_DELTA_CHAINS columns stay in registers through all steps, and any others in `next`.
 // WHOLE promises that a row is exactly those blocks.
 
+#include "bitspike/core/rules/delta.h"
+#include "bitspike/gpu/parts/fours.cl"
+#include "bitspike/gpu/steps/numbers/gated_delta.h"
+
 #define LANES (BS_DELTA_CHAINS / 4)
 #define LEFT(j) (WHOLE ? 4 : left - (j))
-
-typedef struct {
-  uint rows, steps, heads, keys, values;
-  float scale;
-} Delta;
 
 // Columns past the row's end stay zero, even if they meet an infinity.
 static inline float4 first_of(float4 x, int count) {

@@ -1,3 +1,4 @@
+#include "bitspike/gpu/steps/numbers/gated_delta.h"
 #include "bitspike/core/rules/delta.h"
 #include "bitspike/gpu/launches.hpp"
 
@@ -9,16 +10,9 @@ constexpr int delta_group_rows = delta_threads / (BS_DELTA_CHAINS / 4);
 constexpr i64 max_delta_groups = 1 << 20;
 constexpr i64 max_whole_blocks = 16;
 
-/// `Delta` of gated_delta.cl.
-struct Delta {
-  u32 rows, steps, heads, keys, values;
-  float scale;
-};
-
 /// Rows of a few whole blocks have a program for their length. All others share one.
 Recipe delta_recipe(i64 keys) {
-  static const std::string source =
-      embedded_source({"prelude.h", "floats.h", "delta.h", "fours.cl", "gated_delta.cl"});
+  static const std::string source = embedded_source({"gated_delta.cl"});
   const i64 blocks = keys / BS_DELTA_CHAINS;
   const bool whole = keys % BS_DELTA_CHAINS == 0 && blocks <= max_whole_blocks;
   return {source, text("-DUNIT=float -DTHREADS=", delta_threads, " -DWHOLE=", whole ? 1 : 0,

@@ -11,12 +11,14 @@ ConvNumbers::ConvNumbers(DeviceQueue& queue, const IntConv& step)
                  " -DRESULT=", step.int8 ? "char" : sum, " -DREALS=0 -DINT8=", step.int8 ? 1 : 0,
                  " -DLIMITED=", step.accumulator ? 1 : 0);
   if (const auto& limit = step.accumulator) {
-    argument = {
-        .accumulator_bits = limit->bits, .wraps = limit->wraps ? 1 : 0, .tally = limit->tally};
+    argument.accumulator_bits = limit->bits;
+    argument.wraps = flag(limit->wraps);
+    argument.tally = limit->tally;
   }
   if (const auto& int8 = step.int8) {
-    argument = {
-        .input_zero = int8->input_zero, .output_zero = int8->output_zero, .shift = int8->shift};
+    argument.input_zero = int8->input_zero;
+    argument.output_zero = int8->output_zero;
+    argument.shift = int8->shift;
     std::vector<i32> in_fours(2 * round_up(step.shape.filters, 4));
     for (i64 filter = 0; filter < step.shape.filters; ++filter) {
       const i64 at = filter / 4 * 8 + filter % 4;

@@ -1,5 +1,8 @@
 // Steps that reduce a window of each channel. A work-item makes one output.
 
+#include "bitspike/core/rules/levels.h"
+#include "bitspike/gpu/parts/window.cl"
+
 static inline bool is_identity(Axis axis) { return axis.taps == 1 && axis.stride == 1; }
 
 static inline int max_level(Window window, global const int* in, uint i) {
@@ -23,14 +26,11 @@ static inline int taps_counted(Axis axis, int first, int with_pads) {
                    : min(first + axis.taps, axis.size) - max(first, 0);
 }
 
-enum { POOL_MAX, POOL_MEAN, POOL_MEAN_WITH_PADS, POOL_SUM };
-
 kernel void pool(uint items, global const int* in, global int* out, Window window, int is_real,
-                 int kind) {
+                 int is_max, int is_sum, int with_pads) {
   const uint i = get_global_id(0);
   if (i >= items) return;
   const Corner corner = corner_of(window.rows, window.columns, i / window.channels);
-  const bool is_max = kind == POOL_MAX, with_pads = kind == POOL_MEAN_WITH_PADS;
   const int divisor = taps_counted(window.rows, corner.y, with_pads) *
                       taps_counted(window.columns, corner.x, with_pads);
   global const int* channel = in + i % window.channels;
@@ -40,14 +40,13 @@ kernel void pool(uint items, global const int* in, global int* out, Window windo
       const float x = as_float(channel[pixel * window.channels]);
       value = is_max ? max_real(value, x) : value + x;
     }
-    out[i] =
-        as_int(is_max ? value : (kind == POOL_SUM ? finish_sum(value) : mean_real(value, divisor)));
+    out[i] = as_int(is_max ? value : (is_sum ? finish_sum(value) : mean_real(value, divisor)));
   } else if (is_max) {
     out[i] = max_level(window, in, i);
   } else {
     long sum = 0;
     FOR_EACH_TAP(window, corner) sum += channel[pixel * window.channels];
-    out[i] = kind == POOL_SUM ? level_of_sum(sum, 1, 0, 0) : mean_level(sum, divisor);
+    out[i] = is_sum ? level_of_sum(sum, 1, 0, 0) : mean_level(sum, divisor);
   }
 }
 

@@ -1,3 +1,6 @@
+#include "bitspike/core/rules/levels.h"
+#include "bitspike/gpu/parts/fours.cl"
+
 // Makes levels of reals, or clips levels. A work-item takes four of the `size` values.
 kernel void quantise(uint items, global const int* in, global int* out, global uint* tallies,
                      uint size, int is_real, float scale, int rounding, int by_magnitude, Clip clip,

@@ -4,10 +4,10 @@
 namespace bitspike::detail::gpu {
 
 ConvNumbers::ConvNumbers(DeviceQueue& queue, const RealConv& step)
-    : argument{.relu = step.relu ? 1 : 0},
-      defines(
+    : defines(
           "-DUNIT=float -DVALUE=float -DTOTAL=float -DRESULT=float -DREALS=1 -DINT8=0 -DLIMITED=0"),
       sample_bytes(output_bytes(step)) {
+  argument.relu = flag(step.relu);
   std::vector<float> bias(step.bias.begin(), step.bias.end());
   bias.resize(round_up(step.shape.filters, 4));
   per_filter = queue.upload(bias);

@@ -1,6 +1,9 @@
 // One pass of a sum: each aligned span of elements, a power of two long, becomes its subtree's
 // total. Zeros fill the last span, which can only change the sign of a zero.
 
+#include "bitspike/core/rules/floats.h"
+#include "bitspike/gpu/parts/fours.cl"
+
 typedef TOTAL Total;
 
 static inline Total add_four(Total a, Total b, Total c, Total d) { return (a + b) + (c + d); }

@@ -11,8 +11,7 @@ constexpr i64 tile = 4096;
 constexpr i64 column_span = 32;  ///< of `sum_columns`
 
 Recipe sum_recipe(const char* types) {
-  return {embedded_source({"prelude.h", "floats.h", "fours.cl", "sum.cl"}),
-          text(types, " -DTILE=", tile)};
+  return {embedded_source({"sum.cl"}), text(types, " -DTILE=", tile)};
 }
 
 const Recipe& recipe_of_pass(Sum::Of of, bool first) {

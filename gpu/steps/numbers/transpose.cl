@@ -1,5 +1,7 @@
 // (samples, rows, columns) -> (samples, columns, rows).
 
+#include "bitspike/gpu/parts/fours.cl"
+
 // A work-item moves one unit of an element.
 kernel void transpose_units(uint items, global const Unit* in, global Unit* out, uint rows,
                             uint columns, uint element_units) {

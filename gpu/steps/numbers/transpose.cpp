@@ -9,7 +9,7 @@ constexpr int tile_shift = 12;
 constexpr i64 min_tiled_elements = 512;
 
 Recipe transpose_recipe(const char* unit) {
-  return {embedded_source({"fours.cl", "transpose.cl"}),
+  return {embedded_source({"transpose.cl"}),
           text("-DUNIT=", unit, " -DTHREADS=", transpose_threads, " -DTILE=", 1 << tile_shift)};
 }
 

@@ -1,24 +1,8 @@
 // A convolution with one cycle of each weight's stream. See cycle_conv.cpp for the sums and terms.
 
-typedef struct {
-  Convolution shape;
-  uint words;  // of a window
-  uint width;  // a group's filters, rounded up to fours
-  uint planes, is_signed;
-  uint row_words;  // of one plane of a row
-} CycleLayer;
-
-// The steps from `first_step` of each sequence. The first has the line `phase` of a table of
-// `cycles`, in which later ones wrap around.
-typedef struct {
-  uint steps, first_step, phase, cycles;
-  uint places, padded_places;
-} Span;
-
-// Neighbouring terms that are neighbours in a line of the image too.
-typedef struct __attribute__((aligned(16))) {
-  int dy, offset, shift, count;
-} Piece;
+#include "bitspike/gpu/parts/window.cl"
+#include "bitspike/gpu/steps/spikes/cycle_conv.h"
+#include "bitspike/gpu/steps/spikes/spike_trains.cl"
 
 // Writes (cycles, groups, words, width). A work-item turns one block of 32 weights' streams.
 kernel void tabulate_cycles(uint items, global const int* weights, global uint* table,
@@ -67,7 +51,7 @@ kernel void pack_planes(uint items, global const int* in, global uchar* out, Cyc
   }
 }
 
-// Writes (steps, groups, planes, words, padded places). A work-item makes GATHERED_WORDS of a
+// Writes (steps, groups, planes, words, padded places). A work-item makes gathered_words of a
 // window.
 kernel void gather_windows(uint items, global const uint* restrict rows,
                            global const Piece* restrict pieces,
@@ -76,8 +60,8 @@ kernel void gather_windows(uint items, global const uint* restrict rows,
   const uint i = get_global_id(0);
   if (i >= items) return;
   const Convolution shape = layer.shape;
-  const uint parts = (layer.words + GATHERED_WORDS - 1) / GATHERED_WORDS;
-  const uint place = i % span.places, first = i / span.places % parts * GATHERED_WORDS;
+  const uint parts = (layer.words + gathered_words - 1) / gathered_words;
+  const uint place = i % span.places, first = i / span.places % parts * gathered_words;
   const uint sheet = i / span.places / parts;
   const uint plane = sheet % layer.planes, group = sheet / layer.planes % shape.groups;
   const uint step = span.first_step + sheet / layer.planes / shape.groups;
@@ -88,7 +72,7 @@ kernel void gather_windows(uint items, global const uint* restrict rows,
   rows += ((size_t)(place / pixels * span.steps + step) * layer.planes + plane) * layer.row_words;
   windows += (size_t)sheet * layer.words * span.padded_places + place;
 
-  for (uint word = first; word < min(first + GATHERED_WORDS, layer.words); ++word) {
+  for (uint word = first; word < min(first + gathered_words, layer.words); ++word) {
     uint bits = 0;
     for (uint p = first_pieces[word]; p < first_pieces[word + 1]; ++p) {
       const Piece piece = pieces[p];

@@ -10,6 +10,7 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
+#include "bitspike/gpu/steps/spikes/cycle_conv.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
 
@@ -19,19 +20,6 @@ namespace {
 constexpr i64 thread_places = 8;
 /// Few runs would use all of a longer table.
 constexpr i64 max_table_cycles = 4096;
-
-/// `CycleLayer`, `Span` and `Piece` of cycle_conv.cl.
-struct CycleLayer {
-  Convolution shape;
-  u32 words, width, planes, is_signed, row_words;
-};
-struct Span {
-  u32 steps, first_step, phase, cycles;
-  u32 places, padded_places;
-};
-struct Piece {
-  i32 dy, offset, shift, count;
-};
 
 CycleLayer layer_of(const CycleConv& step) {
   const Convolution& shape = step.shape;

@@ -1,3 +1,5 @@
+#include "bitspike/core/rules/floats.h"
+
 // Each element of each sequence has `steps` results and then `longest` of the state to make. A
 // work-item makes DELAYED_ROWS of them.
 kernel void delay(uint items, global const uint* restrict in, global const int* ages,

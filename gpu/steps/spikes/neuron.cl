@@ -1,25 +1,9 @@
 // One neuron of a layer, from its state before a call to that after it. Its numbers are of the type
 // UNIT. With TRAITS, the program is for one kind of layer only.
 
-enum { SIGNAL_OUTPUT, SIGNAL_VOLTAGE, SIGNAL_CURRENT };
-enum { FORM_REAL, FORM_LEVEL, FORM_PACKED };
-
-typedef struct {
-  NeuronKind kind;
-  int keeps_output, has_wait, signal, form, is_scaled, is_plain;
-} Traits;
-
-typedef struct {
-  Traits traits;
-  uint size, steps;
-  float unit;
-  int tally;  // negative for none
-} Layer;
-
-typedef struct {
-  long bias;
-  int multiplier, shift;
-} Scale;
+#include "bitspike/core/rules/operators.h"
+#include "bitspike/gpu/parts/fours.cl"
+#include "bitspike/gpu/steps/spikes/neurons.h"
 
 // Each is null if the layer does not keep it.
 typedef struct {
@@ -147,9 +131,9 @@ INLINE void store_state(Layer layer, State state, Slots slots, uint at) {
 
 // The bits of a result that is not packed.
 INLINE int signal_of(Layer layer, State state) {
-  if (layer.traits.signal == SIGNAL_VOLTAGE) return as_int(stored(state.voltage));
-  if (layer.traits.signal == SIGNAL_CURRENT) return as_int(stored(state.current));
-  return layer.traits.form == FORM_LEVEL ? (int)state.spikes : as_int(output_of(layer, state));
+  if (layer.traits.gives_voltage) return as_int(stored(state.voltage));
+  if (layer.traits.gives_current) return as_int(stored(state.current));
+  return layer.traits.as_levels ? (int)state.spikes : as_int(output_of(layer, state));
 }
 
 INLINE void add_overflows(Layer layer, global uint* tallies, uint count) {

@@ -1,3 +1,5 @@
+#include "bitspike/gpu/steps/spikes/neuron.cl"
+
 // A work-item takes one neuron of one sequence through all steps, and reads AHEAD of them early.
 // Spikes that are to be packed are written as (sequences, blocks of 32 steps, neurons).
 kernel void neurons(uint items, global const Unit* restrict in, global int* restrict out,
@@ -8,7 +10,7 @@ kernel void neurons(uint items, global const Unit* restrict in, global int* rest
   if (i >= items) return;
   const Layer layer = specialised(any_layer);
   const uint size = layer.size, index = i % size, sequence = i / size;
-  const bool packs = layer.traits.form == FORM_PACKED;
+  const bool packs = layer.traits.packs;
   in += sequence * layer.steps * size + index;
   out += sequence * (packs ? (layer.steps + 31) / 32 : layer.steps) * size + index;
   Neuron neuron = load_neuron(layer, parameters, scales, SLOTS(was), index, i);

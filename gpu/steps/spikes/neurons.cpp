@@ -2,6 +2,7 @@
 #include <bit>
 #include <limits>
 
+#include "bitspike/gpu/steps/spikes/neurons.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/synapses.hpp"
 
@@ -10,25 +11,6 @@ namespace {
 
 constexpr int recurrent_threads = 256;
 constexpr int max_loads_at_once = 32;
-
-/// `Traits`, `Layer` and `Scale` of neuron.cl.
-struct Traits {
-  NeuronKind kind;
-  i32 keeps_output, has_wait;
-  Neurons::Signal signal;
-  SpikeForm form;
-  i32 is_scaled, is_plain;
-};
-struct Layer {
-  Traits traits;
-  u32 size, steps;
-  float unit;
-  i32 tally;
-};
-struct Scale {
-  i64 bias;
-  i32 multiplier, shift;
-};
 
 /// Whether integer neurons only leak, add their input and saturate, with modest thresholds.
 bool is_plain(const Neurons& step) {
@@ -43,8 +25,15 @@ bool is_plain(const Neurons& step) {
 }
 
 Traits traits_of(const Neurons& step) {
-  return {step.kind, step.keeps_output ? 1 : 0, step.has_wait ? 1 : 0, step.signal,
-          step.form, step.scale ? 1 : 0,        is_plain(step) ? 1 : 0};
+  return {step.kind,
+          flag(step.keeps_output),
+          flag(step.has_wait),
+          flag(step.scale.has_value()),
+          flag(is_plain(step)),
+          flag(step.signal == Neurons::Signal::voltage),
+          flag(step.signal == Neurons::Signal::current),
+          flag(step.form == SpikeForm::level),
+          flag(step.form == SpikeForm::packed)};
 }
 
 Buffer upload_scales(DeviceQueue& queue, const std::optional<LevelScale>& of, i64 neurons) {
@@ -89,15 +78,12 @@ class NeuronKernel final : public DeviceKernel {
  private:
   Recipe recipe(bool special) const {
     const bool is_gpu = target_.context.hardware().is_gpu;
-    Recipe made{embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h", "operators.h",
-                                 "neurons.h", "fours.cl", "neuron.cl"})};
+    Recipe made{embedded_source({synapses_ ? "recurrent.cl" : "neurons.cl"})};
     if (synapses_) {
       const int at_once = real_ ? max_loads_at_once / 2 : max_loads_at_once;
-      made.source += embedded_source({"synapses.cl", "recurrent.cl"});
       made.options = text(synapses_->defines, " -DTHREADS=", recurrent_threads,
                           " -DAT_ONCE=", is_gpu ? at_once : 4);
     } else {
-      made.source += embedded_source({"neurons.cl"});
       made.options = text(number_defines(real_), " -DAHEAD=", special ? 16 : (is_gpu ? 4 : 1));
     }
     if (!special) return made;
@@ -146,7 +132,8 @@ class NeuronKernel final : public DeviceKernel {
     }
     std::ranges::move(next, batch.state);
     if (pack_ == nullptr) return out;
-    return Trains(layer.size, blocks, true, 0, batch.steps).pack(queue, *pack_, out, sequences);
+    return packed_trains(queue, *pack_, trains_of(layer.size, blocks, true, 0, batch.steps), out,
+                         sequences);
   }
 
   Target target_;

@@ -2,25 +2,19 @@
 #pragma once
 
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/spikes/spike_trains.h"
 
 namespace bitspike::detail::gpu {
 
-inline constexpr int gathered_words = 8, delayed_rows = 8, plastic_threads = 256,
-                     plastic_outputs = 8;
+inline constexpr int delayed_rows = 8, plastic_threads = 256, plastic_outputs = 8;
 
-/// A function of the program that spike_trains.cl, cycle_conv.cl and plasticity.cl share.
+/// A function of the program that the small steps of spiking networks share.
 const Function& spike_function(Context& context, const char* name);
 
-/// `Trains` of spike_trains.cl.
-struct Trains {
-  Trains(i64 size, i64 each_blocks, bool blocks_first, i64 first_cycle, i64 cycles);
-
-  /// The packed rows of so many sequences. `function` is `pack_trains`.
-  Buffer pack(DeviceQueue& queue, const Function& function, const Buffer& in, i64 sequences) const;
-
-  u32 elements, blocks, element_stride, block_stride;
-  u32 first, steps, used_blocks;
-};
+Trains trains_of(i64 elements, i64 blocks, bool blocks_first, i64 first_cycle, i64 cycles);
+/// The packed rows of so many sequences. `function` is `pack_trains`.
+Buffer packed_trains(DeviceQueue& queue, const Function& function, const Trains& trains,
+                     const Buffer& in, i64 sequences);
 
 /// Adds the weights of the inputs that fired. Batches of at least `tiled_rows` share them in tiles.
 std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& step,

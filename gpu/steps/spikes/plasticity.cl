@@ -1,5 +1,7 @@
 // Synapses that learn. Their weights are (inputs, outputs).
 
+#include "bitspike/core/rules/stdp.h"
+
 #define PLASTIC_DEPTH 512
 
 // The work-group fetches for PLASTIC_OUTPUTS of its work-items, each of which runs one chain.

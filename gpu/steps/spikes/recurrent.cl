@@ -1,6 +1,9 @@
 // Neurons that feed themselves. A work-group takes one sequence through all steps, and a work-item
 // four neurons at a time. A layer that needs several such passes keeps its state in memory.
 
+#include "bitspike/gpu/steps/spikes/neuron.cl"
+#include "bitspike/gpu/steps/spikes/synapses.cl"
+
 #define PASS_WORDS (THREADS / 8)
 
 // The places in `weights` of the neurons that fired, in order.
@@ -126,7 +129,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neuro
             if (j < left) store_state(layer, neurons[j].state, SLOTS(next), at + j);
           }
         }
-        if (layer.traits.form != FORM_PACKED) {
+        if (!layer.traits.packs) {
           store_four(
               out, row * size + 4 * four, left,
               JOIN(as_, JOIN(UNIT, 4))((int4)(signals[0], signals[1], signals[2], signals[3])));
@@ -134,8 +137,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neuro
       }
       append(&firing, spikes, four, fours, words[turn], words[turn ^ 1]);
       const uint word = first / 8 + thread;
-      if (layer.traits.form == FORM_PACKED && step >= 0 && thread < PASS_WORDS &&
-          word < row_words) {
+      if (layer.traits.packs && step >= 0 && thread < PASS_WORDS && word < row_words) {
         ((global uint*)out)[row * row_words + word] = words[turn][thread];
       }
       end_list(firing, size * fours);

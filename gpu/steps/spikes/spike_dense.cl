@@ -1,5 +1,8 @@
 // Adds the weights of the inputs that fired, in their order.
 
+#include "bitspike/gpu/steps/spikes/spike_dense.h"
+#include "bitspike/gpu/steps/spikes/synapses.cl"
+
 // A work-item makes four outputs of a row, and has up to AT_ONCE loads under way.
 kernel void add_fired(uint items, global const ulong* spikes, global const Weights* weights,
                       global const Four* bias, global Unit* out, uint inputs, uint outputs) {
@@ -30,14 +33,15 @@ kernel void add_fired(uint items, global const ulong* spikes, global const Weigh
 
 // A work-group makes 128 rows of 32 fours, from stages with the weights of 32 inputs. Eight
 // work-items share four rows, and each has four fours of them. Those of a warp take the same path.
-kernel __attribute__((reqd_work_group_size(256, 1, 1))) void add_fired_tiled(
+kernel __attribute__((reqd_work_group_size(dense_threads, 1, 1))) void add_fired_tiled(
     global const uint* spikes, global const Weights* weights, global const Four* bias,
     global Unit* out, uint inputs, uint outputs, uint rows) {
   local Four stages[2][32][32];
   const uint thread = get_local_id(0), lane = thread % 32, warp = thread / 32;
-  const uint fours = (outputs + 3) / 4, down = (rows + 127) / 128;
-  const uint first_row = get_group_id(0) % down * 128 + warp * 16;
-  const uint own_row = first_row + lane / 8 * 4, first_four = get_group_id(0) / down * 32;
+  const uint fours = (outputs + 3) / 4, down = (rows + dense_tile_rows - 1) / dense_tile_rows;
+  const uint first_row = get_group_id(0) % down * dense_tile_rows + warp * 16;
+  const uint own_row = first_row + lane / 8 * 4,
+             first_four = get_group_id(0) / down * (dense_tile_outputs / 4);
   const uint words = (inputs + 31) / 32, row_words = (inputs + 63) / 64 * 2;
   const uint fetched = min(first_four + lane, fours - 1);
 

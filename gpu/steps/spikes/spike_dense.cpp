@@ -2,14 +2,11 @@
 
 #include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
+#include "bitspike/gpu/steps/spikes/spike_dense.h"
 #include "bitspike/gpu/steps/spikes/synapses.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
-
-constexpr int tile_threads = 256;
-constexpr int dense_tile_rows = 128;
-constexpr int dense_tile_outputs = 128;
 
 template <class Weight, class T>
 Buffer upload_as(DeviceQueue& queue, const SpikeDense& step, const Tensor<T>& weights) {
@@ -50,7 +47,7 @@ std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& s
   DeviceQueue uploads(target.context);
   const Synapses synapses(uploads, step);
   const Recipe recipe{
-      embedded_source({"prelude.h", "floats.h", "fours.cl", "synapses.cl", "spike_dense.cl"}),
+      embedded_source({"spike_dense.cl"}),
       text(synapses.defines, " -DAT_ONCE=", target.context.hardware().is_gpu ? 8 : 1,
            // So that two work-groups fit a compute unit.
            target.context.hardware().nvidia_capability > 0 ? " -cl-nv-maxrregcount=128" : "")};
@@ -69,7 +66,7 @@ std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& s
     } else {
       queue.launch_groups(
           tiled, ceil_div(batch.samples, dense_tile_rows) * ceil_div(outputs, dense_tile_outputs),
-          tile_threads,
+          dense_threads,
           {in, synapses.weights, synapses.bias, out, inputs, outputs, as_uint(batch.samples)});
     }
     return out;

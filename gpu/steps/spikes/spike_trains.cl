@@ -1,5 +1,9 @@
 // The steps that move spikes, or change their form.
 
+#include "bitspike/gpu/parts/fours.cl"
+#include "bitspike/gpu/steps/spikes/spike_trains.h"
+#include "bitspike/gpu/steps/streams/encoder.cl"
+
 // Bit j of word i becomes bit i of word j, in 32 words.
 static inline __attribute__((always_inline)) void transpose_bits(uint* words) {
 #pragma unroll
@@ -34,13 +38,6 @@ kernel void pack_spikes(uint items, global const int* in, global uchar* out, uin
   if (i >= items) return;
   out[i] = byte_of((load_eight(in, i / row_bytes, elements, i % row_bytes) & INT_MAX) != 0);
 }
-
-// Each element of each sequence has `blocks` words of 32 cycles, which lie `block_stride` apart.
-// The rows to make are `steps` cycles from `first`, and touch `used_blocks`.
-typedef struct {
-  uint elements, blocks, element_stride, block_stride;
-  uint first, steps, used_blocks;
-} Trains;
 
 // `part` counts the used blocks of all sequences. Gives the first element's word, and the step of
 // its lowest bit, which wraps if it is before the first.
@@ -93,13 +90,6 @@ kernel void spikes_to_bytes(uint items, global const ushort* in, global uint4* o
   if (i < items) out[i] = ((uint4)in[i] >> (uint4)(0, 4, 8, 12) & 15) * 0x204081 & 0x01010101;
 }
 
-// The first step is `first_cycle` of the period `first_period`. The steps touch `used_blocks` of
-// 32 cycles, where each period starts a new one.
-typedef struct {
-  uint pixels, channels, is_constant;
-  uint first_sample, first_period, first_cycle, steps, used_blocks;
-} Streaming;
-
 // A work-item draws the numbers of one block of one stream, and compares each with its level.
 kernel void stream_bits(uint items, global const int* restrict levels, global int* restrict out,
                         Generator generator, global const uint* restrict sequence, Streaming of) {
@@ -111,7 +101,7 @@ kernel void stream_bits(uint items, global const int* restrict levels, global in
   const uint period = part / blocks, block = part % blocks;
 
   uint numbers[32] = {0};
-  if (generator.kind == FROM_PHILOX) {
+  if (generator.kind == from_philox) {
     const PhiloxStream stream = {generator.seed, generator.site,
                                  element % of.channels * of.pixels + element / of.channels,
                                  of.first_sample + sample, of.first_period + period};

@@ -6,40 +6,31 @@
 #include "bitspike/gpu/steps/streams/encoder.hpp"
 
 namespace bitspike::detail::gpu {
-namespace {
-
-/// `Streaming` of spike_trains.cl.
-struct Streaming {
-  u32 pixels, channels, is_constant;
-  u32 first_sample, first_period, first_cycle, steps, used_blocks;
-};
-
-}  // namespace
 
 const Function& spike_function(Context& context, const char* name) {
   static const Recipe recipe{
-      embedded_source({"prelude.h", "floats.h", "levels.h", "integers.h", "philox.h", "neurons.h",
-                       "stdp.h", "window.cl", "fours.cl", "encoder.cl", "spike_trains.cl",
-                       "delay.cl", "cycle_conv.cl", "plasticity.cl"}),
-      text("-DUNIT=int -DGATHERED_WORDS=", gathered_words, " -DDELAYED_ROWS=", delayed_rows,
-           " -DPLASTIC_THREADS=", plastic_threads, " -DPLASTIC_OUTPUTS=", plastic_outputs)};
+      embedded_source({"spike_trains.cl", "delay.cl", "cycle_conv.cl", "plasticity.cl"}),
+      text("-DUNIT=int -DDELAYED_ROWS=", delayed_rows, " -DPLASTIC_THREADS=", plastic_threads,
+           " -DPLASTIC_OUTPUTS=", plastic_outputs)};
   return context.function(recipe, name);
 }
 
-Trains::Trains(i64 size, i64 each_blocks, bool blocks_first, i64 first_cycle, i64 cycles)
-    : elements(as_uint(size)),
-      blocks(as_uint(each_blocks)),
-      element_stride(blocks_first ? 1 : blocks),
-      block_stride(blocks_first ? elements : 1),
-      first(as_uint(first_cycle)),
-      steps(as_uint(cycles)),
-      used_blocks(as_uint(ceil_div(first_cycle % 32 + cycles, 32))) {}
+Trains trains_of(i64 elements, i64 blocks, bool blocks_first, i64 first_cycle, i64 cycles) {
+  return {as_uint(elements),
+          as_uint(blocks),
+          as_uint(blocks_first ? 1 : blocks),
+          as_uint(blocks_first ? elements : 1),
+          as_uint(first_cycle),
+          as_uint(cycles),
+          as_uint(ceil_div(first_cycle % 32 + cycles, 32))};
+}
 
-Buffer Trains::pack(DeviceQueue& queue, const Function& function, const Buffer& in,
-                    i64 sequences) const {
-  const i64 row_words = 2 * words_for(elements);
-  Buffer out = queue.allocate(4 * sequences * steps * row_words);
-  queue.launch(function, sequences * used_blocks * row_words, {in, out, *this, as_uint(row_words)});
+Buffer packed_trains(DeviceQueue& queue, const Function& function, const Trains& trains,
+                     const Buffer& in, i64 sequences) {
+  const i64 row_words = 2 * words_for(trains.elements);
+  Buffer out = queue.allocate(4 * sequences * trains.steps * row_words);
+  queue.launch(function, sequences * trains.used_blocks * row_words,
+               {in, out, trains, as_uint(row_words)});
   return out;
 }
 
@@ -64,9 +55,10 @@ std::unique_ptr<Kernel> prepare(const Target& target, const SpikeTrains& step) {
                    [&function, step, packs](DeviceQueue& queue, const Batch& batch) {
                      const Buffer& in = batch.operands[0];
                      const i64 streams = batch.sequences() * step.elements;
-                     const Trains trains(step.elements, in.bytes / 4 / streams, false,
-                                         batch.steps_done, batch.steps);
-                     if (packs) return trains.pack(queue, function, in, batch.sequences());
+                     const Trains trains = trains_of(step.elements, in.bytes / 4 / streams, false,
+                                                     batch.steps_done, batch.steps);
+                     if (packs)
+                       return packed_trains(queue, function, trains, in, batch.sequences());
                      Buffer out = queue.allocate(4 * streams * batch.steps);
                      queue.launch(function, streams * trains.used_blocks,
                                   {in, out, trains,
@@ -82,9 +74,9 @@ std::unique_ptr<Kernel> prepare(const Target& target, const StreamBits& step) {
       source.shared() ? DeviceQueue(target.context).upload(source.sequence) : Buffer{};
   const i64 elements = step.pixels * step.channels;
   return kernel_of(streaming_cost(target, 8 * elements), [&function, sequence, elements, step,
-                                                          generator = Encoder::Generator::of(
-                                                              source)](DeviceQueue& queue,
-                                                                       const Batch& batch) {
+                                                          generator = generator_of(source)](
+                                                             DeviceQueue& queue,
+                                                             const Batch& batch) {
     const i64 length = generator.length;
     const i64 first = batch.first_step % length;
     const i64 last = first + batch.steps - 1;

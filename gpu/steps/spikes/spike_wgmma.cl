@@ -3,6 +3,12 @@
 //
 // A work-group takes tile after tile. Two warpgroups keep 128 rows each.
 
+#include "bitspike/gpu/parts/fours.cl"
+#include "bitspike/gpu/parts/ring.cl"
+#include "bitspike/gpu/parts/tensor_map.cl"
+#include "bitspike/gpu/parts/wgmma.cl"
+#include "bitspike/gpu/steps/spikes/spike_dense.h"
+
 #define STAGES 7
 // A warp that only copied would leave the others too few registers.
 #define COPYING_WARP 4
@@ -48,7 +54,7 @@ static inline void copy_stage(Feed* feed, local uint4* to, local ulong* filled) 
 // A thread's rows are 8, 64 and 72 after its first.
 static inline uint row_of(uint first, int r) { return first + r / 2 * 64 + r % 2 * 8; }
 
-kernel __attribute__((reqd_work_group_size(256, 1, 1))) void multiply_spikes(
+kernel __attribute__((reqd_work_group_size(wgmma_threads, 1, 1))) void multiply_spikes(
     global const uint2* spikes, global const uint4* weights, global int* out, uint rows, uint words,
     uint outputs) {
   local uint4 stages[STAGES][STAGE_QUADS] __attribute__((aligned(1024)));
@@ -56,8 +62,9 @@ kernel __attribute__((reqd_work_group_size(256, 1, 1))) void multiply_spikes(
   const uint thread = get_local_id(0);
   open_ring(filled, 1, emptied, 8, STAGES);
   const uint warp = uniform_warp();
-  const uint depth = (words + 3) / 4, across = (outputs + 127) / 128;
-  const uint tiles = (rows + 255) / 256 * across;
+  const uint depth = (words + 3) / 4,
+             across = (outputs + wgmma_tile_outputs - 1) / wgmma_tile_outputs;
+  const uint tiles = (rows + wgmma_tile_rows - 1) / wgmma_tile_rows * across;
   Feed feed = {weights, weights, 0, get_group_id(0), depth, across, tiles};
   for (uint s = 0; s < STAGES && warp == COPYING_WARP; ++s) {
     copy_stage(&feed, stages[s], filled + s);
@@ -67,7 +74,8 @@ kernel __attribute__((reqd_work_group_size(256, 1, 1))) void multiply_spikes(
   const uint lead = min(depth, STAGES / 2U) - 1;
   if (warp >= 4) asm volatile("bar.sync 1, 256;" : : : "memory");
   for (uint tile = get_group_id(0), s = 0; tile < tiles; tile += get_num_groups(0)) {
-    const uint first_row = tile / across * 256 + warp / 4 * 128 + warp % 4 * 16 + thread % 32 / 4;
+    const uint first_row =
+        tile / across * wgmma_tile_rows + warp / 4 * 128 + warp % 4 * 16 + thread % 32 / 4;
     uint starts[4];
     uint2 coming[4];
 #pragma unroll
@@ -114,7 +122,7 @@ kernel __attribute__((reqd_work_group_size(256, 1, 1))) void multiply_spikes(
     }
     WGMMA_END(sums, 0);
 
-    const uint first_output = tile % across * 128 + thread % 4 * 4;
+    const uint first_output = tile % across * wgmma_tile_outputs + thread % 4 * 4;
     const bool whole = outputs % 4 == 0 && first_output + 112 < outputs;
 #pragma unroll
     for (int r = 0; r < 4; ++r) {

@@ -5,13 +5,11 @@
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
+#include "bitspike/gpu/steps/spikes/spike_dense.h"
 
 namespace bitspike::detail::gpu {
 namespace {
 
-constexpr int wgmma_threads = 256;
-constexpr i64 wgmma_tile_rows = 256;
-constexpr i64 wgmma_tile_outputs = 128;
 constexpr i64 stage_inputs = 256;
 constexpr i64 line_bytes = 128;
 
@@ -71,9 +69,7 @@ bool multiplies_spikes(const Target& target) {
 }
 
 std::unique_ptr<Kernel> prepare_wgmma(const Target& target, const SpikeDense& step) {
-  static const Recipe recipe{embedded_source({"fours.cl", "tensor_cores.cl", "tensor_map.cl",
-                                              "ring.cl", "wgmma.cl", "spike_wgmma.cl"}),
-                             "-DUNIT=int", true};
+  static const Recipe recipe{embedded_source({"spike_wgmma.cl"}), "-DUNIT=int", true};
   const Function& function = target.context.function(recipe, "multiply_spikes");
   const Buffer weights = DeviceQueue(target.context).upload(staged(step));
   const Cost cost{.sample_seconds = target.product_seconds(5 * static_cast<double>(weights.bytes)),

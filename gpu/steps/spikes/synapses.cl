@@ -1,6 +1,9 @@
 // The weights of a dense layer that takes spikes, as in synapses.hpp. Weights are of the type
 // WEIGHT, and sums of UNIT.
 
+#include "bitspike/core/rules/floats.h"
+#include "bitspike/gpu/parts/fours.cl"
+
 typedef JOIN(WEIGHT, 4) Weights;
 
 static inline Four widened(Weights weights) { return JOIN(convert_, JOIN(UNIT, 4))(weights); }

@@ -1,5 +1,7 @@
 // The circuits on streams.
 
+#include "bitspike/gpu/steps/streams/encoder.cl"
+
 // Each bit of `operand` chooses between two bits of the table.
 static inline ulong look_up_bits(uint table, ulong operand) {
   return bitselect(0UL - (table & 1), 0UL - (table >> 1 & 1), operand);

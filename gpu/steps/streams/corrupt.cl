@@ -1,3 +1,6 @@
+#include "bitspike/core/rules/gates.h"
+#include "bitspike/gpu/steps/streams/encoder.cl"
+
 // A work-item takes a word of levels, or a block of 32 cycles.
 kernel void corrupt(uint items, global const uint* in, global uint* out, Generator generator,
                     uint flip_level, global const uint* stuck_low, global const uint* stuck_high,

@@ -1,5 +1,7 @@
 // What comes before and after a product.
 
+#include "bitspike/gpu/parts/window.cl"
+
 // Gives runs of an odd number of words a last word of zeros.
 kernel void pad_runs(uint items, global const ulong* in, global ulong* out, uint run_words) {
   const uint i = get_global_id(0);

@@ -1,16 +1,7 @@
 // Levels to streams, a block of 32 cycles at a time.
 
-enum { FROM_PHILOX, FROM_SEQUENCE, FROM_STREAMS };
-
-// `numbers` holds (blocks, bits) of the shared sequence's planes, or
-// (blocks, levels) of ready streams.
-typedef struct {
-  uint kind, length, bits, seed, site;
-} Generator;
-
-typedef struct {
-  uint first_sample, first_step, steps;
-} Numbering;
+#include "bitspike/core/rules/philox.h"
+#include "bitspike/gpu/steps/streams/encoder.h"
 
 // The sample and the step that Philox takes for a row of the batch.
 static inline uint2 moment_of(Numbering numbering, uint row) {
@@ -36,8 +27,8 @@ static inline uint philox_block(Generator generator, uint stream, uint2 moment, 
 // The bits past the stream's length are arbitrary.
 static inline uint encode_block(Generator generator, global const uint* numbers, uint stream,
                                 uint2 moment, uint block, uint level) {
-  if (generator.kind == FROM_STREAMS) return numbers[(block << generator.bits) + block + level];
-  if (generator.kind == FROM_PHILOX) return philox_block(generator, stream, moment, block, level);
+  if (generator.kind == from_streams) return numbers[(block << generator.bits) + block + level];
+  if (generator.kind == from_philox) return philox_block(generator, stream, moment, block, level);
   uint less = 0;
   for (uint bit = 0; bit < generator.bits; ++bit) {
     const uint zeros = ~numbers[block * generator.bits + bit];
@@ -69,17 +60,6 @@ static inline void write_minus_one_if(global char* bytes, uint stride, uint digi
                                       bool condition) {
   for (uint d = 0; d < digits; ++d) bytes[d * stride] = !condition ? 0 : (d == 0 ? -1 : -128);
 }
-
-// How signed levels lie in a run: (blocks, channels) of bits, then (terms, digits, channels) of
-// bytes. See stochastic_conv.cpp for what they add up to.
-typedef struct {
-  uint channels, bit_quads, byte_quads, digits, terms;
-} SignedRun;
-
-// Which filters of each group have their weights encoded.
-typedef struct {
-  uint first, count, of;
-} Part;
 
 // A work-item encodes one level into its run. Inputs are (samples, pixels, groups, channels).
 // Weights are (filters, channels, taps), and their runs are (filters, taps).

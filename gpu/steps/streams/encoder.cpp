@@ -8,7 +8,7 @@ constexpr i64 max_stream_table_bytes = 8 << 20;
 }  // namespace
 
 Encoder::Encoder(Context& context, DeviceQueue& queue, const Source& source)
-    : generator(Generator::of(source)) {
+    : generator(generator_of(source)) {
   if (!source.shared()) return;
   std::vector<u32> planes(2 * source.words() * source.bits + 1);
   for (i64 cycle = 0; cycle < source.length; ++cycle) {
@@ -22,7 +22,7 @@ Encoder::Encoder(Context& context, DeviceQueue& queue, const Source& source)
   if (4 * blocks > max_stream_table_bytes) return;
   const Buffer streams = queue.allocate(4 * blocks);
   queue.launch(context.function("tabulate_streams"), blocks, {streams, generator, numbers});
-  generator.kind = Generator::Kind::streams;
+  generator.kind = from_streams;
   numbers = streams;
 }
 

@@ -1,16 +1,13 @@
 // The adders of a `GateConv`. A work-item has 8 filters of ROWS output pixels, and takes a block of
 // 32 cycles at a time. Its neighbours have the next pixels, so they read neighbouring inputs and
-// the same weights. The size of a work-group is that of `DeviceQueue::launch`.
+// the same weights.
 //
 // RAILS, CONDITIONAL, PAIRS, GROUP and PER_CYCLE are constants in a program for one kind of layer,
 // and fields of `p` in the general one. Only the former unrolls its loops. PLANES bits hold a
 // cycle's count.
 
-typedef struct {
-  GateLayout layout;
-  uint group, pairs, per_cycle;
-  uint places, rows, pixels, lanes;
-} Gates;
+#include "bitspike/core/rules/gates.h"
+#include "bitspike/gpu/steps/streams/gate_layout.cl"
 
 typedef struct {
   global const uint* inputs;
@@ -28,7 +25,7 @@ static inline Tile tile_of(Gates p, uint rows, global const uint* inputs,
   const uint across = tiles * shape.groups, down = (p.rows + rows * p.lanes - 1) / (rows * p.lanes);
   const uint index = i / p.lanes % across, group = index / tiles;
   const uint group_fields =
-      shape.channels / shape.groups * RAILS * (CONDITIONAL ? DEPOSIT_FIELDS : 1);
+      shape.channels / shape.groups * RAILS * (CONDITIONAL ? deposit_fields : 1);
   Tile tile;
   tile.inputs = inputs + group * group_fields * p.pixels;
   tile.weights = weights + index * (blocks_of(p.layout.length) + CONDITIONAL) * p.places * RAILS;
@@ -46,20 +43,20 @@ static inline Tile tile_of(Gates p, uint rows, global const uint* inputs,
 
 // The weights' next bits, in the places of the input's ones.
 static inline uint8 deposit(global const uint* fields, uint stride, global const uint8* weights) {
-  const uint used = fields[ONES_BEFORE * stride];
+  const uint used = fields[field_ones_before * stride];
   weights += used / 32;
   uint8 bits = convert_uint8(upsample(weights[1], weights[0]) >> used % 32);
   UNROLL for (int k = 4; k >= 0; --k) {
-    bits = bitselect(bits, bits << (1U << k), (uint8)fields[(MOVES + k) * stride]);
+    bits = bitselect(bits, bits << (1U << k), (uint8)fields[(field_moves + k) * stride]);
   }
-  return bits & fields[BITS];
+  return bits & fields[field_bits];
 }
 
 // ORs the products of one place into `terms`.
 static inline void multiply(Gates p, const Tile* tile, uint block, uint place, uint rows,
                             uint8* terms) {
   const uint2 where = tile->places[place];
-  const uint stride = (CONDITIONAL ? DEPOSIT_FIELDS : 1) * p.pixels;
+  const uint stride = (CONDITIONAL ? deposit_fields : 1) * p.pixels;
   UNROLL for (uint rail = 0; rail < RAILS; ++rail) {
     const uint at = ((block * p.layout.shape.channels + where.x) * RAILS + rail) * stride + where.y;
     const uint stream = place * RAILS + rail;
@@ -105,7 +102,7 @@ static inline void count_pair(Gates p, const Tile* tile, uint block, uint place,
 
 // Makes (slices, rows, filters), where a slice is `slice_blocks` blocks. With PER_CYCLE a slice is
 // one cycle, and the slices are the last axis.
-kernel __attribute__((reqd_work_group_size(128, 1, 1))) void count_terms(
+kernel __attribute__((reqd_work_group_size(default_group_size, 1, 1))) void count_terms(
     uint items, global const uint* restrict inputs, global const uint8* restrict weights,
     global const uint2* restrict places, global uint* out, Gates p, uint slice_blocks) {
   if (get_global_id(0) >= items) return;
@@ -192,12 +189,8 @@ static inline void turn_planes(uint8* planes) {
   }
 }
 
-typedef struct {
-  int scale, bound, bipolar, tally;  // a negative tally is none
-} CounterAdder;
-
 // `bias` is (filters, stored blocks), or null.
-kernel __attribute__((reqd_work_group_size(128, 1, 1))) void counter_adder(
+kernel __attribute__((reqd_work_group_size(default_group_size, 1, 1))) void counter_adder(
     uint items, global const uint* restrict inputs, global const uint8* restrict weights,
     global const uint2* restrict places, global uint* out, Gates p, CounterAdder adder,
     global const uint* bias, global uint* tallies) {

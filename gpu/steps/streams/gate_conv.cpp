@@ -1,5 +1,6 @@
 // Layers of explicit streams, gate by gate. See gate_conv.cl.
 
+#include "bitspike/gpu/steps/streams/gate_conv.h"
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 
 #include <array>
@@ -12,26 +13,9 @@ namespace {
 
 constexpr i64 tile_filters = 8;
 constexpr i64 max_lanes = 32;
-/// `DEPOSIT_FIELDS` of gate_layout.cl.
-constexpr i64 deposit_fields = 7;
 constexpr i64 staged_span_words = 16;
 /// Work-items that keep a compute unit of a GPU busy to the end.
 constexpr i64 items_to_fill_unit = 4096;
-
-/// `GateLayout` of gate_layout.cl.
-struct Layout {
-  Convolution shape;
-  Axis rows, columns;
-  i32 length, rails, complemented, conditional;
-};
-
-/// `Gates` of gate_conv.cl.
-struct Gates {
-  Layout layout;
-  u32 group;
-  i32 pairs, per_cycle;
-  u32 places, rows, pixels, lanes;
-};
 
 /// The padded axis, or where most of that is never read, each output's input for each tap.
 Axis staged_axis(const Axis& axis) {
@@ -49,10 +33,10 @@ struct Plan {
       : layout{step.shape,
                staged_axis(step.shape.rows),
                staged_axis(step.shape.columns),
-               static_cast<i32>(step.length),
-               step.rails(),
-               flag(step.inputs == GateConv::Inputs::complemented),
-               flag(step.conditional)},
+               as_uint(step.length),
+               as_uint(step.rails()),
+               as_uint(step.inputs == GateConv::Inputs::complemented),
+               as_uint(step.conditional)},
         blocks(blocks_for(step.length)),
         tiles(step.shape.groups * ceil_div(step.shape.group_filters(), tile_filters)),
         pixels(i64{layout.rows.size} * layout.columns.size),
@@ -61,14 +45,12 @@ struct Plan {
         weight_bytes(4 * tiles * tile_filters * step.shape.fan_in() * step.rails() *
                      (blocks + layout.conditional)) {}
 
-  Layout layout;
+  GateLayout layout;
   i64 blocks, tiles, pixels, input_bytes, weight_bytes;
 };
 
 const std::string& gates_source() {
-  static const std::string source =
-      embedded_source({"prelude.h", "floats.h", "levels.h", "gates.h", "window.cl",
-                       "gate_layout.cl", "gate_conv.cl"});
+  static const std::string source = embedded_source({"gate_conv.cl"});
   return source;
 }
 
@@ -154,8 +136,8 @@ class GatesKernel final : public DeviceKernel {
     const i64 places = step_.shape.fan_in();
     const Gates gates{plan_.layout,
                       as_uint(std::min(step_.group, places)),
-                      flag(step_.pairs),
-                      flag(step_.per_cycle),
+                      as_uint(step_.pairs),
+                      as_uint(step_.per_cycle),
                       as_uint(places),
                       as_uint(rows),
                       as_uint(batch.samples * plan_.pixels),
@@ -163,8 +145,8 @@ class GatesKernel final : public DeviceKernel {
     const i64 bytes = 4 * rows * step_.shape.filters * (step_.per_cycle ? step_.length : 1);
     if (const auto& adder = step_.counter_adder) {
       Buffer out = queue.allocate(bytes);
-      const std::array<i32, 4> fields{adder->scale, adder->bound, flag(adder->bipolar),
-                                      adder->tally.value_or(-1)};
+      const CounterAdder fields{adder->scale, adder->bound, flag(adder->bipolar),
+                                adder->tally.value_or(-1)};
       queue.launch(add_, items,
                    {inputs, weights_, places_, out, gates, fields, bias_, batch.tallies});
       return out;
@@ -191,7 +173,8 @@ class GatesKernel final : public DeviceKernel {
 }  // namespace
 
 const Function& gate_layout_function(const Target& target, const char* name) {
-  return target.context.function({embedded_source({"window.cl", "gate_layout.cl"})}, name);
+  static const Recipe recipe{embedded_source({"gate_layout.cl"})};
+  return target.context.function(recipe, name);
 }
 
 Cost gates_cost(const Target& target, const GateConv& step) {

@@ -1,15 +1,8 @@
 // Puts the operands of a `GateConv` in the order that its kernels read. A *block* is 32 cycles, and
 // a *place* is a product's position in its adder.
 
-// What is kept of a block of an input for the conditional multiplier: its bits, the ones before
-// it, and the moves of a deposit.
-enum { BITS, ONES_BEFORE, MOVES, DEPOSIT_FIELDS = MOVES + 5 };
-
-typedef struct {
-  Convolution shape;
-  Axis rows, columns;  // of the staged image, which holds its padding
-  uint length, rails, complemented, conditional;
-} GateLayout;
+#include "bitspike/gpu/parts/window.cl"
+#include "bitspike/gpu/steps/streams/gate_conv.h"
 
 static inline uint blocks_of(uint length) { return (length + 31) / 32; }
 
@@ -59,7 +52,7 @@ kernel void stage_inputs(uint items, global const uint2* in, global uint* out, G
   const uint from = (sample * p.shape.rows.size + y) * p.shape.columns.size + x;
   in += (from * (planes >> p.complemented) + (plane >> p.complemented)) * words;
   const uint inverted = 0U - (plane & p.complemented);
-  const uint stride = (p.conditional ? DEPOSIT_FIELDS : 1) * pixels;
+  const uint stride = (p.conditional ? deposit_fields : 1) * pixels;
 
   uint ones = 0;
   for (uint word = first; word < min(first + span, words); ++word) {
@@ -69,8 +62,8 @@ kernel void stage_inputs(uint items, global const uint2* in, global uint* out, G
       global uint* fields = out + ((block * planes + plane) * stride + pixel);
       fields[0] = bits;
       if (!p.conditional) continue;
-      fields[ONES_BEFORE * pixels] = ones;
-      write_moves(fields + MOVES * pixels, pixels, bits);
+      fields[field_ones_before * pixels] = ones;
+      write_moves(fields + field_moves * pixels, pixels, bits);
       ones += popcount(bits);
     }
   }

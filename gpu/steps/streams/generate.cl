@@ -4,10 +4,9 @@
 // cycles from any start are a plain window. The lines are the numbers' bit planes, or else ready
 // streams by rotation and level.
 
-typedef struct {
-  uint period, line_words;
-  uint advance, first_start;  // how far a sample moves every start, and how far the first one has
-} Cycle;
+#include "bitspike/core/rules/levels.h"
+#include "bitspike/gpu/steps/streams/encoder.cl"
+#include "bitspike/gpu/steps/streams/generate.h"
 
 static inline ulong window_of(global const ulong* line, uint start) {
   line += start / 64;
@@ -36,13 +35,13 @@ kernel void tabulate_lines(uint items, global const ulong* planes, global ulong*
 
 static inline ulong word_of_stream(Generator generator, global const ulong* lines, Cycle cycle,
                                    uint start, uint rotation, uint2 moment, uint level, uint word) {
-  if (generator.kind == FROM_PHILOX) {
+  if (generator.kind == from_philox) {
     const uint second_level = cycles_in(generator, 2 * word + 1) ? level : 0;
     return upsample(philox_block(generator, start, moment, 2 * word + 1, second_level),
                     philox_block(generator, start, moment, 2 * word, level));
   }
   const uint at = (start + 64 * word) % cycle.period;
-  if (generator.kind == FROM_STREAMS) {
+  if (generator.kind == from_streams) {
     return window_of(lines + ((rotation << generator.bits) + rotation + level) * cycle.line_words,
                      at);
   }
@@ -64,7 +63,7 @@ kernel void generate(uint items, global const int* levels, global ulong* out, Ge
   const uint level =
       min(rails == 2 ? abs(signed_level) : (uint)relu_level(signed_level), 1U << generator.bits);
   const uint rotation = rotations ? rotations[stream] : 0;
-  uint start = starts ? starts[stream] : (generator.kind == FROM_PHILOX ? stream : 0);
+  uint start = starts ? starts[stream] : (generator.kind == from_philox ? stream : 0);
   if (cycle.advance != 0) {
     const ulong samples = moment.x - numbering.first_sample;
     start += (cycle.first_start + samples * cycle.advance) % cycle.period;

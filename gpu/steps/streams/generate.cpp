@@ -23,16 +23,14 @@ std::vector<u64> bit_planes(const Source& source, i64 line_words) {
 }  // namespace
 
 const Function& circuit_function(const Target& target, const char* name) {
-  static const Recipe recipe{
-      embedded_source({"prelude.h", "floats.h", "levels.h", "philox.h", "gates.h", "fours.cl",
-                       "encoder.cl", "circuits.cl", "corrupt.cl", "combine_rails.cl", "generate.cl",
-                       "weight_maker.cl"}),
-      "-DUNIT=int"};
+  static const Recipe recipe{embedded_source({"generate.cl", "weight_maker.cl", "corrupt.cl",
+                                              "combine_rails.cl", "circuits.cl"}),
+                             "-DUNIT=int"};
   return target.context.function(recipe, name);
 }
 
 Lines::Lines(const Target& target, DeviceQueue& queue, const Source& source, bool rotates)
-    : generator(Encoder::Generator::of(source)),
+    : generator(generator_of(source)),
       period(std::max<i64>(source.sequence.size(), 1)),
       line_words(words_for(period) + 1),
       reads(source.shared() ? source.bits : philox_reads) {
@@ -44,7 +42,7 @@ Lines::Lines(const Target& target, DeviceQueue& queue, const Source& source, boo
   queue.launch(circuit_function(target, "tabulate_lines"), words,
                {bits, streams, as_uint(line_words), source.bits});
   bits = streams;
-  generator.kind = Encoder::Generator::Kind::streams;
+  generator.kind = from_streams;
   reads = 1;
 }
 
@@ -66,7 +64,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Generate& step) {
         call.queue.launch(
             call.function, call.batch.samples * streams * parts,
             {call.in, call.out, lines.generator, lines.bits, cycle, starts, rotations,
-             as_uint(streams), rails, rails_first, as_uint(parts), Numbering::of(call.batch)});
+             as_uint(streams), rails, rails_first, as_uint(parts), numbering_of(call.batch)});
       });
 }
 

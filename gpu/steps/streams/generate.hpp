@@ -3,6 +3,7 @@
 
 #include "bitspike/gpu/launches.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
+#include "bitspike/gpu/steps/streams/generate.h"
 
 namespace bitspike::detail::gpu {
 
@@ -11,11 +12,6 @@ inline constexpr i64 philox_reads = 30;
 
 /// A kernel of the program that the steps on explicit streams share.
 const Function& circuit_function(const Target& target, const char* name);
-
-/// `Cycle` of generate.cl.
-struct Cycle {
-  u32 period, line_words, advance, first_start;
-};
 
 /// Null if there are no values.
 template <class T>
@@ -27,7 +23,7 @@ Buffer upload_any(DeviceQueue& queue, const Tensor<T>& values) {
 struct Lines {
   Lines(const Target& target, DeviceQueue& queue, const Source& source, bool rotates);
 
-  Encoder::Generator generator;
+  Generator generator;
   i64 period, line_words;
   i64 reads;  ///< for each word of a stream
   Buffer bits;

@@ -4,13 +4,11 @@
 // A stage in local memory is TILE_ROWS lines of inputs and then TILE_FILTERS lines of weights,
 // each of STAGE_QUADS quads. LOADERS work-items copy it.
 
+#include "bitspike/gpu/parts/window.cl"
+#include "bitspike/gpu/steps/streams/product.h"
+
 #define STAGE_SIZE ((TILE_ROWS + TILE_FILTERS) * STAGE_QUADS)
 #define LINES_AT_ONCE (LOADERS / STAGE_QUADS)
-
-typedef struct {
-  Convolution shape;
-  uint rows, bit_quads, byte_quads, bit_stages, stages, slice_stages;
-} Product;
 
 typedef struct {
   uint first_row, first_filter, end_filter, group, slice;
@@ -18,7 +16,7 @@ typedef struct {
 } Tile;
 
 // Neighbouring work-groups share their inputs, so that these are read from memory once.
-static inline Tile tile_of(Product p) {
+static inline Tile tile_of(ProductJob p) {
   const uint filters = p.shape.filters / p.shape.groups;
   const uint across = (filters + TILE_FILTERS - 1) / TILE_FILTERS;
   const uint down = (p.rows + TILE_ROWS - 1) / TILE_ROWS;
@@ -36,7 +34,7 @@ static inline Tile tile_of(Product p) {
 }
 
 // `row` and `filter` count from the tile's corner.
-static inline void store_sum(Product p, Tile tile, global int* slices, uint row, uint filter,
+static inline void store_sum(ProductJob p, Tile tile, global int* slices, uint row, uint filter,
                              int sum) {
   slices += ((size_t)tile.slice * p.rows + tile.first_row) * p.shape.filters + tile.first_filter;
   if (row < p.rows - tile.first_row && filter < tile.end_filter - tile.first_filter) {
@@ -45,8 +43,8 @@ static inline void store_sum(Product p, Tile tile, global int* slices, uint row,
 }
 
 // The tensor cores' result for 16 filters of 8 rows, of which each thread of a warp holds four.
-static inline void store_fragment(Product p, Tile tile, global int* slices, uint row, uint filter,
-                                  const int* sums) {
+static inline void store_fragment(ProductJob p, Tile tile, global int* slices, uint row,
+                                  uint filter, const int* sums) {
   const uint lane = get_local_id(0) % 32;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
@@ -70,7 +68,7 @@ typedef struct {
   uint line, quad, ky, kx, piece;
 } Gather;
 
-static inline void start_gather(Gather* g, Product p, Tile tile, uint loader) {
+static inline void start_gather(Gather* g, ProductJob p, Tile tile, uint loader) {
   g->line = loader / STAGE_QUADS;
   g->quad = loader % STAGE_QUADS;
   g->kx = tile.first_stage % p.shape.columns.taps;
@@ -86,7 +84,7 @@ static inline void start_gather(Gather* g, Product p, Tile tile, uint loader) {
   }
 }
 
-static inline void gather_stage(Gather* g, Product p, Tile tile, global const uint4* inputs,
+static inline void gather_stage(Gather* g, ProductJob p, Tile tile, global const uint4* inputs,
                                 global const uint4* weights, local uint4* stage) {
   const uint run = p.bit_quads + p.byte_quads;
   const uint bit_pieces = (p.bit_quads + STAGE_QUADS - 1) / STAGE_QUADS;

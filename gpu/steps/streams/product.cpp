@@ -1,18 +1,13 @@
 #include "bitspike/gpu/steps/streams/product.hpp"
 
+#include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/streams/product.h"
+
 namespace bitspike::detail::gpu {
 namespace {
 
 /// A shorter slice would spend its time on filling the pipeline and on writing its sums.
 constexpr i64 min_slice_stages = 8;
-/// See tensor_map.cl.
-constexpr i64 map_bytes = 128;
-
-/// `Product` of product.cl.
-struct ProductArgument {
-  Convolution shape;
-  u32 rows, bit_quads, byte_quads, bit_stages, stages, slice_stages;
-};
 
 bool is_dense(const Convolution& shape) {
   const auto is_point = [](const Axis& axis) {
@@ -68,17 +63,17 @@ Slices Product::run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weig
   const i64 slice_stages = std::clamp(ceil_div(stages(), std::max<i64>(places / tiles, 1)),
                                       min_slice_stages, max_slice_stages());
   const i64 count = ceil_div(stages(), slice_stages);
-  const auto narrow = [](i64 value) { return static_cast<u32>(value); };
-  Slices slices{queue.allocate(4 * count * rows * shape_.filters), narrow(count)};
-  const ProductArgument argument{shape_,
-                                 narrow(rows),
-                                 narrow(run_.bit_quads),
-                                 narrow(run_.byte_quads),
-                                 narrow(stages(run_.bit_quads)),
-                                 narrow(stages()),
-                                 narrow(slice_stages)};
+  Slices slices{queue.allocate(4 * count * rows * shape_.filters), as_uint(count)};
+  const ProductJob argument{shape_,
+                            as_uint(rows),
+                            as_uint(run_.bit_quads),
+                            as_uint(run_.byte_quads),
+                            as_uint(stages(run_.bit_quads)),
+                            as_uint(stages()),
+                            as_uint(slice_stages)};
   const bool by_copy_engine = target_.tier.needs_sm_90a && is_dense(shape_) && run_.byte_quads == 0;
-  const Buffer maps = by_copy_engine ? queue.allocate(2 * map_bytes * tiles * count) : Buffer{};
+  const Buffer maps =
+      by_copy_engine ? queue.allocate(2 * tiles * count * map_quads * quad_bytes) : Buffer{};
   queue.launch_groups(function_, tiles * count, tiling_.threads,
                       {inputs, weights, slices.sums, maps, argument});
   return slices;

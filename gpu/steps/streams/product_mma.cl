@@ -1,5 +1,9 @@
 // The product with mma.sync. A warp keeps 64 filters of 64 rows in registers, and all threads copy.
 
+#include "bitspike/gpu/parts/mma.cl"
+#include "bitspike/gpu/parts/tensor_cores.cl"
+#include "bitspike/gpu/steps/streams/product.cl"
+
 // Two quads of 16 lines, as four 8x8 matrices.
 static inline void load_fragment(uint* to, local const uint4* stage, uint first_line,
                                  uint first_quad) {
@@ -36,7 +40,7 @@ static inline __attribute__((always_inline)) void multiply_stage(int* sums,
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
-    Product p) {
+    ProductJob p) {
   local uint4 stages[STAGES][STAGE_SIZE];
   const Tile tile = tile_of(p);
   const uint warp = get_local_id(0) / 32;

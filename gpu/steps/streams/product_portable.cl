@@ -1,5 +1,7 @@
 // The product in plain OpenCL C. A work-item keeps 4 rows of 4 filters in registers.
 
+#include "bitspike/gpu/steps/streams/product.cl"
+
 #define ACROSS (TILE_FILTERS / 4)
 #define DOWN (TILE_ROWS / 4)
 
@@ -33,7 +35,7 @@ static inline int dot_bytes(uint4 a, uint4 b) {
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
-    Product p) {
+    ProductJob p) {
   local uint4 stage[STAGE_SIZE];
   const Tile tile = tile_of(p);
   const uint row = get_local_id(0) / ACROSS, filter = get_local_id(0) % ACROSS;

@@ -2,6 +2,11 @@
 // others keeps 64 filters of 256 rows in registers. If there is room for `maps`, both operands are
 // plain matrices of bits, and the copy engine moves them.
 
+#include "bitspike/gpu/parts/ring.cl"
+#include "bitspike/gpu/parts/tensor_map.cl"
+#include "bitspike/gpu/parts/wgmma.cl"
+#include "bitspike/gpu/steps/streams/product.cl"
+
 // Multiplies the stages from `s` to `end`. One stays in flight, so the one before it is released.
 #define MULTIPLY_STAGES(instruction, end)                                 \
   for (; s < end; ++s) {                                                  \
@@ -20,10 +25,10 @@
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
-    Product p) {
+    ProductJob p) {
   local uint4 stages[STAGES][STAGE_SIZE] __attribute__((aligned(1024)));
   local ulong filled[STAGES], emptied[STAGES];
-  local uint4 drafts[2][MAP_QUADS] __attribute__((aligned(128)));
+  local uint4 drafts[2][map_quads] __attribute__((aligned(128)));
   const uint thread = get_local_id(0);
   open_ring(filled, maps ? 1 : LOADERS, emptied, (THREADS - LOADERS) / 32, STAGES);
   const Tile tile = tile_of(p);
@@ -31,9 +36,9 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
 
   if (warp < LOADERS / 32 && maps) {
     if (warp > 0) return;
-    maps += 2 * MAP_QUADS * get_group_id(0);
+    maps += 2 * map_quads * get_group_id(0);
     make_map(maps, drafts[0], inputs, p.rows, p.bit_quads, TILE_ROWS);
-    make_map(maps + MAP_QUADS, drafts[1], weights, p.shape.filters, p.bit_quads, TILE_FILTERS);
+    make_map(maps + map_quads, drafts[1], weights, p.shape.filters, p.bit_quads, TILE_FILTERS);
     if (thread > 0) return;
     for (uint s = 0; s < tile.stages; ++s) {
       if (s >= STAGES) await_turn(emptied + s % STAGES, s / STAGES - 1);
@@ -42,7 +47,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
       const uint quad = (tile.first_stage + s) * STAGE_QUADS;
       expect_bytes(done, sizeof stages[0]);
       copy_box(stage, maps, tile.first_row, quad, done);
-      copy_box(stage + TILE_ROWS * STAGE_QUADS, maps + MAP_QUADS, tile.first_filter, quad, done);
+      copy_box(stage + TILE_ROWS * STAGE_QUADS, maps + map_quads, tile.first_filter, quad, done);
     }
     return;
   }

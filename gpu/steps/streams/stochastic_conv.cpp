@@ -8,18 +8,11 @@
 
 #include "bitspike/gpu/steps/streams/stochastic_conv.hpp"
 
-#include <array>
-
 #include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
-
-/// `SignedRun` of encoder.cl.
-struct SignedRun {
-  u32 channels, bit_quads, byte_quads, digits, terms;
-};
 
 /// One digit holds a count's low 7 bits, and each further one up to 127 times 128.
 i64 count_digits(i64 length) { return 1 + ceil_div(length, 127 * 128); }
@@ -41,10 +34,8 @@ class ProductKernel final : public DeviceKernel {
         encode_(target.context.function("encode_runs")),
         shape_(step.shape),
         run_(run_layout(step)),
-        layout_{static_cast<u32>(shape_.group_channels()), static_cast<u32>(run_.bit_quads),
-                static_cast<u32>(run_.byte_quads),
-                static_cast<u32>(count_digits(step.input_source.length)),
-                static_cast<u32>(correction_terms(step))},
+        layout_{as_uint(shape_.group_channels()), as_uint(run_.bit_quads), as_uint(run_.byte_quads),
+                as_uint(count_digits(step.input_source.length)), as_uint(correction_terms(step))},
         product_(target, shape_, run_),
         of_inputs_(target.context, queue, step.input_source),
         of_weights_(target.context, queue, step.weight_source),
@@ -69,11 +60,10 @@ class ProductKernel final : public DeviceKernel {
     const i64 filters = shape_.groups * part.count;
     // The padding of these runs is zero, so that of the inputs' runs may hold anything.
     Buffer runs = queue.zeros(filters * shape_.taps() * run_.bytes());
-    const std::array<u32, 3> which{static_cast<u32>(part.first), static_cast<u32>(part.count),
-                                   static_cast<u32>(shape_.group_filters())};
+    const Part which{as_uint(part.first), as_uint(part.count), as_uint(shape_.group_filters())};
     queue.launch(encode_, filters * shape_.fan_in(),
                  {levels_, runs, of_weights_.generator, of_weights_.numbers, layout_, shape_.taps(),
-                  /*groups=*/1, Numbering{}, /*are_weights=*/1, which});
+                  /*groups=*/1, numbering_of({}), /*are_weights=*/1, which});
     return runs;
   }
 
@@ -82,8 +72,8 @@ class ProductKernel final : public DeviceKernel {
     const Buffer runs = queue.allocate(batch.samples * pixels * shape_.groups * run_.bytes());
     queue.launch(encode_, batch.samples * shape_.inputs(),
                  {batch.operands[0], runs, of_inputs_.generator, of_inputs_.numbers, layout_,
-                  static_cast<u32>(pixels), shape_.groups, Numbering::of(batch),
-                  /*are_weights=*/0, std::array<u32, 3>{}});
+                  as_uint(pixels), shape_.groups, numbering_of(batch),
+                  /*are_weights=*/0, Part{}});
     if (part_filters_ == 0) {
       return product_.run(queue, runs, weights_, batch.samples).total(target_.context, queue);
     }

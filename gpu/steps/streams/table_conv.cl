@@ -1,5 +1,7 @@
 // The tables of counts that can replace a product.
 
+#include "bitspike/gpu/parts/window.cl"
+
 // `Ranks::with_sign` of core/steps/ranks.hpp.
 kernel void rank_levels(uint items, global const int* levels, global int* out,
                         global const uint* numbers, global const uint* firsts, uint shift) {

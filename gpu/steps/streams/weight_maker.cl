@@ -1,14 +1,10 @@
-// `GeneratedWeights` of core/steps/streams.hpp, with its bank of generators.
-typedef struct {
-  uint channels, taps, group_filters, own_rails, rails, complemented;
-  uint generators, first, stride, rotation;
-} Weights;
+#include "bitspike/gpu/steps/streams/generate.cl"
 
 // A work-item makes one word of a weight, for each adder and rail that takes it. Of each group,
 // there are `filters` from `first_filter` on. `places` and `passed` may be null.
 kernel void generate_weights(uint items, global const int* levels, global ulong* out,
                              Generator generator, global const ulong* lines, Cycle cycle,
-                             global const uint* places, global const ulong* passed, Weights p,
+                             global const uint* places, global const ulong* passed, WeightBank p,
                              uint first_filter, uint filters) {
   const uint i = get_global_id(0);
   if (i >= items) return;
@@ -21,7 +17,7 @@ kernel void generate_weights(uint items, global const int* levels, global ulong*
                          1U << generator.bits);
   const uint own = index % p.generators;
   uint start = own;
-  if (generator.kind != FROM_PHILOX) {
+  if (generator.kind != from_philox) {
     start = (p.first + (places ? places[own] : 0) + (ulong)own * p.stride) % cycle.period;
   }
   const uint rotation = p.rotation == 0 ? 0 : own % generator.bits * p.rotation % generator.bits;

@@ -15,15 +15,9 @@ class WeightMaker {
   Buffer streams(DeviceQueue& queue, FilterPart part) const;
 
  private:
-  /// `Weights` of weight_maker.cl.
-  struct Weights {
-    u32 channels, taps, group_filters, own_rails, rails, complemented;
-    u32 generators, first, stride, rotation;
-  };
-
   const Function& function_;
   i64 groups_, words_;
-  Weights weights_;
+  WeightBank weights_;
   Lines lines_;
   Buffer levels_, places_, passed_;
 };

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "bitspike/gpu/parts/arguments.h"
+
+BS_GPU_BEGIN
+
+typedef struct {
+  Convolution shape;
+  u32 rows, bit_quads, byte_quads, bit_stages, stages, slice_stages;
+} ProductJob;
+
+BS_GPU_END
