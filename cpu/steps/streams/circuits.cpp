@@ -1,5 +1,6 @@
 // The drivers of the circuits on streams. Each sample is one stream.
 
+#include "bitspike/core/steps/striding_table.hpp"
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
@@ -33,25 +34,7 @@ std::unique_ptr<Kernel> circuit_kernel(const Step& step, i64 length, double word
 class StridingMachine {
  public:
   explicit StridingMachine(const Machine& step)
-      : words_(words_for(step.length)), operands_(step.operands) {
-    constexpr i64 cached_entries = 1 << 14;
-    const i64 states = step.table.size() >> operands_;
-    while (cycles_ > 1 && states << cycles_ * operands_ > cached_entries) cycles_ /= 2;
-    const int symbol_bits = cycles_ * operands_;
-    first_ = step.first_state << symbol_bits;
-    table_.resize(states << symbol_bits);
-    for (u32 index = 0; index < table_.size(); ++index) {
-      u32 state = index >> symbol_bits, outputs = 0;
-      for (int cycle = 0; cycle < cycles_; ++cycle) {
-        u32 symbol = 0;
-        for (int j = 0; j < operands_; ++j) symbol |= (index >> (j * cycles_ + cycle) & 1) << j;
-        const u32 entry = step.table[(state << operands_) + symbol];
-        state = entry / 2;
-        outputs |= entry % 2 << cycle;
-      }
-      table_[index] = state << symbol_bits << 8 | outputs;
-    }
-  }
+      : words_(words_for(step.length)), operands_(step.operands), table_(step) {}
 
   void operator()(const u64* const* in, u64* out, i64 streams) const {
     // Each look-up waits for the one before, so several streams go side by side.
@@ -61,23 +44,23 @@ class StridingMachine {
     for (; first < streams; ++first) run<1>(in, out, first);
   }
 
-  double word_seconds() const { return 1.5e-9 * 64 / cycles_; }
+  double word_seconds() const { return 1.5e-9 * 64 / table_.cycles; }
 
  private:
   template <int streams>
   void run(const u64* const* in, u64* out, i64 first) const {
-    const int cycles = cycles_;
+    const int cycles = table_.cycles;
     const u64 mask = (1U << cycles) - 1;
     const u32 symbols = (1U << cycles * operands_) - 1;
     u32 rows[streams];
-    std::ranges::fill(rows, first_);
+    std::ranges::fill(rows, table_.first_row);
     for (i64 word = first * words_; word < (first + 1) * words_; ++word) {
       u64 outputs[streams] = {};
       for (int cycle = 0; cycle < 64; cycle += cycles) {
         for (int i = 0; i < streams; ++i) {
           const auto bits = [&](int j) { return in[j][word + i * words_] >> cycle & mask; };
           const u64 others = operands_ > 1 ? (bits(1) | bits(2) << cycles) << cycles & symbols : 0;
-          const u32 entry = table_[rows[i] + (bits(0) | others)];
+          const u32 entry = table_.entries[rows[i] + (bits(0) | others)];
           rows[i] = entry >> 8;
           outputs[i] |= u64{entry & 0xFF} << cycle;
         }
@@ -87,10 +70,8 @@ class StridingMachine {
   }
 
   i64 words_;
-  int operands_, cycles_ = 8;
-  u32 first_;
-  /// By state and each operand's bits: 256 * where the next state's row starts + the outputs.
-  std::vector<u32> table_;
+  int operands_;
+  StridingTable table_;
 };
 
 }  // namespace

@@ -28,8 +28,7 @@ kernel void shift_stream(uint items, global const ulong* in, global ulong* out, 
   out[i] = (own << part | before >> 1 >> (63 - part)) & cycles_of_word(length, word);
 }
 
-// A work-item takes a stream through `span` cycles at a time. See `spanning_table` in
-// circuits.cpp.
+// A work-item takes a stream through `span` cycles at a time, by a `StridingTable`.
 kernel void machine(uint items, global const ulong* first, global const ulong* second,
                     global const ulong* third, global ulong* out, uint length,
                     global const uint* table, uint span, uint first_entry) {
