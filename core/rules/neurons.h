@@ -84,6 +84,25 @@ BS_RULE i32 stored_spikes(NeuronKind kind, float spikes) {
   return clip_level(level_of_real(spikes, 1.0F), kind.max_spikes);
 }
 
+// The end of a step, from the new voltage on.
+BS_LANES_RULE void fire_int_neurons(NeuronKind kind, Lanes threshold, Lanes v_reset, Lanes v_floor,
+                                    Lanes refractory, Lanes* voltage, Lanes* spikes, Lanes* wait) {
+  const Lanes zero = {0}, most = zero + kind.max_spikes, awake = *wait <= 0;
+  const int at = kind.fires_at_threshold != 0;
+  const Lanes over = at ? *voltage >= threshold : *voltage > threshold;
+  const Lanes fires = awake & over & (most > 0);
+  *spikes = fires & 1;
+  if (kind.max_spikes > 1) {
+    const Lanes count = BS_QUOTIENT(fires ? *voltage - 1 + at : zero, threshold);
+    *spikes = count < most ? count : most;
+  }
+  if (kind.two_sided != 0) *spikes -= (*voltage <= -threshold) & 1;
+  if (kind.reset == BS_RESET_VALUE) *voltage = fires ? v_reset : *voltage;
+  if (kind.reset == BS_RESET_SUBTRACT) *voltage -= *spikes * threshold;
+  *voltage = *voltage < v_floor ? v_floor : *voltage;
+  *wait = fires ? refractory : (*wait > 1 ? *wait : zero + 1) - 1;
+}
+
 BS_RULE IntNeuronState step_int_neuron(NeuronKind kind, IntNeuron of, IntNeuronState was,
                                        i32 input) {
   IntNeuronState now = was;
@@ -100,22 +119,32 @@ BS_RULE IntNeuronState step_int_neuron(NeuronKind kind, IntNeuron of, IntNeuronS
                      neuron_product(kind, (i64)drive * of.gain);
   i64 exact = was.voltage + (awake ? change : 0);
   if (kind.reset == BS_RESET_SUBTRACT_NEXT_STEP) exact -= (i64)was.spikes * of.threshold;
-  i32 voltage = (i32)accumulated(exact, kind.bits, kind.wraps);
-  now.overflowed |= voltage != exact;
-
-  const int at = kind.fires_at_threshold != 0;
-  const int over = at ? voltage >= of.threshold : voltage > of.threshold;
-  const int fires = awake & over & (kind.max_spikes > 0);
-  now.spikes = fires;
-  if (kind.max_spikes > 1 && fires) {
-    now.spikes = (i32)saturate((voltage - 1 + at) / of.threshold, 1, kind.max_spikes);
-  }
-  if (kind.two_sided != 0) now.spikes -= voltage <= -of.threshold;
-  if (kind.reset == BS_RESET_VALUE) voltage = fires ? of.v_reset : voltage;
-  if (kind.reset == BS_RESET_SUBTRACT) voltage -= now.spikes * of.threshold;
-  now.voltage = voltage < of.v_floor ? of.v_floor : voltage;
-  now.wait = fires ? of.refractory : (awake ? 0 : was.wait - 1);
+  now.voltage = (i32)accumulated(exact, kind.bits, kind.wraps);
+  now.overflowed |= now.voltage != exact;
+  fire_int_neurons(kind, of.threshold, of.v_reset, of.v_floor, of.refractory, &now.voltage,
+                   &now.spikes, &now.wait);
   return now;
+}
+
+// `accumulated`, of a sum that fits 32 bits.
+BS_LANES_RULE Lanes held_in_neurons(NeuronKind kind, Lanes sum) {
+  const int spare = 32 - kind.bits;
+  const Lanes zero = {0}, highest = zero + (0x7FFFFFFF >> spare), lowest = ~highest;
+  const Lanes raised = sum > lowest ? sum : lowest;
+  return kind.wraps != 0 ? sum << spare >> spare : (raised < highest ? raised : highest);
+}
+
+// Sums of 64 bits are slow. This is `step_int_neuron` from the voltage's `change` on, where a back
+// end has made sure that they fit 32. Returns where the voltage overflowed.
+BS_LANES_RULE Lanes step_small_neurons(NeuronKind kind, Lanes change, Lanes threshold,
+                                       Lanes v_reset, Lanes v_floor, Lanes refractory,
+                                       Lanes* voltage, Lanes* spikes, Lanes* wait) {
+  Lanes exact = *wait > 0 ? *voltage : *voltage + change;
+  if (kind.reset == BS_RESET_SUBTRACT_NEXT_STEP) exact -= *spikes * threshold;
+  *voltage = held_in_neurons(kind, exact);
+  const Lanes overflowed = *voltage != exact;
+  fire_int_neurons(kind, threshold, v_reset, v_floor, refractory, voltage, spikes, wait);
+  return overflowed;
 }
 
 BS_RULES_END

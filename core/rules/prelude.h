@@ -5,6 +5,8 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 #define BS_RULE static inline
+#define BS_LANES_RULE BS_RULE
+#define BS_QUOTIENT(a, b) ((a) / (b))
 #define BS_RULES_BEGIN
 #define BS_RULES_END
 #define BS_FMA(a, b, c) fma(a, b, c)
@@ -12,6 +14,7 @@
 #define BS_BITS_OF(x) as_uint(x)
 #define BS_FLOAT_OF_BITS(bits) as_float(bits)
 #define BS_NAN as_float(0x7FC00000u)
+typedef int Lanes;
 typedef int i32;
 typedef uint u32;
 typedef long i64;
@@ -23,6 +26,11 @@ typedef ulong u64;
 
 // Internal linkage, so that the linker cannot hand an AVX-512 copy to an older CPU.
 #define BS_RULE static inline __attribute__((always_inline))
+// Of `Lanes`, which is an i32 or a vector of them. A comparison then gives 1 or -1 where it holds.
+#define BS_LANES_RULE    \
+  template <class Lanes> \
+  BS_RULE
+#define BS_QUOTIENT(a, b) quotient_of_lanes(a, b)
 #define BS_RULES_BEGIN namespace bitspike::detail {
 #define BS_RULES_END }
 #define BS_FMA(a, b, c) __builtin_fmaf(a, b, c)
@@ -35,6 +43,17 @@ using i32 = std::int32_t;
 using u32 = std::uint32_t;
 using i64 = std::int64_t;
 using u64 = std::uint64_t;
+
+// No processor divides vectors of integers, and doubles hold them exactly.
+BS_LANES_RULE Lanes quotient_of_lanes(Lanes a, Lanes b) {
+  if constexpr (sizeof a == sizeof(i32)) {
+    return a / b;
+  } else {
+    typedef double Doubles __attribute__((vector_size(2 * sizeof(Lanes))));
+    return __builtin_convertvector(
+        __builtin_convertvector(a, Doubles) / __builtin_convertvector(b, Doubles), Lanes);
+  }
+}
 }  // namespace bitspike::detail
 
 #endif

@@ -84,21 +84,14 @@ static void scale_voltages(const void* levels, float unit, i64 count, float* __r
   return overflows;
 }
 
-/// `step_int_neuron` in lanes of 32 bits. A comparison gives -1 where it holds.
+/// The products are made in doubles, and the sums in 32 bits. A comparison gives -1 where it holds.
 template <class Simd>
 static i64 step_integers(const NeuronStep<i32>& shared, const IntNeuronBlock* neurons,
                          const NeuronBounds& shared_bounds, const IntNeuron* plain) {
   using Ints = Vector<i32, Simd::lanes>;
-  using Doubles = Vector<double, Simd::lanes>;
   const NeuronStep<i32> job = shared;
   const NeuronBounds bounds = shared_bounds;
   const NeuronKind kind = job.kind;
-  const int spare = 32 - kind.bits;
-  const Ints highest = Ints{} + (0x7FFFFFFF >> spare);
-  const auto held = [&](Ints exact) {
-    if (kind.wraps != 0) return (Ints)((Vector<u32, Simd::lanes>)exact << spare) >> spare;
-    return larger(smaller(exact, highest), ~highest);
-  };
   Ints overflows = {};
   i64 total = 0;
   for (u64 at = 0; at < static_cast<u64>(job.blocks) * neuron_block; at += Simd::lanes) {
@@ -107,49 +100,36 @@ static i64 step_integers(const NeuronStep<i32>& shared, const IntNeuronBlock* ne
     const auto times = [&](Ints values, const Products& by) {
       return Simd::rounded(values, by.factor + lane, by.offset + lane);
     };
-    const auto was = load<Ints>(job.voltages + at);
+    auto voltage = load<Ints>(job.voltages + at);
     auto drive = load<Ints>(job.inputs + at);
-    Ints large = past(was, bounds.voltage), overflowed = {};
+    Ints large = past(voltage, bounds.voltage), overflowed = {};
     if (kind.has_current != 0) {
       auto exact = load<Ints>(job.currents + at);
       large |= past(exact, bounds.current) | past(drive, bounds.input);
       exact = (exact & ~large) + (times(exact, of.current_leak) & ~large) +
               (times(drive, of.current_gain) & ~large);
-      drive = held(exact);
+      drive = held_in_neurons(kind, exact);
       overflowed = drive != exact;
     }
     large |= past(drive, bounds.drive);
-    const bool owes = kind.reset == BS_RESET_SUBTRACT_NEXT_STEP;
-    if (owes) large |= past(load<Ints>(job.outputs + at), bounds.spikes);
+    auto spikes = load<Ints>(job.outputs + at);
+    if (kind.reset == BS_RESET_SUBTRACT_NEXT_STEP) large |= past(spikes, bounds.spikes);
     if (Simd::signs(large) != 0) {
       total += step_by_rule(shared, plain, at, at + Simd::lanes);
       continue;
     }
     if (kind.has_current != 0) store(job.currents + at, drive);
 
-    const auto wait = load<Ints>(job.waits + at);
-    const auto threshold = load<Ints>(of.threshold + lane);
-    const Ints awake = wait <= 0;
-    const Ints change = times(was, of.leak) + (bounds.unit_gain ? drive : times(drive, of.gain));
-    Ints exact = was + (change & awake);
-    if (owes) exact -= load<Ints>(job.outputs + at) * threshold;
-    Ints voltage = held(exact);
-    overflows -= overflowed | (voltage != exact);
-
-    const Ints above = voltage - (kind.fires_at_threshold != 0 ? 0 : 1);
-    const Ints fires = kind.max_spikes > 0 ? awake & (above >= threshold) : Ints{};
-    Ints spikes = -fires;
-    if (kind.max_spikes > 1) {
-      const Doubles ratio =
-          __builtin_convertvector(above, Doubles) / __builtin_convertvector(threshold, Doubles);
-      spikes = fires & smaller(__builtin_convertvector(ratio, Ints), Ints{} + kind.max_spikes);
-    }
-    if (kind.two_sided != 0) spikes += voltage <= -threshold;
-    if (kind.reset == BS_RESET_VALUE) voltage = fires ? load<Ints>(of.v_reset + lane) : voltage;
-    if (kind.reset == BS_RESET_SUBTRACT) voltage -= spikes * threshold;
-    store(job.voltages + at, larger(voltage, load<Ints>(of.v_floor + lane)));
+    auto wait = load<Ints>(job.waits + at);
+    const Ints change =
+        times(voltage, of.leak) + (bounds.unit_gain ? drive : times(drive, of.gain));
+    overflowed |= step_small_neurons(kind, change, load<Ints>(of.threshold + lane),
+                                     load<Ints>(of.v_reset + lane), load<Ints>(of.v_floor + lane),
+                                     load<Ints>(of.refractory + lane), &voltage, &spikes, &wait);
+    overflows -= overflowed;
+    store(job.voltages + at, voltage);
     store(job.outputs + at, spikes);
-    store(job.waits + at, (fires & load<Ints>(of.refractory + lane)) | ((wait & ~awake) + ~awake));
+    store(job.waits + at, wait);
   }
   for (int lane = 0; lane < Simd::lanes; ++lane) total += overflows[lane];
   return total;

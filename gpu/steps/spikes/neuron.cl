@@ -76,31 +76,17 @@ INLINE int added(int a, int b) { return add_levels(a, b); }
 INLINE long wide_product(int a, int b) { return upsample(mul_hi(a, b), (uint)a * b); }
 INLINE bool is_small(int number) { return (uint)number + (1U << 28) < 1U << 29; }
 
-// The rule's 64-bit sums are slow. Those of a plain neuron with a small voltage and input fit 32
-// bits, and leave the rule only the firing.
-INLINE int advance_plainly(NeuronKind kind, IntNeuron of, State* state, int input) {
-  const int change = neuron_product(kind, wide_product(state->voltage, -of.leak));
-  int exact = state->voltage + (state->wait <= 0 ? change + input : 0);
-  if (kind.reset == BS_RESET_SUBTRACT_NEXT_STEP) {
-    exact -= state->spikes * of.threshold;
-    kind.reset = -1;
-  }
-  const int top = INT_MAX >> (32 - kind.bits), voltage = clamp(exact, -top - 1, top);
-  state->voltage = voltage;
-  kind.bits = 32;
-  kind.wraps = 1;
-  kind.has_current = of.drift = of.leak = of.gain = 0;
-  *state = step_int_neuron(kind, of, *state, 0);
-  return voltage != exact;
-}
-
 INLINE int advance(Layer layer, Neuron* neuron, int operand, bool is_sum) {
   const Scale by = neuron->scale;
   const long level =
       is_sum ? shift_half_even(wide_product(operand, by.multiplier) + by.bias, by.shift) : operand;
   if (layer.traits.is_plain & (level == (int)level) & is_small(level) &
       is_small(neuron->state.voltage)) {
-    return advance_plainly(layer.traits.kind, neuron->of, &neuron->state, level);
+    const IntNeuron of = neuron->of;
+    State* now = &neuron->state;
+    const int leaked = neuron_product(layer.traits.kind, wide_product(now->voltage, -of.leak));
+    return step_small_neurons(layer.traits.kind, leaked + (int)level, of.threshold, of.v_reset,
+                              of.v_floor, of.refractory, &now->voltage, &now->spikes, &now->wait);
   }
   neuron->state = step_int_neuron(layer.traits.kind, neuron->of, neuron->state,
                                   is_sum ? scaled(by, operand) : operand);
