@@ -21,6 +21,16 @@ std::unique_ptr<Calibration> calibration_of(const std::optional<Inputs>& samples
   return std::make_unique<Calibration>([&](const auto& take) { take(*samples); });
 }
 
+std::vector<std::string> design_warnings(const Program& program) {
+  std::vector<std::string> warnings;
+  for (const ResolvedLayer& layer : program.layers) {
+    if (!layer.weight_streams) continue;
+    if (const auto warning = correlation_warning(std::get<Stochastic>(layer.arithmetic.value())))
+      warnings.push_back(text("layer '", layer.name, "': ", *warning));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 Simulator::Simulator(const Network& network, const Design& design, const SimulatorOptions& options)
@@ -50,13 +60,13 @@ Simulator::Simulator(const Network& network, const Design& design, const Simulat
   built->why_no_numbers = missing;
   const float expected = expected_magnitude(network, build);
   built->usual_magnitude = expected > 0 ? expected : found->largest_input;
-  built->warnings = built->executor.program().warnings;
-  if (const auto idle = idle_options_warning(network, build)) built->warnings.push_back(*idle);
   built_ = built;
 }
 
 const Network& Simulator::network() const { return built_->network; }
 const Device& Simulator::device() const { return built_->executor.device(); }
+const Build& Simulator::build() const { return built_->build; }
+const Program& Simulator::program() const { return built_->executor.program(); }
 const Ranges& Simulator::ranges() const { return built_->ranges; }
 std::optional<i64> Simulator::input_spikes() const { return built_->build.input_spikes; }
 
@@ -68,31 +78,30 @@ Tensor<float> Simulator::batch_of(const Tensor<float>& rows, const Network& netw
   return rows.reshaped(with_leading_axis(rows.shape()[0], network.input_shape()));
 }
 
-const std::vector<std::string>& Simulator::warnings() const { return built_->warnings; }
-
-Streams Simulator::weight_streams(const std::string& layer) const {
-  network().node(layer);
-  const auto& makers = built_->executor.program().weight_streams;
-  if (!makers.contains(layer))
-    fail("'", layer, "' has no weights that this design makes streams of");
-  return makers.at(layer)();
+const std::vector<std::string>& Simulator::warnings() const {
+  std::call_once(built_->has_warnings, [&] {
+    const StandardFloatMode mode;
+    built_->warnings = design_warnings(program());
+    std::ranges::copy(network_warnings(*this), std::back_inserter(built_->warnings));
+  });
+  return built_->warnings;
 }
 
-Fields detail::layer_constants(const Simulator& simulator, const std::string& layer,
-                               const std::vector<i64>& samples) {
-  simulator.network().node(layer);
-  const Program& program = simulator.built_->executor.program();
-  Fields fields = program.design.group(layer);
-  if (program.operands.contains(layer)) {
-    const auto& [top, make] = program.operands.at(layer);
-    fields.values["input_top"] = i64{top};
-    fields.values.merge(make(samples).values);
-  }
-  auto& is_real = fields.groups["signal_is_real"].values;
-  for (const Probe& probe : program.signals) {
-    if (probe.layer == layer) is_real[probe.signal] = i64{probe.element == Element::real ? 1 : 0};
-  }
-  return fields;
+std::vector<std::string> detail::network_warnings(const Simulator& simulator) {
+  std::vector<std::string> warnings = simulator.program().warnings;
+  if (const auto idle = idle_options_warning(simulator.network(), simulator.build()))
+    warnings.push_back(*idle);
+  return warnings;
+}
+
+const ResolvedLayer& Simulator::resolved(const std::string& layer) const {
+  return program().layers[&network().node(layer) - network().nodes().data()];
+}
+
+Streams Simulator::weight_streams(const std::string& layer) const {
+  const auto& make = resolved(layer).weight_streams;
+  if (!make) fail("'", layer, "' has no weights that this design makes streams of");
+  return make();
 }
 
 std::string Simulator::describe() const {
@@ -108,7 +117,7 @@ std::string Simulator::describe() const {
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     table += text("\n  ", std::left, std::setw(static_cast<int>(name_width) + 2), nodes[i].name,
                   std::setw(static_cast<int>(shape_width) + 2), shape_text(nodes[i].output_shape),
-                  built_->executor.program().summaries[i]);
+                  detail::describe(program().layers[i]));
   }
   return table;
 }

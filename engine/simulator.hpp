@@ -64,14 +64,11 @@ struct RunOptions {
   bool download = true;
 };
 
-class Simulator;
-
 namespace detail {
 class Calibration;
-
-/// A layer's resolved design, with its `Operands` for these samples and the signals it offers.
-Fields layer_constants(const Simulator& simulator, const std::string& layer,
-                       const std::vector<i64>& samples);
+struct Build;
+struct Program;
+struct ResolvedLayer;
 }  // namespace detail
 
 /// A network built in a design, with its weights on a device. It holds no state from run to run,
@@ -112,15 +109,21 @@ class Simulator {
   /// A matrix with a flattened sample in each row, as a batch for `network`.
   static Tensor<float> batch_of(const Tensor<float>& rows, const Network& network);
 
- private:
-  friend detail::Fields detail::layer_constants(const Simulator& simulator,
-                                                const std::string& layer,
-                                                const std::vector<detail::i64>& samples);
+  const detail::Build& build() const;
+  const detail::Program& program() const;
+  const detail::ResolvedLayer& resolved(const std::string& layer) const;
 
+ private:
   struct Built;
   static Result run(const Built& built, const Inputs& inputs, const RunOptions& options);
 
   std::shared_ptr<const Built> built_;
 };
 
+namespace detail {
+
+/// Those of its warnings that the design alone does not show.
+std::vector<std::string> network_warnings(const Simulator& simulator);
+
+}  // namespace detail
 }  // namespace bitspike

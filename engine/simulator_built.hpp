@@ -45,7 +45,8 @@ struct Simulator::Built {
   Ranges ranges;
   std::string why_no_numbers;  ///< if the first layer has no range, and so takes only streams
   float usual_magnitude = 0;   ///< of the inputs, if the ranges depend on it
-  std::vector<std::string> warnings;
+  mutable std::once_flag has_warnings;
+  mutable std::vector<std::string> warnings;
   mutable std::mutex mutex;
   mutable std::map<std::pair<bool, bool>, detail::Plan> plans;
   mutable std::map<int, std::unique_ptr<const Built>> stream_variants;

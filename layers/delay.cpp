@@ -32,7 +32,6 @@ Shape DelayLayer::output_shape(const Shape& input) const {
 Fields DelayLayer::fields() const { return {{{"steps", to_field<i32>(steps_)}}}; }
 
 Value DelayLayer::lower(Lowering& lowering, const Value& input) const {
-  // In the order of the axes, so that the state needs no reordering.
   const Shape& shape = input.shape;
   const Tensor<double> each = each_value(steps_, shape);
   const Delay step{{{each.size()}, {each.begin(), each.end()}}, longest(), !input.unit};
@@ -48,8 +47,9 @@ Value DelayLayer::lower(Lowering& lowering, const Value& input) const {
   if (spikes || input.non_negative) pending.bounds.low = 0;
   if (spikes && spikes->divisor == 1 && !input.unit)
     pending.bounds = Bounds::counts(static_cast<double>(spikes->top));
-  const int delayed = lowering.emit_with_state(step, {lowering.to_axis_order(input)}, {pending});
-  return {lowering.to_held_order(delayed, shape), shape, input.unit, input.non_negative};
+  Value delayed = input;
+  delayed.id = lowering.emit_with_state(step, {input.id}, {pending});
+  return delayed;
 }
 
 }  // namespace bitspike

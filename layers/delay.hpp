@@ -19,6 +19,10 @@ class DelayLayer final : public detail::KeepsSpikes<> {
   Shape output_shape(const Shape& input) const override;
 
   detail::Fields fields() const override;
+  /// So that the state needs no reordering.
+  detail::AxisOrder layout(const Shape& /*input*/) const override {
+    return detail::AxisOrder::row_major;
+  }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:

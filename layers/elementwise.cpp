@@ -73,7 +73,7 @@ Value ElementwiseLayer::join(Lowering& lowering, const std::vector<Value>& opera
   std::vector<Shape> held;
   for (const Value& operand : operands) {
     const bool same_rank = operand.shape.size() == output.size();
-    ids.push_back(same_rank ? operand.id : lowering.to_axis_order(operand));
+    ids.push_back(same_rank ? operand.id : lowering.in_layout(operand, AxisOrder::row_major).id);
     held.push_back(held_shape(with_rank(operand.shape, output.size())));
   }
   bool non_negative = (operator_ == Operator::add || operator_ == Operator::multiply) &&

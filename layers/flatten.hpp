@@ -14,9 +14,11 @@ class FlattenLayer final : public detail::KeepsSpikes<> {
   std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override { return {detail::element_count(input)}; }
 
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
-    return {lowering.to_axis_order(input), output_shape(input.shape), input.unit,
-            input.non_negative};
+  detail::AxisOrder layout(const Shape& /*input*/) const override {
+    return detail::AxisOrder::row_major;
+  }
+  detail::Value lower(detail::Lowering& /*lowering*/, const detail::Value& input) const override {
+    return {input.id, output_shape(input.shape), input.unit, input.non_negative};
   }
 };
 

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "bitspike/core/fields.hpp"
+#include "bitspike/layers/lowering/value.hpp"
 
 namespace bitspike {
 
 namespace detail {
 
 class Lowering;
-struct Value;
 
 /// How a design governs a layer.
 enum class Role {
@@ -46,6 +46,8 @@ class Layer {
   virtual bool has_state() const { return false; }
 
   virtual detail::Role role() const { return detail::Role::follows_input; }
+  /// How it wants an input of that shape held.
+  virtual detail::AxisOrder layout(const Shape& input) const { return detail::usual_layout(input); }
   /// What is known of its output, given what is known of an input of that shape.
   virtual std::optional<detail::Counts> counts(const std::optional<detail::Counts>& /*input*/,
                                                const Shape& /*shape*/) const {

@@ -65,7 +65,6 @@ std::optional<Counts> LifLayer::counts(const std::optional<Counts>& /*input*/,
 
 Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   const Placement& placement = lowering.placement();
-  lowering.resolved() = to_fields(placement.arithmetic);
   Neurons step{kind_of(model_), {}};
   step.keeps_output = placement.feeds_back || firing().reset == Reset::SubtractNextStep;
   step.has_wait = largest_magnitude(firing().refractory) > 0;
@@ -73,8 +72,7 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   PerNeuron v_initial = dynamics().v_initial.value();
   if (const auto& format = placement.neuron_format) {
     units = neuron_units(model_, *format, placement.voltage_range);
-    make_integer(step, model_, *format, *units, input.shape, lowering);
-    v_initial = find_per_neuron(lowering.resolved(), "v_initial").value_or(0);
+    v_initial = make_integer(step, model_, *format, *units, input.shape, lowering);
   } else {
     step.parameters = real_neurons(model_, input.shape);
   }
@@ -95,6 +93,7 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
           neuron_units(model_, *neuron_format(placement.arithmetic), placement.voltage_range);
       StateArray& array = lowering.state_array(name);
       array.unit = value.unit = current ? units->current : units->voltage;
+      value.word = Word::with_sign(step.kind.bits);
       array.raw_unit = current ? raw.current : raw.voltage;
     }
     lowering.offer(lowering.probe(name, value));

@@ -70,9 +70,8 @@ Shape ReshapeLayer::output_shape(const Shape& input) const {
   return shape_;
 }
 
-Value ReshapeLayer::lower(Lowering& lowering, const Value& input) const {
-  const int id = lowering.to_held_order(lowering.to_axis_order(input), shape_);
-  return {id, shape_, {}, input.non_negative};
+Value ReshapeLayer::lower(Lowering& /*lowering*/, const Value& input) const {
+  return {input.id, shape_, {}, input.non_negative, {}, AxisOrder::row_major};
 }
 
 TransposeLayer TransposeLayer::from(const Fields& fields) {

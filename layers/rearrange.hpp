@@ -16,6 +16,9 @@ class ReshapeLayer final : public detail::KeepsSpikes<detail::FloatLayer> {
   std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override { return {{{"shape", shape_}}}; }
+  detail::AxisOrder layout(const Shape& /*input*/) const override {
+    return detail::AxisOrder::row_major;
+  }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:

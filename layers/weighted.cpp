@@ -34,7 +34,6 @@ Value WeightedLayer::lower(Lowering& lowering, const Value& input) const {
                                          shape.columns.kernel}),
                       bias_};
   const Arithmetic& arithmetic = lowering.placement().arithmetic;
-  lowering.resolved() = to_fields(arithmetic);
   if (const auto* design = std::get_if<Stochastic>(&arithmetic)) {
     return lower_stochastic(lowering, *design, real, input, output_shape(input.shape));
   }

@@ -145,8 +145,7 @@ Design prune(const Network& network, const Build& build,
   for (const Placement& placement : placements) {
     const Role role = network.nodes()[placement.node].layer->role();
     if (role != Role::weighted && role != Role::neuron) continue;
-    const User user{placement, role == Role::weighted,
-                    built.notes[placement.node].values.contains("fold_batch_norm")};
+    const User user{placement, role == Role::weighted, built.folds[placement.node].has_value()};
     const auto own = design.layers.find(placement.name);
     if (own != design.layers.end()) prune_entry(&own->first, own->second, {user});
     // A design for one layer is often the network's with a change, so that counts as a use too.

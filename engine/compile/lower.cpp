@@ -35,48 +35,29 @@ Value sum_of(Lowering& lowering, const std::vector<Value>& edges) {
   return sum;
 }
 
-std::string summary(const Node& node, const Placement& placement, const Value& output,
-                    const Fields& resolved) {
-  if (const auto into = resolved.find<std::string>("folded_into")) return "folded into " + *into;
-  if (!has_own_design(node)) {
-    return !output.unit                        ? "float32"
-           : placement.stage == Stage::streams ? "streams"
-                                               : "integer levels";
-  }
-  if (!placement.inputs) return describe(placement.arithmetic);
-  if (node.layer->role() == Role::neuron) {
-    return text(resolved.integer("state_bits"), "-bit state, in steps of ",
-                resolved.get<double>("voltage_unit"), ", overflow='",
-                resolved.word("state_overflow"), "'");
-  }
-  return describe(placement.arithmetic) +
-         (placement.spikes ? text(", input spikes up to ", placement.inputs->top)
-                           : text(", input range ", placement.inputs->range));
-}
-
 class Lowerer {
  public:
   Lowerer(const Network& network, const Build& build)
       : network_(network), build_(build), built_(network, build.design) {
     program_.input_elements = element_count(network.input_shape());
     program_.cycles = streamed_cycles(network, build.design);
-    if (build.input_spikes) program_.design.values["input_spikes"] = *build.input_spikes;
+    program_.input_spikes = build.input_spikes;
+    program_.input_rails = build.input_rails;
     if (build.input_rails > 0) {
-      program_.design.values["input_rails"] = i64{build.input_rails};
       program_.input_elements *=
           2 * build.input_rails * words_for(stream_reader(network, build.design).length);
     }
-    outputs_[Network::input] = {Lowering(program_, {}).to_held_order(0, network.input_shape()),
-                                network.input_shape()};
+    outputs_[Network::input] = {.shape = network.input_shape(), .layout = AxisOrder::row_major};
   }
 
   Program lower() && {
     for (const Placement& placement : place(network_, built_, build_)) {
       const Node& node = built_.nodes[placement.node];
+      program_.layers.push_back(before_lowering(node, placement));
       Lowering lowering(program_, placement);
       outputs_[placement.node] =
           explained(text("layer '", node.name, "'"), [&] { return lower_node(lowering, node); });
-      describe_node(lowering, node);
+      offer_output(lowering, node);
     }
     for (const auto& [carried, neurons] : carried_spikes_)
       close_loop(carried, outputs_[neurons].id);
@@ -100,14 +81,18 @@ class Lowerer {
     program_.instructions[carried - 1].operands = {state};
   }
 
-  std::vector<Value> edges_into(const Node& node) {
+  std::vector<Value> edges_into(Lowering& lowering, const Node& node) {
     std::vector<Value> edges;
     for (const int source : node.sources) {
+      const AxisOrder layout = node.layer->layout(shape_of(network_, source));
       if (node.delayed.contains(source)) {
-        edges.push_back({carry(Neurons::output), shape_of(network_, source)});
-        carried_spikes_[edges.back().id] = source;
+        const Value spikes{carry(Neurons::output), shape_of(network_, source)};
+        carried_spikes_[spikes.id] = source;
+        edges.push_back(lowering.in_layout(spikes, layout));
       } else {
-        edges.push_back(outputs_.at(source));
+        const auto [held, is_new] = laid_out_.try_emplace({source, layout});
+        if (is_new) held->second = lowering.in_layout(outputs_.at(source), layout);
+        edges.push_back(held->second);
       }
     }
     return edges;
@@ -115,7 +100,7 @@ class Lowerer {
 
   Value lower_node(Lowering& lowering, const Node& node) {
     const Placement& placement = lowering.placement();
-    std::vector<Value> edges = edges_into(node);
+    std::vector<Value> edges = edges_into(lowering, node);
     if (const JoinLayer* layer = joining(*node.layer)) return layer->join(lowering, edges);
     const bool neurons = node.layer->role() == Role::neuron;
     if (neurons && placement.inputs) {
@@ -132,15 +117,17 @@ class Lowerer {
     return {lowering.emit(step, {input.id, plastic_.back().weights}), node.output_shape};
   }
 
-  void describe_node(Lowering& lowering, const Node& node) {
-    const Placement& placement = lowering.placement();
-    const Value& output = outputs_[placement.node];
-    auto& resolved = lowering.resolved().values;
-    if (!has_own_design(node)) resolved["arithmetic"] = output.unit ? "levels" : "float";
-    resolved.insert(built_.notes[placement.node].values.begin(),
-                    built_.notes[placement.node].values.end());
-    program_.summaries.push_back(summary(node, placement, output, lowering.resolved()));
+  ResolvedLayer before_lowering(const Node& node, const Placement& placement) const {
+    ResolvedLayer layer{node.name, shape_of(network_, node.sources[0]), placement.weight_shape};
+    if (has_own_design(node)) layer.arithmetic = placement.arithmetic;
+    layer.passes_streams = placement.stage == Stage::streams;
+    layer.folds_batch_norm = built_.folds[placement.node];
+    layer.folded_into = built_.folded_into[placement.node];
+    return layer;
+  }
 
+  void offer_output(Lowering& lowering, const Node& node) {
+    const Value& output = lowering.resolved().output = outputs_[lowering.placement().node];
     Probe probe = lowering.probe("output", output);
     if (node.name == network_.output().name) program_.output = probe;
     const auto spikes =
@@ -154,7 +141,8 @@ class Lowerer {
                {words_for(neurons)},
                {"neuron_word"},
                {},
-               output.shape};
+               output.shape,
+               Word::up_to(1, false)};
     }
     lowering.offer(probe);
   }
@@ -198,6 +186,7 @@ class Lowerer {
   BuiltNodes built_;
   Program program_;
   std::map<int, Value> outputs_;
+  std::map<std::pair<int, AxisOrder>, Value> laid_out_;  ///< which readers of a node share
   std::map<int, int> carried_spikes_;  ///< from the value to the node of its neurons
   std::vector<PlasticLayer> plastic_;
 };

@@ -48,7 +48,7 @@ TraceWriter::TraceWriter(const std::filesystem::path& path, const Network& netwo
   header.values["device"] =
       text(executor.device().name(), " (", executor.device().description(), ")");
   header.groups = {
-      {"network", to_fields(network)}, {"design", executor.program().design}, {"records", {}}};
+      {"network", to_fields(network)}, {"design", executor.program().design()}, {"records", {}}};
   std::map<std::string, std::vector<std::string>> recorded;
   for (const Probe& probe : std::span(probes).first(probes.size() - 1)) {
     recorded[probe.layer].push_back(probe.signal);

@@ -61,7 +61,7 @@ class Replay {
               text(dataset_path(layer, signal), " was recorded, and is no longer in the trace"),
               layer, signal};
     }
-    if (const auto constant = first_difference(executor_.program().design, design_)) {
+    if (const auto constant = first_difference(executor_.program().design(), design_)) {
       return {false, text("design/", *constant, " is not what the network and its ranges give")};
     }
     const Plan plan = executor_.plan(probes_, train_steps_.has_value());

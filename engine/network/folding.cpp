@@ -49,7 +49,10 @@ const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int
 }
 
 BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_weights)
-    : nodes(network.nodes()), notes(nodes.size()), readers(count_readers(network)) {
+    : nodes(network.nodes()),
+      folds(nodes.size()),
+      folded_into(nodes.size()),
+      readers(count_readers(network)) {
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     const auto* norm = sole_norm(nodes[at], readers);
     const int source = nodes[at].sources[0];
@@ -57,10 +60,8 @@ BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_w
     const auto* weighted = dynamic_cast<const WeightedLayer*>(&*nodes[source].layer);
     if (weighted == nullptr) continue;
 
-    const bool folds = folds_batch_norm(design.of(nodes[source].name));
-    notes[source].values["fold_batch_norm"] = i64{folds};
-    if (!folds) continue;
-    notes[at].values["folded_into"] = nodes[source].name;
+    if (!folds[source].emplace(folds_batch_norm(design.of(nodes[source].name)))) continue;
+    folded_into[at] = nodes[source].name;
     const AnyLayer kept = std::exchange(nodes[at].layer, FoldedBatchNorm());
     if (!with_weights) continue;
     Heartbeat::checkpoint();

@@ -13,8 +13,9 @@ struct BuiltNodes {
   BuiltNodes(const Network& network, const Design& design, bool with_weights = true);
 
   std::vector<Network::Node> nodes;
-  /// What the resolved design says of that, for each node.
-  std::vector<Fields> notes;
+  /// For each node that a batch norm could be folded into, whether it is.
+  std::vector<std::optional<bool>> folds;
+  std::vector<std::optional<std::string>> folded_into;
   std::vector<int> readers;
 };
 

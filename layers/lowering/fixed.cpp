@@ -8,10 +8,9 @@ namespace bitspike::detail {
 
 namespace {
 
-WeightLevels lower_weights(Lowering& lowering, const Fixed& design, const Tensor<float>& weights) {
+ResolvedWeights weight_levels(int node, const Fixed& design, const Tensor<float>& weights) {
   const i64 bits = design.weight_bits.value_or(design.bits);
   const std::vector<float> scales = largest_by_filter(weights);
-  lowering.resolved().values["weight_scale"] = Tensor({std::ssize(scales)}, scales);
   std::vector<i32> levels(weights.size());
   const i64 fan_in = weights.size() / std::ssize(scales);
   for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
@@ -22,14 +21,14 @@ WeightLevels lower_weights(Lowering& lowering, const Fixed& design, const Tensor
     }
   }
   if (design.faults && (design.faults->weights || design.faults->stored_weights)) {
-    const Corrupt faults = make_corrupt(*design.faults, Use::stored_flips,
-                                        lowering.placement().node, weights.size(), bits, true);
+    const Corrupt faults =
+        make_corrupt(*design.faults, Use::stored_flips, node, weights.size(), bits, true);
     for (i64 i = 0; i < weights.size(); ++i) {
       const u32 word = corrupted(faults, i, levels[i]);
       levels[i] = faulty_word(static_cast<i32>(word), 0, 0, 0, static_cast<i32>(bits));
     }
   }
-  return {{weights.shape(), std::move(levels)}, scales};
+  return {{weights.shape(), std::move(levels)}, scales, Word::with_sign(bits)};
 }
 
 std::optional<Corrupt> input_faults(const Placement& placement, const Fixed& design, i64 inputs) {
@@ -46,12 +45,11 @@ Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer
                   const Value& input, const Shape& output_shape) {
   const LevelRange range = lowering.placement().inputs.value();
   const auto faults = input_faults(lowering.placement(), design, layer.shape.inputs());
-  const Value levels = lower_levels(lowering, input, faults).value;
+  const Value levels =
+      lower_levels(lowering, input, design.activation_bits.value_or(design.bits), faults).value;
   const i32 weight_top = symmetric_top(design.weight_bits.value_or(design.bits));
-  const WeightLevels weights = lower_weights(lowering, design, layer.weights);
-  lowering.offer_operands([held = weights.levels](const std::vector<i64>& /*samples*/) {
-    return Fields{{{"stored_levels", held}}};
-  });
+  const ResolvedWeights& weights = lowering.resolved().weights.emplace(
+      weight_levels(lowering.placement().node, design, layer.weights));
 
   // A fault can make the one word that has no positive twin.
   IntConv step = make_int_conv(layer.shape, weights.levels,
@@ -67,10 +65,12 @@ Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer
   const bool packs = packs_spikes(lowering, input) && !step.wide && !step.accumulator;
   const Shape matrix{layer.shape.filters, layer.shape.fan_in()};
   const SpikeDense dense{matrix[1], matrix[0], weights.levels.reshaped(matrix)};
-  const Value sums{
-      packs ? lower_spike_dense(lowering, dense, input) : lowering.emit(step, {levels.id}),
-      output_shape};
-  return lower_output(lowering, layer, weights,
+  Value sums{packs ? lower_spike_dense(lowering, dense, input) : lowering.emit(step, {levels.id}),
+             output_shape};
+  const i64 product_bits = levels.word.bits + weights.word.bits - 2;
+  sums.word = Word::with_sign(design.accumulator_bits.value_or(
+      Word::up_to(layer.shape.fan_in() << product_bits, true).bits));
+  return lower_output(lowering, layer,
                       {"sums", sums, largest, static_cast<double>(range.top) * weight_top});
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace bitspike::detail {
 namespace {
@@ -83,7 +84,9 @@ int Lowering::emit_observer(Step step, std::vector<int> operands, int state) {
 }
 
 void Lowering::offer(Probe signal) {
-  if (!is_once(signal.value)) program_.signals.push_back(std::move(signal));
+  if (is_once(signal.value)) return;
+  resolved().signals[signal.signal] = signal.word;
+  program_.signals.push_back(std::move(signal));
 }
 
 void Lowering::offer_for_range(const Value& value) {
@@ -96,14 +99,18 @@ int Lowering::transposed(int id, i64 rows, i64 columns, i64 element_bytes) {
   return rows == 1 || columns == 1 ? id : emit(Transpose{rows, columns, element_bytes}, {id});
 }
 
-int Lowering::to_held_order(int id, const Shape& shape) {
-  return shape.size() == 3 ? transposed(id, shape[0], shape[1] * shape[2]) : id;
+Value Lowering::in_layout(Value value, AxisOrder layout, i64 element_bytes) {
+  if (std::exchange(value.layout, layout) == layout) return value;
+  const i64 channels = value.shape[0], pixels = element_count(value.shape) / channels;
+  value.id = layout == AxisOrder::row_major ? transposed(value.id, pixels, channels, element_bytes)
+                                            : transposed(value.id, channels, pixels, element_bytes);
+  return value;
 }
 
-int Lowering::to_axis_order(const Value& value, i64 element_bytes) {
-  const Shape& shape = value.shape;
-  return shape.size() == 3 ? transposed(value.id, shape[1] * shape[2], shape[0], element_bytes)
-                           : value.id;
+ResolvedInputs& Lowering::resolve_inputs() {
+  const LevelRange& levels = placement_.inputs.value();
+  resolved().inputs = {levels.range, levels.top, {}, placement_.spikes.has_value()};
+  return *resolved().inputs;
 }
 
 Clip Lowering::clip(i32 top, i64 inputs) {
@@ -117,8 +124,10 @@ int Lowering::count_overflows() {
 }
 
 Probe Lowering::probe(const std::string& signal, const Value& value, i64 element_bytes) {
-  Probe probe{placement_.name, signal,      to_axis_order(value, element_bytes),
-              Element::real,   value.shape, axis_names(value.shape)};
+  Probe probe{
+      placement_.name, signal,      in_layout(value, AxisOrder::row_major, element_bytes).id,
+      Element::real,   value.shape, axis_names(value.shape)};
+  probe.word = value.word;
   if (value.unit) {
     probe.element = Element::level;
     probe.scale = {*value.unit};

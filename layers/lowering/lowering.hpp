@@ -8,18 +8,6 @@
 
 namespace bitspike::detail {
 
-/// One sample's worth of numbers between layers. An image, (channels, height, width), is held
-/// channels-last.
-struct Value {
-  int id = 0;
-  Shape shape;
-  /// For integer levels, the real number that one level stands for.
-  std::optional<double> unit = {};
-  bool non_negative = false;
-
-  Number number() const { return unit ? Number::level : Number::real; }
-};
-
 std::vector<Shape> shapes_of(const std::vector<Value>& values);
 
 /// The levels of a quantised layer's inputs: `top` stands for `range`.
@@ -86,9 +74,7 @@ class Lowering {
   int emit_observer(Step step, std::vector<int> operands, int state);
 
   int transposed(int id, i64 rows, i64 columns, i64 element_bytes = 4);
-  /// From the order of a value's axes to the order in which it is held, and back.
-  int to_held_order(int id, const Shape& shape);
-  int to_axis_order(const Value& value, i64 element_bytes = 4);
+  Value in_layout(Value value, AxisOrder layout, i64 element_bytes = 4);
 
   /// Reserves the tallies for clipping this layer's `inputs` levels to +-top.
   Clip clip(i32 top, i64 inputs);
@@ -103,18 +89,13 @@ class Lowering {
   /// For calibration, if it is real.
   void offer_for_range(const Value& value);
 
-  void offer_weight_streams(std::function<Streams()> make) {
-    program_.weight_streams[placement_.name] = std::move(make);
-  }
-  void offer_operands(Operands make) {
-    program_.operands[placement_.name] = {placement_.inputs.value().top, std::move(make)};
-  }
   void warn(const std::string& message) {
     program_.warnings.push_back(text("layer '", placement_.name, "': ", message));
   }
 
-  /// Where the layer writes the constants that it has derived.
-  Fields& resolved() { return program_.design.groups[placement_.name]; }
+  ResolvedLayer& resolved() { return program_.layers[placement_.node]; }
+  /// Notes that the layer takes the levels that its placement gives.
+  ResolvedInputs& resolve_inputs();
 
  private:
   bool is_once(int value) const;

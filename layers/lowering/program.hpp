@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bitspike/bitstream/streams.hpp"
-#include "bitspike/core/steps/step.hpp"
 #include "bitspike/layers/lowering/bounds.hpp"
+#include "bitspike/layers/lowering/resolved.hpp"
 
 namespace bitspike::detail {
 
@@ -42,6 +41,7 @@ struct Probe {
   std::vector<std::string> axes;   ///< those of `shape`
   std::vector<double> scale = {};  ///< what one unit stands for, overall or for each channel
   Shape neurons = {};              ///< of packed spikes: the shape whose elements are the bits
+  Word word = {};
 };
 
 /// A place where values can leave their range. The one at index i owns the tallies from
@@ -75,9 +75,6 @@ struct StateSite : StateArray {
   const char* dtype() const { return number == Number::real ? "float32" : "int32"; }
 };
 
-/// Makes what hardware would load into a layer to run the samples with these indices.
-using Operands = std::function<Fields(const std::vector<i64>& samples)>;
-
 struct Program {
   i64 input_elements = 0;
   /// If the design streams, its length. Each cycle is then a step, and all have the same input.
@@ -91,17 +88,25 @@ struct Program {
   std::vector<Probe> range_signals;
   std::vector<ClipSite> clip_sites;
   std::vector<StateSite> state_sites;
-  Fields design;                       ///< a group for each layer, with every constant
-  std::vector<std::string> summaries;  ///< the same in words, a line for each layer
+  std::vector<ResolvedLayer> layers;  ///< by node
   std::vector<std::string> warnings;
-  std::map<std::string, std::function<Streams()>> weight_streams;  ///< by stochastic layer
-  /// By quantised layer, behind its top input level.
-  std::map<std::string, std::pair<i32, Operands>> operands;
+  /// As `Build` has them.
+  std::optional<i64> input_spikes;
+  int input_rails = 0;
 
   /// Whether its inputs and outputs are (batch, steps, ...).
   bool takes_steps() const { return cycles == 0 && !state_sites.empty(); }
   /// Whether its signals have an axis of steps or cycles.
   bool has_time() const { return cycles > 0 || !state_sites.empty(); }
+
+  /// The resolved design, as a trace holds it.
+  Fields design() const {
+    Fields fields;
+    if (input_spikes) fields.values["input_spikes"] = *input_spikes;
+    if (input_rails > 0) fields.values["input_rails"] = i64{input_rails};
+    for (const ResolvedLayer& layer : layers) fields.groups[layer.name] = to_fields(layer);
+    return fields;
+  }
 };
 
 }  // namespace bitspike::detail

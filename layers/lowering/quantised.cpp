@@ -41,11 +41,6 @@ float finite_float(const char* what, double value) {
 
 bool is_wide(i64 largest_sum) { return largest_sum > std::numeric_limits<i32>::max(); }
 
-template <class T>
-Tensor<T> per_filter(const std::vector<T>& values) {
-  return {{std::ssize(values)}, values};
-}
-
 }  // namespace
 
 std::vector<float> largest_by_filter(const Tensor<float>& weights) {
@@ -61,19 +56,20 @@ Quantise make_to_levels(Lowering& lowering, const Value& input) {
   const LevelRange range = lowering.placement().inputs.value();
   const i64 elements = element_count(input.shape);
   Quantise step{elements, {}, lowering.clip(range.top, elements)};
-  lowering.resolved().values["input_range"] = double{range.range};
   if (input.number() == Number::real) {
     step.scale =
         finite_float("the number of levels per unit of input", range.top / double{range.range});
-    lowering.resolved().values["input_factor"] = double{*step.scale};
   }
+  lowering.resolve_inputs().factor = step.scale;
   return step;
 }
 
-InputLevels lower_levels(Lowering& lowering, const Value& input,
+InputLevels lower_levels(Lowering& lowering, const Value& input, i64 least_bits,
                          const std::optional<Corrupt>& faults) {
+  const LevelRange range = lowering.placement().inputs.value();
   Value levels{lowering.emit(make_to_levels(lowering, input), {input.id}), input.shape,
-               lowering.placement().inputs.value().unit(), input.non_negative && !faults};
+               range.unit(), input.non_negative && !faults,
+               Word::with_sign(std::max(Word::up_to(range.top, true).bits, least_bits))};
   if (faults) levels.id = lowering.emit(*faults, {levels.id});
   const Probe probe = lowering.probe("levels", levels);
   lowering.offer(probe);
@@ -82,34 +78,30 @@ InputLevels lower_levels(Lowering& lowering, const Value& input,
 
 Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
                     const std::vector<double>& units, const Tensor<float>& bias) {
-  Rescale step{make_window(sums.shape.size() == 3 ? sums.shape : Shape{bias.size(), 1, 1}, 1, {}),
-               {}};
+  Rescale step{
+      make_window(sums.layout == AxisOrder::channels_last ? sums.shape : Shape{bias.size(), 1, 1},
+                  1, {}),
+      {}};
   step.wide = is_wide(largest);
-  auto& constants = lowering.resolved().values;
   if (const auto& next = lowering.placement().next_inputs) {
-    const LevelScale scale = level_scale(units, bias, *next, largest);
-    constants["multiplier"] = per_filter(scale.multiplier);
-    constants["bias"] = per_filter(scale.bias);
-    constants["shift"] = per_filter(scale.shift);
-    step.scale = scale;
+    step.scale = lowering.resolved().to_levels.emplace(level_scale(units, bias, *next, largest));
     return {lowering.emit(step, {sums.id}), sums.shape, next->unit()};
   }
   RealScale scale{{}, {bias.begin(), bias.end()}};
   for (const double unit : units) {
     scale.scale.push_back(finite_float("the value of one unit of the sum", unit));
   }
-  constants["output_factor"] = per_filter(scale.scale);
-  step.scale = scale;
+  step.scale = lowering.resolved().to_reals.emplace(scale);
   return {lowering.emit(step, {sums.id}), sums.shape};
 }
 
-Value lower_output(Lowering& lowering, const RealConv& layer, const WeightLevels& weights,
-                   const Sums& sums) {
+Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums) {
   const bool wide = is_wide(sums.largest);
   Probe probe = lowering.probe(sums.signal, sums.value, wide ? 8 : 4);
   probe.element = wide ? Element::wide_count : Element::count;
   const double range = lowering.placement().inputs.value().range;
-  for (const double scale : weights.scales) probe.scale.push_back(range * scale / sums.full);
+  for (const double scale : lowering.resolved().weights.value().scales)
+    probe.scale.push_back(range * scale / sums.full);
   lowering.offer(probe);
   return lower_scaling(lowering, sums.value, sums.largest, probe.scale, layer.bias);
 }

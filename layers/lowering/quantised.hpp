@@ -6,11 +6,6 @@
 
 namespace bitspike::detail {
 
-struct WeightLevels {
-  Tensor<i32> levels;
-  std::vector<float> scales;  ///< what each filter's top level stands for
-};
-
 std::vector<float> largest_by_filter(const Tensor<float>& weights);
 
 /// Clipped input levels, and the probe that is offered for them.
@@ -19,10 +14,10 @@ struct InputLevels {
   Probe probe;
 };
 
-/// The usual step, with its tallies reserved and its constants noted.
+/// The usual step, with its tallies reserved.
 Quantise make_to_levels(Lowering& lowering, const Value& input);
-/// `faults`, if any, are part of the levels.
-InputLevels lower_levels(Lowering& lowering, const Value& input,
+/// `faults`, if any, are part of the levels, whose words have `least_bits` or more.
+InputLevels lower_levels(Lowering& lowering, const Value& input, i64 least_bits = 0,
                          const std::optional<Corrupt>& faults = {});
 
 /// The integer sums of a layer.
@@ -38,8 +33,7 @@ Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
                     const std::vector<double>& units, const Tensor<float>& bias);
 
 /// Offers the sums, and scales them.
-Value lower_output(Lowering& lowering, const RealConv& layer, const WeightLevels& weights,
-                   const Sums& sums);
+Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums);
 
 /// Whether the layer is dense and takes spikes of 0 or 1, so that `lower_spike_dense` can build it.
 bool packs_spikes(const Lowering& lowering, const Value& input);

@@ -27,11 +27,11 @@ class Builder {
         shape_(layer.shape),
         output_shape_(output_shape),
         range_(placement_.inputs.value().range),
-        weights_(lower_weight_levels(lowering, design_, layer)),
+        weights_(
+            lowering.resolved().weights.emplace(lower_weight_levels(lowering, design_, layer))),
         weight_streams_(of_weights(weight_streams(design_, shape_, weights_, placement_.node))) {
-    if (const auto warning = correlation_warning(design)) lowering.warn(*warning);
     offer_weight_streams();
-    lowering.offer_operands(stochastic_operands(design_, shape_, weights_));
+    resolve_lfsrs(lowering.resolved(), design_, shape_);
   }
 
   /// The steps whose inputs are levels, and whose streams never exist whole.
@@ -68,7 +68,7 @@ class Builder {
     require_between("the rails of its input", rails, 0, rails_of(design_.coding));
     int streams = 0;
     if (rails > 0) {
-      lowering_.resolved().values["input_range"] = range_;
+      lowering_.resolve_inputs();
       streams = lower_given_streams(lowering_, design_, shape_, rails);
       lowering_.watch();
     } else {
@@ -145,8 +145,8 @@ class Builder {
   }
 
   Value output(const RealConv& layer, int counts, i64 largest, double full) {
-    return lower_output(lowering_, layer, weights_,
-                        {"counts", {counts, output_shape_}, largest, full});
+    const Value sums{.id = counts, .shape = output_shape_, .word = Word::up_to(largest, true)};
+    return lower_output(lowering_, layer, {"counts", sums, largest, full});
   }
 
   CombineRails combining(const Wiring& wiring) {
@@ -169,7 +169,7 @@ class Builder {
   /// before, or a bit of the stream of an input's level.
   Value step_inputs(const Value& input) {
     if (placement_.stage == Stage::streams && input.unit) {
-      lowering_.resolved().values["input_range"] = *input.unit;
+      lowering_.resolve_inputs().range = *input.unit;
       return input;
     }
     if (placement_.spikes) return lower_levels(lowering_, input).value;
@@ -178,6 +178,7 @@ class Builder {
         StreamBits{shape_.input_pixels(), shape_.channels, source(Use::inputs), design_.streaming},
         {levels.id});
     levels.unit = range_;
+    levels.word = Word::up_to(1, true);
     lowering_.offer(lowering_.probe("bits", levels));
     return levels;
   }
@@ -190,6 +191,7 @@ class Builder {
   void offer_streams(Probe probe) {
     probe.signal = "streams";
     probe.element = Element::word;
+    probe.word = Word::up_to(1, false);
     add_axis(probe, "cycle_word", words_for(design_.length));
     probe.scale = {range_ / static_cast<double>(design_.length)};
     lowering_.offer(probe);
@@ -202,6 +204,7 @@ class Builder {
     Probe probe = lowering_.probe("cycle_counts", {lowering_.emit(step, {streams}), output_shape_},
                                   4 * rails * design_.length);
     probe.element = Element::level;
+    probe.word = Word::up_to(shape_.fan_in(), false);
     if (rails == 2) add_axis(probe, "rail", 2);
     add_axis(probe, "cycle", design_.length);
     lowering_.offer(probe);
@@ -212,10 +215,10 @@ class Builder {
     const Shape& own = placement_.weight_shape;
     const Shape words =
         with_trailing_axis(rails == 2 ? with_leading_axis(2, own) : own, words_for(design_.length));
-    lowering_.offer_weight_streams(
-        [make = weight_streams_, shape = shape_, rails, words, length = design_.length] {
-          return Streams({public_order(make(), shape, rails).reshaped(words)}, length);
-        });
+    lowering_.resolved().weight_streams = [make = weight_streams_, shape = shape_, rails, words,
+                                           length = design_.length] {
+      return Streams({public_order(make(), shape, rails).reshaped(words)}, length);
+    };
   }
 
   Lowering& lowering_;
@@ -225,7 +228,7 @@ class Builder {
   const Convolution& shape_;
   const Shape& output_shape_;
   double range_;
-  WeightLevels weights_;
+  const ResolvedWeights& weights_;
   std::function<Tensor<u64>()> weight_streams_;
 };
 

@@ -46,6 +46,12 @@ LevelBounds bounds_of(const Stochastic& design, const Generator& generator, cons
   return bounds;
 }
 
+/// A level of an n-bit generator reaches 2^n.
+Word level_word(const Stochastic& design, const Generator& generator) {
+  return Word::up_to(i64{1} << width_of(generator, design.length),
+                     design.coding == Coding::SplitUnipolar);
+}
+
 i32 level_of(double value, const Stochastic& design, const LevelBounds& bounds) {
   const Levels& rule = design.weight_levels;
   if (rule.grid_bits) {
@@ -65,7 +71,8 @@ int on_grid(Lowering& lowering, const Value& input, i64 bits) {
                                    1 / unit / lowering.placement().inputs.value().range);
   const int multiples = lowering.emit(
       Quantise{elements, factor, {-(1 << 30), 1 << 30, lowering.watch()}}, {input.id});
-  const Shape shape = input.shape.size() == 3 ? input.shape : Shape{elements, 1, 1};
+  const Shape shape =
+      input.layout == AxisOrder::channels_last ? input.shape : Shape{elements, 1, 1};
   const RealScale scale{std::vector(shape[0], static_cast<float>(unit)),
                         std::vector<float>(shape[0])};
   return lowering.emit(Rescale{make_window(shape, 1, {}), scale}, {multiples});
@@ -193,27 +200,27 @@ InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, con
                       design.coding != Coding::Bipolar};
   const Value levels{lowering.emit(step, {values}), input.shape,
                      lowering.placement().inputs.value().unit(),
-                     input.non_negative || !rule.is_signed};
+                     input.non_negative || !rule.is_signed, level_word(design, design.inputs)};
   Probe probe = lowering.probe("levels", levels);
   if (design.coding == Coding::Bipolar) probe.scale.clear();
   lowering.offer(probe);
   return {levels, probe};
 }
 
-WeightLevels lower_weight_levels(Lowering& lowering, const Stochastic& design,
-                                 const RealConv& layer) {
+ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design,
+                                    const RealConv& layer) {
   const Levels& rule = design.weight_levels;
-  WeightLevels weights{{}, largest_by_filter(layer.weights)};
+  ResolvedWeights weights{{}, largest_by_filter(layer.weights)};
   const float overall = std::ranges::max(weights.scales);
   const auto* given = std::get_if<GivenStreams>(&design.weights);
   for (float& scale : weights.scales) {
     scale = given != nullptr ? 1 : scale_for(rule, is_by_channel(rule) ? scale : overall);
   }
-  lowering.resolved().values["weight_scale"] = Tensor({std::ssize(weights.scales)}, weights.scales);
   if (given != nullptr) {
     require_weight_shape(*given, design.coding, lowering.placement().weight_shape);
     return weights;
   }
+  weights.word = level_word(design, design.weights);
   weights.levels = levels_of("its weights", lowering, design,
                              layer.weights.reshaped(lowering.placement().weight_shape),
                              {weights.scales.begin(), weights.scales.end()})
@@ -245,7 +252,7 @@ int lower_given_streams(Lowering& lowering, const Stochastic& design, const Conv
 }
 
 std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
-                                            const WeightLevels& weights, int node) {
+                                            const ResolvedWeights& weights, int node) {
   return [design, shape, levels = weights.levels, node] {
     const int rails = rails_of(design.coding);
     const i64 count = shape.filters * shape.fan_in();
@@ -271,7 +278,7 @@ std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Conv
 
 std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
                                                     const Convolution& shape,
-                                                    const WeightLevels& weights, int node) {
+                                                    const ResolvedWeights& weights, int node) {
   if (std::holds_alternative<GivenStreams>(design.weights)) return {};
   if (design.faults && design.faults->weights) return {};
   return [design, shape, levels = weights.levels, node] {
@@ -280,30 +287,30 @@ std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
   };
 }
 
-Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
-                             const WeightLevels& weights) {
-  return [design, shape, levels = weights.levels](const std::vector<i64>& samples) {
-    Fields fields;
-    if (levels.size() > 0) fields.values["stored_levels"] = levels;
-    const Generator of_inputs = input_generator(design, shape);
-    if (const auto* lfsr = std::get_if<Lfsr>(&of_inputs)) {
-      fields.values["input_taps"] = i64{tap_mask(*lfsr)};
-      if (!samples.empty())
-        fields.values["seeds"] =
-            first_states(*lfsr, design.length, shape.inputs(), shape.inputs(), samples);
-    }
-    const Generator of_weights = weight_generator(design, shape, levels);
-    if (const auto* lfsr = std::get_if<Lfsr>(&of_weights)) {
-      fields.values["weight_taps"] = i64{tap_mask(*lfsr)};
-      fields.values["weight_seeds"] =
-          first_states(*lfsr, design.length, levels.size(), shape.fan_in(), {0});
-    }
-    return fields;
+void resolve_lfsrs(ResolvedLayer& layer, const Stochastic& design, const Convolution& shape) {
+  // Seeds for each stream are many, so `seeded` spells them out only when they are asked for.
+  const auto resolve = [&](const Generator& generator, const std::function<Generator()>& seeded,
+                           i64 streams, i64 inputs) -> std::optional<ResolvedLfsr> {
+    const auto* lfsr = std::get_if<Lfsr>(&generator);
+    if (lfsr == nullptr) return {};
+    return ResolvedLfsr{tap_mask(*lfsr),
+                        {lfsr->bits, Word::Encoding::magnitude},
+                        [=, length = design.length](const std::vector<i64>& samples) {
+                          return first_states(std::get<Lfsr>(seeded()), length, streams, inputs,
+                                              samples);
+                        }};
   };
+  const Tensor<i32>& levels = layer.weights.value().levels;
+  layer.input_lfsr = resolve(
+      design.inputs, [=] { return input_generator(design, shape); }, shape.inputs(),
+      shape.inputs());
+  layer.weight_lfsr = resolve(
+      design.weights, [=] { return weight_generator(design, shape, levels); }, levels.size(),
+      shape.fan_in());
 }
 
 Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
-                         const WeightLevels& weights, double range) {
+                         const ResolvedWeights& weights, double range) {
   if (!is_plain(design.weights))
     fail("a bias can be a stream only where the weights have a generator, shared as by default");
   std::vector<double> scales;

@@ -7,8 +7,8 @@ namespace bitspike::detail {
 
 /// The comparators' levels, with their sign under split-unipolar coding.
 InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, const Value& input);
-WeightLevels lower_weight_levels(Lowering& lowering, const Stochastic& design,
-                                 const RealConv& layer);
+ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design,
+                                    const RealConv& layer);
 
 /// (rows, columns, channels, `rails`, words), with their faults.
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
@@ -19,19 +19,18 @@ int lower_given_streams(Lowering& lowering, const Stochastic& design, const Conv
 
 /// Makes `Gates::weights`, with their faults.
 std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
-                                            const WeightLevels& weights, int node);
+                                            const ResolvedWeights& weights, int node);
 
 /// Makes `Gates::generated`. Empty if the weights' streams are given or have faults.
 std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
                                                     const Convolution& shape,
-                                                    const WeightLevels& weights, int node);
+                                                    const ResolvedWeights& weights, int node);
 
-/// The weights' levels, unless they are given as streams, and the taps and seeds of any LFSR.
-Operands stochastic_operands(const Stochastic& design, const Convolution& shape,
-                             const WeightLevels& weights);
+/// Notes the registers of the operands that have an `Lfsr`.
+void resolve_lfsrs(ResolvedLayer& layer, const Stochastic& design, const Convolution& shape);
 
 /// `Gates::bias`. A stream of all ones stands for `range` times the filter's scale.
 Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
-                         const WeightLevels& weights, double range);
+                         const ResolvedWeights& weights, double range);
 
 }  // namespace bitspike::detail

@@ -45,7 +45,7 @@ Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
   step.form = SpikeForm::level;
   lowering.watch();
   step.tally = lowering.count_overflows();
-  lowering.resolved().values.merge(to_fields(format).values);
+  lowering.resolved().registers = format;
   return {lowering.emit_neurons(step, levels), levels.shape,
           double{placement.next_inputs.value().range}, one_sided};
 }
@@ -53,7 +53,7 @@ Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
 Value summing_pool(Lowering& lowering, const Layer& pool, const Value& input) {
   const auto whole = pool.counts(Counts{1}, input.shape);
   if (!whole) fail("it cannot stream, since its windows divide by different numbers");
-  lowering.resolved().values["input_range"] = input.unit.value();
+  lowering.resolve_inputs().range = input.unit.value();
   const Value sums = SumPoolLayer::from(pool.fields()).lower(lowering, input);
   const Shape channels{sums.shape[0]};
   return lower_scaling(lowering, sums, whole->top,

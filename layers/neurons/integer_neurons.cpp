@@ -34,22 +34,20 @@ void apply(const NeuronFormat& format, NeuronKind& kind) {
   kind.floors = format.rounding == Rounding::Floor ? 1 : 0;
 }
 
-void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& format,
-                  const NeuronUnits& units, const Shape& shape, Lowering& lowering) {
+PerNeuron make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& format,
+                       const NeuronUnits& units, const Shape& shape, Lowering& lowering) {
   const auto& [dynamics, firing] = model;
-  auto& resolved = lowering.resolved().values;
-  resolved.merge(to_fields(format).values);
-  resolved["input_unit"] = units.input;
-  resolved["voltage_unit"] = units.voltage;
-  if (const auto range = lowering.placement().voltage_range)
-    resolved["voltage_range"] = double{*range};
+  lowering.resolved().registers = format;
+  ResolvedNeurons& resolved = lowering.resolved().neurons.emplace(
+      ResolvedNeurons{units.input, units.voltage, {}, lowering.placement().voltage_range});
 
   if (const auto warning = stall_warning(model, format, lowering.placement().voltage_range))
     lowering.warn(*warning);
 
   std::vector<IntNeuron> neurons(element_count(shape));
+  Word word = Word::with_sign(32);
   const auto set = [&](const char* name, auto field, const PerNeuron& levels) {
-    resolved[name] = to_field<i32>(levels);
+    resolved.constants.push_back({name, levels, word});
     fill_field(neurons, field, held_values(levels, shape));
   };
   const double fraction = std::ldexp(1, -static_cast<int>(format.coefficient_bits.value()));
@@ -59,7 +57,7 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
   double drive_unit = units.input;
   if (dynamics.current_decay) {
     drive_unit = units.current;
-    resolved["current_unit"] = units.current;
+    resolved.current_unit = units.current;
     set("current_leak", &IntNeuron::current_leak, leak(*dynamics.current_decay));
     set("current_gain", &IntNeuron::current_gain,
         levels_of("current_gain", dynamics.current_gain, fraction * units.current / units.input,
@@ -69,13 +67,15 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
   set("gain", &IntNeuron::gain,
       levels_of("gain", dynamics.gain, fraction * units.voltage / drive_unit, 32));
 
+  word.bits = format.bits.value();
   const auto voltages = [&](const char* name, const PerNeuron& values) {
     return levels_of(name, values, units.voltage, format.bits.value());
   };
   set("v_leak", &IntNeuron::drift, voltages("v_leak", dynamics.v_leak));
   set("v_reset", &IntNeuron::v_reset, voltages("v_reset", firing.v_reset));
-  const PerNeuron v_initial = voltages("v_initial", dynamics.v_initial.value());
-  if (largest_magnitude(v_initial) > 0) resolved["v_initial"] = to_field<i32>(v_initial);
+  PerNeuron v_initial = voltages("v_initial", dynamics.v_initial.value());
+  if (largest_magnitude(v_initial) > 0)
+    resolved.constants.push_back({"v_initial", v_initial, word});
   // A positive threshold stays positive, since it may be subtracted or divided by.
   const auto visible = [&](double each) { return each > 0 ? std::max(each, units.voltage) : each; };
   set("threshold", &IntNeuron::threshold,
@@ -94,6 +94,7 @@ void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& f
   step.unit = static_cast<float>(units.voltage);
   lowering.watch();
   step.tally = lowering.count_overflows();
+  return v_initial;
 }
 
 }  // namespace bitspike::detail

@@ -11,9 +11,10 @@ void place_neurons(const NeuronModel& model, std::optional<float> range, Placeme
 
 void apply(const NeuronFormat& format, NeuronKind& kind);
 
-/// Gives `step` its parameters and its tally, and notes them in the resolved design.
-void make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& format,
-                  const NeuronUnits& units, const Shape& shape, Lowering& lowering);
+/// Gives `step` its parameters and its tally, and notes them in the resolved layer. Returns the
+/// starting voltage as levels.
+PerNeuron make_integer(Neurons& step, const NeuronModel& model, const NeuronFormat& format,
+                       const NeuronUnits& units, const Shape& shape, Lowering& lowering);
 
 template <class Neuron, class T>
 void fill_field(std::vector<Neuron>& neurons, T Neuron::*field, const std::vector<double>& values) {

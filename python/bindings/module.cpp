@@ -52,6 +52,7 @@ PYBIND11_MODULE(_core, module) {
   bind_circuits(module);
   bind_ops(module);
   bind_network(module);
+  bind_resolved(module);
   bind_result(module);
   bind_simulator(module);
   bind_spike_coding(module);

@@ -1,6 +1,7 @@
 #include "bitspike/engine/simulator.hpp"
 
 #include "bitspike/engine/calibration/calibration.hpp"
+#include "bitspike/engine/calibration/real_network.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
@@ -64,12 +65,11 @@ void bind_simulator(py::module_& module) {
   module.def("check_faults",
              [](const py::dict& fields) { detail::faults_from(to_fields(fields)); });
   module.def("preset", [](const std::string& name, std::int64_t length, const std::string& coding) {
-    const Arithmetic design =
-        name == "geo"
-            ? Stochastic::geo(length)
-            : Stochastic::ugemm(length, detail::choose("coding", coding, detail::codings()));
+    Arithmetic design = Fixed::sc_neurocore();
+    if (name == "geo") design = Stochastic::geo(length);
+    if (name == "ugemm") design = Stochastic::ugemm(length, coding_named(coding));
     detail::validate(design);
-    return to_dict(detail::to_fields(design));
+    return to_dict(detail::choices_of(design));
   });
 
   py::class_<Inputs>(module, "Inputs")
@@ -83,13 +83,15 @@ void bind_simulator(py::module_& module) {
       .def(py::init(&make_simulator))
       .def("run", &run, WithoutGil())
       .def("weight_streams", &Simulator::weight_streams, WithoutGil())
-      .def("layer_constants",
-           [](const Simulator& simulator, const std::string& layer,
-              const std::vector<std::int64_t>& samples) {
-             return to_dict(detail::layer_constants(simulator, layer, samples));
-           })
-      .def_property_readonly("warnings", &Simulator::warnings)
-      .def("describe", &Simulator::describe)
+      .def("layer", &Simulator::resolved, py::return_value_policy::reference_internal)
+      .def_property_readonly("warnings", &detail::network_warnings)
+      .def(
+          "real_network",
+          [](const Simulator& simulator) {
+            return detail::real_network(simulator.network(), simulator.build())
+                .value_or(simulator.network());
+          },
+          WithoutGil())
       .def_property_readonly("device", &Simulator::device)
       .def_property_readonly("ranges", &Simulator::ranges);
 }

@@ -124,14 +124,7 @@ class Fixed(_IntegerDesign):
     @staticmethod
     def sc_neurocore() -> "Fixed":
         """Return the Q8.8 arithmetic of SC-NeuroCore's neuron, which also has ``fires="at"``."""
-        return Fixed(
-            16,
-            state_bits=16,
-            state_fraction_bits=8,
-            state_overflow="wrap",
-            state_rounding="floor",
-            coefficient_bits=8,
-        )
+        return _fixed_of(_core.preset("sc_neurocore", 0, ""))
 
     def _arithmetic(self) -> dict[str, Any]:
         return super()._arithmetic() | {
@@ -266,6 +259,10 @@ def design_of(saved: dict[str, Any]) -> Design:
         return Float()
     if saved["arithmetic"] == "stochastic":
         return _stochastic_of(saved)
+    return _fixed_of(saved)
+
+
+def _fixed_of(saved: dict[str, Any]) -> Fixed:
     bits, weight_bits = saved["activation_bits"], saved["weight_bits"]
     return Fixed(
         bits,

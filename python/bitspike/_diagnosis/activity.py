@@ -17,7 +17,6 @@ from ..metrics import toggles
 from .operands import Bits, Operands, Wires, operands
 from .variants import (
     Samples,
-    as_built,
     output_shapes,
     sources_of,
     stochastic_layers,
@@ -117,12 +116,12 @@ class _Watch:
     """The totals of one layer."""
 
     def __init__(self, simulator: Simulator, name: str, source: str) -> None:
-        built = as_built(simulator, name)
-        assert isinstance(built.design, Stochastic)
-        self.design = built.design
+        design, signals = simulator._built_design(name), simulator._native.layer(name).signals
+        assert isinstance(design, Stochastic)
+        self.design = design
         self.weights = Wires.of(simulator.weight_streams(name), self.design)
         self.rng = np.random.default_rng(0)
-        offered = (signal for signal in ("streams", "bits", "levels") if signal in built.signals)
+        offered = (signal for signal in ("streams", "bits", "levels") if signal in signals)
         self.signal = next(offered, "output")
         self.recorded = source if self.signal == "output" else name
         self._has_steps = simulator.network.has_state

@@ -12,7 +12,7 @@ from .._layers.neurons import LifLayer
 from .._network import Network
 from .._run.simulator import Simulator
 from .reference import Error, FloatBatch, Reference, real_output
-from .variants import as_built, without_repeated_warnings
+from .variants import without_repeated_warnings
 
 
 class Alone:
@@ -33,10 +33,11 @@ class Alone:
         if reference.by_rate and not isinstance(layers["layer"], LifLayer):
             # It takes neurons to make a step one cycle.
             layers["neurons"], designs["neurons"] = LifLayer(), Float()
-            built = as_built(reference.simulator, name)
-            if name not in reference.ranges and not built.encodes:
-                self._top = built.input_top
-                self._divisor = round(built.input_top / built.input_range)
+            built = reference.simulator._native.layer(name)
+            encodes = built.signals.keys() & {"streams", "bits"}
+            if built.inputs and name not in reference.ranges and not encodes:
+                self._top = built.inputs.top
+                self._divisor = round(built.inputs.top / built.inputs.range)
         if self._divisor > 1:
             # Spikes that an average pool has divided are known as such only behind one.
             flatten = {"flatten": FlattenLayer()} if len(shape) == 1 else {}

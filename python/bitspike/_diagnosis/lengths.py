@@ -13,9 +13,15 @@ from .._run.batches import Batches
 from .._run.calibration import Calibration
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
-from .in_float import in_float
 from .search import DesignAt, search, work
-from .variants import Samples, as_samples, rebuilt, stochastic_layers, without_repeated_warnings
+from .variants import (
+    Samples,
+    as_samples,
+    in_float,
+    rebuilt,
+    stochastic_layers,
+    without_repeated_warnings,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

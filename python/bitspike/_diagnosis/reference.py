@@ -16,8 +16,7 @@ from .._layers.basic import FlattenLayer, MaxPoolLayer, ReluLayer
 from .._layers.float_layers import BatchNormLayer
 from .._run.record import Record
 from .._run.simulator import Simulator
-from .in_float import in_float
-from .variants import Samples, has_neurons, output_shapes, sources_of, streamed_cycles
+from .variants import Samples, has_neurons, in_float, output_shapes, sources_of, streamed_cycles
 
 _BATCH_ELEMENTS = 1 << 23
 

@@ -13,13 +13,12 @@ from .._layers.basic import ConvLayer, DenseLayer
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
 from .alone import Alone
-from .in_float import takes_levels
 from .reference import Reference
 from .variants import (
     Samples,
-    as_built,
     output_shapes,
     stochastic_layers,
+    takes_levels,
     takes_one_cycle_a_step,
     with_layers,
     without_repeated_warnings,
@@ -100,7 +99,7 @@ def _ladder(
     fixed: dict[str, Any] = {}
     if takes_levels(design):
         # A level means what its generator's width says, which must not follow the length.
-        built = as_built(simulator, name).design
+        built = simulator._built_design(name)
         fixed |= {operand: getattr(built, operand) for operand in ("inputs", "weights")}
     length = design.length
     while (length := length // 2) > 0:

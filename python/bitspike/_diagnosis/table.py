@@ -13,7 +13,7 @@ from .._support.progress import progress_bar
 from .activity import Activity, activities
 from .alone import Alone
 from .reference import Error, Reference, real_output
-from .variants import as_built, as_samples, designed_layers, given_design, streamed_cycles
+from .variants import as_samples, designed_layers, given_design, streamed_cycles
 
 if TYPE_CHECKING:
     import pandas
@@ -51,7 +51,7 @@ def diagnose(simulator: Simulator, inputs: Inputs, *, progress: bool = True) -> 
     reference = Reference(simulator, names)
     streams = streamed_cycles(simulator) > 0
     alone = {
-        name: Alone(reference, name, as_built(simulator, name).design)
+        name: Alone(reference, name, simulator._built_design(name))
         for name in ([] if streams else designed)
     }
     so_far = {name: Error() for name in names}

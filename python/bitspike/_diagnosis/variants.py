@@ -4,16 +4,16 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import NDArray
 
 from .. import _arguments
 from .._bitstream.streams import Streams
-from .._design.designs import Design, Stochastic, design_of
+from .._design.designs import Design, Float, Stochastic
 from .._layers.basic import ConvLayer, DenseLayer
 from .._layers.neurons import LifLayer
-from .._network import Network
+from .._network import Network, wrapped_network
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
 
@@ -45,6 +45,20 @@ def designed_layers(network: Network) -> list[str]:
     return layers_of_kind(network, ConvLayer, DenseLayer, LifLayer)
 
 
+def in_float(simulator: Simulator) -> Simulator:
+    """Its layers keep their names. Levels that the design is given become the reals they mean."""
+    network = wrapped_network(simulator._native.real_network())
+    return Simulator(
+        network, Float(), device=simulator.device, input_spikes=simulator._input_spikes
+    )
+
+
+def takes_levels(design: Stochastic) -> bool:
+    """Or streams, in the place of numbers."""
+    scales = (design.input_levels.scale, design.weight_levels.scale)
+    return "levels" in scales or isinstance(design.weights, Streams)
+
+
 def output_shapes(network: Network) -> dict[str, tuple[int, ...]]:
     shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
     return {"input": network.input_shape, **shapes}
@@ -66,28 +80,6 @@ def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
     return {
         name: own for name in names if isinstance(own := given_design(simulator, name), Stochastic)
     }
-
-
-class Built(NamedTuple):
-    """A dense, convolution or neuron layer, with all that its design left open filled in."""
-
-    design: Design
-    signals: set[str]
-    input_top: int
-    input_range: float
-
-    @property
-    def encodes(self) -> bool:
-        """Whether it makes streams of numbers, and is not given spikes or streams."""
-        return bool(self.signals & {"streams", "bits"})
-
-
-def as_built(simulator: Simulator, name: str) -> Built:
-    saved = simulator._native.layer_constants(name, [])
-    with without_repeated_warnings():
-        design = design_of(saved)
-    signals = set(saved["signal_is_real"])
-    return Built(design, signals, saved.get("input_top", 1), saved.get("input_range", 1.0))
 
 
 def streamed_cycles(simulator: Simulator) -> int:

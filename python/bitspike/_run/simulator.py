@@ -3,7 +3,6 @@
 # So that help() shows the names of the types, and not all that they stand for.
 from __future__ import annotations
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike
 from .. import _arguments, _core
 from .._bitstream.devices import Device, device_name
 from .._bitstream.streams import Streams
-from .._design.designs import Design, Stochastic, require_design
+from .._design.designs import Design, Float, Stochastic, design_of, require_design
 from .._network import Network
 from .._support.html import html_table, text_table
 from .._support.progress import progress_bar
@@ -99,9 +98,7 @@ class Simulator:
         designs = {name: design.layers.get(name, design) for name in network.names}
         self._lengths = {name: d.length for name, d in designs.items() if isinstance(d, Stochastic)}
         for warning in self._native.warnings:
-            # The design has said that when it was made.
-            if " give correlated streams" not in warning:
-                warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, stacklevel=2)
 
     @property
     def network(self) -> Network:
@@ -228,12 +225,19 @@ class Simulator:
         }
         return _rebuild, (self._network, self._design, options)
 
-    def _table(self) -> tuple[str, list[list[str]]]:
-        title, *lines = self._native.describe().split("\n")
-        return title, [
-            [name, *re.split(" {2,}", line[2 + len(name) :].strip(), maxsplit=1)]
-            for name, line in zip(self._network.names, lines, strict=True)
+    def _built_design(self, layer: str) -> Design:
+        """With all that was left open filled in."""
+        saved = self._native.layer(layer).design
+        # The design that was given has had the same warnings.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return Float() if saved is None else design_of(saved)
+
+    def _table(self) -> tuple[str, list[tuple[object, ...]]]:
+        layers = map(self._native.layer, self._network.names)
+        rows: list[tuple[object, ...]] = [
+            (each.name, tuple(each.output_shape), each) for each in layers
         ]
+        return f"Simulator on {self.device}, input {self._network.input_shape}", rows
 
     def __str__(self) -> str:
         return text_table(*self._table(), whole=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._bitstream.generators import Sobol
 from .._design.designs import Design, Fixed, Float, Stochastic
-from .._diagnosis.in_float import takes_levels
+from .._diagnosis.variants import takes_levels
 from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, SumPoolLayer
 from .._layers.float_layers import ElementwiseLayer
 from .._layers.neurons import LifLayer

@@ -1,8 +1,11 @@
-"""How each signal of a layer lies in a memory. Widths follow from the design, not the data."""
+"""How each signal of a layer lies in a memory. Its word is the resolved layer's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Literal
+from typing import Literal
+
+from .. import _core
+from .._design.designs import Design, Stochastic
 
 Shape = tuple[int, ...]
 Axes = dict[str, Shape]
@@ -10,9 +13,13 @@ Encoding = Literal["unsigned", "two's complement", "float32"]
 
 SIGNED: Encoding = "two's complement"
 TIME_AXES = ("sample", "step", "cycle")
-_SCALING_WIDTHS = {"multiplier": 32, "bias": 64, "shift": 8}
-_NEURON_COEFFICIENTS = ("leak", "gain", "current_leak", "current_gain")
-_NEURON_VOLTAGES = ("threshold", "v_leak", "v_reset", "v_floor", "v_initial")
+# Of the files, the parameters and the waveforms.
+_ORDER = (
+    *("levels", "streams", "bits", "cycle_counts", "counts", "sums", "seeds", "weight_levels"),
+    *("weight_seeds", "weight_streams", "multiplier", "bias", "shift", "leak", "gain"),
+    *("current_leak", "current_gain", "threshold", "v_leak", "v_reset", "v_floor", "v_initial"),
+    *("current", "voltage", "spikes", "output"),
+)
 
 
 @dataclass(frozen=True)
@@ -62,114 +69,38 @@ def _packed(axes: Axes, bit_axes: Axes) -> Layout:
     return Layout(axes, prod(_joined(bit_axes)), bit_axes=bit_axes)
 
 
-def _up_to(axes: Axes, largest: int, signed: bool) -> Layout:
-    return Layout(axes, largest.bit_length() + signed, SIGNED if signed else "unsigned")
+def _of(axes: Axes, word: _core.Word) -> Layout:
+    return Layout(axes, word.bits, word.encoding)
 
 
-@dataclass(frozen=True)
-class Sizes:
-    samples: int
-    steps: int | None
-    inputs: Shape
-    outputs: Shape
-    weights: Shape | None
-
-    @property
-    def time(self) -> Axes:
-        return {"sample": (self.samples,)} | ({} if self.steps is None else {"step": (self.steps,)})
+def rails_of(design: Design) -> int:
+    return 2 if isinstance(design, Stochastic) and design.coding == "split-unipolar" else 1
 
 
-def rails_of(design: dict[str, Any]) -> int:
-    return 2 if design["coding"] == "split-unipolar" else 1
-
-
-def layouts(design: dict[str, Any], sizes: Sizes) -> dict[str, Layout]:
-    """All that a layer has, where ``design`` is what the extension's ``layer_constants`` gives."""
-    found: dict[str, Layout] = {}
-    if sizes.weights is not None and design["arithmetic"] == "stochastic":
-        found |= _stochastic(design, sizes, sizes.weights)
-    elif sizes.weights is not None and design["arithmetic"] == "fixed":
-        found |= _fixed(design, sizes, sizes.weights)
-    return found | _constants(design, sizes) | _outputs(design, sizes)
-
-
-def _offered(design: dict[str, Any], signals: dict[str, Layout]) -> dict[str, Layout]:
-    return {name: own for name, own in signals.items() if name in design["signal_is_real"]}
-
-
-def _stochastic(design: dict[str, Any], sizes: Sizes, weights: Shape) -> dict[str, Layout]:
-    split = rails_of(design) == 2
-    rail: Axes = {"rail": (2,)} if split else {}
-    cycle: Axes = {"cycle": (design["length"],)}
-    inputs, outputs = {"input": sizes.inputs}, {"output": sizes.outputs}
-    stored = {"filter": weights[:1], "weight": weights[1:]}
-    top = design["input_top"] * (2 if design["coding"] == "bipolar" else 1)
-    offered = design["signal_is_real"]
-    takes_spikes = "levels" in offered and "bits" not in offered
-    largest_product = design["length"] if "streams" in offered else top if takes_spikes else 1
-    fan_in = prod(weights[1:])
-    found = _offered(
-        design,
-        {
-            "levels": _up_to(sizes.time | inputs, top, split),
-            "streams": _packed(sizes.time | cycle, rail | inputs),
-            "bits": _up_to(sizes.time | inputs, 1, True),
-            "cycle_counts": _up_to(sizes.time | cycle | rail | outputs, fan_in, False),
-            "counts": _up_to(sizes.time | outputs, fan_in * largest_product, True),
-        },
-    )
-    if "input_taps" in design and ("streams" in found or "bits" in found):
-        found["seeds"] = Layout({"sample": (sizes.samples,)} | inputs, design["inputs"]["bits"])
-    if "stored_levels" in design:
-        found["weight_levels"] = _up_to(stored, 1 << compared_bits(design["weights"]), split)
-    if "weight_taps" in design:
-        found["weight_seeds"] = Layout(stored, design["weights"]["bits"])
-    found["weight_streams"] = _packed(
-        cycle | {"filter": weights[:1]}, rail | {"weight": weights[1:]}
-    )
-    return found
-
-
-def compared_bits(generator: dict[str, Any]) -> int:
-    return int(generator.get("compare_bits", generator["bits"]))
-
-
-def _fixed(design: dict[str, Any], sizes: Sizes, weights: Shape) -> dict[str, Layout]:
-    levels = _up_to(sizes.time | {"input": sizes.inputs}, design["input_top"], True)
-    levels = replace(levels, width=max(levels.width, design["activation_bits"]))
-    largest = prod(weights[1:]) << levels.width + design["weight_bits"] - 2
-    sums = _up_to(sizes.time | {"output": sizes.outputs}, largest, True)
-    stored = {"filter": weights[:1], "weight": weights[1:]}
-    return {
-        "levels": levels,
-        "sums": replace(sums, width=design.get("accumulator_bits", sums.width)),
-        "weight_levels": Layout(stored, design["weight_bits"], SIGNED),
+def layouts(layer: _core.ResolvedLayer, design: Design, time: Axes) -> dict[str, Layout]:
+    """All that a layer has, where ``time`` has the samples and any steps."""
+    rail: Axes = {"rail": (2,)} if rails_of(design) == 2 else {}
+    cycle: Axes = {"cycle": (design.length,)} if isinstance(design, Stochastic) else {}
+    inputs, outputs = {"input": tuple(layer.input_shape)}, {"output": tuple(layer.output_shape)}
+    by_filter = {"filter": tuple(layer.output_shape[:1])}
+    in_filter = {"weight": tuple(layer.weight_shape[1:])}
+    unusual = {
+        "streams": _packed(time | cycle, rail | inputs),
+        "spikes": _packed(time, outputs),
     }
-
-
-def _constants(design: dict[str, Any], sizes: Sizes) -> dict[str, Layout]:
-    by_filter = {"filter": sizes.outputs[:1]}
-    by_neuron = {"output": sizes.outputs}
-    every = {name: Layout(by_filter, width, SIGNED) for name, width in _SCALING_WIDTHS.items()}
-    every |= dict.fromkeys(_NEURON_COEFFICIENTS, Layout(by_neuron, 32, SIGNED))
-    every |= dict.fromkeys(_NEURON_VOLTAGES, Layout(by_neuron, design.get("state_bits", 0), SIGNED))
-    return {name: own for name, own in every.items() if name in design}
-
-
-def _outputs(design: dict[str, Any], sizes: Sizes) -> dict[str, Layout]:
-    outputs = {"output": sizes.outputs}
-
-    def numbers(name: str, integer_width: int) -> Layout:
-        if design["signal_is_real"].get(name):
-            return Layout(sizes.time | outputs, 32, "float32")
-        return Layout(sizes.time | outputs, integer_width, SIGNED)
-
-    return _offered(
-        design,
-        {
-            "current": numbers("current", design.get("state_bits", 0)),
-            "voltage": numbers("voltage", design.get("state_bits", 0)),
-            "spikes": _packed(sizes.time, outputs),
-            "output": numbers("output", 32),
-        },
-    )
+    axes = {"levels": inputs, "bits": inputs, "cycle_counts": cycle | rail | outputs}
+    found = {
+        name: unusual.get(name) or _of(time | axes.get(name, outputs), word)
+        for name, word in layer.signals.items()
+    }
+    if layer.input_lfsr and ("streams" in found or "bits" in found):
+        found["seeds"] = _of({"sample": time["sample"]} | inputs, layer.input_lfsr.word)
+    if layer.weights and layer.weights.levels.size > 0:
+        found["weight_levels"] = _of(by_filter | in_filter, layer.weights.word)
+    if layer.weight_lfsr:
+        found["weight_seeds"] = _of(by_filter | in_filter, layer.weight_lfsr.word)
+    if layer.weights and cycle:
+        found["weight_streams"] = _packed(cycle | by_filter, rail | in_filter)
+    for memory in layer.memories:
+        found[memory.name] = _of(by_filter if memory.by_filter else outputs, memory.word)
+    return {name: found[name] for name in _ORDER if name in found} | found

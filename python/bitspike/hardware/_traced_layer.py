@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._bitstream.streams import Streams
 from .._diagnosis.variants import without_repeated_warnings
-from .._layers.basic import ConvLayer, DenseLayer
 from .._run.record import Record
 from .._run.state import State
 from .._trace.reader import Trace, opened
-from ._layout import Layout, Sizes, layouts
+from ._layout import Axes, Layout, layouts
 
 Samples = int | Iterable[int]
 
@@ -30,25 +29,20 @@ class TracedLayer:
         self.samples = _sample_indices(self.trace, samples)
         with without_repeated_warnings():
             self._simulator = self.trace.simulator("cpu")
-        self.design = self._simulator._native.layer_constants(layer, [])
         network = self._simulator.network
+        self.resolved = self._simulator._native.layer(layer)
         self.layer = network.layers[layer]
+        self.design = self._simulator._built_design(layer)
         self._state = self.trace.state
         self.first_step = 0 if self._state is None else self._state.step
         self.streaming = bool(vars(self._simulator.design).get("streaming"))
+        self.steps = self._steps()
 
-        shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
+        time: Axes = {"sample": (len(self.samples),)}
+        self.layouts = {"samples": Layout(time, 32)}
+        time = time if self.steps is None else time | {"step": (self.steps,)}
+        self.layouts |= layouts(self.resolved, self.design, time)
         source = next(source for source, target in network.edges if target == layer)
-        weighted = isinstance(self.layer, DenseLayer | ConvLayer)
-        self.sizes = Sizes(
-            len(self.samples),
-            self._steps(),
-            shapes.get(source, network.input_shape),
-            shapes[layer],
-            vars(self.layer)["weights"].shape if weighted else None,
-        )
-        self.layouts = {"samples": Layout({"sample": (len(self.samples),)}, 32)}
-        self.layouts |= layouts(self.design, self.sizes)
         if source == "input" and not network.has_state and isinstance(self.trace.inputs, Streams):
             self.layouts.pop("levels", None)
             self.layouts.pop("seeds", None)
@@ -90,16 +84,23 @@ class TracedLayer:
                 -1, *layout.axes["filter"], *layout.bit_axes["weight"], bits.shape[-1]
             )
             return np.moveaxis(by_rail, (-1, 1), (0, 1)).reshape(layout.shape)
-        if name in self.design["signal_is_real"]:
+        if name in self.resolved.signals:
             parts = [self._signal(name, rows) for rows in self._row_ranges()]
             return self._checked(name, parts[0] if len(parts) == 1 else np.concatenate(parts))
-        if name == "seeds":
-            constant = self._simulator._native.layer_constants(self.name, self.samples)[name]
-        else:
-            constant = self.design["stored_levels" if name == "weight_levels" else name]
+        constant = self._constant(name)
         if np.size(constant) == prod(layout.shape):
             return np.reshape(constant, layout.shape)
         return np.broadcast_to(constant, layout.shape)
+
+    def _constant(self, name: str) -> int | NDArray[Any]:
+        layer = self.resolved
+        if name == "seeds" and layer.input_lfsr:
+            return layer.input_lfsr.seeds(self.samples)
+        if name == "weight_seeds" and layer.weight_lfsr:
+            return layer.weight_lfsr.seeds([0])
+        if name == "weight_levels" and layer.weights:
+            return layer.weights.levels
+        return next(memory.values for memory in layer.memories if memory.name == name)
 
     def _row_ranges(self) -> Iterator[slice]:
         rows = np.array(self.samples) - self.trace.first_sample

@@ -46,7 +46,7 @@ def write_vcd(
     if target.exists() and target.samefile(traced.trace.path):
         raise OSError(f"cannot write '{target}': it is the trace")
     chosen = {name: own for name, own in traced.chosen(signals).items() if name != "samples"}
-    cycles = len(traced.samples) * (traced.sizes.steps or 1) * _cycles_in_a_step(traced)
+    cycles = len(traced.samples) * (traced.steps or 1) * _cycles_in_a_step(traced)
     _require_size(chosen.values(), cycles)
     waves = [_Wave(f"{i:x}.", name, own, traced) for i, (name, own) in enumerate(chosen.items())]
     with replacing(target) as unfinished, unfinished.open("w", newline="\n") as file:
@@ -55,19 +55,19 @@ def write_vcd(
 
 
 def _cycles_in_a_step(traced: TracedLayer) -> int:
-    return int(traced.design["length"]) if "streams" in traced.layouts else 1
+    return int(vars(traced.design)["length"]) if "streams" in traced.layouts else 1
 
 
 def _moments(traced: TracedLayer) -> Iterator[dict[str, int]]:
     """For each tick of the clock, the index along each of the layer's time axes."""
-    counts = len(traced.samples), traced.sizes.steps or 1, _cycles_in_a_step(traced)
+    counts = len(traced.samples), traced.steps or 1, _cycles_in_a_step(traced)
     for row, step, cycle in product(*map(range, counts)):
-        now = {"sample": row} if traced.sizes.steps is None else {"sample": row, "step": step}
+        now = {"sample": row} if traced.steps is None else {"sample": row, "step": step}
         if "streams" in traced.layouts:
             now["cycle"] = cycle
         elif "weight_streams" in traced.layouts:
             # A synapse takes its weights' cycles round and round, from the step at which it starts.
-            now["cycle"] = (traced.first_step + step) % traced.design["length"]
+            now["cycle"] = (traced.first_step + step) % vars(traced.design)["length"]
         yield now
 
 

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arguments
+from .. import _arguments, _core
+from .._bitstream.generators import Generator
+from .._design.designs import Stochastic
 from .._layers.basic import ConvLayer
 from .._support.whole_file import real_path, require_replaceable, require_writable_folder
 from .._trace.reader import Trace
 from ._file_set import replacing_files
-from ._layout import Axes, Layout, compared_bits, rails_of
+from ._layout import Axes, Layout, rails_of
 from ._traced_layer import Samples, TracedLayer
 from ._words import blocks, word_bytes
 
@@ -121,28 +123,31 @@ def _include_file(traced: TracedLayer, chosen: dict[str, Layout]) -> str:
 
 
 def _layer_parameters(traced: TracedLayer) -> dict[str, int]:
-    sizes, design = traced.sizes, traced.design
-    found = {"format_version": _FORMAT_VERSION, "samples": sizes.samples}
-    if sizes.steps is not None:
-        found |= {"steps": sizes.steps, "first_step": traced.first_step}
-    found |= {"inputs": prod(sizes.inputs), "outputs": prod(sizes.outputs)}
-    if sizes.weights is not None:
-        found |= {"filters": sizes.weights[0], "fan_in": prod(sizes.weights[1:])}
+    layer, design = traced.resolved, traced.design
+    found = {"format_version": _FORMAT_VERSION, "samples": len(traced.samples)}
+    if traced.steps is not None:
+        found |= {"steps": traced.steps, "first_step": traced.first_step}
+    found |= {"inputs": prod(layer.input_shape), "outputs": prod(layer.output_shape)}
+    if layer.weight_shape:
+        found |= {"filters": layer.weight_shape[0], "fan_in": prod(layer.weight_shape[1:])}
     if isinstance(traced.layer, ConvLayer):
         found |= _geometry(traced)
-    if "weight_streams" in traced.layouts:
-        found |= {"length": design["length"], "rails": rails_of(design)}
-        found |= _generator(design, "input") | _generator(design, "weight")
-    if "leak" in traced.layouts:
-        found |= {name: design[name] for name in ("state_bits", "coefficient_bits")}
+    if layer.weights and isinstance(design, Stochastic):
+        found |= {"length": design.length, "rails": rails_of(design)}
+        found |= _generator("input", vars(design.inputs), layer.input_lfsr)
+        if isinstance(design.weights, Generator):
+            found |= _generator("weight", vars(design.weights), layer.weight_lfsr)
+    if layer.registers and not layer.inputs:
+        found["state_bits"] = layer.registers.bits
+        found["coefficient_bits"] = layer.registers.coefficient_bits
     return found
 
 
 def _geometry(traced: TracedLayer) -> dict[str, int]:
     layer = vars(traced.layer)
     by_names = {
-        "channels input_rows input_columns": traced.sizes.inputs,
-        "output_rows output_columns": traced.sizes.outputs[1:],
+        "channels input_rows input_columns": traced.resolved.input_shape,
+        "output_rows output_columns": traced.resolved.output_shape[1:],
         "kernel_rows kernel_columns": layer["weights"].shape[2:],
         "stride_rows stride_columns": layer["stride"],
         "dilation_rows dilation_columns": layer["dilation"],
@@ -156,22 +161,22 @@ def _geometry(traced: TracedLayer) -> dict[str, int]:
     }
 
 
-def _generator(design: dict[str, Any], operand: str) -> dict[str, int]:
-    generator = design[f"{operand}s"]
-    if "bits" not in generator:
-        return {}
-    found = {"compare_bits": compared_bits(generator)}
+def _generator(
+    operand: str, generator: dict[str, Any], lfsr: _core.ResolvedLfsr | None
+) -> dict[str, int]:
+    compared = generator.get("compare_bits")
+    found = {"compare_bits": generator["bits"] if compared is None else compared}
     found |= {name: generator.get(name, 0) for name in ("xor", "rotation", "delay", "skip")}
-    found["restart"] = generator.get("restart", 1)
-    found["per_input"] = int(generator.get("sharing") == "input")
+    found["restart"] = int(generator.get("restart", True))
+    found["per_input"] = int(generator["sharing"] == "input")
     for own, name in (("dimension", "sobol_dimension"), ("base", "halton_base")):
         if own in generator:
             found[name] = generator[own]
-    if f"{operand}_taps" in design:
+    if lfsr:
         found |= {
-            "lfsr_bits": generator["bits"],
-            "lfsr_taps": design[f"{operand}_taps"],
-            "lfsr_galois": int(generator.get("form") == "galois"),
-            "lfsr_with_zero": generator.get("with_zero", 1),
+            "lfsr_bits": lfsr.word.bits,
+            "lfsr_taps": lfsr.taps,
+            "lfsr_galois": int(generator["form"] == "galois"),
+            "lfsr_with_zero": int(generator["with_zero"]),
         }
     return {f"{operand}_{name}": value for name, value in found.items()}

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.stats import qmc
 
 import bitspike as bs
-from bitspike._diagnosis.variants import as_built
 
 LFSR_TAPS = {
     taps[0]: taps
@@ -30,7 +29,7 @@ def with_chosen_generators(simulator, name):
     left_out = [each for each in ("inputs", "weights") if getattr(design, each, 0) is None]
     if not left_out:
         return design
-    built = as_built(simulator, name).design
+    built = simulator._built_design(name)
     return replace(design, layers={}, **{each: getattr(built, each) for each in left_out})
 
 

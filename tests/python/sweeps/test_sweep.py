@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import binomtest
 
 import bitspike as bs
+from bitspike._support.progress import progress_bar
 from bitspike._sweep import samples as held_samples
 from sweep_support import DESIGNS, SAMPLES, expected_counts, problem, spread, watch_runs, whole_runs
 
@@ -210,7 +211,7 @@ def test_a_warning_of_the_runs_is_given_once():
 def test_one_calibration_one_simulator_a_design_and_few_alive(monkeypatch):
     given = problem(designs=[bs.Stochastic(length) for length in range(1, 41)])
     alive, most, calibrations = weakref.WeakSet(), [], []
-    build, bar = bs.Simulator.__init__, _simulator.progress_bar
+    build, bar = bs.Simulator.__init__, progress_bar
 
     def counted(self, *arguments, **options):
         alive.add(self)

@@ -1,0 +1,67 @@
+#include "bitspike/layers/lowering/resolved.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+template <class T>
+Tensor<T> per_filter(const std::vector<T>& values) {
+  return {{std::ssize(values)}, values};
+}
+
+}  // namespace
+
+std::vector<Memory> memories_of(const ResolvedLayer& layer) {
+  std::vector<Memory> memories;
+  if (const auto& scale = layer.to_levels) {
+    memories = {{"multiplier", Word::with_sign(32), per_filter(scale->multiplier), true},
+                {"bias", Word::with_sign(64), per_filter(scale->bias), true},
+                {"shift", Word::with_sign(8), per_filter(scale->shift), true}};
+  }
+  if (!layer.neurons) return memories;
+  for (const auto& [name, levels, word] : layer.neurons->constants) {
+    memories.push_back({name, word, to_field<i32>(levels), false});
+  }
+  return memories;
+}
+
+Fields to_fields(const ResolvedLayer& layer) {
+  Fields fields = layer.arithmetic
+                      ? to_fields(*layer.arithmetic)
+                      : Fields{{{"arithmetic", layer.output.unit ? "levels" : "float"}}};
+  auto& values = fields.values;
+  if (layer.folds_batch_norm) values["fold_batch_norm"] = i64{*layer.folds_batch_norm};
+  if (layer.folded_into) values["folded_into"] = *layer.folded_into;
+  if (const auto& inputs = layer.inputs) {
+    values["input_range"] = inputs->range;
+    if (inputs->factor) values["input_factor"] = double{*inputs->factor};
+  }
+  if (layer.weights) values["weight_scale"] = per_filter(layer.weights->scales);
+  if (layer.to_reals) values["output_factor"] = per_filter(layer.to_reals->scale);
+  if (layer.registers) values.merge(to_fields(*layer.registers).values);
+  if (const auto& neurons = layer.neurons) {
+    values["input_unit"] = neurons->input_unit;
+    values["voltage_unit"] = neurons->voltage_unit;
+    if (neurons->current_unit) values["current_unit"] = *neurons->current_unit;
+    if (neurons->voltage_range) values["voltage_range"] = *neurons->voltage_range;
+  }
+  for (const Memory& memory : memories_of(layer)) values[memory.name] = memory.values;
+  return fields;
+}
+
+std::string describe(const ResolvedLayer& layer) {
+  if (layer.folded_into) return "folded into " + *layer.folded_into;
+  if (!layer.arithmetic) {
+    return !layer.output.unit ? "float32" : layer.passes_streams ? "streams" : "integer levels";
+  }
+  if (layer.neurons) {
+    return text(layer.registers->bits.value(), "-bit state, in steps of ",
+                layer.neurons->voltage_unit, ", overflow='",
+                word_for(layer.registers->overflow, overflow_words()), "'");
+  }
+  if (!layer.inputs) return describe(*layer.arithmetic);
+  return describe(*layer.arithmetic) + (layer.inputs->are_spikes
+                                            ? text(", input spikes up to ", layer.inputs->top)
+                                            : text(", input range ", layer.inputs->range));
+}
+
+}  // namespace bitspike::detail

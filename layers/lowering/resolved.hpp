@@ -1,0 +1,87 @@
+// Each layer as it is built. Whatever describes, checks or emits hardware reads this, and works out
+// no width, scale or seed again. Steps are only the simulator's way to its bits.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "bitspike/layers/design/design.hpp"
+#include "bitspike/layers/lowering/value.hpp"
+#include "bitspike/layers/neurons/widths.hpp"
+
+namespace bitspike::detail {
+
+/// How a quantised layer takes its inputs: the level `top` stands for `range`.
+struct ResolvedInputs {
+  double range;
+  i32 top;
+  std::optional<float> factor = {};  ///< the levels in one unit, if it is given reals
+  bool are_spikes = false;
+};
+
+struct ResolvedWeights {
+  /// (filters, group channels, kh, kw), with any stored faults. Empty for given streams.
+  Tensor<i32> levels;
+  std::vector<float> scales;  ///< what each filter's top level stands for
+  Word word = {};
+};
+
+/// The shift registers that make one operand's streams.
+struct ResolvedLfsr {
+  i64 taps;  ///< tap k is bit k - 1
+  Word word;
+  /// What each stream's register holds in cycle 0 of the samples with these indices.
+  std::function<Tensor<i32>(const std::vector<i64>& samples)> seeds;
+};
+
+struct ResolvedNeurons {
+  struct Constant {
+    std::string name;
+    PerNeuron levels;
+    Word word;
+  };
+  double input_unit, voltage_unit;
+  std::optional<double> current_unit = {}, voltage_range = {};
+  std::vector<Constant> constants = {};
+};
+
+struct ResolvedLayer {
+  std::string name;
+  Shape input_shape = {}, weight_shape = {};
+  Value output = {};
+  /// Of a layer that has a design of its own, with its generators chosen.
+  std::optional<Arithmetic> arithmetic = {};
+  bool passes_streams = false;
+  /// Of a layer that a batch norm could be folded into; and of a batch norm that is.
+  std::optional<bool> folds_batch_norm = {};
+  std::optional<std::string> folded_into = {};
+
+  std::optional<ResolvedInputs> inputs = {};
+  std::optional<ResolvedWeights> weights = {};
+  std::function<Streams()> weight_streams = {};  ///< of a stochastic layer
+  std::optional<ResolvedLfsr> input_lfsr = {}, weight_lfsr = {};
+  /// From its sums to the next layer's levels, or to reals.
+  std::optional<LevelScale> to_levels = {};
+  std::optional<RealScale> to_reals = {};
+  /// Of integer neurons or of counter-adders, with the widths filled in.
+  std::optional<NeuronFormat> registers = {};
+  std::optional<ResolvedNeurons> neurons = {};
+
+  std::map<std::string, Word> signals = {};  ///< those that can be recorded
+};
+
+/// A constant of each filter or neuron, which hardware keeps beside the weights.
+struct Memory {
+  std::string name;
+  Word word;
+  Field values;
+  bool by_filter;
+};
+std::vector<Memory> memories_of(const ResolvedLayer& layer);
+
+/// As docs/traces.md specifies it.
+Fields to_fields(const ResolvedLayer& layer);
+/// In one line.
+std::string describe(const ResolvedLayer& layer);
+
+}  // namespace bitspike::detail

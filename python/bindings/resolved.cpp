@@ -1,0 +1,57 @@
+#include "bitspike/layers/lowering/resolved.hpp"
+
+#include "conversions.hpp"
+
+namespace bitspike::bindings {
+
+using namespace detail;
+
+void bind_resolved(py::module_& module) {
+  py::class_<Word>(module, "Word")
+      .def_readonly("bits", &Word::bits)
+      .def_property_readonly("encoding", [](const Word& word) {
+        return std::array{"float32", "two's complement",
+                          "unsigned"}[static_cast<int>(word.encoding)];
+      });
+  py::class_<ResolvedInputs>(module, "ResolvedInputs")
+      .def_readonly("range", &ResolvedInputs::range)
+      .def_readonly("top", &ResolvedInputs::top);
+  py::class_<ResolvedWeights>(module, "ResolvedWeights")
+      .def_readonly("levels", &ResolvedWeights::levels)
+      .def_readonly("word", &ResolvedWeights::word);
+  py::class_<ResolvedLfsr>(module, "ResolvedLfsr")
+      .def_readonly("taps", &ResolvedLfsr::taps)
+      .def_readonly("word", &ResolvedLfsr::word)
+      .def("seeds", [](const ResolvedLfsr& lfsr, const std::vector<i64>& samples) {
+        return lfsr.seeds(samples);
+      });
+  py::class_<NeuronFormat>(module, "NeuronFormat")
+      .def_readonly("bits", &NeuronFormat::bits)
+      .def_readonly("coefficient_bits", &NeuronFormat::coefficient_bits);
+  py::class_<Memory>(module, "Memory")
+      .def_readonly("name", &Memory::name)
+      .def_readonly("word", &Memory::word)
+      .def_readonly("values", &Memory::values)
+      .def_readonly("by_filter", &Memory::by_filter);
+  py::class_<ResolvedLayer>(module, "ResolvedLayer")
+      .def_readonly("name", &ResolvedLayer::name)
+      .def_readonly("input_shape", &ResolvedLayer::input_shape)
+      .def_readonly("weight_shape", &ResolvedLayer::weight_shape)
+      .def_property_readonly("output_shape",
+                             [](const ResolvedLayer& layer) { return layer.output.shape; })
+      .def_readonly("inputs", &ResolvedLayer::inputs)
+      .def_readonly("weights", &ResolvedLayer::weights)
+      .def_readonly("input_lfsr", &ResolvedLayer::input_lfsr)
+      .def_readonly("weight_lfsr", &ResolvedLayer::weight_lfsr)
+      .def_readonly("registers", &ResolvedLayer::registers)
+      .def_readonly("signals", &ResolvedLayer::signals)
+      .def_property_readonly("memories", &memories_of)
+      .def_property_readonly("design",
+                             [](const ResolvedLayer& layer) -> std::optional<py::dict> {
+                               if (!layer.arithmetic) return {};
+                               return to_dict(to_fields(layer));
+                             })
+      .def("__str__", [](const ResolvedLayer& layer) { return describe(layer); });
+}
+
+}  // namespace bitspike::bindings
