@@ -79,6 +79,7 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   const int output = lowering.emit_neurons(step, input);
   if (largest_magnitude(v_initial) > 0)
     lowering.state_array("voltage").initial = each_value(v_initial, input.shape);
+  lowering.state_array("voltage").hides_nan = !units && firing().threshold;
 
   for (const auto signal : {Neurons::Signal::current, Neurons::Signal::voltage}) {
     const bool current = signal == Neurons::Signal::current;

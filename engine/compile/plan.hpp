@@ -7,17 +7,18 @@
 namespace bitspike::detail {
 
 struct Plan {
-  /// What turns a state's array into the order in which its step holds it, and back. Null if they
-  /// are the same.
-  struct Reordering {
+  struct StateKernels {
+    /// What turns a state's array into the order in which its step holds it, and back. Null if they
+    /// are the same.
     const Kernel *to_held = nullptr, *from_held = nullptr;
+    const Kernel* sum = nullptr;  ///< of each row, if the array hides NaN
   };
 
   std::vector<Probe> probes;
   std::vector<Task> tasks = {};
-  std::vector<const Kernel*> kernels = {};   ///< for each task; null for a carried value
-  std::vector<Reordering> reorderings = {};  ///< for each state site
-  Cost cost = {};                            ///< of one row
+  std::vector<const Kernel*> kernels = {};       ///< for each task; null for a carried value
+  std::vector<StateKernels> state_kernels = {};  ///< for each state site
+  Cost cost = {};                                ///< of one row
 };
 
 Cost total_cost(const Program& program, const Plan& plan);

@@ -46,8 +46,7 @@ class ChunkRun {
         block_(job.block),
         chunk_(chunk),
         start_(start),
-        // Padding does no harm where nothing is tallied, and whole rows run fastest.
-        stretches_(plan_, block_, chunk.rows, block_.tallies.empty() ? nullptr : start.durations),
+        stretches_(plan_, block_, chunk.rows, start.durations),
         queue_(job.device.backend().queue()) {}
 
   void run() {
@@ -57,6 +56,7 @@ class ChunkRun {
       std::tie(stretch_, states_) = std::move(waiting.back());
       waiting.pop_back();
       run_stretch();
+      if (stretch_.first_step < stretch_.end_step) find_hidden_nan();
       for (const Stretch& next : stretches_.after(stretch_))
         waiting.emplace_back(next, states_of(next));
     }
@@ -168,7 +168,7 @@ class ChunkRun {
                            initial_rows(site, chunk_.rows));
       }
       if (given) {
-        slot = reordered(plan_.reorderings[i].to_held,
+        slot = reordered(plan_.state_kernels[i].to_held,
                          given_.emplace_back(given->to(job_.device)).buffer());
         if (bytes > 0) slot = in_order(slot);
       } else if (bytes > 0) {
@@ -182,7 +182,7 @@ class ChunkRun {
       const StateSite& site = program_.state_sites[i];
       block_.states[i][chunk_.index] = {
           with_leading_axis(chunk_.rows, site.shape), site.dtype(), job_.device,
-          reordered(plan_.reorderings[i].from_held, states_[site.value][site.slot])};
+          reordered(plan_.state_kernels[i].from_held, states_[site.value][site.slot])};
     }
   }
 
@@ -265,10 +265,14 @@ class ChunkRun {
     queue_->copy({rows, 0, bytes}, at_step(value, step), stretch_.rows, bytes);
   }
 
+  /// Within the block.
+  i64 row_of(i64 row_of_stretch) const {
+    return chunk_.first + stretches_.order()[stretch_.first + row_of_stretch];
+  }
+
   /// Counts the block's steps, through all its rows.
   i64 place_of(i64 row_of_stretch, i64 step) const {
-    return (chunk_.first + stretches_.order()[stretch_.first + row_of_stretch]) * block_.steps +
-           step;
+    return row_of(row_of_stretch) * block_.steps + step;
   }
 
   void deliver(i64 step) {
@@ -306,6 +310,28 @@ class ChunkRun {
       if (i % ClipSite::tallies == ClipSite::nan)
         refuse_nan(program_.clip_sites[i / ClipSite::tallies]);
       std::atomic_ref(block_.tallies[i]) += tallies[i];
+    }
+  }
+
+  void find_hidden_nan() {
+    const auto has_nan = [](const Tensor<float>& values) {
+      return std::ranges::any_of(values, [](float x) { return is_nan(x); });
+    };
+    const auto fetched = [&](const Buffer& rows) {
+      return Tensor<float>::sharing({stretch_.rows, rows.bytes / 4 / stretch_.rows},
+                                    queue_->download(rows));
+    };
+    for (std::size_t i = 0; i < program_.state_sites.size(); ++i) {
+      const Kernel* sum = plan_.state_kernels[i].sum;
+      const StateSite& site = program_.state_sites[i];
+      const Buffer& state = states_[site.value][site.slot];
+      // The sums spare the state its way to the host. But infinities of both signs give NaN too.
+      if (sum == nullptr || !has_nan(fetched(sum->run(*queue_, {{state}, stretch_.rows}))))
+        continue;
+      const Tensor<float> values = fetched(state);
+      for (i64 row = 0; row < stretch_.rows; ++row) {
+        if (has_nan(values.rows(row, 1))) block_.silenced[row_of(row)] = 1;
+      }
     }
   }
 
@@ -351,6 +377,13 @@ class ChunkRun {
 }  // namespace
 
 void run_chunk(ChunkJob& job, const Chunk& chunk, const Start& start) {
+  // Whole rows run fastest. Their padding does no harm unless it is tallied, or leaves a NaN.
+  if (start.durations != nullptr && job.block.tallies.empty()) {
+    ChunkRun(job, chunk, {start.sample, start.state, start.state_row}).run();
+    const auto silenced = std::span(job.block.silenced).subspan(chunk.first, chunk.rows);
+    if (std::ranges::count(silenced, 1) == 0) return;
+    std::ranges::fill(silenced, 0);
+  }
   ChunkRun(job, chunk, start).run();
 }
 

@@ -76,10 +76,13 @@ Plan Executor::plan(std::vector<Probe> probes, bool from_streams) const {
                       Transpose{rows, columns, 4});
   };
   for (const StateSite& site : program_.state_sites) {
-    Plan::Reordering& own = plan.reorderings.emplace_back();
+    Plan::StateKernels& own = plan.state_kernels.emplace_back();
+    if (const i64 size = element_count(site.shape); site.hides_nan)
+      own.sum = kernel_for({-2, static_cast<int>(size)}, Sum{1, size, 1, Sum::Of::reals});
     if (!site.held || site.shape.size() != 3) continue;
     const i64 pixels = site.shape[1] * site.shape[2];
-    own = {transpose(site.shape[0], pixels), transpose(pixels, site.shape[0])};
+    own.to_held = transpose(site.shape[0], pixels);
+    own.from_held = transpose(pixels, site.shape[0]);
   }
   plan.cost = total_cost(program_, plan);
   return plan;
@@ -125,6 +128,7 @@ void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& st
                          Block& block, std::atomic<i64>& done) const {
   const Backend& backend = device_.backend();
   const i64 rows = block.rows * block.steps;
+  block.silenced.resize(block.rows);
   block.tallies.resize(ClipSite::tallies * program_.clip_sites.size());
   for (const Probe& probe : std::span(plan.probes).first(plan.probes.size() - (resident ? 1 : 0))) {
     const auto unfilled = [&]<class T>(const Tensor<T>&) -> AnyTensor {

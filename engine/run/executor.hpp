@@ -46,7 +46,8 @@ struct Block {
   std::vector<AnyTensor> values = {};  ///< one for each probe
   /// The last probe's, in its place, if it stays on the device.
   std::optional<DeviceArray> resident = {};
-  std::vector<i64> tallies = {};  ///< those of each clip site
+  std::vector<i64> tallies = {};    ///< those of each clip site
+  std::vector<char> silenced = {};  ///< for each row, whether a state hides a NaN
   std::vector<std::vector<DeviceArray>> states =
       {};  ///< for each state site, a piece for each chunk
 };

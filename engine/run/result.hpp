@@ -48,17 +48,24 @@ struct Result {
   std::optional<Tensor<std::int64_t>> running_correct;
   /// What is valid but seldom meant, such as inputs that use almost none of their range.
   std::vector<std::string> warnings = {};
+  /// The rows, in order, in which a NaN voltage has silenced a neuron.
+  std::vector<std::int64_t> silenced = {};
 
   /// For each sample, the flat index of the first maximum of its outputs, summed over steps. NaN
-  /// never wins, and a sample with nothing else has -1, which is never right.
+  /// never wins. A sample with nothing else, or a `silenced` one, has -1, which is never right.
   Tensor<std::int64_t> predictions() const;
-  /// How many samples have no output but NaN, and so no prediction.
+  /// How many samples NaN has left without a prediction.
   std::int64_t nan_samples() const;
 };
 
 namespace detail {
 
-Tensor<std::int64_t> predictions(const Tensor<float>& outputs, bool has_steps);
+Tensor<std::int64_t> predictions(const Tensor<float>& outputs, bool has_steps,
+                                 const std::vector<std::int64_t>& silenced);
+/// For each sample, how many classes come before its label: all, if it has no prediction.
+Tensor<std::int64_t> label_ranks(const Tensor<float>& outputs, bool has_steps,
+                                 const std::vector<std::int64_t>& silenced,
+                                 const Tensor<std::int64_t>& labels);
 /// -1 if all are NaN.
 std::int64_t first_maximum(const std::vector<double>& values);
 

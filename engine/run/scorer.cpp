@@ -18,7 +18,8 @@ Scorer::Scorer(const Program& program, i64 steps, std::optional<Tensor<i64>> lab
 void Scorer::take(Block& block, i64 first_row) {
   const StandardFloatMode mode;
   count_tallies(block, first_row);
-  if (durations_) silence(block, first_row);
+  if (numerics_ > 1) note_silenced(block, first_row);
+  if (durations_) zero_padding(block, first_row);
   if (!sums_.empty()) add_outputs(block, first_row);
 }
 
@@ -46,7 +47,18 @@ void Scorer::count_tallies(const Block& block, i64 first_row) {
   }
 }
 
-void Scorer::silence(Block& block, i64 first_row) const {
+void Scorer::note_silenced(const Block& block, i64 first_row) {
+  for (i64 row = 0; row < block.rows; ++row) {
+    if (block.silenced[row] != 0 && !is_silenced(first_row + row))
+      totals_.silenced.push_back(first_row + row);
+  }
+}
+
+bool Scorer::is_silenced(i64 row) const {
+  return std::ranges::binary_search(totals_.silenced, row);
+}
+
+void Scorer::zero_padding(Block& block, i64 first_row) const {
   for (i64 row = 0; row < block.rows && block.steps > 0; ++row) {
     const i64 kept = kept_steps(block, first_row + row);
     const auto zero = [&]<class T>(const Tensor<T>& values) {
@@ -72,9 +84,13 @@ void Scorer::add_outputs(Block& block, i64 first_row) {
       if (!labels_) continue;
       const i64 best = first_maximum(means.empty() ? sums_ : means);
       if ((numerics_ > 1 ? best : std::max<i64>(best, 0)) == (*labels_)[first_row + row])
-        ++correct_[step];
+        right_steps_.push_back(step);
     }
-    if (block.is_last) all_means.insert(all_means.end(), means.begin(), means.end());
+    if (!block.is_last) continue;
+    if (is_silenced(first_row + row)) right_steps_.clear();
+    for (const i64 step : right_steps_) ++correct_[step];
+    right_steps_.clear();
+    all_means.insert(all_means.end(), means.begin(), means.end());
   }
   if (program_.cycles == 0) return;
   block.values.back() =
@@ -85,6 +101,7 @@ void Scorer::add_outputs(Block& block, i64 first_row) {
 void Scorer::report(Result& result) const {
   result.clipping = totals_.clipping;
   result.overflows = totals_.overflows;
+  result.silenced = totals_.silenced;
   result.has_steps = program_.takes_steps();
   if (!labels_) return;
   const StandardFloatMode mode;

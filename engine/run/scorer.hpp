@@ -8,8 +8,8 @@ namespace bitspike::detail {
 /// Finishes the blocks of a run, which it is given in order, and keeps the totals over them.
 class Scorer {
  public:
-  /// `steps` is that of the whole run. By the `numerics` of version 1, padding is tallied, and a
-  /// sample whose outputs are all NaN predicts class 0.
+  /// `steps` is that of the whole run. By the `numerics` of version 1, padding is tallied, a
+  /// sample whose outputs are all NaN predicts class 0, and one that NaN silenced is scored.
   Scorer(const Program& program, i64 steps, std::optional<Tensor<i64>> labels,
          std::optional<Tensor<i64>> durations, i64 numerics);
 
@@ -26,14 +26,17 @@ class Scorer {
  private:
   i64 kept_steps(const Block& block, i64 row) const;
   void count_tallies(const Block& block, i64 first_row);
-  void silence(Block& block, i64 first_row) const;
+  void note_silenced(const Block& block, i64 first_row);
+  bool is_silenced(i64 row) const;
+  void zero_padding(Block& block, i64 first_row) const;
   void add_outputs(Block& block, i64 first_row);
 
   const Program& program_;
   std::optional<Tensor<i64>> labels_, durations_;
   i64 numerics_;
-  std::vector<double> sums_;  ///< of the outputs of the sample that is under way
-  std::vector<i64> correct_;  ///< after each step
+  std::vector<double> sums_;      ///< of the outputs of the sample that is under way
+  std::vector<i64> right_steps_;  ///< of that sample
+  std::vector<i64> correct_;      ///< after each step
   Result totals_;
 };
 

@@ -65,6 +65,8 @@ struct StateArray {
   std::optional<Tensor<double>> initial = {};
   /// Of levels: what one stands for, and what one does in a state that has no units.
   std::optional<double> unit = {}, raw_unit = {};
+  /// Whether a NaN stays in it for good and shows in no output, as in a neuron that it silences.
+  bool hides_nan = false;
 };
 
 /// The same, with the value whose instruction advances it.

@@ -33,9 +33,11 @@ void bind_result(py::module_& module) {
       .def_readonly("overflows", &Result::overflows)
       .def_property_readonly("state", [](const Result& result) { return result.state; })
       .def_readonly("warnings", &Result::warnings)
+      .def_readonly("silenced", &Result::silenced)
       .def_readonly("correct", &Result::correct)
       .def_readonly("accuracy", &Result::accuracy);
   module.def("predictions", &detail::predictions);
+  module.def("label_ranks", &detail::label_ranks);
 }
 
 }  // namespace bitspike::bindings

@@ -235,8 +235,8 @@ class Clipping(_Bound):
     def total(self) -> int: ...
 
 class Result(_Bound):
-    @property
-    def warnings(self) -> list[str]: ...
+    warnings: list[str]
+    silenced: list[int]
     @property
     def outputs(self) -> NDArray[np.float32]: ...
     @property
@@ -258,7 +258,16 @@ class Result(_Bound):
     @property
     def accuracy(self) -> float | None: ...
 
-def predictions(outputs: NDArray[np.float32], has_steps: bool, /) -> NDArray[np.int64]: ...
+def predictions(
+    outputs: NDArray[np.float32], has_steps: bool, silenced: Sequence[int], /
+) -> NDArray[np.int64]: ...
+def label_ranks(
+    outputs: NDArray[np.float32],
+    has_steps: bool,
+    silenced: Sequence[int],
+    labels: NDArray[np.int64],
+    /,
+) -> NDArray[np.int64]: ...
 
 class Calibration(_Bound):
     def __init__(self, feed: Callable[[Callable[[Inputs], None]], None], /) -> None: ...

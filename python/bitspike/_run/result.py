@@ -56,6 +56,7 @@ class Result:
     state: State | None
     _outputs: NDArray[np.float32]
     _has_steps: bool
+    _silenced: list[int]
 
     @cached_property
     def outputs(self) -> NDArray[np.float32]:
@@ -66,13 +67,19 @@ class Result:
     def predictions(self) -> NDArray[np.int64]:
         """For each sample, the flat index of the first maximum of its outputs summed over steps.
 
-        NaN never wins. A sample with nothing else has -1, which is never right.
+        NaN never wins. A sample with nothing else, or in which a NaN voltage has silenced a neuron,
+        has -1, which is never right.
         """
-        return _core.predictions(_arguments.reals("outputs", self.outputs), self._has_steps)
+        outputs = _arguments.reals("outputs", self.outputs)
+        return _core.predictions(outputs, self._has_steps, self._silenced)
+
+    def _ranks(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        """For each sample, how many classes come before its label: all, without a prediction."""
+        return _core.label_ranks(self.outputs, self._has_steps, self._silenced, labels)
 
     @cached_property
     def nan_samples(self) -> int:
-        """How many samples have no output but NaN, and so no prediction."""
+        """How many samples NaN has left without a prediction."""
         return int(np.count_nonzero(self.predictions < 0))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -118,10 +125,12 @@ def wrapped_result(parts: Iterable[_core.Result], lengths: dict[str, int]) -> Re
     correct, running = first.correct, first.running_correct
     clipping = {name: Clipping(c.clipped, c.total) for name, c in first.clipping.items()}
     overflows, resident, states = first.overflows, first.device_outputs, [first.state]
-    arrays = None
+    arrays, silenced, before = None, first.silenced, len(first.outputs)
     for part in later:
         arrays = arrays or _Arrays(first)
         arrays.append(part)
+        silenced += [before + row for row in part.silenced]
+        before += len(part.outputs)
         states.append(part.state)
         correct, running = _add(correct, part.correct), _add(running, part.running_correct)
         for name, c in part.clipping.items():
@@ -136,6 +145,7 @@ def wrapped_result(parts: Iterable[_core.Result], lengths: dict[str, int]) -> Re
         device_outputs=None if resident is None else wrapped_array(resident),
         _outputs=outputs,
         _has_steps=first.has_steps,
+        _silenced=silenced,
         running_accuracy=None if running is None else running / samples,
         correct=correct,
         accuracy=None if correct is None else correct / samples,

@@ -4,8 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._bitstream.generators import Sobol
+from .._bitstream.streams import Streams
 from .._design.designs import Design, Fixed, Float, Stochastic
 from .._diagnosis.variants import takes_levels
 from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, SumPoolLayer
@@ -82,12 +84,16 @@ class Version1:
         return reached
 
     def has_only_numbers(self, block: Block, scores: Scores) -> bool:
-        """A sample whose outputs were all NaN got its label as its rank, so those are run again.
+        """The samples that may have been scored in spite of a NaN are run again.
 
+        One whose outputs were all NaN got its label as its rank, and one that NaN silenced any rank.
         Float stands in for the design, which makes a NaN of its own only where it divides.
         """
         job, rows = self._job, slice(block.start, block.stop)
         suspects = scores.ranks == job.labels[rows]
+        if any(isinstance(layer, LifLayer) for layer in self._layers.values()):
+            parts = job.inputs.between(block.start, block.stop)
+            suspects |= self._divides or ~np.concatenate([_are_finite(part) for part in parts])
         if self._divides and job.designs[block.design] != Float() and suspects.any():
             return False
         unknown, first = suspects & ~self._is_number[rows], 0
@@ -110,6 +116,12 @@ class Version1:
             and (layer.constant is None or layer.constant_first)
             for layer in self._layers.values()
         )
+
+
+def _are_finite(samples: NDArray[Any] | Streams) -> NDArray[np.bool_]:
+    if isinstance(samples, Streams):
+        return np.ones(len(samples), bool)
+    return np.array([np.isfinite(sample).all() for sample in samples], bool)
 
 
 def _arguments(value: Any) -> dict[str, Any]:
