@@ -55,6 +55,8 @@ class Layer {
   }
   /// All that it takes to make the layer again.
   virtual detail::Fields fields() const { return {}; }
+  /// The same, but what follows from the others stays open, for a copy with changes.
+  virtual detail::Fields arguments() const { return fields(); }
   virtual detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const = 0;
 };
 

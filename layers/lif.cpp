@@ -69,7 +69,7 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
   step.keeps_output = placement.feeds_back || firing().reset == Reset::SubtractNextStep;
   step.has_wait = largest_magnitude(firing().refractory) > 0;
   std::optional<NeuronUnits> units;
-  PerNeuron v_initial = dynamics().v_initial.value();
+  PerNeuron v_initial = starting_voltage(model_);
   if (const auto& format = placement.neuron_format) {
     units = neuron_units(model_, *format, placement.voltage_range);
     v_initial = make_integer(step, model_, *format, *units, input.shape, lowering);

@@ -27,6 +27,7 @@ class LifLayer final : public Layer {
   std::optional<detail::Counts> counts(const std::optional<detail::Counts>& input,
                                        const Shape& shape) const override;
   detail::Fields fields() const override { return to_fields(model_); }
+  detail::Fields arguments() const override { return arguments_of(model_); }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:

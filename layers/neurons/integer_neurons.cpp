@@ -73,7 +73,7 @@ PerNeuron make_integer(Neurons& step, const NeuronModel& model, const NeuronForm
   };
   set("v_leak", &IntNeuron::drift, voltages("v_leak", dynamics.v_leak));
   set("v_reset", &IntNeuron::v_reset, voltages("v_reset", firing.v_reset));
-  PerNeuron v_initial = voltages("v_initial", dynamics.v_initial.value());
+  PerNeuron v_initial = voltages("v_initial", starting_voltage(model));
   if (largest_magnitude(v_initial) > 0)
     resolved.constants.push_back({"v_initial", v_initial, word});
   // A positive threshold stays positive, since it may be subtracted or divided by.

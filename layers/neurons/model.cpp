@@ -20,6 +20,9 @@ const std::map<std::string, Reset> resets{{"value", Reset::Value},
                                           {"subtract", Reset::Subtract},
                                           {"subtract_next_step", Reset::SubtractNextStep}};
 
+const std::map<std::string, StartingVoltage> starts{{"v_leak", StartingVoltage::Leak},
+                                                    {"v_reset", StartingVoltage::Reset}};
+
 bool all_are(const PerNeuron& of, double value) {
   return std::ranges::all_of(of.values(), [&](double each) { return each == value; });
 }
@@ -99,9 +102,12 @@ PerNeuron where(const PerNeuron& condition, const PerNeuron& chosen, const PerNe
       std::plus());
 }
 
-PerNeuron starting_voltage(const NeuronModel& model) {
+}  // namespace
+
+PerNeuron detail::starting_voltage(const NeuronModel& model) {
   const Dynamics& dynamics = model.dynamics;
   const Firing& firing = model.firing;
+  if (dynamics.v_initial) return *dynamics.v_initial;
   if (firing.start == StartingVoltage::Zero) return 0;
   if (firing.start == StartingVoltage::Reset) return firing.v_reset;
   if (all_are(dynamics.v_leak, 0) && all_are(firing.v_reset, 0)) return 0;
@@ -114,8 +120,6 @@ PerNeuron starting_voltage(const NeuronModel& model) {
   return where(combined(dynamics.v_leak, *firing.threshold, fires), firing.v_reset,
                dynamics.v_leak);
 }
-
-}  // namespace
 
 Dynamics Dynamics::of(const TimeConstants& constants) {
   const StandardFloatMode mode;
@@ -151,7 +155,6 @@ NeuronModel detail::validated(NeuronModel model) {
   });
   require_valid(model.dynamics);
   require_valid(model.firing);
-  if (!model.dynamics.v_initial) model.dynamics.v_initial = starting_voltage(model);
   return model;
 }
 
@@ -162,7 +165,8 @@ PerNeuron detail::drift_of(const Dynamics& dynamics) {
 
 Fields detail::to_fields(const NeuronModel& model) {
   const Firing& firing = model.firing;
-  Fields fields{{{"refractory", to_field<i32>(firing.refractory)}}};
+  Fields fields{{{"refractory", to_field<i32>(firing.refractory)},
+                 {"v_initial", to_field<float>(starting_voltage(model))}}};
   for_each_real(model, [&](const char* name, const PerNeuron& values) {
     fields.values[name] = to_field<float>(values);
   });
@@ -173,11 +177,20 @@ Fields detail::to_fields(const NeuronModel& model) {
   return fields;
 }
 
+Fields detail::arguments_of(const NeuronModel& model) {
+  Fields fields = to_fields(model);
+  const StartingVoltage start = model.firing.start;
+  if (model.dynamics.v_initial || start == StartingVoltage::Zero) return fields;
+  fields.values.erase("v_initial");
+  if (start != StartingVoltage::Rest) fields.values["v_initial"] = word_for(start, starts);
+  return fields;
+}
+
 NeuronModel detail::neuron_model_from(const Fields& fields) {
   const auto find = [&](const char* name) { return find_per_neuron(fields, name); };
   NeuronModel model{
       {find("decay").value_or(1), find("gain").value_or(1), find("v_leak").value_or(0),
-       find("current_decay"), find("current_gain").value_or(1), find("v_initial")},
+       find("current_decay"), find("current_gain").value_or(1)},
       {find("threshold")}};
   Firing& firing = model.firing;
   if (!fields.values.contains("starts_at_rest")) firing.start = StartingVoltage::Zero;
@@ -185,6 +198,12 @@ NeuronModel detail::neuron_model_from(const Fields& fields) {
     const Firing preset = Firing::preset(*tool, firing.threshold.value_or(1));
     if (firing.threshold) firing = preset;
     firing.start = preset.start;
+  }
+  const auto given = fields.values.find("v_initial");
+  if (given != fields.values.end() && std::holds_alternative<std::string>(given->second)) {
+    firing.start = chosen(fields, "v_initial", starts, firing.start);
+  } else {
+    model.dynamics.v_initial = find("v_initial");
   }
   firing.reset = chosen(fields, "reset", resets, firing.reset);
   if (const auto fires = fields.find<std::string>("fires")) {

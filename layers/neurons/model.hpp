@@ -75,13 +75,18 @@ struct NeuronModel {
   Firing firing;
 };
 
-/// Checked, rounded to float32, and with its `v_initial`.
+/// Checked, and rounded to float32.
 NeuronModel validated(NeuronModel model);
+
+/// Its `v_initial`, or else what `Firing::start` makes of the other parameters.
+PerNeuron starting_voltage(const NeuronModel& model);
 
 /// The voltage that a step adds whatever the input.
 PerNeuron drift_of(const Dynamics& dynamics);
 
 Fields to_fields(const NeuronModel& model);
+/// The same, but a `v_initial` that follows from other parameters is missing, or names its rule.
+Fields arguments_of(const NeuronModel& model);
 /// What is missing comes from the field "preset", or else from the defaults. But `v_initial`
 /// is 0, as files of format 1 mean it, unless there is a preset or the flag "starts_at_rest".
 NeuronModel neuron_model_from(const Fields& fields);

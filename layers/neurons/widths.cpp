@@ -72,7 +72,7 @@ double largest_voltage(const NeuronModel& model, std::optional<float> range) {
   const auto& [dynamics, firing] = model;
   return std::max({least_swing(model, range), largest_magnitude(firing.threshold.value_or(0)),
                    largest_magnitude(firing.v_reset), largest_magnitude(dynamics.v_leak),
-                   largest_magnitude(dynamics.v_initial.value()),
+                   largest_magnitude(starting_voltage(model)),
                    std::ranges::max(firing.v_floor.value_or(0).values())});
 }
 

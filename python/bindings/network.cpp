@@ -8,6 +8,7 @@ void bind_network(py::module_& module) {
   py::class_<AnyLayer>(module, "Layer")
       .def(py::init([](const py::dict& fields) { return detail::layer_from(to_fields(fields)); }))
       .def("fields", [](const AnyLayer& layer) { return to_dict(detail::to_fields(*layer)); })
+      .def("arguments", [](const AnyLayer& layer) { return to_dict(layer->arguments()); })
       .def("output_shape", [](const AnyLayer& layer, const std::vector<Shape>& edges) {
         return detail::output_shape(*layer, edges);
       });

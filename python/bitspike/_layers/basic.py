@@ -27,7 +27,8 @@ _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["constant_first", "log"], _arguments.flag),
     **dict.fromkeys(["axis", "max_spikes"], _arguments.integer),
     **dict.fromkeys(["decay", "gain", "current_decay", "current_gain"], _arguments.per_neuron),
-    **dict.fromkeys(["v_leak", "v_reset", "v_floor", "v_initial"], _arguments.per_neuron),
+    **dict.fromkeys(["v_leak", "v_reset", "v_floor"], _arguments.per_neuron),
+    "v_initial": lambda name, v: v if isinstance(v, str) else _arguments.per_neuron(name, v),
     "threshold": lambda name, given: None if given is None else _arguments.per_neuron(name, given),
     **dict.fromkeys(["refractory", "steps"], _arguments.steps),
 }
@@ -60,7 +61,7 @@ class Layer:
             raise ValueError(f"{type(self).__name__}: {error}") from None
 
     def _adopt(self, native: _core.Layer) -> None:
-        resolved = native.fields()
+        resolved = native.arguments()
         for field in fields(self):
             value = resolved.get(field.name)
             if value is not None:

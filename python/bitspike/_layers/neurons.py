@@ -6,7 +6,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
-from .basic import Layer
+from .basic import Layer, native_layer
 
 Reset = Literal["value", "subtract", "subtract_next_step"]
 Preset = Literal["norse", "rockpool", "sinabs", "snntorch", "spikingjelly"]
@@ -35,8 +35,9 @@ class LifLayer(Layer, kind="lif"):
         max_spikes: Up to so many spikes in a step, one for each threshold; 1 by default.
         v_floor: The lowest voltage, if there is one. Minus infinity takes away a preset's.
         refractory: The steps after a spike for which the voltage stands still.
-        v_initial: The voltage before the first step. By default it is ``v_leak``, or ``v_reset``
-            for a neuron that would fire there.
+        v_initial: The voltage before the first step. None is ``v_leak``, or ``v_reset`` for a
+            neuron that would fire there. "v_reset" is that, and "v_leak" is that unless nothing
+            leaks: then ``v_reset``. These stay rules, so they follow a ``dataclasses.replace``.
         preset: "snntorch", "norse", "sinabs", "rockpool" or "spikingjelly". That tool's conventions
             fill in ``reset``, ``fires``, ``max_spikes``, ``v_floor`` and ``v_initial`` where they
             are None.
@@ -68,6 +69,10 @@ class LifLayer(Layer, kind="lif"):
     def __post_init__(self, preset: Preset | None) -> None:
         word = None if preset is None else _arguments.word("preset", preset)
         self._make({"starts_at_rest": True} if word is None else {"preset": word})
+
+    @property
+    def _starting_voltage(self) -> ArrayLike:
+        return _arguments.per_neuron("v_initial", native_layer(self).fields()["v_initial"])
 
     @staticmethod
     def from_time_constants(

@@ -174,8 +174,8 @@ def _neurons(layer: Any, flow: Flow, dt: float, tool: str | None) -> nir.NIRNode
         kind, fields = "LI", fields | {"tau": tau}
 
     notes = {} if layer.v_floor is None else {"v_floor": layer.v_floor}
-    if np.any(layer.v_initial):
-        notes["v_initial"] = layer.v_initial
+    if np.any(layer._starting_voltage):
+        notes["v_initial"] = layer._starting_voltage
     if layer.threshold is not None:
         kind, fields["v_threshold"] = f"{kind}F", _everywhere(layer.threshold, flow)
         if np.any(layer.v_reset):

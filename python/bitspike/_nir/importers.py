@@ -84,5 +84,6 @@ def differing_rules(tool: Any, layer: LifLayer) -> list[str]:
         v_floor=None if np.all(layer.decay == 1) else -np.inf,
         preset=tool,
     )
-    names = ("reset", "v_reset", "fires", "max_spikes", "v_floor", "refractory", "v_initial")
-    return [name for name in names if np.any(getattr(layer, name) != getattr(own, name))]
+    names = ("reset", "v_reset", "fires", "max_spikes", "v_floor", "refractory")
+    rules = [name for name in names if np.any(getattr(layer, name) != getattr(own, name))]
+    return rules + ["v_initial"] * bool(np.any(layer._starting_voltage != own._starting_voltage))

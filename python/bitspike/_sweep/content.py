@@ -29,6 +29,8 @@ def arguments(value: Any) -> dict[str, Any]:
     given = {field.name: _builtin(getattr(value, field.name)) for field in fields(value)}
     if isinstance(given.get("adder"), str):
         given["adder"] = ADDERS[given["adder"]]()
+    if "v_initial" in given:
+        given["v_initial"] = value._starting_voltage
     return given
 
 

@@ -1,6 +1,7 @@
 """Where neurons start, without a state."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -38,8 +39,27 @@ def test_the_default_and_the_presets(options, start, tmp_path):
     network.save(tmp_path / "model.h5")
     for each in network, bs.load(tmp_path / "model.h5"), pickle.loads(pickle.dumps(network)):
         state = bs.Simulator(each, bs.Float(), device="cpu").run(np.zeros((1, 0, 2))).state
-        np.testing.assert_array_equal(each.layers["lif1"].v_initial, start)
         np.testing.assert_array_equal(state["lif1"]["voltage"][0], start)
+    np.testing.assert_array_equal(bs.load(tmp_path / "model.h5").layers["lif1"].v_initial, start)
+
+
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ({}, 0.5),
+        ({"threshold": 0.3}, -1),
+        ({"preset": "norse", "threshold": 0.3}, 0.5),
+        ({"preset": "spikingjelly"}, -1),
+        ({"v_initial": "v_reset"}, -1),
+        ({"v_initial": 0.25}, 0.25),
+    ],
+)
+def test_a_start_that_was_not_given_follows_a_change(options, start):
+    made = bs.LifLayer(**ALL | options)
+    for layer in made, bs.Network([made], (1,)).layers["lif1"], pickle.loads(pickle.dumps(made)):
+        network = bs.Network([replace(layer, v_leak=0.5, v_reset=-1)], (1,))
+        state = bs.Simulator(network, bs.Float(), device="cpu").run(np.zeros((1, 0, 1))).state
+        assert state["lif1"]["voltage"].item() == start
 
 
 @pytest.mark.parametrize("design", [bs.Float(), bs.Fixed(8)], ids=repr)
@@ -61,6 +81,8 @@ def test_rockpool_subtracts_every_threshold_that_is_reached():
 
 
 def test_a_bad_starting_voltage_is_named():
+    with pytest.raises(ValueError, match="v_initial must be one of 'v_leak', 'v_reset', not 'up'"):
+        bs.LifLayer(v_initial="up")
     with pytest.raises(ValueError, match="v_initial must be finite"):
         bs.LifLayer(v_initial=np.nan)
     with pytest.raises(ValueError, match=r"v_initial has shape \(2,\)"):

@@ -63,7 +63,7 @@ class RealNeurons(Neurons):
         super().__init__(layer)
         self.threshold, self.v_reset = F(given(layer.threshold, 0)), F(layer.v_reset)
         self.floor = F(given(layer.v_floor, -np.inf))
-        self.voltage = F(layer.v_initial)
+        self.voltage = F(layer._starting_voltage)
 
     def integrate(self, x, awake):
         layer = self.layer
@@ -100,7 +100,7 @@ def with_widths(layer, design, voltage_range):
     if design.state_bits is not None:
         return replace(design, coefficient_bits=given(design.coefficient_bits, 16))
     swing = least_swing(layer, voltage_range)
-    voltages = [given(layer.threshold, 0), layer.v_reset, layer.v_leak, layer.v_initial, swing]
+    voltages = [given(layer.threshold, 0), layer.v_reset, layer.v_leak, layer._starting_voltage, swing]
     voltages.append(np.maximum(given(layer.v_floor, 0), 0))
     largest = max(float(np.abs(each).max()) for each in voltages)
     gains, leak = magnitudes(layer.gain), np.ravel(1 - np.float64(layer.decay))
@@ -161,7 +161,7 @@ class IntegerNeurons(Neurons):
         self.threshold = self.level(
             np.where(threshold > 0, np.maximum(threshold, self.unit), threshold)
         )
-        self.v_reset, self.voltage = self.level(layer.v_reset), self.level(layer.v_initial)
+        self.v_reset, self.voltage = self.level(layer.v_reset), self.level(layer._starting_voltage)
         self.floor = self.level(given(layer.v_floor, -self.unit * 2**40))
 
     def level(self, value):
