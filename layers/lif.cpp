@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "bitspike/layers/elementwise.hpp"
 #include "bitspike/layers/lowering/lowering.hpp"
 #include "bitspike/layers/neurons/integer_neurons.hpp"
 
@@ -99,6 +100,13 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
     }
     lowering.offer(lowering.probe(name, value));
     lowering.offer_for_range(value);
+  }
+  // A threshold of 0 gives no scale, and may reset every voltage that is not 0.
+  if (!units && firing().threshold && !dynamics().current_decay && needs_range(model_, {})) {
+    const Tensor<double> gain = each_value(dynamics().gain, input.shape);
+    const ElementwiseLayer drive("multiply",
+                                 Tensor<float>(input.shape, {gain.begin(), gain.end()}));
+    lowering.offer_for_range(drive.lower(lowering, input));
   }
   return {output, input.shape, {}, firing().threshold.has_value()};
 }

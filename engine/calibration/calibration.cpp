@@ -35,7 +35,8 @@ float range_from(const Sightings& seen, const Network& network, const Placement&
   if (seen.largest == 0 || !std::isfinite(seen.largest)) {
     fail("layer '", placement.name, "' sees ", seen.largest == 0 ? "only zeros" : "NaN or infinity",
          " on the calibration data, which gives it no input range; calibrate on typical samples, "
-         "or give it one in ranges");
+         "or give it one in ranges",
+         std::isnan(seen.largest) && network.has_state() ? padding_advice : "");
   }
   // An integrator that once overflows is wrong from then on.
   const bool clips = network.nodes()[placement.node].layer->role() != Role::neuron;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <set>
 
 #include "bitspike/core/threads.hpp"
@@ -83,7 +84,8 @@ void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> m
     const float* at = std::find_if(own.begin(), end, wrong);
     if (at == end) continue;
     fail("with input_spikes=", *most, ", ", what, " must be whole numbers from 0 to ", *most,
-         ", but the one at ", shape_text(position_of(at - values.begin(), shape)), " is ", *at);
+         ", but the one at ", shape_text(position_of(at - values.begin(), shape)), " is ", *at,
+         std::isnan(*at) && durations == nullptr ? padding_advice : "");
   }
 }
 

@@ -6,6 +6,12 @@
 
 namespace bitspike::detail {
 
+/// For the end of a message that refuses a NaN in sequences.
+inline constexpr const char* padding_advice =
+    ". If that NaN is padding, give a run its durations; calibration takes none, so pad its "
+    "samples "
+    "with zeros, as np.nan_to_num does";
+
 void require_batch(const char* what, const Shape& shape, const Network& network);
 void require_batch(const char* what, const Inputs& inputs, const Network& network);
 /// Streams for `reader`, checked, as (batch, ...), or (batch, 2, ...) if they have two rails.

@@ -40,6 +40,9 @@ class Version1:
         if self._job.calibration is not None and (calibrated := self._without_range(designs)):
             if self._job.range_rule != "max":
                 return None
+            # It left out the inputs of neurons whose threshold is 0.
+            if any(getattr(self._layers[name], "threshold", None) is not None for name in calibrated):
+                return None
             # Calibration read levels as real numbers, and so misjudged all that lies behind them.
             stochastic = {name: own for name, own in designs.items() if isinstance(own, Stochastic)}
             if calibrated & self._behind(
@@ -64,7 +67,7 @@ class Version1:
         needing = set()
         for name, own in designs.items():
             if isinstance(layer := self._layers[name], LifLayer):
-                needing |= {name} if layer.threshold is None else set()
+                needing |= set() if np.any(layer.threshold) else {name}
             elif isinstance(own, Fixed) or own.input_levels.scale not in ("none", "levels"):
                 needing.add(name)
         if any(isinstance(own, Stochastic) and own.streaming for own in designs.values()):

@@ -174,3 +174,22 @@ def test_a_chosen_width_holds_all_the_spikes_of_a_step(device):
     network = bs.Network([bs.LifLayer(reset="subtract", fires="at", max_spikes=1000)], 1)
     result = bs.Simulator(network, bs.Fixed(), device=device).run(np.full((1, 10, 1), 500))
     assert (result.outputs == 500).all()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_a_threshold_of_zero_takes_its_range_from_the_inputs_too(scale):
+    network = bs.Network([bs.LifLayer(0.9, 0)], (2,))
+    x = np.float32([[[1, 0], [0, 0.25], [0.5, 0.5]]]) * scale
+    result = bs.Simulator(network, bs.Fixed(8), calibration=x).run(x)
+    np.testing.assert_array_equal(result.outputs, x > 0)
+    assert result.overflows == {"lif1": 0}
+
+
+@pytest.mark.parametrize("input_spikes", [None, 1])
+def test_calibration_says_what_to_do_with_padding_of_nan(input_spikes):
+    network = bs.Network([bs.DenseLayer([[1.0]]), bs.LifLayer(0.5)], (1,))
+    x = np.float32([[[1], [1]], [[1], [np.nan]]])
+    with pytest.raises(ValueError, match=r"NaN is padding.* with zeros, as np\.nan_to_num"):
+        bs.Simulator(network, bs.Fixed(8), x, input_spikes=input_spikes)
+    simulator = bs.Simulator(network, bs.Fixed(8), np.nan_to_num(x), input_spikes=input_spikes)
+    assert simulator.run(x, durations=[2, 1]).outputs.ravel().tolist() == [0, 1, 0, 0]
