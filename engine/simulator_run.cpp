@@ -47,6 +47,22 @@ void require_options(const RunOptions& options, const Shape& inputs, const Netwo
   }
 }
 
+/// A limit that the user has set is no loss.
+std::vector<std::string> lost_spikes(const Result& result, const Network& network,
+                                     const Build& build) {
+  std::vector<std::string> losses;
+  for (const auto& [name, clipping] : result.clipping) {
+    const auto* fixed = std::get_if<Fixed>(&build.design.of(name));
+    if (clipping.clipped == 0 || build.ranges.contains(name) ||
+        (fixed != nullptr && fixed->activation_bits) ||
+        !takes_many_spikes(outline(network, build)[&network.node(name) - network.nodes().data()]))
+      continue;
+    losses.push_back(text("layer '", name, "' lost spikes: an input had more in one step than a ",
+                          "synapse can count. Result.clipping says how often; run it under Float"));
+  }
+  return losses;
+}
+
 }  // namespace
 
 Result Simulator::run(const Inputs& inputs, const RunOptions& options) const {
@@ -122,6 +138,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
                                          : initial_state(program, shape[0], start.step() + steps);
   }
   scorer.report(result);
+  result.losses = lost_spikes(result, built.network, built.build);
   if (trace) trace->finish(result, options);
   return result;
 }

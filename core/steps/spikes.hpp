@@ -70,7 +70,7 @@ struct CycleConv {
   Convolution shape;
   Tensor<i32> weights;  ///< signed levels, (filters, group channels, kh, kw)
   Source weight_source;
-  i32 top;                    ///< at most 127, and fan-in * top < 2^31
+  i32 top;                    ///< at most 32767, and fan-in * top < 2^31
   bool signed_inputs = true;  ///< false promises that no input is negative
 
   i64 output_bytes() const { return 4 * shape.outputs(); }

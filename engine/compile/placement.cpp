@@ -118,18 +118,19 @@ bool needs_range(const Node& node, const Placement& placement) {
   return placement.stage == Stage::streams && adds_streams(*node.layer);
 }
 
+bool has_range(const Node& node, const Placement& placement, const Build& build) {
+  return needs_range(node, placement) ||
+         (takes_many_spikes(placement) && input_top(placement.arithmetic) &&
+          build.ranges.contains(node.name));
+}
+
 /// None if the layer takes reals.
 std::optional<LevelRange> input_levels(const Node& node, const Placement& placement,
                                        std::optional<float> range) {
   const std::optional<i32> top = input_top(placement.arithmetic);
   if (!top) return {};
   if (!is_weighted(node)) return range ? std::optional(LevelRange{*range, *top}) : std::nullopt;
-  if (!placement.spikes)
-    return LevelRange{scale_for(input_rule(placement), range.value_or(1)), *top};
-  const bool fixed = std::holds_alternative<Fixed>(placement.arithmetic);
-  const auto [most, divisor] = placement.spikes.value();
-  const auto kept = static_cast<i32>(std::min<i64>(most, std::max(whole_counts, fixed ? *top : 0)));
-  return LevelRange{static_cast<float>(kept) / static_cast<float>(divisor), kept};
+  return LevelRange{scale_for(input_rule(placement), range.value_or(1)), *top};
 }
 
 /// Levels pass to the next layer that takes them only along a path that neither forks nor joins,
@@ -162,10 +163,10 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
   const Node& node = network.node(name);
   const Placement& placement = placements[&node - network.nodes().data()];
   if (!needs_range(node, placement)) require_own_design(network, name);
-  if (is_weighted(node) && placement.spikes) {
+  if (is_weighted(node) && placement.spikes && !takes_many_spikes(placement)) {
     fail("'", name, "' takes spikes, which it counts exactly, so it has no use for a range");
   }
-  if (is_weighted(node) && !depends_on_data(input_rule(placement))) {
+  if (is_weighted(node) && !placement.spikes && !depends_on_data(input_rule(placement))) {
     fail("the design leaves the inputs of '", name, "' unscaled, so it has no use for a range");
   }
   if (is_neuron(node) && !needs_range(model_of(node), {})) {
@@ -267,7 +268,8 @@ std::vector<Placement> outline(const Network& network, const Build& build) {
 std::vector<std::string> layers_with_ranges(const Network& network, const Build& build) {
   std::vector<std::string> names;
   for (const auto& placement : outline(network, build)) {
-    if (needs_range(network.nodes()[placement.node], placement)) names.push_back(placement.name);
+    if (has_range(network.nodes()[placement.node], placement, build))
+      names.push_back(placement.name);
   }
   return names;
 }
@@ -277,9 +279,11 @@ std::vector<Placement> place(const Network& network, const BuiltNodes& built, co
   for (Placement& placement : placements) {
     const Node& node = built.nodes[placement.node];
     std::optional<float> range;
-    if (needs_range(node, placement)) range = static_cast<float>(build.ranges.at(node.name));
+    if (has_range(node, placement, build)) range = static_cast<float>(build.ranges.at(node.name));
     explained(text("layer '", node.name, "'"), [&] {
       if (is_neuron(node)) return place_neurons(model_of(node), range, placement);
+      if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))
+        return place_spikes(range, placement);
       placement.inputs = input_levels(node, placement, range);
     });
   }

@@ -4,13 +4,10 @@
 #include <map>
 #include <string>
 
+#include "bitspike/engine/compile/spike_levels.hpp"
 #include "bitspike/engine/network/folding.hpp"
-#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike::detail {
-
-/// Counts of spikes pass a synapse whole up to here, however narrow its activations are.
-inline constexpr i32 whole_counts = 127;
 
 /// All that a program depends on, beside the network.
 struct Build {
@@ -29,7 +26,7 @@ void validate(const Network& network, const Build& build);
 /// All that does not depend on ranges, but for the XOR constants of automatic generators.
 std::vector<Placement> outline(const Network& network, const Build& build);
 
-/// The layers that need a range.
+/// The layers that need a range, or whose spikes are limited by the one that they are given.
 std::vector<std::string> layers_with_ranges(const Network& network, const Build& build);
 
 /// Whether the first layer could take streams as the network's input.

@@ -108,6 +108,11 @@ Build build_from(const Network& network, const Fields& resolved) {
       return resolved.group(name).get<double>(neurons ? "voltage_range" : "input_range");
     });
   }
+  for (const Placement& placement : outline(network, build)) {
+    if (!takes_many_spikes(placement)) continue;
+    const auto range = resolved.group(placement.name).find<double>("input_range");
+    if (range && limits_spikes(placement, *range)) build.ranges[placement.name] = *range;
+  }
   validate(network, build);
   return build;
 }

@@ -48,6 +48,8 @@ struct Result {
   std::optional<Tensor<std::int64_t>> running_correct;
   /// What is valid but seldom meant, such as inputs that use almost none of their range.
   std::vector<std::string> warnings = {};
+  /// What no design could hold, and the run has dropped.
+  std::vector<std::string> losses = {};
   /// The rows, in order, in which a NaN voltage has silenced a neuron.
   std::vector<std::int64_t> silenced = {};
 

@@ -1,5 +1,6 @@
 #include "bitspike/engine/network/network.hpp"
 
+#include "bitspike/engine/compile/placement.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
@@ -33,6 +34,13 @@ void bind_network(py::module_& module) {
             }
             return nodes;
           })
+      .def("most_spikes",
+           [](const Network& network, std::optional<std::int64_t> input_spikes) {
+             std::vector<std::int64_t> tops;
+             for (const auto& spikes : detail::spikes_into(network, input_spikes))
+               tops.push_back(spikes ? spikes->top : 0);
+             return tops;
+           })
       .def("save", &Network::save, WithoutGil());
   module.def("load", &load, WithoutGil());
 }

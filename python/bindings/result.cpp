@@ -33,6 +33,7 @@ void bind_result(py::module_& module) {
       .def_readonly("overflows", &Result::overflows)
       .def_property_readonly("state", [](const Result& result) { return result.state; })
       .def_readonly("warnings", &Result::warnings)
+      .def_readonly("losses", &Result::losses)
       .def_readonly("silenced", &Result::silenced)
       .def_readonly("correct", &Result::correct)
       .def_readonly("accuracy", &Result::accuracy);

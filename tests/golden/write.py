@@ -330,6 +330,14 @@ def released_padding():
     return Case(network, bs.Fixed(8), np.ones((2, 1, 1)), steps, options={"durations": [2, 3]})
 
 
+def released_many_spikes():
+    neurons = bs.LifLayer(preset="sinabs")
+    layers = [neurons, bs.DenseLayer([[1, -0.5], [1, 1]]), neurons, bs.DenseLayer([[1, 0.5]])]
+    steps = np.array([[[0, 1], [127, 128], [300, 5], [900, 200]]])
+    design = bs.Fixed(8, state_bits=24, layers={"dense2": bs.Stochastic(16)})
+    return Case(bs.Network(layers, (2,)), design, steps, steps)
+
+
 def released_nan():
     return nan_samples()
 
@@ -354,6 +362,7 @@ CASES = {
         nan_samples,
         presets,
         released_geo,
+        released_many_spikes,
         released_millivolts,
         released_nan,
         released_padding,

@@ -21,8 +21,7 @@ class CycleKernel final : public Kernel {
         layout_(shape_, weights_.width(), 2),
         dense_(shape_.input_pixels() == 1 && shape_.output_pixels() == 1 && shape_.taps() == 1 &&
                shape_.rows.pad_before + shape_.columns.pad_before == 0),
-        // A hit adds to each sum once at most.
-        most_hits_(shape_.fan_in() * step.top <= max_short ? shape_.inputs()
+        safe_hits_(shape_.fan_in() * step.top <= max_short ? shape_.inputs()
                                                            : max_short / step.top) {
     for (i64 band = 0; band < layout_.bands(); ++band) {
       const Range rows = part_of(shape_.rows.outputs, layout_.bands(), band);
@@ -134,12 +133,22 @@ class CycleKernel final : public Kernel {
     }
   }
 
+  /// How many of these hits sums of 16 bits can take. A hit adds to each sum once at most.
+  i64 fitting(const Hit* hits, i64 count) const {
+    if (count <= safe_hits_) return count;
+    i64 taken = 0;
+    for (i64 room = max_short; taken < count && (room -= std::abs(hits[taken].level)) >= 0;)
+      ++taken;
+    return taken;
+  }
+
   void sum_hits(const Hit* hits, i64 count, const Band& band, const i16* weights,
                 const Cycle& cycle, const Buffer& sums, i64 filters, i32* out) const {
-    for (i64 done = 0; done == 0 || done < count; done += most_hits_) {
+    for (i64 done = 0; done == 0 || done < count;) {
+      const i64 taken = fitting(hits + done, count - done);
       std::memset(sums.handle.get(), 0, sums.bytes);
       isa_.scatter_cycle[weights_.encoded()]({.hits = hits + done,
-                                              .hit_count = std::min(most_hits_, count - done),
+                                              .hit_count = taken,
                                               .rows = band.reaches.view(),
                                               .columns = layout_.columns(),
                                               .run = layout_.run(weights_.width()),
@@ -151,6 +160,7 @@ class CycleKernel final : public Kernel {
                                              cycle, dense_);
       layout_.collect(isa_.short_sums, sums.handle.get(), band.outputs.count, filters, out,
                       done > 0);
+      done += std::max<i64>(taken, 1);
     }
   }
 
@@ -159,7 +169,7 @@ class CycleKernel final : public Kernel {
   CycleWeights weights_;
   ScatterLayout layout_;
   bool dense_;
-  i64 most_hits_;  ///< that sums of 16 bits can take
+  i64 safe_hits_;  ///< that sums of 16 bits can take, whatever their levels
   std::vector<Band> bands_;
 };
 

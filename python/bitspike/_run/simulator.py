@@ -178,6 +178,7 @@ class Simulator:
 
         # By warning, the samples of the batches that gave it. None counts them all.
         warned: Counter[str | None] = Counter()
+        losses: set[str] = set()
 
         def part(batch: _core.Inputs, own: PerSample, before: int, report: _Report) -> _core.Result:
             result = self._native.run(
@@ -193,13 +194,14 @@ class Simulator:
                 lambda done: report(before + done),
             )
             warned.update(dict.fromkeys([None, *result.warnings], sample_count(batch)))
+            losses.update(result.losses)
             return result
 
         def finished(parts: Iterable[_core.Result]) -> Result:
             result = wrapped_result(parts, self._lengths)
-            for warning, count in warned.items():
-                if warning is not None and 2 * count > warned[None]:
-                    warnings.warn(warning, stacklevel=3)
+            usual = [said for said, count in warned.items() if said and 2 * count > warned[None]]
+            for warning in usual + sorted(losses):
+                warnings.warn(warning, stacklevel=3)
             return result
 
         source: Any = inputs

@@ -24,6 +24,8 @@ class Version1:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._layers = job.network.layers
+        tops = job.network._native.most_spikes(job.input_spikes)
+        self._spikes = dict(zip(self._layers, tops, strict=True))
         self._setting = digest(job.setting | {"numerics_version": 1}, _arguments)
         self._is_number = np.zeros(len(job.labels), bool)
 
@@ -54,10 +56,13 @@ class Version1:
     def _leaves_open(self, name: str, design: Fixed | Stochastic) -> bool:
         if isinstance(self._layers[name], LifLayer):
             return design.state_bits is None
+        # Counts of spikes were clipped at 127, or at a higher top level.
+        spikes = min(self._spikes[name], 2**15 - 1)
         if isinstance(design, Fixed):
-            return False
+            return design.activation_bits is None and spikes >= 2 ** max(design.bits - 1, 7)
         return (
-            design.inputs is None
+            spikes >= 2**7
+            or design.inputs is None
             or design.weights is None
             or (design.streaming and design.state_bits is None)
         )

@@ -212,7 +212,7 @@ TEST_P(SpikeSteps, CycleConv) {
     for (const auto& [sequences, steps] : runs) {
       const Source source = any_source();
       const CycleConv step{shape, levels(kernel_of(shape), source.top(), true), source,
-                           pick({1, 1, 4, 127}), coin()};
+                           pick({1, 1, 4, 127, 32767}), coin()};
       check(step, {levels({sequences * steps, shape.inputs()}, step.top, step.signed_inputs)},
             sequences * steps, {steps, {}, pick({0, 61, 1'000'003})});
     }
