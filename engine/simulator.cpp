@@ -39,10 +39,10 @@ Simulator::Simulator(const Network& network, const Design& design, const Simulat
 Simulator::Simulator(const Network& network, const Design& design, const SimulatorOptions& options,
                      Calibration* calibration) {
   const StandardFloatMode mode;
-  Build build{design, options.ranges, options.input_spikes, options.shortcuts};
-  validate(network, build);
+  Build build(network, design, options.ranges, options.input_spikes);
+  build.shortcuts = options.shortcuts;
   const Device on = bitspike::device(options.device);
-  const std::vector<std::string> open = layers_to_calibrate(network, build);
+  const std::vector<std::string> open = layers_to_calibrate(build);
   const std::string& first = network.nodes()[0].name;
   // Streams need no range, so what is missing is an error only once numbers come.
   const bool streams_only =

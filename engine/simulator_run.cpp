@@ -48,14 +48,15 @@ void require_options(const RunOptions& options, const Shape& inputs, const Netwo
 }
 
 /// A limit that the user has set is no loss.
-std::vector<std::string> lost_spikes(const Result& result, const Network& network,
-                                     const Build& build) {
+std::vector<std::string> lost_spikes(const Result& result, const Build& build) {
   std::vector<std::string> losses;
-  for (const auto& [name, clipping] : result.clipping) {
-    const auto* fixed = std::get_if<Fixed>(&build.design.of(name));
-    if (clipping.clipped == 0 || build.ranges.contains(name) ||
-        (fixed != nullptr && fixed->activation_bits) ||
-        !takes_many_spikes(outline(network, build)[&network.node(name) - network.nodes().data()]))
+  for (const Placement& placement : build.outline) {
+    const std::string& name = placement.name;
+    const auto* fixed = std::get_if<Fixed>(&placement.arithmetic);
+    const auto clipping = result.clipping.find(name);
+    if (clipping == result.clipping.end() || clipping->second.clipped == 0) continue;
+    if (!takes_many_spikes(placement) || build.ranges.contains(name) ||
+        (fixed != nullptr && fixed->activation_bits))
       continue;
     losses.push_back(text("layer '", name, "' lost spikes: an input had more in one step than a ",
                           "synapse can count. Result.clipping says how often; run it under Float"));
@@ -138,7 +139,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
                                          : initial_state(program, shape[0], start.step() + steps);
   }
   scorer.report(result);
-  result.losses = lost_spikes(result, built.network, built.build);
+  result.losses = lost_spikes(result, built.build);
   if (trace) trace->finish(result, options);
   return result;
 }

@@ -14,7 +14,6 @@ class LeakyReluLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "leakyrelu";
   static LeakyReluLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   detail::Fields fields() const override { return {{{"slope", slope_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
@@ -30,7 +29,6 @@ class ClipLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "clip";
   static ClipLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   detail::Fields fields() const override { return {{{"low", low_}, {"high", high_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
@@ -44,7 +42,6 @@ class SigmoidLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "sigmoid";
   static SigmoidLayer from(const detail::Fields& /*fields*/) { return {}; }
 
-  std::string kind() const override { return kind_name; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 };
 
@@ -53,7 +50,6 @@ class TanhLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "tanh";
   static TanhLayer from(const detail::Fields& /*fields*/) { return {}; }
 
-  std::string kind() const override { return kind_name; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 };
 
@@ -65,7 +61,6 @@ class SoftmaxLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "softmax";
   static SoftmaxLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;

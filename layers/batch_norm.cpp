@@ -42,7 +42,7 @@ BatchNormLayer BatchNormLayer::from(const Fields& fields) {
           fields.get<double>("epsilon")};
 }
 
-Affine BatchNormLayer::affine() const {
+std::optional<Affine> BatchNormLayer::affine() const {
   Affine affine;
   for (i64 channel = 0; channel < mean_.size(); ++channel) {
     affine.factor.push_back(scale_[channel] / std::sqrt(variance_[channel] + epsilon_));
@@ -74,7 +74,7 @@ Value BatchNormLayer::lower(Lowering& lowering, const Value& input) const {
     const Tensor<float> rounded(by_channel, {values.begin(), values.end()});
     return ElementwiseLayer(operation, rounded).lower(lowering, to);
   };
-  const Affine constants = affine();
+  const Affine constants = affine().value();
   return apply("add", constants.offset, apply("multiply", constants.factor, input));
 }
 

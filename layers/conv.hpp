@@ -16,13 +16,11 @@ class ConvLayer final : public WeightedLayer {
   static constexpr const char* kind_name = "conv";
   static ConvLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override;
-
- private:
   detail::Convolution convolution(const Shape& input) const override;
 
+ private:
   ConvOptions options_;
 };
 

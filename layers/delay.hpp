@@ -7,14 +7,13 @@ namespace bitspike {
 
 /// Each element as it was a whole number of steps before, or zero before the first. Its state is
 /// "pending": the latest inputs, oldest first, for as many steps as the longest delay.
-class DelayLayer final : public detail::KeepsSpikes<> {
+class DelayLayer final : public detail::KeepsSpikes<detail::Effect::moves> {
  public:
   explicit DelayLayer(PerNeuron steps);
 
   static constexpr const char* kind_name = "delay";
   static DelayLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   bool has_state() const override { return true; }
   Shape output_shape(const Shape& input) const override;
 

@@ -13,10 +13,8 @@ class DenseLayer final : public WeightedLayer {
   static constexpr const char* kind_name = "dense";
   static DenseLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override { return {convolution(input).filters}; }
-
- private:
+  Shape stated_shape() const override { return {weights().shape()[0]}; }
   detail::Convolution convolution(const Shape& input) const override;
 };
 

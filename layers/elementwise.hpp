@@ -18,7 +18,6 @@ class ElementwiseLayer final : public detail::JoinLayer {
   static constexpr const char* kind_name = "elementwise";
   static ElementwiseLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape joined_shape(const std::vector<Shape>& operands) const override;
   detail::Fields fields() const override;
   detail::Value join(detail::Lowering& lowering,
@@ -39,8 +38,8 @@ class MeanLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "mean";
   static MeanLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
+  detail::Effect effect() const override { return detail::Effect::adds; }
   detail::Fields fields() const override { return {{{"axes", axes_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 

@@ -6,12 +6,11 @@
 namespace bitspike {
 
 /// All axes of a sample as one, in row-major order.
-class FlattenLayer final : public detail::KeepsSpikes<> {
+class FlattenLayer final : public detail::KeepsSpikes<detail::Effect::moves> {
  public:
   static constexpr const char* kind_name = "flatten";
   static FlattenLayer from(const detail::Fields& /*fields*/) { return {}; }
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override { return {detail::element_count(input)}; }
 
   detail::AxisOrder layout(const Shape& /*input*/) const override {

@@ -10,9 +10,13 @@
 
 namespace bitspike {
 
+class WeightedLayer;
+struct NeuronFormat;
+
 namespace detail {
 
 class Lowering;
+struct Placement;
 
 /// How a design governs a layer.
 enum class Role {
@@ -20,6 +24,20 @@ enum class Role {
   neuron,         ///< it has one too, and can close a loop
   follows_input,  ///< it works on reals or on levels, whichever it is given
   real,           ///< it runs in float32 under every design
+};
+
+/// What a layer does to values, as far as folding, streaming and calibration ask.
+enum class Effect {
+  other,
+  moves,      ///< each value comes out once, as it went in
+  adds,       ///< each output is the sum or the mean of some inputs
+  picks,      ///< each output is the largest of some inputs
+  rectifies,  ///< max(input, 0)
+};
+
+/// input * factor + offset, for each channel.
+struct Affine {
+  std::vector<double> factor, offset;
 };
 
 /// Values that are known to be spikes: whole numbers from 0 to `top`, over `divisor`.
@@ -33,14 +51,17 @@ struct Counts {
 }  // namespace detail
 
 /// An immutable description of one node of a network. Only bitspike's own layers derive from it.
+/// The engine knows a layer by what it declares here, and never by its class or kind.
 class Layer {
  public:
   virtual ~Layer() = default;
 
-  /// As files name it: "dense", "conv", ...
-  virtual std::string kind() const = 0;
+  /// As files name it: "dense", "conv", ... That is the `kind_name` of its class in the registry.
+  virtual std::string kind() const;
   /// For one sample. Refuses an input that does not fit.
   virtual Shape output_shape(const Shape& input) const { return input; }
+  /// The same whatever its input, or else an empty one.
+  virtual Shape stated_shape() const { return {}; }
 
   /// Whether its output depends on earlier steps.
   virtual bool has_state() const { return false; }
@@ -48,6 +69,15 @@ class Layer {
   virtual detail::Role role() const { return detail::Role::follows_input; }
   /// How it wants an input of that shape held.
   virtual detail::AxisOrder layout(const Shape& input) const { return detail::usual_layout(input); }
+  virtual detail::Effect effect() const { return detail::Effect::other; }
+  /// Null unless its role is `weighted`.
+  virtual const WeightedLayer* weighted() const { return nullptr; }
+  /// If that is all that it does, it can be folded into the weights before it.
+  virtual std::optional<detail::Affine> affine() const { return {}; }
+  /// Of neurons: whether neither that format nor their parameters give their state a scale.
+  virtual bool needs_range(const NeuronFormat& /*format*/) const { return false; }
+  /// Of neurons: fills in their format and the levels of their input.
+  virtual void place(std::optional<float> /*range*/, detail::Placement& /*placement*/) const {}
   /// What is known of its output, given what is known of an input of that shape.
   virtual std::optional<detail::Counts> counts(const std::optional<detail::Counts>& /*input*/,
                                                const Shape& /*shape*/) const {
@@ -55,8 +85,8 @@ class Layer {
   }
   /// All that it takes to make the layer again.
   virtual detail::Fields fields() const { return {}; }
-  /// The same, but what follows from the others stays open, for a copy with changes.
-  virtual detail::Fields arguments() const { return fields(); }
+  /// The numbers of those of its fields that may name a rule.
+  virtual detail::Fields derived() const { return {}; }
   virtual detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const = 0;
 };
 
@@ -82,9 +112,10 @@ class FloatLayer : public Layer {
 };
 
 /// A layer that moves or picks values, so that spikes stay spikes.
-template <class Base = Layer>
+template <Effect what, class Base = Layer>
 class KeepsSpikes : public Base {
  public:
+  Effect effect() const override { return what; }
   std::optional<Counts> counts(const std::optional<Counts>& input,
                                const Shape& /*shape*/) const override {
     return input;
@@ -104,6 +135,16 @@ class JoinLayer : public FloatLayer {
 /// Null if the edges into the layer's node add.
 inline const JoinLayer* joining(const Layer& layer) {
   return dynamic_cast<const JoinLayer*>(&layer);
+}
+
+/// Whether a design can name it.
+inline bool has_own_design(const Layer& layer) {
+  return layer.role() == Role::weighted || layer.role() == Role::neuron;
+}
+
+/// What its neurons fire in a step. None for integrators, and for any other layer.
+inline std::optional<Counts> fired(const Layer& layer) {
+  return layer.role() == Role::neuron ? layer.counts({}, {}) : std::nullopt;
 }
 
 /// Given the shape at each edge into the layer's node.

@@ -59,6 +59,24 @@ Shape LifLayer::output_shape(const Shape& input) const {
   return input;
 }
 
+Fields LifLayer::derived() const {
+  return {{{"v_initial", to_field<float>(starting_voltage(model_))}}};
+}
+
+bool LifLayer::needs_range(const NeuronFormat& format) const {
+  return !format.fraction_bits && largest_magnitude(firing().threshold.value_or(0)) == 0;
+}
+
+void LifLayer::place(std::optional<float> range, Placement& placement) const {
+  const NeuronFormat* given = neuron_format(placement.arithmetic);
+  if (given == nullptr) return;
+  placement.neuron_format = chosen_format(model_, *given, range);
+  placement.voltage_range = range;
+  const double unit = neuron_units(model_, *placement.neuron_format, range).input;
+  placement.inputs = {static_cast<float>(unit), 1,
+                      neuron_units(model_, *given, range).input / unit};
+}
+
 std::optional<Counts> LifLayer::counts(const std::optional<Counts>& /*input*/,
                                        const Shape& /*shape*/) const {
   return firing().threshold ? std::optional(Counts{firing().max_spikes}) : std::nullopt;
@@ -102,7 +120,7 @@ Value LifLayer::lower(Lowering& lowering, const Value& input) const {
     lowering.offer_for_range(value);
   }
   // A threshold of 0 gives no scale, and may reset every voltage that is not 0.
-  if (!units && firing().threshold && !dynamics().current_decay && needs_range(model_, {})) {
+  if (!units && firing().threshold && !dynamics().current_decay && needs_range({})) {
     const Tensor<double> gain = each_value(dynamics().gain, input.shape);
     const ElementwiseLayer drive("multiply",
                                  Tensor<float>(input.shape, {gain.begin(), gain.end()}));

@@ -19,15 +19,16 @@ class LifLayer final : public Layer {
   static constexpr const char* kind_name = "lif";
   static LifLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   bool has_state() const override { return true; }
   Shape output_shape(const Shape& input) const override;
 
   detail::Role role() const override { return detail::Role::neuron; }
+  bool needs_range(const NeuronFormat& format) const override;
+  void place(std::optional<float> range, detail::Placement& placement) const override;
   std::optional<detail::Counts> counts(const std::optional<detail::Counts>& input,
                                        const Shape& shape) const override;
   detail::Fields fields() const override { return to_fields(model_); }
-  detail::Fields arguments() const override { return arguments_of(model_); }
+  detail::Fields derived() const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:

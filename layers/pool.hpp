@@ -19,6 +19,9 @@ namespace detail {
 class PoolLayer : public Layer {
  public:
   Shape output_shape(const Shape& input) const override;
+  Effect effect() const override {
+    return reduction_ == Pool::Kind::max ? Effect::picks : Effect::adds;
+  }
   std::optional<Counts> counts(const std::optional<Counts>& input,
                                const Shape& shape) const override;
   Fields fields() const override;
@@ -48,8 +51,6 @@ class MaxPoolLayer final : public detail::PoolLayer {
 
   static constexpr const char* kind_name = "maxpool";
   static MaxPoolLayer from(const detail::Fields& fields);
-
-  std::string kind() const override { return kind_name; }
 };
 
 /// The sum under each window.
@@ -60,8 +61,6 @@ class SumPoolLayer final : public detail::PoolLayer {
 
   static constexpr const char* kind_name = "sumpool";
   static SumPoolLayer from(const detail::Fields& fields);
-
-  std::string kind() const override { return kind_name; }
 };
 
 /// The mean under each window. Padding counts, as zeros, only with `count_include_pad`.
@@ -76,7 +75,6 @@ class AvgPoolLayer final : public detail::PoolLayer {
   static constexpr const char* kind_name = "avgpool";
   static AvgPoolLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   detail::Fields fields() const override;
 };
 

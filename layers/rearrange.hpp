@@ -6,15 +6,15 @@
 namespace bitspike {
 
 /// The same values in row-major order, under another shape.
-class ReshapeLayer final : public detail::KeepsSpikes<detail::FloatLayer> {
+class ReshapeLayer final : public detail::KeepsSpikes<detail::Effect::moves, detail::FloatLayer> {
  public:
   explicit ReshapeLayer(Shape shape);
 
   static constexpr const char* kind_name = "reshape";
   static ReshapeLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
+  Shape stated_shape() const override { return shape_; }
   detail::Fields fields() const override { return {{{"shape", shape_}}}; }
   detail::AxisOrder layout(const Shape& /*input*/) const override {
     return detail::AxisOrder::row_major;
@@ -26,14 +26,13 @@ class ReshapeLayer final : public detail::KeepsSpikes<detail::FloatLayer> {
 };
 
 /// Axis i of the output is axis `axes[i]` of the input.
-class TransposeLayer final : public detail::KeepsSpikes<detail::FloatLayer> {
+class TransposeLayer final : public detail::KeepsSpikes<detail::Effect::moves, detail::FloatLayer> {
  public:
   explicit TransposeLayer(Shape axes) : axes_(std::move(axes)) {}
 
   static constexpr const char* kind_name = "transpose";
   static TransposeLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override { return {{{"axes", axes_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
@@ -51,7 +50,6 @@ class PadLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "pad";
   static PadLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
@@ -70,7 +68,6 @@ class ConcatLayer final : public detail::JoinLayer {
   static constexpr const char* kind_name = "concat";
   static ConcatLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   Shape joined_shape(const std::vector<Shape>& operands) const override;
   detail::Fields fields() const override { return {{{"axis", axis_}}}; }
   detail::Value join(detail::Lowering& lowering,

@@ -6,12 +6,10 @@
 namespace bitspike {
 
 /// max(input, 0).
-class ReluLayer final : public detail::KeepsSpikes<> {
+class ReluLayer final : public detail::KeepsSpikes<detail::Effect::rectifies> {
  public:
   static constexpr const char* kind_name = "relu";
   static ReluLayer from(const detail::Fields& /*fields*/) { return {}; }
-
-  std::string kind() const override { return kind_name; }
 
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
     const detail::Activation step{

@@ -14,7 +14,6 @@ class CausalConvLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "causalconv";
   static CausalConvLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   bool has_state() const override { return true; }
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override { return {{{"weights", weights_}}}; }
@@ -34,7 +33,6 @@ class GatedDeltaLayer final : public detail::JoinLayer {
   static constexpr const char* kind_name = "gateddelta";
   static GatedDeltaLayer from(const detail::Fields& fields);
 
-  std::string kind() const override { return kind_name; }
   bool has_state() const override { return true; }
   Shape joined_shape(const std::vector<Shape>& operands) const override;
   detail::Fields fields() const override { return {{{"output_scale", double{scale_}}}}; }

@@ -24,6 +24,13 @@ WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<T
   bias_ = bias ? finite_copy("the bias", *bias) : Tensor(outputs, std::vector<float>(outputs[0]));
 }
 
+AnyLayer WeightedLayer::with(const Tensor<float>& weights, const Tensor<float>& bias) const {
+  Fields changed = to_fields(*this);
+  changed.values["weights"] = weights.reshaped(weights_.shape());
+  changed.values["bias"] = bias;
+  return layer_from(changed);
+}
+
 Fields WeightedLayer::fields() const { return {{{"weights", weights_}, {"bias", bias_}}}; }
 
 Value WeightedLayer::lower(Lowering& lowering, const Value& input) const {

@@ -15,6 +15,10 @@ class WeightedLayer : public Layer {
   const Tensor<float>& bias() const { return bias_; }
 
   detail::Role role() const override { return detail::Role::weighted; }
+  const WeightedLayer* weighted() const override { return this; }
+  virtual detail::Convolution convolution(const Shape& input) const = 0;
+  /// A copy with as many other weights, and another bias.
+  AnyLayer with(const Tensor<float>& weights, const Tensor<float>& bias) const;
   detail::Fields fields() const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
@@ -22,8 +26,6 @@ class WeightedLayer : public Layer {
   /// `form` names the `axes` of the weights, for messages.
   WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias, int axes,
                 const char* form);
-
-  virtual detail::Convolution convolution(const Shape& input) const = 0;
 
  private:
   Tensor<float> weights_, bias_;

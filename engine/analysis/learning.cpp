@@ -10,8 +10,8 @@
 #include "bitspike/engine/devices.hpp"
 #include "bitspike/engine/run/executor.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
-#include "bitspike/layers/dense.hpp"
 #include "bitspike/layers/neurons/per_neuron.hpp"
+#include "bitspike/layers/weighted.hpp"
 
 namespace bitspike {
 
@@ -40,10 +40,12 @@ std::vector<std::string> able_to_learn(const Network& network) {
   const std::vector<int> readers = count_readers(network);
   std::vector<std::string> names;
   for (const Network::Node& node : nodes) {
-    if (node.layer->role() != Role::neuron || !node.layer->counts({}, {})) continue;
+    if (!fired(*node.layer)) continue;
     for (const int source : node.sources) {
       if (source == Network::input || readers[source] > 1) continue;
-      if (nodes[source].layer->kind() == DenseLayer::kind_name) names.push_back(nodes[source].name);
+      const WeightedLayer* layer = nodes[source].layer->weighted();
+      if (layer != nullptr && layer->weights().shape().size() == 2)
+        names.push_back(nodes[source].name);
     }
   }
   return names;
@@ -64,10 +66,6 @@ std::vector<std::string> learners(const Network& network, const LearnOptions& op
   return *options.layers;
 }
 
-const DenseLayer& dense_layer(const Network& network, const std::string& name) {
-  return dynamic_cast<const DenseLayer&>(*network.node(name).layer);
-}
-
 Inputs one_sample(const AnyTensor& inputs, i64 row, i64 steps) {
   if (const auto* reals = std::get_if<Tensor<float>>(&inputs)) return reals->rows(row, 1);
   return Streams({std::get<Tensor<u64>>(inputs).rows(row, 1)}, steps);
@@ -79,10 +77,10 @@ Network learn(const Network& network, const Inputs& inputs, const Stdp& rule,
               const LearnOptions& options) {
   const StandardFloatMode mode;
   const StdpRule constants = rule_of(rule);
-  Build build{Float{}};
+  Build build(network, Float{});
   State::ByLayer<std::vector<DeviceArray>> weights;
   for (const std::string& name : learners(network, options)) {
-    const Tensor<float>& first = dense_layer(network, name).weights();
+    const Tensor<float>& first = network.node(name).layer->weighted()->weights();
     explained(text("layer '", name, "'"), [&] {
       require_each("its weights", first,
                    text("within the rule's bounds, ", rule.low, " to ", rule.high),
@@ -118,11 +116,11 @@ Network learn(const Network& network, const Inputs& inputs, const Stdp& rule,
   for (const Network::Node& node : network.nodes()) {
     layers.emplace_back(node.name, node.layer);
     if (!weights.contains(node.name)) continue;
-    const DenseLayer& dense = dense_layer(network, node.name);
+    const WeightedLayer& dense = *node.layer->weighted();
     const Tensor<float> learnt = weights[node.name]["weights"][0].tensor<float>();
     const Shape shape = without_leading_axis(learnt.shape());
     layers.back().second =
-        DenseLayer(Tensor<float>(to_matrix(learnt.reshaped(shape)).transpose()), dense.bias());
+        dense.with(Tensor<float>(to_matrix(learnt.reshaped(shape)).transpose()), dense.bias());
   }
   return {layers, network.edges(), network.input_shape(), network.output().name};
 }

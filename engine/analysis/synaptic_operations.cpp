@@ -6,7 +6,7 @@
 #include "bitspike/engine/analysis/spike_counts.hpp"
 #include "bitspike/engine/compile/placement.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
-#include "bitspike/layers/conv.hpp"
+#include "bitspike/layers/weighted.hpp"
 
 namespace bitspike::spikes {
 
@@ -29,11 +29,7 @@ std::vector<i64> reach_along(const Axis& axis) {
 }
 
 /// For each element of a weighted layer's input, the outputs that it reaches.
-std::vector<i64> fan_outs(const Network::Node& node, const Shape& input) {
-  const auto* conv = dynamic_cast<const ConvLayer*>(&*node.layer);
-  const Convolution shape = conv != nullptr
-                                ? make_convolution(input, conv->weights().shape(), conv->options())
-                                : make_dense(input[0], node.output_shape[0]);
+std::vector<i64> fan_outs(const Convolution& shape) {
   const std::vector<i64> rows = reach_along(shape.rows);
   const std::vector<i64> columns = reach_along(shape.columns);
   std::vector<i64> outputs;
@@ -104,8 +100,10 @@ std::vector<Synapses> synapses_of(const Network& network, std::optional<i64> inp
   for (std::size_t at = 0; at < spikes.size(); ++at) {
     const Network::Node& node = network.nodes()[at];
     const std::optional<Counts>& into = spikes[at];
-    if (!into || node.layer->role() != Role::weighted) continue;
-    all.push_back({&node, into->divisor, fan_outs(node, shape_of(network, node.sources[0])),
+    const WeightedLayer* layer = node.layer->weighted();
+    if (!into || layer == nullptr) continue;
+    all.push_back({&node, into->divisor,
+                   fan_outs(layer->convolution(shape_of(network, node.sources[0]))),
                    std::vector<i64>(samples)});
   }
   if (all.empty()) {

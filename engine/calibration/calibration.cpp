@@ -78,8 +78,8 @@ std::shared_ptr<const Calibration::Findings> Calibration::findings(
   return found;
 }
 
-std::vector<std::string> layers_to_calibrate(const Network& network, const Build& build) {
-  std::vector<std::string> layers = layers_with_ranges(network, build);
+std::vector<std::string> layers_to_calibrate(const Build& build) {
+  std::vector<std::string> layers = layers_with_ranges(build);
   std::erase_if(layers, [&](const std::string& name) { return build.ranges.contains(name); });
   return layers;
 }
@@ -88,7 +88,7 @@ std::string missing_ranges_text(const Network& network, const Build& build) {
   return text(
       "a fixed-point or stochastic layer needs an input range: give calibration with at least "
       "one typical sample, or ranges for ",
-      listed(layers_to_calibrate(network, build)),
+      listed(layers_to_calibrate(build)),
       network.has_state() && !build.input_spikes
           ? "; if the inputs are spikes, say so with input_spikes"
           : "");
@@ -97,7 +97,7 @@ std::string missing_ranges_text(const Network& network, const Build& build) {
 Ranges complete_ranges(const Network& network, const Build& build,
                        const Calibration::Findings& findings, RangeRule rule) {
   Ranges ranges;
-  for (const std::string& name : layers_with_ranges(network, build)) {
+  for (const std::string& name : layers_with_ranges(build)) {
     if (build.ranges.contains(name)) {
       ranges[name] = static_cast<float>(build.ranges.at(name));
     } else if (findings.from_streams && name == network.nodes()[0].name) {
@@ -106,7 +106,7 @@ Ranges complete_ranges(const Network& network, const Build& build,
       fail(missing_ranges_text(network, build));
     }
   }
-  for (const Placement& placement : outline(network, build)) {
+  for (const Placement& placement : build.outline) {
     const auto seen = findings.layers.find(placement.name);
     if (seen == findings.layers.end() || ranges.contains(placement.name)) continue;
     Heartbeat::checkpoint();

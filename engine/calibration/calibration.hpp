@@ -34,7 +34,7 @@ class Calibration {
 };
 
 /// Those that need a range, and that `build` gives none.
-std::vector<std::string> layers_to_calibrate(const Network& network, const Build& build);
+std::vector<std::string> layers_to_calibrate(const Build& build);
 
 /// Why those layers cannot be built without samples.
 std::string missing_ranges_text(const Network& network, const Build& build);

@@ -5,8 +5,6 @@
 #include <limits>
 #include <span>
 
-#include "bitspike/layers/rearrange.hpp"
-
 namespace bitspike::detail {
 namespace {
 
@@ -65,10 +63,7 @@ float expected_magnitude(const Network& network, const Build& build) {
                  ? static_cast<float>(build.ranges.at(node.name))
                  : 0;
     }
-    if (node.layer->role() != Role::follows_input &&
-        node.layer->kind() != ReshapeLayer::kind_name &&
-        node.layer->kind() != TransposeLayer::kind_name)
-      break;
+    if (node.layer->role() != Role::follows_input && node.layer->effect() != Effect::moves) break;
   }
   return 0;
 }

@@ -44,18 +44,16 @@ std::optional<Network> real_network(const Network& network, const Build& build) 
   std::vector<Edge> edges = network.edges();
   const std::vector<std::string> names = network.names();
   bool differs = false;
-  for (const Placement& placement : outline(network, build)) {
+  for (const Placement& placement : build.outline) {
     const Network::Node& node = network.nodes()[placement.node];
     layers.emplace_back(node.name, node.layer);
     const auto* design = std::get_if<Stochastic>(&placement.arithmetic);
-    const auto* layer = dynamic_cast<const WeightedLayer*>(&*node.layer);
+    const auto* layer = node.layer->weighted();
     if (design == nullptr || layer == nullptr) continue;
     const auto weights = explained(text("layer '", node.name, "'"),
                                    [&] { return real_weights(layer->weights(), *design); });
     if (weights) {
-      Fields fields = to_fields(*layer);
-      fields.values["weights"] = *weights;
-      layers.back().second = layer_from(fields);
+      layers.back().second = layer->with(*weights, layer->bias());
       differs = true;
     }
     if (design->input_levels.scale != Levels::Scale::Given || !placement.encodes) continue;

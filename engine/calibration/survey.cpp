@@ -6,7 +6,6 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/compile/lower.hpp"
-#include "bitspike/layers/batch_norm.hpp"
 #include "bitspike/layers/weighted.hpp"
 
 namespace bitspike::detail {
@@ -26,8 +25,7 @@ std::map<int, std::vector<double>> norm_factors(const Network& network) {
   const std::vector<int> readers = count_readers(network);
   std::map<int, std::vector<double>> factors;
   for (const Network::Node& node : network.nodes()) {
-    if (const auto* norm = sole_norm(node, readers))
-      factors[node.sources[0]] = norm->affine().factor;
+    if (const auto norm = sole_norm(node, readers)) factors[node.sources[0]] = norm->factor;
   }
   return factors;
 }
@@ -103,7 +101,7 @@ float largest_magnitude(const Tensor<float>& values) {
 
 Survey::Survey(const Network& network, const std::vector<std::string>& layers,
                std::optional<i64> input_spikes, const Device& device)
-    : executor_(lower(network, {Float{}, {}, input_spikes}), device),
+    : executor_(lower(network, Build(network, Float{}, {}, input_spikes)), device),
       probes_(executor_.program().range_signals) {
   for (const std::string& name : layers) {
     sightings_[name] = {};
@@ -113,7 +111,7 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
   const auto factors = norm_factors(network);
   parallel_for(std::ssize(layers), [&](i64 index) {
     const Network::Node& node = network.node(layers[index]);
-    const auto* layer = dynamic_cast<const WeightedLayer*>(&*node.layer);
+    const auto* layer = node.layer->weighted();
     if (layer == nullptr) return;
     const auto found = factors.find(static_cast<int>(&node - network.nodes().data()));
     reach_by_channel_.at(node.name) = weigh(

@@ -126,7 +126,6 @@ Fields value_of(const Option& option, const Arithmetic& arithmetic) {
 /// Takes the idle options out of the design, and tells of each. A null layer is the network's own.
 Design prune(const Network& network, const Build& build,
              const std::function<void(const std::string*, const Option&)>& tell) {
-  const std::vector<Placement> placements = outline(network, build);
   const BuiltNodes built(network, build.design, false);
   Design design = build.design;
   const auto prune_entry = [&](const std::string* layer, Arithmetic& entry,
@@ -142,7 +141,7 @@ Design prune(const Network& network, const Build& build,
     }
   };
   std::vector<User> all;
-  for (const Placement& placement : placements) {
+  for (const Placement& placement : build.outline) {
     const Role role = network.nodes()[placement.node].layer->role();
     if (role != Role::weighted && role != Role::neuron) continue;
     const User user{placement, role == Role::weighted, built.folds[placement.node].has_value()};

@@ -11,10 +11,6 @@ namespace {
 
 using Node = Network::Node;
 
-bool has_own_design(const Node& node) {
-  return node.layer->role() == Role::weighted || node.layer->role() == Role::neuron;
-}
-
 /// For the edges into integer neurons, each of which is rounded on its own.
 Value as_levels(Lowering& lowering, const Value& edge) {
   if (edge.unit) return edge;
@@ -51,7 +47,7 @@ class Lowerer {
   }
 
   Program lower() && {
-    for (const Placement& placement : place(network_, built_, build_)) {
+    for (const Placement& placement : place(built_, build_)) {
       const Node& node = built_.nodes[placement.node];
       program_.layers.push_back(before_lowering(node, placement));
       Lowering lowering(program_, placement);
@@ -60,7 +56,7 @@ class Lowerer {
       offer_output(lowering, node);
     }
     for (const auto& [carried, neurons] : carried_spikes_)
-      close_loop(carried, outputs_[neurons].id);
+      close_loop(carried, outputs_[neurons].id, "output");
     for (const PlasticLayer& layer : plastic_) lower_learning(layer);
     lower_resident_output();
     return std::move(program_);
@@ -71,14 +67,17 @@ class Lowerer {
     int node, inputs, weights;
   };
 
-  int carry(int slot) {
-    program_.instructions.push_back({{}, {}, 0, slot});
+  int carry() {
+    program_.instructions.push_back({{}, {}});
     return static_cast<int>(program_.instructions.size());
   }
 
-  void close_loop(int carried, int state) {
-    program_.instructions[carried - 1].state = state;
-    program_.instructions[carried - 1].operands = {state};
+  /// The carried value becomes that array of the state, as the step before left it.
+  void close_loop(int carried, int state, const std::string& array) {
+    const auto site = std::ranges::find_if(program_.state_sites, [&](const StateSite& each) {
+      return each.value == state && each.name == array;
+    });
+    program_.instructions[carried - 1] = {{}, {state}, state, site->slot};
   }
 
   std::vector<Value> edges_into(Lowering& lowering, const Node& node) {
@@ -86,7 +85,7 @@ class Lowerer {
     for (const int source : node.sources) {
       const AxisOrder layout = node.layer->layout(shape_of(network_, source));
       if (node.delayed.contains(source)) {
-        const Value spikes{carry(Neurons::output), shape_of(network_, source)};
+        const Value spikes{carry(), shape_of(network_, source)};
         carried_spikes_[spikes.id] = source;
         edges.push_back(lowering.in_layout(spikes, layout));
       } else {
@@ -111,15 +110,14 @@ class Lowerer {
     if (placement.stage == Stage::streams) return lower_streaming(lowering, *node.layer, input);
     if (!build_.plastic.contains(node.name)) return node.layer->lower(lowering, input);
 
-    plastic_.push_back({placement.node, input.id, carry(StdpUpdate::weights)});
-    const PlasticDense step{input.shape[0], node.output_shape[0],
-                            dynamic_cast<const WeightedLayer&>(*node.layer).bias()};
+    plastic_.push_back({placement.node, input.id, carry()});
+    const PlasticDense step{input.shape[0], node.output_shape[0], node.layer->weighted()->bias()};
     return {lowering.emit(step, {input.id, plastic_.back().weights}), node.output_shape};
   }
 
   ResolvedLayer before_lowering(const Node& node, const Placement& placement) const {
     ResolvedLayer layer{node.name, shape_of(network_, node.sources[0]), placement.weight_shape};
-    if (has_own_design(node)) layer.arithmetic = placement.arithmetic;
+    if (has_own_design(*node.layer)) layer.arithmetic = placement.arithmetic;
     layer.passes_streams = placement.stage == Stage::streams;
     layer.folds_batch_norm = built_.folds[placement.node];
     layer.folded_into = built_.folded_into[placement.node];
@@ -130,8 +128,7 @@ class Lowerer {
     const Value& output = lowering.resolved().output = outputs_[lowering.placement().node];
     Probe probe = lowering.probe("output", output);
     if (node.name == network_.output().name) program_.output = probe;
-    const auto spikes =
-        node.layer->role() == Role::neuron ? node.layer->counts({}, {}) : std::nullopt;
+    const auto spikes = fired(*node.layer);
     if (spikes && spikes->binary()) {
       const i64 neurons = element_count(output.shape);
       probe = {node.name,
@@ -164,7 +161,7 @@ class Lowerer {
                 {array("weights", {step.inputs, step.outputs}, StdpUpdate::weights),
                  array("pre_trace", {step.inputs}, StdpUpdate::pre_trace),
                  array("post_trace", {step.outputs}, StdpUpdate::post_trace)});
-    close_loop(layer.weights, state);
+    close_loop(layer.weights, state, "weights");
   }
 
   /// A step that only moves bits can pass on any NaN of the input.

@@ -4,10 +4,8 @@
 #include <limits>
 
 #include "bitspike/layers/design/default_generators.hpp"
-#include "bitspike/layers/lif.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
-#include "bitspike/layers/neurons/integer_neurons.hpp"
-#include "bitspike/layers/relu.hpp"
+#include "bitspike/layers/neurons/widths.hpp"
 #include "bitspike/layers/weighted.hpp"
 
 namespace bitspike::detail {
@@ -17,11 +15,6 @@ using Node = Network::Node;
 
 bool is_weighted(const Node& node) { return node.layer->role() == Role::weighted; }
 bool is_neuron(const Node& node) { return node.layer->role() == Role::neuron; }
-
-NeuronModel model_of(const Node& node) {
-  const auto& neurons = dynamic_cast<const LifLayer&>(*node.layer);
-  return {neurons.dynamics(), neurons.firing()};
-}
 
 /// Also refuses the nodes that cannot stream.
 void set_stages(const std::vector<Node>& nodes, std::vector<Placement>& placements) {
@@ -50,51 +43,27 @@ void set_stages(const std::vector<Node>& nodes, std::vector<Placement>& placemen
 
 using Completion = Stochastic (*)(const Stochastic&, const CyclePlace&);
 
-/// Where a step takes one cycle, one sequence for all weights would correlate the layers.
-Stochastic with_own_generators(Stochastic design, const CyclePlace& place, bool is_named,
-                               Completion complete) {
-  if (!is_named && !is_automatic(design.weights))
-    design.weights = staggered(design.weights, place.earlier, with_generators(design).inputs);
-  return complete(design, place);
-}
-
-std::vector<Placement> outline(const Network& network, const BuiltNodes& built, const Build& build,
-                               Completion complete) {
-  const std::vector<Node>& nodes = built.nodes;
-  const auto spikes = spikes_into(network, build.input_spikes);
-  const bool streams = streamed_cycles(network, build.design) > 0;
-  const bool has_neurons = std::ranges::any_of(nodes, is_neuron);
-  std::vector<Placement> placements(nodes.size());
-  i64 weighted = 0;
+void choose_generators(const Design& given, Completion complete,
+                       std::vector<Placement>& placements) {
+  i64 earlier = 0;
   std::optional<Stochastic> common;
-  for (int at = 0; at < std::ssize(nodes); ++at) {
-    Placement& placement = placements[at];
-    placement.name = nodes[at].name;
-    placement.node = at;
-    placement.arithmetic = build.design.of(placement.name);
-    placement.shortcuts = build.shortcuts;
-    placement.one_bit_a_step = streams || has_neurons;
-    placement.spikes = spikes[at];
-    if (nodes[at].sources[0] == Network::input) placement.input_rails = build.input_rails;
-    if (is_weighted(nodes[at]))
-      placement.weight_shape =
-          dynamic_cast<const WeightedLayer&>(*nodes[at].layer).weights().shape();
-    placement.encodes = !placement.spikes && !(streams && weighted > 0);
-    auto* design = std::get_if<Stochastic>(&placement.arithmetic);
-    const bool is_named = build.design.layers.contains(placement.name);
-    if (design != nullptr && is_weighted(nodes[at])) {
-      if (placement.one_bit_a_step) {
-        *design = with_own_generators(*design, {weighted, placement.encodes}, is_named, complete);
-      } else {
-        if (!is_named && !common) common = complete(*design, {});
-        *design = is_named ? complete(*design, {}) : common.value();
-      }
+  for (Placement& placement : placements) {
+    if (placement.weight_shape.empty()) continue;
+    const CyclePlace place{earlier++, placement.encodes};
+    const auto* own = std::get_if<Stochastic>(&given.of(placement.name));
+    if (own == nullptr) continue;
+    Stochastic design = *own;
+    const bool is_named = given.layers.contains(placement.name);
+    if (placement.one_bit_a_step) {
+      // Where a step takes one cycle, one sequence for all weights would correlate the layers.
+      if (!is_named && !is_automatic(design.weights))
+        design.weights = staggered(design.weights, place.earlier, with_generators(design).inputs);
+      placement.arithmetic = complete(design, place);
+    } else {
+      if (!is_named && !common) common = complete(design, {});
+      placement.arithmetic = is_named ? complete(design, {}) : common.value();
     }
-    weighted += is_weighted(nodes[at]) ? 1 : 0;
-    for (const int source : nodes[at].delayed) placements[source].feeds_back = true;
   }
-  if (streams) set_stages(nodes, placements);
-  return placements;
 }
 
 /// The rule for a dense or convolution layer's inputs.
@@ -113,15 +82,42 @@ bool takes_levels(const Placement& placement) {
 bool needs_range(const Node& node, const Placement& placement) {
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   if (format == nullptr) return false;
-  if (is_neuron(node)) return needs_range(model_of(node), *format);
+  if (is_neuron(node)) return node.layer->needs_range(*format);
   if (is_weighted(node)) return !placement.spikes && depends_on_data(input_rule(placement));
   return placement.stage == Stage::streams && adds_streams(*node.layer);
 }
 
-bool has_range(const Node& node, const Placement& placement, const Build& build) {
-  return needs_range(node, placement) ||
-         (takes_many_spikes(placement) && input_top(placement.arithmetic) &&
-          build.ranges.contains(node.name));
+std::vector<Placement> outlined(const Network& network, const Design& design,
+                                std::optional<i64> input_spikes) {
+  const std::vector<Node> nodes = BuiltNodes(network, design, false).nodes;
+  const auto spikes = spikes_into(network, input_spikes);
+  const bool streams = streamed_cycles(network, design) > 0;
+  const bool has_neurons = std::ranges::any_of(nodes, is_neuron);
+  std::vector<Placement> placements(nodes.size());
+  bool behind_weights = false;
+  for (int at = 0; at < std::ssize(nodes); ++at) {
+    Placement& placement = placements[at];
+    placement.name = nodes[at].name;
+    placement.node = at;
+    placement.arithmetic = design.of(placement.name);
+    placement.one_bit_a_step = streams || has_neurons;
+    placement.spikes = spikes[at];
+    placement.encodes = !placement.spikes && !(streams && behind_weights);
+    if (const WeightedLayer* layer = nodes[at].layer->weighted()) {
+      placement.weight_shape = layer->weights().shape();
+      behind_weights = true;
+    }
+    for (const int source : nodes[at].delayed) placements[source].feeds_back = true;
+  }
+  choose_generators(design, with_generators, placements);
+  if (streams) set_stages(nodes, placements);
+  for (Placement& each : placements) each.needs_range = needs_range(nodes[each.node], each);
+  return placements;
+}
+
+bool has_range(const Placement& placement, const Build& build) {
+  return placement.needs_range ||
+         (has_use_for_range(placement) && build.ranges.contains(placement.name));
 }
 
 /// None if the layer takes reals.
@@ -139,21 +135,21 @@ void pass_levels_on(const BuiltNodes& built, std::vector<Placement>& placements)
   for (std::size_t at = placements.size(); at-- > 0;) {
     const Node& node = built.nodes[at];
     const Placement& reader = placements[at];
-    const bool last = is_weighted(node) || is_neuron(node) || reader.inputs;
+    const bool last = has_own_design(*node.layer) || reader.inputs;
     if (node.layer->role() == Role::real || (node.sources.size() > 1 && !is_neuron(node))) continue;
     for (const int source : node.sources) {
       if (source == Network::input || built.readers[source] > 1) continue;
       if (takes_levels(reader))
         placements[source].next_inputs = last ? reader.inputs : reader.next_inputs;
       placements[source].rectified =
-          !last && (reader.rectified || node.layer->kind() == ReluLayer::kind_name);
+          !last && (reader.rectified || node.layer->effect() == Effect::rectifies);
     }
   }
 }
 
 void require_own_design(const Network& network, const std::string& name) {
   const Node& node = network.node(name);
-  if (is_weighted(node) || is_neuron(node)) return;
+  if (has_own_design(*node.layer)) return;
   fail("'", name, "' is a ", node.layer->kind(),
        " layer, which has no design of its own; name a dense, convolution or neuron layer");
 }
@@ -162,14 +158,14 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
                    const std::string& name, double range) {
   const Node& node = network.node(name);
   const Placement& placement = placements[&node - network.nodes().data()];
-  if (!needs_range(node, placement)) require_own_design(network, name);
+  if (!placement.needs_range) require_own_design(network, name);
   if (is_weighted(node) && placement.spikes && !takes_many_spikes(placement)) {
     fail("'", name, "' takes spikes, which it counts exactly, so it has no use for a range");
   }
   if (is_weighted(node) && !placement.spikes && !depends_on_data(input_rule(placement))) {
     fail("the design leaves the inputs of '", name, "' unscaled, so it has no use for a range");
   }
-  if (is_neuron(node) && !needs_range(model_of(node), {})) {
+  if (is_neuron(node) && !node.layer->needs_range({})) {
     fail("the state of '", name, "' is scaled from its threshold, so it has no use for a range");
   }
   const NeuronFormat* format = neuron_format(placement.arithmetic);
@@ -240,48 +236,55 @@ std::vector<std::optional<Counts>> spikes_into(const Network& network,
   return into;
 }
 
-void validate(const Network& network, const Build& build) {
-  validate(build.design.base);
-  for (const auto& own : build.design.layers) {
+Build::Build(const Network& network, Design given, Ranges known, std::optional<i64> spikes)
+    : design(std::move(given)), ranges(std::move(known)), input_spikes(spikes) {
+  validate(design.base);
+  for (const auto& own : design.layers) {
     explained("layers", [&] { require_own_design(network, own.first); });
     explained(text("layer '", own.first, "'"), [&] { validate(own.second); });
     if (is_neuron(network.node(own.first)) && streamed_cycles(own.second) > 0) {
       fail("layer '", own.first, "': neurons cannot stream");
     }
   }
-  if (build.input_spikes) {
-    require_between("input_spikes", *build.input_spikes, 1, most_spikes);
+  if (spikes) {
+    require_between("input_spikes", *spikes, 1, most_spikes);
     if (std::ranges::none_of(network.nodes(), is_neuron)) {
       fail("input_spikes is for a network with neurons, and this one has none");
     }
   }
-  const auto placements = outline(network, build);
+  outline = outlined(network, design, spikes);
+  require_ranges(network, *this);
+}
+
+void require_ranges(const Network& network, const Build& build) {
   for (const auto& given : build.ranges) {
-    explained("ranges", [&] { require_range(network, placements, given.first, given.second); });
+    explained("ranges", [&] { require_range(network, build.outline, given.first, given.second); });
   }
 }
 
-std::vector<Placement> outline(const Network& network, const Build& build) {
-  return outline(network, BuiltNodes(network, build.design, false), build, with_generators);
+bool has_use_for_range(const Placement& placement) {
+  return placement.needs_range || (takes_many_spikes(placement) && input_top(placement.arithmetic));
 }
 
-std::vector<std::string> layers_with_ranges(const Network& network, const Build& build) {
+std::vector<std::string> layers_with_ranges(const Build& build) {
   std::vector<std::string> names;
-  for (const auto& placement : outline(network, build)) {
-    if (has_range(network.nodes()[placement.node], placement, build))
-      names.push_back(placement.name);
+  for (const Placement& placement : build.outline) {
+    if (has_range(placement, build)) names.push_back(placement.name);
   }
   return names;
 }
 
-std::vector<Placement> place(const Network& network, const BuiltNodes& built, const Build& build) {
-  std::vector<Placement> placements = outline(network, built, build, with_unbiased_generators);
+std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
+  std::vector<Placement> placements = build.outline;
+  choose_generators(build.design, with_unbiased_generators, placements);
   for (Placement& placement : placements) {
     const Node& node = built.nodes[placement.node];
+    placement.shortcuts = build.shortcuts;
+    if (node.sources[0] == Network::input) placement.input_rails = build.input_rails;
     std::optional<float> range;
-    if (has_range(node, placement, build)) range = static_cast<float>(build.ranges.at(node.name));
+    if (has_range(placement, build)) range = static_cast<float>(build.ranges.at(node.name));
     explained(text("layer '", node.name, "'"), [&] {
-      if (is_neuron(node)) return place_neurons(model_of(node), range, placement);
+      if (is_neuron(node)) return node.layer->place(range, placement);
       if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))
         return place_spikes(range, placement);
       placement.inputs = input_levels(node, placement, range);

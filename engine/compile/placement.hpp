@@ -11,23 +11,27 @@ namespace bitspike::detail {
 
 /// All that a program depends on, beside the network.
 struct Build {
+  /// Refuses a design or ranges that do not fit the network.
+  Build(const Network& network, Design given, Ranges known = {}, std::optional<i64> spikes = {});
+
   Design design;
-  Ranges ranges = {};
-  std::optional<i64> input_spikes = {};
+  Ranges ranges;
+  std::optional<i64> input_spikes;
+  /// For each node, what the design and `input_spikes` decide, but for the XOR constants of
+  /// automatic generators.
+  std::vector<Placement> outline;
   bool shortcuts = true;
-  std::map<std::string, StdpRule> plastic = {};  ///< by dense layer
+  std::map<std::string, StdpRule> plastic;  ///< by dense layer
   /// If the input is streams that a stochastic layer takes as they are: their rails.
   int input_rails = 0;
 };
 
-/// Refuses a design or ranges that do not fit the network.
-void validate(const Network& network, const Build& build);
+void require_ranges(const Network& network, const Build& build);
 
-/// All that does not depend on ranges, but for the XOR constants of automatic generators.
-std::vector<Placement> outline(const Network& network, const Build& build);
-
-/// The layers that need a range, or whose spikes are limited by the one that they are given.
-std::vector<std::string> layers_with_ranges(const Network& network, const Build& build);
+/// Whether it needs one, or one can limit its spikes.
+bool has_use_for_range(const Placement& placement);
+/// The layers that need a range, or have a use for the one that they are given.
+std::vector<std::string> layers_with_ranges(const Build& build);
 
 /// Whether the first layer could take streams as the network's input.
 bool takes_streams(const Network& network, const Design& design);
@@ -42,6 +46,6 @@ std::vector<std::optional<Counts>> spikes_into(const Network& network,
                                                std::optional<i64> input_spikes);
 
 /// `build` has a range for every layer that needs one.
-std::vector<Placement> place(const Network& network, const BuiltNodes& built, const Build& build);
+std::vector<Placement> place(const BuiltNodes& built, const Build& build);
 
 }  // namespace bitspike::detail

@@ -54,6 +54,11 @@ struct OpenTrace {
         lost(lost_signal(root)) {
     const Network built = network_from(root.group("network").read());
     network = to_fields(built);
+    // A rule is no different from the numbers that it gives.
+    for (const Network::Node& node : built.nodes()) {
+      for (const auto& [name, numbers] : node.layer->derived().values)
+        network.groups.at(node.name).values[name] = numbers;
+    }
     layers = built.names();
     // Idle options change no bit, and the design that a trace gives back leaves them out.
     const Build saved = build_from(built, design);

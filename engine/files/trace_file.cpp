@@ -9,7 +9,7 @@
 namespace bitspike::detail {
 namespace {
 
-/// In the order in which a layer computes them.
+/// In the order in which a layer computes them. One of a layer's own stands with "voltage".
 constexpr std::array<std::string_view, 10> signal_order{
     "levels", "bits",    "streams", "cycle_counts", "counts",
     "sums",   "current", "voltage", "spikes",       "output"};
@@ -56,17 +56,21 @@ void TraceFile::require_unchanged() const {
 
 std::vector<Recording> recordings_in(const h5::Group& root) {
   const h5::Group records = root.group("records");
+  const Fields lists = records.attributes();
   std::multimap<i64, Recording> by_index;
   for (const std::string& layer : records.children()) {
     std::vector<std::string> signals = records.group(layer).children();
-    for (const std::string& signal : signals) {
-      if (std::ranges::count(signal_order, signal) > 0) continue;
-      fail("'", dataset_path(layer, signal), "' is none of the signals ", listed(signal_order));
-    }
+    const auto written = items_of(lists.find<std::string>(layer).value_or(""));
+    const auto rank = [&](const std::string& signal) {
+      const auto* known = std::ranges::find(signal_order, signal);
+      if (known != signal_order.end()) return known;
+      if (std::ranges::count(written, signal) == 0)
+        fail("'", dataset_path(layer, signal), "' is none of the signals ", listed(signal_order));
+      return std::ranges::find(signal_order, "voltage");
+    };
     if (signals.empty()) continue;
-    std::ranges::sort(signals, {}, [](const std::string& signal) {
-      return std::ranges::find(signal_order, signal);
-    });
+    std::ranges::for_each(signals, rank);
+    std::ranges::stable_sort(signals, {}, rank);
     by_index.emplace(root.group("network").group(layer).attributes().integer("index"),
                      Recording(layer, signals));
   }
@@ -92,28 +96,26 @@ std::string dataset_path(const std::string& layer, const std::string& signal) {
 }
 
 Build build_from(const Network& network, const Fields& resolved) {
-  Build build{Float{}, {}, resolved.find<i64>("input_spikes")};
   const i64 rails = resolved.find<i64>("input_rails").value_or(0);
   require_between("input_rails", rails, 0, network.has_state() ? 0 : 2);
-  build.input_rails = static_cast<int>(rails);
+  Design design = Float{};
   for (const auto& node : network.nodes()) {
-    if (node.layer->role() != Role::weighted && node.layer->role() != Role::neuron) continue;
+    if (!has_own_design(*node.layer)) continue;
     explained(text("the design of '", node.name, "'"),
-              [&] { build.design.layers[node.name] = arithmetic_from(resolved.group(node.name)); });
+              [&] { design.layers[node.name] = arithmetic_from(resolved.group(node.name)); });
   }
-  validate(network, build);
-  for (const std::string& name : layers_with_ranges(network, build)) {
-    const bool neurons = network.node(name).layer->role() == Role::neuron;
-    build.ranges[name] = explained(text("the design of '", name, "'"), [&] {
-      return resolved.group(name).get<double>(neurons ? "voltage_range" : "input_range");
+  Build build(network, design, {}, resolved.find<i64>("input_spikes"));
+  build.input_rails = static_cast<int>(rails);
+  for (const Placement& placement : build.outline) {
+    if (!has_use_for_range(placement)) continue;
+    const bool neurons = network.nodes()[placement.node].layer->role() == Role::neuron;
+    const double range = explained(text("the design of '", placement.name, "'"), [&] {
+      return resolved.group(placement.name).get<double>(neurons ? "voltage_range" : "input_range");
     });
+    if (placement.needs_range || limits_spikes(placement, range))
+      build.ranges[placement.name] = range;
   }
-  for (const Placement& placement : outline(network, build)) {
-    if (!takes_many_spikes(placement)) continue;
-    const auto range = resolved.group(placement.name).find<double>("input_range");
-    if (range && limits_spikes(placement, *range)) build.ranges[placement.name] = *range;
-  }
-  validate(network, build);
+  require_ranges(network, build);
   return build;
 }
 

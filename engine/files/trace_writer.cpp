@@ -85,7 +85,7 @@ void TraceWriter::append(const Block& block) const {
 }
 
 void TraceWriter::write_inputs(const Block& block) const {
-  if (const i64 steps = inputs_.repeats(); steps > 1) {
+  if (const i64 steps = repeats_of(inputs_); steps > 1) {
     constexpr i64 most_values = 1 << 22;
     Shape part = inputs_.shape();
     const i64 most_rows = ceil_div(most_values, steps * program_.input_elements);
@@ -94,7 +94,7 @@ void TraceWriter::write_inputs(const Block& block) const {
       Heartbeat::checkpoint();
       part[0] = std::min(most_rows, end - row);
       datasets_.back().write({row},
-                             inputs_.repeated_steps(row * steps, part[0] * steps).reshaped(part));
+                             repeated_steps(inputs_, row * steps, part[0] * steps).reshaped(part));
     }
     return;
   }

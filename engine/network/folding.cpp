@@ -8,24 +8,26 @@
 namespace bitspike::detail {
 namespace {
 
-class FoldedBatchNorm final : public Layer {
+/// What is left of a layer that has been folded into the one before.
+class Folded final : public Layer {
  public:
-  std::string kind() const override { return BatchNormLayer::kind_name; }
+  explicit Folded(std::string kind) : kind_(std::move(kind)) {}
+
+  std::string kind() const override { return kind_; }
+  Effect effect() const override { return Effect::moves; }
   Value lower(Lowering& /*lowering*/, const Value& input) const override { return input; }
+
+ private:
+  std::string kind_;
 };
 
 /// Only element-wise operations, which round the same way with every instruction set.
-AnyLayer folded(const WeightedLayer& layer, const BatchNormLayer& norm) {
-  const Affine affine = norm.affine();
+AnyLayer folded(const WeightedLayer& layer, const Affine& affine) {
   const Eigen::Map<const Eigen::ArrayXd> factor(affine.factor.data(), layer.bias().size());
   const Eigen::Map<const Eigen::ArrayXd> offset(affine.offset.data(), layer.bias().size());
   const Eigen::ArrayXXd weights = to_matrix(layer.weights()).cast<double>();
   const Eigen::ArrayXd products = to_matrix(layer.bias()).cast<double>().array() * factor;
-  Fields fields = to_fields(layer);
-  fields.values["weights"] =
-      Tensor<float>(weights.colwise() * factor).reshaped(layer.weights().shape());
-  fields.values["bias"] = Tensor<float>(products + offset);
-  return layer_from(fields);
+  return layer.with(Tensor<float>(weights.colwise() * factor), Tensor<float>(products + offset));
 }
 
 }  // namespace
@@ -42,10 +44,10 @@ std::vector<int> count_readers(const Network& network) {
   return readers;
 }
 
-const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int>& readers) {
+std::optional<Affine> sole_norm(const Network::Node& node, const std::vector<int>& readers) {
   const int source = node.sources[0];
-  if (node.sources.size() > 1 || source == Network::input || readers[source] > 1) return nullptr;
-  return dynamic_cast<const BatchNormLayer*>(&*node.layer);
+  if (node.sources.size() > 1 || source == Network::input || readers[source] > 1) return {};
+  return node.layer->affine();
 }
 
 BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_weights)
@@ -54,15 +56,15 @@ BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_w
       folded_into(nodes.size()),
       readers(count_readers(network)) {
   for (std::size_t at = 0; at < nodes.size(); ++at) {
-    const auto* norm = sole_norm(nodes[at], readers);
+    const auto norm = sole_norm(nodes[at], readers);
     const int source = nodes[at].sources[0];
-    if (norm == nullptr) continue;
-    const auto* weighted = dynamic_cast<const WeightedLayer*>(&*nodes[source].layer);
+    if (!norm) continue;
+    const auto* weighted = nodes[source].layer->weighted();
     if (weighted == nullptr) continue;
 
     if (!folds[source].emplace(folds_batch_norm(design.of(nodes[source].name)))) continue;
     folded_into[at] = nodes[source].name;
-    const AnyLayer kept = std::exchange(nodes[at].layer, FoldedBatchNorm());
+    nodes[at].layer = Folded(nodes[at].layer->kind());
     if (!with_weights) continue;
     Heartbeat::checkpoint();
     nodes[source].layer =

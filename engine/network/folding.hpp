@@ -1,7 +1,6 @@
 #pragma once
 
 #include "bitspike/engine/network/network.hpp"
-#include "bitspike/layers/batch_norm.hpp"
 #include "bitspike/layers/design/design.hpp"
 
 namespace bitspike::detail {
@@ -22,7 +21,7 @@ struct BuiltNodes {
 /// How many edges leave each node. The output has one more.
 std::vector<int> count_readers(const Network& network);
 
-/// The node's layer, if it is a batch norm whose only source is a node that nothing else reads.
-const BatchNormLayer* sole_norm(const Network::Node& node, const std::vector<int>& readers);
+/// What the node does, if it is affine and its only source is a node that nothing else reads.
+std::optional<Affine> sole_norm(const Network::Node& node, const std::vector<int>& readers);
 
 }  // namespace bitspike::detail

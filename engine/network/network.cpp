@@ -5,8 +5,6 @@
 #include <map>
 
 #include "bitspike/engine/network/graph.hpp"
-#include "bitspike/layers/dense.hpp"
-#include "bitspike/layers/rearrange.hpp"
 
 namespace bitspike {
 
@@ -39,14 +37,6 @@ void require_sample_shape(const char* what, const Shape& shape) {
   }
 }
 
-/// The shape of its output whatever its input, or else an empty one.
-Shape stated_shape(const Layer& layer) {
-  if (const auto* dense = dynamic_cast<const DenseLayer*>(&layer)) {
-    return {dense->weights().shape()[0]};
-  }
-  return layer.kind() == ReshapeLayer::kind_name ? layer.fields().get<Shape>("shape") : Shape();
-}
-
 }  // namespace
 
 Network::Network(const std::vector<AnyLayer>& layers, const Shape& input_shape)
@@ -73,7 +63,7 @@ Network::Network(const NamedLayers& layers, const std::vector<Edge>& edges, Shap
   std::deque<int> open{input};
   for (const int position : graph.apart()) {
     Node& node = nodes_[node_at[position]];
-    node.output_shape = stated_shape(*node.layer);
+    node.output_shape = node.layer->stated_shape();
     if (node.output_shape.empty()) continue;
     explained(text("layer '", node.name, "'"),
               [&] { require_sample_shape("its output", node.output_shape); });

@@ -1,7 +1,6 @@
 #include "bitspike/engine/run/chunk.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "bitspike/core/rules/floats.h"
@@ -12,7 +11,7 @@
 namespace bitspike::detail {
 namespace {
 
-using Slots = std::array<Buffer, Neurons::slots>;
+using Slots = std::vector<Buffer>;
 /// By the value whose instruction advances them.
 using States = std::map<int, Slots>;
 
@@ -123,7 +122,7 @@ class ChunkRun {
 
   i64 input_row_bytes() const {
     const DeviceArray& values = job_.inputs.values();
-    return values.buffer().bytes / values.shape()[0] * job_.inputs.repeats();
+    return values.buffer().bytes / values.shape()[0] * repeats_of(job_.inputs);
   }
 
   /// The same bytes of each row of the stretch.
@@ -137,10 +136,10 @@ class ChunkRun {
   }
 
   Buffer input_bytes(i64 offset, i64 bytes) {
-    if (job_.inputs.repeats() > 1) {
+    if (repeats_of(job_.inputs) > 1) {
       const i64 step_bytes = 4 * program_.input_elements;
       return queue_->upload(
-          job_.inputs.repeated_steps(offset / step_bytes, bytes / step_bytes).storage(), bytes);
+          repeated_steps(job_.inputs, offset / step_bytes, bytes / step_bytes).storage(), bytes);
     }
     const DeviceArray& inputs = job_.inputs.values();
     if (inputs.device().backend().memory_space() == nullptr) {
@@ -158,7 +157,9 @@ class ChunkRun {
   void load_state() {
     for (std::size_t i = 0; i < program_.state_sites.size(); ++i) {
       const StateSite& site = program_.state_sites[i];
-      Buffer& slot = states_[site.value][site.slot];
+      Slots& slots = states_[site.value];
+      slots.resize(state_bytes(program_.instructions[site.value - 1].step).size());
+      Buffer& slot = slots[site.slot];
       const i64 bytes = 4 * chunk_.rows * element_count(site.shape);
       auto given = start_.state == nullptr ? std::nullopt
                                            : state_rows(*start_.state, site.layer, site.name,

@@ -18,14 +18,16 @@ Inputs Inputs::repeated(const Tensor<float>& step, i64 steps) {
   return inputs;
 }
 
-Tensor<float> Inputs::repeated_steps(i64 first, i64 count) const {
-  const Tensor<float> held = values_.tensor<float>();
+i64 detail::repeats_of(const Inputs& inputs) { return inputs.repeats_; }
+
+Tensor<float> detail::repeated_steps(const Inputs& inputs, i64 first, i64 count) {
+  const Tensor<float> held = inputs.values().tensor<float>();
   Shape shape = without_leading_axis(held.shape());
   shape[0] = count;
   std::vector<float> steps;
   steps.reserve(element_count(shape));
   for (i64 step = first; step < first + count; ++step) {
-    const Tensor<float> own = held.rows(step / repeats_, 1);
+    const Tensor<float> own = held.rows(step / repeats_of(inputs), 1);
     steps.insert(steps.end(), own.begin(), own.end());
   }
   return {shape, std::move(steps)};
@@ -47,7 +49,7 @@ Inputs Inputs::to(const Device& device) const {
 }
 
 AnyTensor Inputs::tensor() const {
-  if (repeats_ > 1) return repeated_steps(0, shape()[0] * repeats_).reshaped(shape());
+  if (repeats_ > 1) return repeated_steps(*this, 0, shape()[0] * repeats_).reshaped(shape());
   return length_ ? AnyTensor(values_.tensor<u64>()) : AnyTensor(values_.tensor<float>());
 }
 

@@ -6,6 +6,14 @@
 
 namespace bitspike {
 
+class Inputs;
+namespace detail {
+/// How many times each row of `values()` stands in a row of `tensor()`.
+i64 repeats_of(const Inputs& inputs);
+/// Some steps of the reals that are repeated, counted through all samples, as (count, ...).
+Tensor<float> repeated_steps(const Inputs& inputs, i64 first, i64 count);
+}  // namespace detail
+
 /// What a network is run on. Copies share the values.
 class Inputs {
  public:
@@ -29,12 +37,10 @@ class Inputs {
   Inputs to(const Device& device) const;
   /// `values()` in host memory, with every step.
   AnyTensor tensor() const;
-  /// How many times each row of `values()` stands in a row of that.
-  std::int64_t repeats() const { return repeats_; }
-  /// Some steps of the reals that are repeated, counted through all samples, as (count, ...).
-  Tensor<float> repeated_steps(std::int64_t first, std::int64_t count) const;
 
  private:
+  friend std::int64_t detail::repeats_of(const Inputs& inputs);
+
   DeviceArray values_;
   std::optional<std::int64_t> length_;
   std::int64_t repeats_ = 1;

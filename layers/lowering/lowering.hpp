@@ -36,6 +36,7 @@ struct Placement {
   /// Set if the output reaches the next quantised layer without leaving the integers.
   std::optional<LevelRange> next_inputs = {};
   bool shortcuts = true;
+  bool needs_range = false;
 
   bool one_bit_a_step = false;              ///< whether the network spikes, or the design streams
   std::optional<Counts> spikes = {};        ///< if its input is spikes

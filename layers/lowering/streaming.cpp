@@ -4,12 +4,9 @@
 
 #include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/layers/delay.hpp"
-#include "bitspike/layers/elementwise.hpp"
 #include "bitspike/layers/lowering/quantised.hpp"
 #include "bitspike/layers/neurons/integer_neurons.hpp"
 #include "bitspike/layers/pool.hpp"
-#include "bitspike/layers/rearrange.hpp"
-#include "bitspike/layers/relu.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -17,7 +14,7 @@ namespace {
 constexpr i32 no_floor = std::numeric_limits<i32>::min();
 
 bool is_summing_pool(const Layer& layer) {
-  return layer.kind() == AvgPoolLayer::kind_name || layer.kind() == SumPoolLayer::kind_name;
+  return layer.effect() == Effect::adds && layer.role() == Role::follows_input;
 }
 
 /// Integer neurons that add their inputs up, and do not leak.
@@ -92,10 +89,7 @@ void require_streams(const Layer& layer, Stage stage) {
     fail("a ", kind, " layer cannot stream: between two dense or convolution layers there can be ",
          "ReLU, pooling, flatten and a folded batch norm");
   }
-  const bool picks = kind == ReluLayer::kind_name || kind == MaxPoolLayer::kind_name;
-  const bool linear = layer.role() == Role::real
-                          ? kind == MeanLayer::kind_name || kind == ReshapeLayer::kind_name
-                          : !picks;
+  const bool linear = layer.effect() == Effect::moves || layer.effect() == Effect::adds;
   if (stage == Stage::counts && !linear) {
     fail("a ", kind,
          " layer cannot stream: after the last dense or convolution layer, whose counts ",
@@ -113,9 +107,9 @@ Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input
     return counter_adder(lowering, summing_pool(lowering, layer, input),
                          rectified || input.non_negative);
   }
-  if (layer.kind() == MaxPoolLayer::kind_name) return running_maximum(lowering, layer, input);
+  if (layer.effect() == Effect::picks) return running_maximum(lowering, layer, input);
   // The counter-adder before it sends no negative bits.
-  if (layer.kind() == ReluLayer::kind_name) return input;
+  if (layer.effect() == Effect::rectifies) return input;
   const Value output = layer.lower(lowering, input);
   const bool adds = layer.role() == Role::weighted && lowering.placement().next_inputs;
   return adds ? counter_adder(lowering, output, rectified) : output;

@@ -18,15 +18,6 @@ PerNeuron levels_of(const char* name, const PerNeuron& values, double unit, i64 
 
 }  // namespace
 
-void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement) {
-  const NeuronFormat* given = neuron_format(placement.arithmetic);
-  if (given == nullptr) return;
-  placement.neuron_format = chosen_format(model, *given, range);
-  placement.voltage_range = range;
-  const double unit = neuron_units(model, *placement.neuron_format, range).input;
-  placement.inputs = {static_cast<float>(unit), 1, neuron_units(model, *given, range).input / unit};
-}
-
 void apply(const NeuronFormat& format, NeuronKind& kind) {
   kind.bits = static_cast<i32>(format.bits.value());
   kind.wraps = format.overflow == Overflow::Wrap ? 1 : 0;

@@ -6,9 +6,6 @@
 
 namespace bitspike::detail {
 
-/// Fills in the format, the range and the input levels of a layer of neurons.
-void place_neurons(const NeuronModel& model, std::optional<float> range, Placement& placement);
-
 void apply(const NeuronFormat& format, NeuronKind& kind);
 
 /// Gives `step` its parameters and its tally, and notes them in the resolved layer. Returns the

@@ -20,7 +20,8 @@ const std::map<std::string, Reset> resets{{"value", Reset::Value},
                                           {"subtract", Reset::Subtract},
                                           {"subtract_next_step", Reset::SubtractNextStep}};
 
-const std::map<std::string, StartingVoltage> starts{{"v_leak", StartingVoltage::Leak},
+const std::map<std::string, StartingVoltage> starts{{"rest", StartingVoltage::Rest},
+                                                    {"v_leak", StartingVoltage::Leak},
                                                     {"v_reset", StartingVoltage::Reset}};
 
 bool all_are(const PerNeuron& of, double value) {
@@ -165,8 +166,9 @@ PerNeuron detail::drift_of(const Dynamics& dynamics) {
 
 Fields detail::to_fields(const NeuronModel& model) {
   const Firing& firing = model.firing;
-  Fields fields{{{"refractory", to_field<i32>(firing.refractory)},
-                 {"v_initial", to_field<float>(starting_voltage(model))}}};
+  Fields fields{{{"refractory", to_field<i32>(firing.refractory)}, {"v_initial", 0.0}}};
+  if (firing.start != StartingVoltage::Zero)
+    fields.values["v_initial"] = word_for(firing.start, starts);
   for_each_real(model, [&](const char* name, const PerNeuron& values) {
     fields.values[name] = to_field<float>(values);
   });
@@ -177,15 +179,6 @@ Fields detail::to_fields(const NeuronModel& model) {
   return fields;
 }
 
-Fields detail::arguments_of(const NeuronModel& model) {
-  Fields fields = to_fields(model);
-  const StartingVoltage start = model.firing.start;
-  if (model.dynamics.v_initial || start == StartingVoltage::Zero) return fields;
-  fields.values.erase("v_initial");
-  if (start != StartingVoltage::Rest) fields.values["v_initial"] = word_for(start, starts);
-  return fields;
-}
-
 NeuronModel detail::neuron_model_from(const Fields& fields) {
   const auto find = [&](const char* name) { return find_per_neuron(fields, name); };
   NeuronModel model{
@@ -193,7 +186,7 @@ NeuronModel detail::neuron_model_from(const Fields& fields) {
        find("current_decay"), find("current_gain").value_or(1)},
       {find("threshold")}};
   Firing& firing = model.firing;
-  if (!fields.values.contains("starts_at_rest")) firing.start = StartingVoltage::Zero;
+  firing.start = StartingVoltage::Zero;
   if (const auto tool = fields.find<std::string>("preset")) {
     const Firing preset = Firing::preset(*tool, firing.threshold.value_or(1));
     if (firing.threshold) firing = preset;

@@ -85,10 +85,8 @@ PerNeuron starting_voltage(const NeuronModel& model);
 PerNeuron drift_of(const Dynamics& dynamics);
 
 Fields to_fields(const NeuronModel& model);
-/// The same, but a `v_initial` that follows from other parameters is missing, or names its rule.
-Fields arguments_of(const NeuronModel& model);
 /// What is missing comes from the field "preset", or else from the defaults. But `v_initial`
-/// is 0, as files of format 1 mean it, unless there is a preset or the flag "starts_at_rest".
+/// is 0, as files of format 1 mean it, unless there is a preset. It may be a word for its rule.
 NeuronModel neuron_model_from(const Fields& fields);
 
 }  // namespace detail

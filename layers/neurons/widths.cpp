@@ -128,10 +128,6 @@ i64 chosen_coefficient_bits(const Dynamics& dynamics, const NeuronUnits& units) 
 
 }  // namespace
 
-bool needs_range(const NeuronModel& model, const NeuronFormat& format) {
-  return !format.fraction_bits && largest_magnitude(model.firing.threshold.value_or(0)) == 0;
-}
-
 double largest_level(i64 bits) { return power_of_two(bits - 1) - 1; }
 
 i32 threshold_level(const NeuronFormat& format) {

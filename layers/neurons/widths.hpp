@@ -11,9 +11,6 @@ struct NeuronUnits {
   double input, current, voltage;
 };
 
-/// Whether neither the format nor a threshold gives the voltage its scale.
-bool needs_range(const NeuronModel& model, const NeuronFormat& format);
-
 double largest_level(i64 bits);
 
 /// The level of a counter-adder's threshold.

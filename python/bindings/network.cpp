@@ -4,12 +4,36 @@
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
+namespace {
+
+using detail::Effect;
+using detail::Role;
+
+const std::map<Role, std::string> role_words{{Role::weighted, "weighted"},
+                                             {Role::neuron, "neuron"},
+                                             {Role::follows_input, "follows_input"},
+                                             {Role::real, "real"}};
+const std::map<Effect, std::string> effect_words{{Effect::other, "other"},
+                                                 {Effect::moves, "moves"},
+                                                 {Effect::adds, "adds"},
+                                                 {Effect::picks, "picks"},
+                                                 {Effect::rectifies, "rectifies"}};
+
+}  // namespace
 
 void bind_network(py::module_& module) {
   py::class_<AnyLayer>(module, "Layer")
       .def(py::init([](const py::dict& fields) { return detail::layer_from(to_fields(fields)); }))
       .def("fields", [](const AnyLayer& layer) { return to_dict(detail::to_fields(*layer)); })
-      .def("arguments", [](const AnyLayer& layer) { return to_dict(layer->arguments()); })
+      .def("derived", [](const AnyLayer& layer) { return to_dict(layer->derived()); })
+      .def_property_readonly("role",
+                             [](const AnyLayer& layer) { return role_words.at(layer->role()); })
+      .def_property_readonly("effect",
+                             [](const AnyLayer& layer) { return effect_words.at(layer->effect()); })
+      .def_property_readonly(
+          "fires", [](const AnyLayer& layer) { return detail::fired(*layer).has_value(); })
+      .def_property_readonly("state_needs_range",
+                             [](const AnyLayer& layer) { return layer->needs_range({}); })
       .def("output_shape", [](const AnyLayer& layer, const std::vector<Shape>& edges) {
         return detail::output_shape(*layer, edges);
       });

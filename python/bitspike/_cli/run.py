@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._bitstream.devices import threads
 from .._design.designs import Design, Fixed, Float, Stochastic
-from .._layers.neurons import LifLayer
+from .._layers.traits import is_neuron
 from .._network import Network
 from .._run.result import Result
 from .._run.simulator import Simulator
@@ -147,5 +147,5 @@ def _check(options: argparse.Namespace, design: Design) -> None:
 def _check_state_bits(options: argparse.Namespace, network: Network) -> None:
     if options.state_bits is None or options.streaming:
         return
-    if not any(isinstance(layer, LifLayer) for layer in network.layers.values()):
+    if not any(map(is_neuron, network.layers.values())):
         raise ValueError(f"--state-bits is for neurons or --streaming; '{options.model}' has none")

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from .. import _arguments, _core
 from .._design.designs import Fixed, Stochastic
-from .._layers.basic import ConvLayer, DenseLayer
-from .._layers.neurons import LifLayer
+from .._layers.traits import has_own_design, is_neuron
 from .._network import Network, wrapped_network
 from .._run.state import State
 from .._support.html import Row, text_table
@@ -120,11 +119,11 @@ def _design_rows(trace: Trace) -> list[Row]:
     base, ranges = replace(trace.design, layers={}), trace.ranges
     rows: list[Row] = []
     for name, layer in trace.network.layers.items():
-        if not isinstance(layer, DenseLayer | ConvLayer | LifLayer):
+        if not has_own_design(layer):
             continue
         design = trace.design.layers.get(name, base)
         words = str(design)
-        if isinstance(layer, LifLayer) and isinstance(design, Fixed | Stochastic):
+        if is_neuron(layer) and isinstance(design, Fixed | Stochastic):
             words = f"{design.state_bits}-bit state, overflow={design.state_overflow!r}"
         rows.append((name, words + (f", range {ranges[name]:g}" if name in ranges else "")))
     return rows

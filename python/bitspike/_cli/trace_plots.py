@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from .. import plot
 from .._bitstream.streams import Streams
-from .._layers.basic import Layer
-from .._layers.neurons import LifLayer
+from .._layers.traits import fires
 from .._run.record import Record
 from .._support.extras import needing
 from .._support.html import Row, printable
@@ -35,7 +34,7 @@ def write_plots(trace: Trace, row: int, folder: Path) -> list[Row]:
     lines: list[Row] = []
     for name, signals in trace.signals.items():
         drawn = {"streams", "bits", "spikes", "voltage"}
-        if _fires(layers[name]):
+        if fires(layers[name]):
             drawn.add("output")
         if not (wanted := drawn.intersection(signals)):
             continue
@@ -66,10 +65,6 @@ def _until(record: Record, duration: int) -> Record:
     return replace(
         record, **{name: own[:, :duration] for name, own in stepped.items() if own is not None}
     )
-
-
-def _fires(layer: Layer) -> bool:
-    return isinstance(layer, LifLayer) and layer.threshold is not None
 
 
 def _pictures(record: Record) -> Iterator[tuple[str, Callable[..., Any]]]:

@@ -1,6 +1,5 @@
 """The nodes of a network. The extension checks each one and keeps its own copy of the weights."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar
 
@@ -9,29 +8,8 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
 from .._arguments import Sizes
+from .annotations import converters
 
-_CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
-    "weights": _arguments.reals,
-    "bias": _arguments.reals,
-    "kernel": _arguments.sizes,
-    "stride": _arguments.sizes,
-    "dilation": _arguments.sizes,
-    "pads": _arguments.sizes,
-    "groups": _arguments.integer,
-    "ceil_mode": _arguments.flag,
-    "count_include_pad": _arguments.flag,
-    **dict.fromkeys(["mean", "variance", "scale", "constant"], _arguments.reals),
-    **dict.fromkeys(["axes", "shape", "before", "after"], _arguments.sizes),
-    **dict.fromkeys(["epsilon", "value", "slope", "low", "high", "output_scale"], _arguments.real),
-    **dict.fromkeys(["operation", "mode", "reset", "fires"], _arguments.word),
-    **dict.fromkeys(["constant_first", "log"], _arguments.flag),
-    **dict.fromkeys(["axis", "max_spikes"], _arguments.integer),
-    **dict.fromkeys(["decay", "gain", "current_decay", "current_gain"], _arguments.per_neuron),
-    **dict.fromkeys(["v_leak", "v_reset", "v_floor"], _arguments.per_neuron),
-    "v_initial": lambda name, v: v if isinstance(v, str) else _arguments.per_neuron(name, v),
-    "threshold": lambda name, given: None if given is None else _arguments.per_neuron(name, given),
-    **dict.fromkeys(["refractory", "steps"], _arguments.steps),
-}
 _KINDS: dict[str, type["Layer"]] = {}
 
 
@@ -51,9 +29,8 @@ class Layer:
 
     def _make(self, extra: dict[str, Any]) -> None:
         given = extra | {
-            field.name: _CONVERTERS[field.name](field.name, getattr(self, field.name))
-            for field in fields(self)
-            if getattr(self, field.name) is not None or field.default is not None
+            name: convert(name, getattr(self, name))
+            for name, convert in converters(type(self)).items()
         }
         try:
             self._adopt(_core.Layer({"kind": self._kind, **given}))
@@ -61,14 +38,12 @@ class Layer:
             raise ValueError(f"{type(self).__name__}: {error}") from None
 
     def _adopt(self, native: _core.Layer) -> None:
-        resolved = native.arguments()
-        for field in fields(self):
-            value = resolved.get(field.name)
-            if value is not None:
-                value = _CONVERTERS[field.name](field.name, value)
+        resolved = native.fields()
+        for name, convert in converters(type(self)).items():
+            value = convert(name, resolved[name]) if name in resolved else None
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
-            object.__setattr__(self, field.name, value)
+            object.__setattr__(self, name, value)
         object.__setattr__(self, "_native", native)
 
     def __reduce__(self) -> tuple[Any, ...]:

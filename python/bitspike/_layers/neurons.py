@@ -1,15 +1,26 @@
 """Spiking neurons and delays. A network that has them runs on (batch, steps, ...)."""
 
+# So that help() shows the names of the types, and not all that they stand for.
+from __future__ import annotations
+
 from dataclasses import KW_ONLY, InitVar, dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
+from .annotations import PerNeuron, Steps
 from .basic import Layer, native_layer
 
 Reset = Literal["value", "subtract", "subtract_next_step"]
 Preset = Literal["norse", "rockpool", "sinabs", "snntorch", "spikingjelly"]
+
+
+def _start(name: str, value: Any) -> ArrayLike:
+    return (_arguments.word if isinstance(value, str) else _arguments.per_neuron)(name, value)
+
+
+Start = Annotated[ArrayLike | Literal["rest", "v_leak", "v_reset"], _start]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +46,9 @@ class LifLayer(Layer, kind="lif"):
         max_spikes: Up to so many spikes in a step, one for each threshold; 1 by default.
         v_floor: The lowest voltage, if there is one. Minus infinity takes away a preset's.
         refractory: The steps after a spike for which the voltage stands still.
-        v_initial: The voltage before the first step. None is ``v_leak``, or ``v_reset`` for a
-            neuron that would fire there. "v_reset" is that, and "v_leak" is that unless nothing
-            leaks: then ``v_reset``. These stay rules, so they follow a ``dataclasses.replace``.
+        v_initial: The voltage before the first step. Or a rule, which follows the other arguments
+            through ``dataclasses.replace``: "v_reset"; "v_leak", but ``v_reset`` without a leak; or
+            by default "rest", which is ``v_leak``, but ``v_reset`` where that would fire.
         preset: "snntorch", "norse", "sinabs", "rockpool" or "spikingjelly". That tool's conventions
             fill in ``reset``, ``fires``, ``max_spikes``, ``v_floor`` and ``v_initial`` where they
             are None.
@@ -50,29 +61,30 @@ class LifLayer(Layer, kind="lif"):
     array([0.75   , 0.125  , 0.8125 , 0.15625], dtype=float32)
     """
 
-    decay: ArrayLike = 1.0
-    threshold: ArrayLike | None = 1.0
+    decay: PerNeuron = 1.0
+    threshold: PerNeuron | None = 1.0
     _: KW_ONLY
-    gain: ArrayLike = 1.0
-    v_leak: ArrayLike = 0.0
-    current_decay: ArrayLike | None = None
-    current_gain: ArrayLike | None = None
+    gain: PerNeuron = 1.0
+    v_leak: PerNeuron = 0.0
+    current_decay: PerNeuron | None = None
+    current_gain: PerNeuron | None = None
     reset: Reset | None = None
-    v_reset: ArrayLike = 0.0
+    v_reset: PerNeuron = 0.0
     fires: Literal["above", "at"] | None = None
     max_spikes: int | None = None
-    v_floor: ArrayLike | None = None
-    refractory: ArrayLike = 0
-    v_initial: ArrayLike | None = None
+    v_floor: PerNeuron | None = None
+    refractory: Steps = 0
+    v_initial: Start | None = None
     preset: InitVar[Preset | None] = None
 
     def __post_init__(self, preset: Preset | None) -> None:
-        word = None if preset is None else _arguments.word("preset", preset)
-        self._make({"starts_at_rest": True} if word is None else {"preset": word})
+        if preset is None and self.v_initial is None:
+            object.__setattr__(self, "v_initial", "rest")
+        self._make({} if preset is None else {"preset": _arguments.word("preset", preset)})
 
     @property
     def _starting_voltage(self) -> ArrayLike:
-        return _arguments.per_neuron("v_initial", native_layer(self).fields()["v_initial"])
+        return _arguments.per_neuron("v_initial", native_layer(self).derived()["v_initial"])
 
     @staticmethod
     def from_time_constants(
@@ -86,7 +98,7 @@ class LifLayer(Layer, kind="lif"):
         w_in: ArrayLike = 1.0,
         refractory: ArrayLike = 0.0,
         **firing: Any,
-    ) -> "LifLayer":
+    ) -> LifLayer:
         """Step NIR's equations by forward Euler, with all times in the unit of ``dt``.
 
         They are ``tau_syn di/dt = -i + w_in x`` and ``tau dv/dt = (v_leak - v) + r i``. Without
@@ -124,4 +136,4 @@ class DelayLayer(Layer, kind="delay"):
            [0., 0., 1.]], dtype=float32)
     """
 
-    steps: ArrayLike
+    steps: Steps

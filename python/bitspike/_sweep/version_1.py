@@ -10,9 +10,9 @@ from .._bitstream.generators import Sobol
 from .._bitstream.streams import Streams
 from .._design.designs import Design, Fixed, Float, Stochastic
 from .._diagnosis.variants import takes_levels
-from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, SumPoolLayer
 from .._layers.float_layers import ElementwiseLayer
 from .._layers.neurons import LifLayer
+from .._layers.traits import fires, has_own_design, is_neuron, is_summing_pool, state_needs_range
 from .._run.simulator import Simulator
 from .content import changed_arguments, digest
 from .job import Block, Job, Scores
@@ -34,7 +34,7 @@ class Version1:
         designs = {
             name: own
             for name, layer in self._layers.items()
-            if isinstance(layer, ConvLayer | DenseLayer | LifLayer)
+            if has_own_design(layer)
             and isinstance(own := design.layers.get(name, design), Fixed | Stochastic)
         }
         if any(self._leaves_open(name, own) for name, own in designs.items()):
@@ -43,7 +43,7 @@ class Version1:
             if self._job.range_rule != "max":
                 return None
             # It left out the inputs of neurons whose threshold is 0.
-            if any(getattr(self._layers[name], "threshold", None) is not None for name in calibrated):
+            if any(fires(self._layers[name]) for name in calibrated):
                 return None
             # Calibration read levels as real numbers, and so misjudged all that lies behind them.
             stochastic = {name: own for name, own in designs.items() if isinstance(own, Stochastic)}
@@ -54,7 +54,7 @@ class Version1:
         return digest({"setting": self._setting, "design": design}, _arguments)
 
     def _leaves_open(self, name: str, design: Fixed | Stochastic) -> bool:
-        if isinstance(self._layers[name], LifLayer):
+        if is_neuron(self._layers[name]):
             return design.state_bits is None
         # Counts of spikes were clipped at 127, or at a higher top level.
         spikes = min(self._spikes[name], 2**15 - 1)
@@ -71,13 +71,12 @@ class Version1:
         """The layers that may need a range, and are given none."""
         needing = set()
         for name, own in designs.items():
-            if isinstance(layer := self._layers[name], LifLayer):
-                needing |= set() if np.any(layer.threshold) else {name}
+            if is_neuron(layer := self._layers[name]):
+                needing |= {name} if state_needs_range(layer) else set()
             elif isinstance(own, Fixed) or own.input_levels.scale not in ("none", "levels"):
                 needing.add(name)
         if any(isinstance(own, Stochastic) and own.streaming for own in designs.values()):
-            pools = AvgPoolLayer | SumPoolLayer
-            needing |= {name for name, layer in self._layers.items() if isinstance(layer, pools)}
+            needing |= {name for name, layer in self._layers.items() if is_summing_pool(layer)}
         return needing - self._job.ranges.keys()
 
     def _behind(self, names: list[str]) -> set[str]:
@@ -94,12 +93,12 @@ class Version1:
     def has_only_numbers(self, block: Block, scores: Scores) -> bool:
         """The samples that may have been scored in spite of a NaN are run again.
 
-        One whose outputs were all NaN got its label as its rank, and one that NaN silenced any rank.
+        One whose outputs were all NaN got its label as its rank, and a silenced one any rank.
         Float stands in for the design, which makes a NaN of its own only where it divides.
         """
         job, rows = self._job, slice(block.start, block.stop)
         suspects = scores.ranks == job.labels[rows]
-        if any(isinstance(layer, LifLayer) for layer in self._layers.values()):
+        if any(map(fires, self._layers.values())):
             parts = job.inputs.between(block.start, block.stop)
             suspects |= self._divides or ~np.concatenate([_are_finite(part) for part in parts])
         if self._divides and job.designs[block.design] != Float() and suspects.any():

@@ -12,7 +12,8 @@ from nir_graphs import run
 from reference import assert_same_bits
 
 NUMBERS = (
-    "decay gain v_leak current_decay current_gain threshold v_reset v_floor refractory v_initial"
+    "decay gain v_leak current_decay current_gain threshold v_reset v_floor refractory"
+    " _starting_voltage"
 )
 
 

@@ -10,7 +10,7 @@ DESIGNS = [bs.Fixed(8), bs.Fixed(4), bs.Stochastic(16)]
 
 
 def network():
-    return bs.Network([bs.LifLayer(preset="rockpool"), bs.DenseLayer([[1, -1], [1, 1]])], (2,))
+    return bs.Network([bs.LifLayer(0, preset="rockpool"), bs.DenseLayer([[1, -1], [1, 1]])], (2,))
 
 
 def sums(counts):
@@ -31,7 +31,9 @@ def test_counts_pass_whole(design, device, tmp_path):
 @pytest.mark.parametrize("design", DESIGNS, ids=repr)
 def test_a_wide_pool_of_single_spikes(design):
     layers = [bs.LifLayer(), bs.AvgPoolLayer(12), bs.FlattenLayer(), bs.DenseLayer([[1]])]
-    result = bs.Simulator(bs.Network(layers, (1, 12, 12)), design).run(np.full((1, 1, 1, 12, 12), 2))
+    result = bs.Simulator(bs.Network(layers, (1, 12, 12)), design).run(
+        np.full((1, 1, 1, 12, 12), 2)
+    )
     assert result.outputs.item() == pytest.approx(1)
 
 
@@ -54,7 +56,11 @@ def test_a_limit_of_the_user_clips_them(design, ranges, top, tmp_path):
 
 @pytest.mark.parametrize("design", DESIGNS, ids=repr)
 def test_more_than_a_synapse_holds_is_warned_of(design):
-    layers = [bs.LifLayer(preset="rockpool"), bs.SumPoolLayer(2), bs.ConvLayer(np.ones((1,) * 4))]
+    layers = [
+        bs.LifLayer(0, preset="rockpool"),
+        bs.SumPoolLayer(2),
+        bs.ConvLayer(np.ones((1,) * 4)),
+    ]
     simulator = bs.Simulator(bs.Network(layers, (1, 2, 2)), design)
     batches = (np.full((1, 1, 1, 2, 2), count) for count in (1, 9000, 1))
     with pytest.warns(UserWarning, match="layer 'conv1' lost spikes"):

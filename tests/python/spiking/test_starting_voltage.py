@@ -40,7 +40,6 @@ def test_the_default_and_the_presets(options, start, tmp_path):
     for each in network, bs.load(tmp_path / "model.h5"), pickle.loads(pickle.dumps(network)):
         state = bs.Simulator(each, bs.Float(), device="cpu").run(np.zeros((1, 0, 2))).state
         np.testing.assert_array_equal(state["lif1"]["voltage"][0], start)
-    np.testing.assert_array_equal(bs.load(tmp_path / "model.h5").layers["lif1"].v_initial, start)
 
 
 @pytest.mark.parametrize(
@@ -54,9 +53,11 @@ def test_the_default_and_the_presets(options, start, tmp_path):
         ({"v_initial": 0.25}, 0.25),
     ],
 )
-def test_a_start_that_was_not_given_follows_a_change(options, start):
+def test_a_start_that_was_not_given_follows_a_change(options, start, tmp_path):
     made = bs.LifLayer(**ALL | options)
-    for layer in made, bs.Network([made], (1,)).layers["lif1"], pickle.loads(pickle.dumps(made)):
+    bs.Network([made], (1,)).save(tmp_path / "model.h5")
+    loaded = bs.load(tmp_path / "model.h5").layers["lif1"]
+    for layer in made, loaded, pickle.loads(pickle.dumps(made)):
         network = bs.Network([replace(layer, v_leak=0.5, v_reset=-1)], (1,))
         state = bs.Simulator(network, bs.Float(), device="cpu").run(np.zeros((1, 0, 1))).state
         assert state["lif1"]["voltage"].item() == start
@@ -81,7 +82,7 @@ def test_rockpool_subtracts_every_threshold_that_is_reached():
 
 
 def test_a_bad_starting_voltage_is_named():
-    with pytest.raises(ValueError, match="v_initial must be one of 'v_leak', 'v_reset', not 'up'"):
+    with pytest.raises(ValueError, match="v_initial must be one of 'rest', .*, not 'up'"):
         bs.LifLayer(v_initial="up")
     with pytest.raises(ValueError, match="v_initial must be finite"):
         bs.LifLayer(v_initial=np.nan)

@@ -100,7 +100,13 @@ def with_widths(layer, design, voltage_range):
     if design.state_bits is not None:
         return replace(design, coefficient_bits=given(design.coefficient_bits, 16))
     swing = least_swing(layer, voltage_range)
-    voltages = [given(layer.threshold, 0), layer.v_reset, layer.v_leak, layer._starting_voltage, swing]
+    voltages = [
+        given(layer.threshold, 0),
+        layer.v_reset,
+        layer.v_leak,
+        layer._starting_voltage,
+        swing,
+    ]
     voltages.append(np.maximum(given(layer.v_floor, 0), 0))
     largest = max(float(np.abs(each).max()) for each in voltages)
     gains, leak = magnitudes(layer.gain), np.ravel(1 - np.float64(layer.decay))

@@ -1,0 +1,32 @@
+"""What a layer declares of itself. Ask for these, and not for its class."""
+
+from typing import TypeGuard
+
+from .basic import ConvLayer, DenseLayer, Layer, native_layer
+
+
+def is_weighted(layer: Layer) -> TypeGuard[ConvLayer | DenseLayer]:
+    return native_layer(layer).role == "weighted"
+
+
+def is_neuron(layer: Layer) -> bool:
+    """Integrators are, too."""
+    return native_layer(layer).role == "neuron"
+
+
+def has_own_design(layer: Layer) -> bool:
+    return is_weighted(layer) or is_neuron(layer)
+
+
+def fires(layer: Layer) -> bool:
+    return native_layer(layer).fires
+
+
+def state_needs_range(layer: Layer) -> bool:
+    """Whether it is neurons whose parameters give their state no scale."""
+    return native_layer(layer).state_needs_range
+
+
+def is_summing_pool(layer: Layer) -> bool:
+    native = native_layer(layer)
+    return (native.effect, native.role) == ("adds", "follows_input")
