@@ -7,7 +7,7 @@ namespace bitspike::detail {
 namespace {
 
 TEST_P(Steps, Activation) {
-  for (const int kind :
+  for (const ActivationKind kind :
        {activation_leaky_relu, activation_clip, activation_sigmoid, activation_tanh}) {
     for (const i64 size : {1, 15, 257, 40'001}) {
       SCOPED_TRACE(text("kind ", kind, ", size ", size));
