@@ -145,7 +145,7 @@ def trace(dice, folder):
     path = copied(source, folder)
     is_checksummed = damage_either_way(dice, path, trace_words())
 
-    def show(opened):
+    def summarise(opened):
         with contextlib.redirect_stdout(io.StringIO()):
             show.show(argparse.Namespace(file=opened.path, plots=None, sample=None))
 
@@ -160,7 +160,7 @@ def trace(dice, folder):
         opened, refusals = bs.Trace(path), []
         parts = [attrgetter(n) for n in ("inputs", "labels", "durations", "outputs", "accuracy")]
         # That one part is refused says nothing about the others.
-        for part in (show, compare, read_records, methodcaller("simulator", "cpu"), *parts):
+        for part in (summarise, compare, read_records, methodcaller("simulator", "cpu"), *parts):
             try:
                 part(opened)
             except (ValueError, TypeError, OSError) as error:
