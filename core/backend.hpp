@@ -88,6 +88,22 @@ class Kernel {
   virtual Cost cost() const { return {}; }
 };
 
+/// A kernel whose work is `work(queue, batch)`, for a back end whose queues are `OwnQueue`.
+template <class OwnQueue = Queue, class Work>
+std::unique_ptr<Kernel> as_kernel(const Cost& cost, Work work) {
+  struct Made final : Kernel {
+    Made(const Cost& of, Work own) : cost_(of), work_(std::move(own)) {}
+    Buffer run(Queue& queue, const Batch& batch) const override {
+      return work_(static_cast<OwnQueue&>(queue), batch);
+    }
+    Cost cost() const override { return cost_; }
+
+    Cost cost_;
+    Work work_;
+  };
+  return std::make_unique<Made>(cost, std::move(work));
+}
+
 /// How to run many samples: `samples` at a time, on `lanes` threads that each have a queue.
 struct Chunking {
   i64 samples;

@@ -8,19 +8,7 @@ namespace bitspike::detail::gpu {
 /// A kernel whose work is `launches(queue, batch)`.
 template <class Launches>
 std::unique_ptr<Kernel> kernel_of(const Cost& cost, Launches launches) {
-  struct Made final : DeviceKernel {
-    Made(const Cost& of, Launches work) : cost_(of), launches_(std::move(work)) {}
-    Cost cost() const override { return cost_; }
-
-   private:
-    Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
-      return launches_(queue, batch);
-    }
-
-    Cost cost_;
-    Launches launches_;
-  };
-  return std::make_unique<Made>(cost, std::move(launches));
+  return as_kernel<DeviceQueue>(cost, std::move(launches));
 }
 
 /// Of a step that only reads and writes so many bytes for each sample.

@@ -20,43 +20,11 @@ double row_seconds(i64 inputs, i64 outputs) {
   return element_seconds * static_cast<double>(inputs * (outputs + 32)) / 20;
 }
 
-class StdpKernel final : public Kernel {
- public:
-  StdpKernel(const Isa& isa, const StdpUpdate& step) : isa_(isa), step_(step) {}
-
-  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    const StandardFloatMode mode;
-    const auto& [inputs, outputs, rule] = step_;
-    const auto *pre = operand<float>(batch, 0), *post = operand<float>(batch, 1);
-    const Buffer pre_marks = marks_of(isa_, pre, inputs);
-    const Buffer post_marks = marks_of(isa_, post, outputs);
-    Buffer &pre_traces = batch.state[StdpUpdate::pre_trace],
-           &post_traces = batch.state[StdpUpdate::post_trace];
-    isa_.spikes.learn({rule, inputs, outputs, pre, post, elements<float>(pre_traces),
-                       elements<float>(post_traces), elements<u64>(pre_marks),
-                       elements<u64>(post_marks),
-                       elements<float>(batch.state[StdpUpdate::weights])});
-    pre_traces = traced(pre_traces, rule.pre_decay, pre, inputs);
-    post_traces = traced(post_traces, rule.post_decay, post, outputs);
-    Buffer result = allocate_host(4 * outputs);
-    std::memcpy(result.handle.get(), post_traces.handle.get(), result.bytes);
-    return result;
-  }
-
-  Cost cost() const override {
-    return {.sample_seconds = 2 * row_seconds(step_.inputs, step_.outputs)};
-  }
-
- private:
-  Buffer traced(const Buffer& traces, float decay, const float* spikes, i64 count) const {
-    Buffer after = allocate_host(4 * count);
-    isa_.spikes.trace(elements<float>(traces), decay, spikes, count, elements<float>(after));
-    return after;
-  }
-
-  const Isa& isa_;
-  StdpUpdate step_;
-};
+Buffer traced(const Isa& isa, const Buffer& traces, float decay, const float* spikes, i64 count) {
+  Buffer after = allocate_host(4 * count);
+  isa.spikes.trace(elements<float>(traces), decay, spikes, count, elements<float>(after));
+  return after;
+}
 
 }  // namespace
 
@@ -75,7 +43,25 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const PlasticDense& step) {
 }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const StdpUpdate& step) {
-  return std::make_unique<StdpKernel>(isa, step);
+  const Cost cost{.sample_seconds = 2 * row_seconds(step.inputs, step.outputs)};
+  return as_kernel(cost, [&isa, step](Queue& /*queue*/, const Batch& batch) {
+    const StandardFloatMode mode;
+    const auto& [inputs, outputs, rule] = step;
+    const auto *pre = operand<float>(batch, 0), *post = operand<float>(batch, 1);
+    const Buffer pre_marks = marks_of(isa, pre, inputs);
+    const Buffer post_marks = marks_of(isa, post, outputs);
+    Buffer &pre_traces = batch.state[StdpUpdate::pre_trace],
+           &post_traces = batch.state[StdpUpdate::post_trace];
+    isa.spikes.learn({rule, inputs, outputs, pre, post, elements<float>(pre_traces),
+                      elements<float>(post_traces), elements<u64>(pre_marks),
+                      elements<u64>(post_marks),
+                      elements<float>(batch.state[StdpUpdate::weights])});
+    pre_traces = traced(isa, pre_traces, rule.pre_decay, pre, inputs);
+    post_traces = traced(isa, post_traces, rule.post_decay, post, outputs);
+    Buffer result = allocate_host(4 * outputs);
+    std::memcpy(result.handle.get(), post_traces.handle.get(), result.bytes);
+    return result;
+  });
 }
 
 }  // namespace bitspike::detail::cpu

@@ -60,24 +60,6 @@ class BlockEvents {
   std::vector<i64> starts_{0};
 };
 
-class SpikeDenseKernel final : public Kernel {
- public:
-  SpikeDenseKernel(const Isa& isa, const SpikeDense& step)
-      : synapses_(isa, step), row_bytes_(4 * step.outputs) {}
-
-  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate_host(batch.samples * row_bytes_);
-    synapses_.add(operand<u64>(batch), batch.samples, result.handle.get());
-    return result;
-  }
-
-  Cost cost() const override { return synapses_.cost(); }
-
- private:
-  Synapses synapses_;
-  i64 row_bytes_;
-};
-
 }  // namespace
 
 Synapses::Synapses(const Isa& isa, const SpikeDense& step)
@@ -123,6 +105,12 @@ void Synapses::pack(const Tensor<T>& weights) {
       }
     }
   });
+}
+
+Buffer Synapses::run(Queue& /*queue*/, const Batch& batch) const {
+  Buffer result = allocate_host(4 * batch.samples * outputs_);
+  add(operand<u64>(batch), batch.samples, result.handle.get());
+  return result;
 }
 
 Cost Synapses::cost() const {
@@ -197,7 +185,7 @@ void Synapses::add_block(const u64* spikes, i64 rows, Range panels, u32* out) co
 }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeDense& step) {
-  return std::make_unique<SpikeDenseKernel>(isa, step);
+  return std::make_unique<Synapses>(isa, step);
 }
 
 }  // namespace bitspike::detail::cpu

@@ -8,15 +8,16 @@ namespace bitspike::detail::cpu {
 
 /// The weights are packed into panels of some outputs, with a line for each input. A slab is a
 /// panel's lines for some inputs. It stays in the cache while all rows of a block add from it.
-class Synapses {
+class Synapses final : public Kernel {
  public:
   Synapses(const Isa& isa, const SpikeDense& step);
 
+  Buffer run(Queue& queue, const Batch& batch) const override;
   /// From rows of packed spikes to rows of sums.
   void add(const u64* spikes, i64 rows, void* sums) const;
 
   /// For one row, if a tenth of the inputs fire.
-  Cost cost() const;
+  Cost cost() const override;
 
  private:
   template <class Stored, class T>

@@ -11,41 +11,27 @@ constexpr i64 piece_neurons = 256;
 
 /// A step in which each element of a sequence is a stream. The task is given one sequence and a
 /// piece of its elements, for all steps.
-class StreamKernel final : public Kernel {
- public:
-  using Task = std::function<void(const Batch& batch, i64 sequence, Range streams, char* rows)>;
-
-  StreamKernel(const Step& step, i64 streams, double stream_seconds, Task task)
-      : bytes_(output_bytes(step)),
-        streams_(streams),
-        seconds_(stream_seconds),
-        task_(std::move(task)) {}
-
-  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate_host(batch.samples * bytes_);
-    const i64 pieces = ceil_div(streams_, piece_neurons);
-    const auto run_pieces = [&](Range tasks) {
-      for (i64 task = tasks.first; task < tasks.end(); ++task) {
-        const i64 sequence = task / pieces, first = task % pieces * piece_neurons;
-        task_(batch, sequence, {first, std::min(piece_neurons, streams_ - first)},
-              elements<char>(result) + sequence * batch.steps * bytes_);
+template <class Task>
+std::unique_ptr<Kernel> stream_kernel(const Step& step, i64 streams, double stream_seconds,
+                                      Task task) {
+  const i64 bytes = output_bytes(step), pieces = ceil_div(streams, piece_neurons);
+  const Cost cost{.sample_seconds = static_cast<double>(streams) * stream_seconds};
+  return as_kernel(cost, [=](Queue& /*queue*/, const Batch& batch) {
+    Buffer result = allocate_host(batch.samples * bytes);
+    const auto run_pieces = [&](Range some) {
+      for (i64 at = some.first; at < some.end(); ++at) {
+        const i64 sequence = at / pieces, first = at % pieces * piece_neurons;
+        task(batch, sequence, {first, std::min(piece_neurons, streams - first)},
+             elements<char>(result) + sequence * batch.steps * bytes);
       }
     };
-    parallel_ranges(batch.sequences() * pieces,
-                    seconds_ * static_cast<double>(batch.steps * std::min(piece_neurons, streams_)),
-                    std::cref(run_pieces));
+    parallel_ranges(
+        batch.sequences() * pieces,
+        stream_seconds * static_cast<double>(batch.steps * std::min(piece_neurons, streams)),
+        std::cref(run_pieces));
     return result;
-  }
-
-  Cost cost() const override {
-    return {.sample_seconds = static_cast<double>(streams_) * seconds_};
-  }
-
- private:
-  i64 bytes_, streams_;
-  double seconds_;
-  Task task_;
-};
+  });
+}
 
 }  // namespace
 
@@ -78,8 +64,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const SpikeTrains& step) {
       isa.spikes.pick(cycles, static_cast<int>(cycle % 32), streams.count, step.form, out);
     }
   };
-  return std::make_unique<StreamKernel>(step, step.elements, element_seconds / (packed ? 2 : 1),
-                                        task);
+  return stream_kernel(step, step.elements, element_seconds / (packed ? 2 : 1), task);
 }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const StreamBits& step) {
@@ -110,7 +95,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const StreamBits& step) {
                                static_cast<int>(cycle % 32), out);
     }
   };
-  return std::make_unique<StreamKernel>(step, size, (shared ? 1 : 8) * element_seconds, task);
+  return stream_kernel(step, size, (shared ? 1 : 8) * element_seconds, task);
 }
 
 }  // namespace bitspike::detail::cpu

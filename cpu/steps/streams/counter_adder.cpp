@@ -5,51 +5,6 @@
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {
-namespace {
-
-class DividingKernel final : public Kernel {
- public:
-  DividingKernel(const GateConv& step, std::unique_ptr<Kernel> counts)
-      : counts_(std::move(counts)),
-        length_(step.length),
-        scale_(step.counter_adder->scale),
-        offsets_(adder_offsets(step)),
-        biases_(step.shape.filters) {
-    const Tensor<u64>& bias = step.counter_adder->bias;
-    for (i64 i = 0; i < bias.size(); ++i) biases_[i / words_for(length_)] += std::popcount(bias[i]);
-  }
-
-  Buffer run(Queue& queue, const Batch& batch) const override {
-    Buffer result = counts_->run(queue, batch);
-    const i64 pixels = std::ssize(offsets_), filters = std::ssize(biases_);
-    parallel_ranges(batch.samples * pixels, pixel_seconds(), [&](Range range) {
-      for (i64 pixel = range.first; pixel < range.end(); ++pixel) {
-        i32* counts = elements<i32>(result) + pixel * filters;
-        const i64 offset = offsets_[pixel % pixels] * length_;
-        for (i64 i = 0; i < filters; ++i) {
-          counts[i] = (2 * (counts[i] + biases_[i]) - offset) / (2 * scale_);
-        }
-      }
-    });
-    return result;
-  }
-
-  Cost cost() const override {
-    Cost cost = counts_->cost();
-    cost.sample_seconds += pixel_seconds() * static_cast<double>(offsets_.size());
-    return cost;
-  }
-
- private:
-  double pixel_seconds() const { return 3e-9 * static_cast<double>(biases_.size()); }
-
-  std::unique_ptr<Kernel> counts_;
-  i64 length_, scale_;
-  std::vector<i32> offsets_;
-  std::vector<i64> biases_;  ///< the ones of each filter's
-};
-
-}  // namespace
 
 std::vector<i32> adder_offsets(const GateConv& step) {
   const Convolution& shape = step.shape;
@@ -76,7 +31,28 @@ bool only_divides(const GateConv& step) {
 }
 
 std::unique_ptr<Kernel> divide_counts(const GateConv& step, std::unique_ptr<Kernel> counts) {
-  return std::make_unique<DividingKernel>(step, std::move(counts));
+  const i64 length = step.length, scale = step.counter_adder->scale;
+  const i64 pixels = step.shape.output_pixels(), filters = step.shape.filters;
+  const std::vector<i32> offsets = adder_offsets(step);
+  const Tensor<u64>& bias = step.counter_adder->bias;
+  std::vector<i64> bias_ones(filters);
+  for (i64 i = 0; i < bias.size(); ++i) bias_ones[i / words_for(length)] += std::popcount(bias[i]);
+  const double pixel_seconds = 3e-9 * static_cast<double>(filters);
+  Cost cost = counts->cost();
+  cost.sample_seconds += pixel_seconds * static_cast<double>(pixels);
+  return as_kernel(cost, [=, exact = std::move(counts)](Queue& queue, const Batch& batch) {
+    Buffer result = exact->run(queue, batch);
+    parallel_ranges(batch.samples * pixels, pixel_seconds, [&](Range range) {
+      for (i64 pixel = range.first; pixel < range.end(); ++pixel) {
+        i32* own = elements<i32>(result) + pixel * filters;
+        const i64 offset = offsets[pixel % pixels] * length;
+        for (i64 i = 0; i < filters; ++i) {
+          own[i] = (2 * (own[i] + bias_ones[i]) - offset) / (2 * scale);
+        }
+      }
+    });
+    return result;
+  });
 }
 
 }  // namespace bitspike::detail::cpu

@@ -20,46 +20,27 @@ std::unique_ptr<Kernel> prepare_part(const Backend& backend, const GateConv& ste
   return backend.prepare(part);
 }
 
-class PartsKernel final : public Kernel {
- public:
-  PartsKernel(const Backend& backend, const GateConv& step, i64 part_bytes)
-      : backend_(backend),
-        step_(step),
-        maker_(isa_of(backend), step),
-        part_filters_(filters_in_part(step.shape, stream_bytes(step), part_bytes)) {
-    const FilterPart few{0, std::min(16, step.shape.group_filters())};
-    cost_ = prepare_part(backend, step, maker_, few)->cost();
-    cost_.sample_seconds *= static_cast<double>(ceil_div(step.shape.group_filters(), few.count));
-    cost_.weight_bytes = stream_bytes(step);
-    cost_.chunk_seconds =
-        maker_.stream_seconds() * static_cast<double>(step.shape.filters * step.shape.fan_in()) +
-        1e-10 * static_cast<double>(cost_.weight_bytes);
-  }
-
-  Buffer run(Queue& queue, const Batch& batch) const override {
-    // With few parts, each divides its own work.
-    const bool many = step_.shape.group_filters() >= 4 * part_filters_ * available_threads();
-    return run_parts(queue, step_.shape, batch.samples, 4 * (step_.per_cycle ? step_.length : 1),
-                     part_filters_, many ? max_threads : 1, [&](FilterPart filters) {
-                       return prepare_part(backend_, step_, maker_, filters)->run(queue, batch);
-                     });
-  }
-
-  Cost cost() const override { return cost_; }
-
- private:
-  const Backend& backend_;
-  GateConv step_;
-  WeightMaker maker_;
-  i64 part_filters_;
-  Cost cost_;
-};
-
 }  // namespace
 
 std::unique_ptr<Kernel> prepare_in_parts(const Backend& backend, const GateConv& step,
                                          i64 part_bytes) {
-  return std::make_unique<PartsKernel>(backend, step, part_bytes);
+  WeightMaker made(isa_of(backend), step);
+  const i64 part_filters = filters_in_part(step.shape, stream_bytes(step), part_bytes);
+  const FilterPart few{0, std::min(16, step.shape.group_filters())};
+  Cost cost = prepare_part(backend, step, made, few)->cost();
+  cost.sample_seconds *= static_cast<double>(ceil_div(step.shape.group_filters(), few.count));
+  cost.weight_bytes = stream_bytes(step);
+  cost.chunk_seconds =
+      made.stream_seconds() * static_cast<double>(step.shape.filters * step.shape.fan_in()) +
+      1e-10 * static_cast<double>(cost.weight_bytes);
+  return as_kernel(cost, [=, &backend, maker = std::move(made)](Queue& queue, const Batch& batch) {
+    // With few parts, each divides its own work.
+    const bool many = step.shape.group_filters() >= 4 * part_filters * available_threads();
+    return run_parts(queue, step.shape, batch.samples, 4 * (step.per_cycle ? step.length : 1),
+                     part_filters, many ? max_threads : 1, [&](FilterPart filters) {
+                       return prepare_part(backend, step, maker, filters)->run(queue, batch);
+                     });
+  });
 }
 
 std::unique_ptr<Kernel> prepare_generated(const Backend& backend, const GateConv& step) {
