@@ -18,8 +18,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Gather& step) {
         for (const auto& [operand, list] : moves) {
           const bool fills = operand == Gather::filled;
           const i64 count = list.bytes / 8;
-          call.queue.launch(
-              call.function, call.batch.samples * count,
+          call.launch(
+              call.batch.samples * count,
               {fills ? call.in : call.batch.operands[operand], call.out, list,
                static_cast<u32>(count), static_cast<u32>(fills ? 0 : step.elements(operand)),
                static_cast<u32>(step.table.size()), step.fill});

@@ -6,10 +6,10 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Quantise& step) {
   return plain_kernel(
       target, step, target.context.function("quantise"), 1, [step](const Call& call) {
         const i64 size = call.out.bytes / 4;
-        call.queue.launch(call.function, ceil_div(size, 4),
-                          {call.in, call.out, call.batch.tallies, as_uint(size),
-                           flag(step.scale.has_value()), step.scale.value_or(0), step.rounding,
-                           flag(step.by_magnitude), step.clip, step.offset});
+        call.launch(ceil_div(size, 4),
+                    {call.in, call.out, call.batch.tallies, as_uint(size),
+                     flag(step.scale.has_value()), step.scale.value_or(0), step.rounding,
+                     flag(step.by_magnitude), step.clip, step.offset});
       });
 }
 

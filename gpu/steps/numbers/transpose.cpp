@@ -34,22 +34,16 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Transpose& step) {
   const int height_shift = std::min(covering_shift(step.rows), tile_shift - width_shift);
   const i64 tiles =
       ceil_div(step.rows, 1 << height_shift) * ceil_div(step.columns, 1 << width_shift);
-  const i64 bytes = output_bytes(step);
-  return kernel_of(streaming_cost(target, 2 * bytes),
-                   [=, &function](DeviceQueue& queue, const Batch& batch) {
-                     const Buffer& in = batch.operands[0];
-                     Buffer out = queue.allocate(batch.samples * bytes);
-                     const u32 rows = as_uint(step.rows);
-                     const u32 columns = as_uint(step.columns);
-                     if (tiled) {
-                       queue.launch_groups(function, batch.samples * tiles, transpose_threads,
-                                           {in, out, rows, columns, height_shift, width_shift});
-                     } else {
-                       queue.launch(function, batch.samples * rows * columns * units,
-                                    {in, out, rows, columns, as_uint(units)});
-                     }
-                     return out;
-                   });
+  const u32 rows = as_uint(step.rows), columns = as_uint(step.columns);
+  return plain_kernel(target, step, function, 1, [=](const Call& call) {
+    if (tiled) {
+      call.queue.launch_groups(call.function, call.batch.samples * tiles, transpose_threads,
+                               {call.in, call.out, rows, columns, height_shift, width_shift});
+    } else {
+      call.launch(call.batch.samples * rows * columns * units,
+                  {call.in, call.out, rows, columns, as_uint(units)});
+    }
+  });
 }
 
 }  // namespace bitspike::detail::gpu

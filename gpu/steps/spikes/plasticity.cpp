@@ -5,34 +5,27 @@ namespace bitspike::detail::gpu {
 std::unique_ptr<Kernel> prepare(const Target& target, const PlasticDense& step) {
   const Function& function = spike_function(target.context, "plastic_dense");
   const Buffer bias = DeviceQueue(target.context).upload(step.bias);
-  return kernel_of(
-      streaming_cost(target, 4 * step.inputs * step.outputs),
-      [&function, bias, inputs = step.inputs, outputs = step.outputs](DeviceQueue& queue,
-                                                                      const Batch& batch) {
-        Buffer out = queue.allocate(4 * batch.samples * outputs);
-        queue.launch_groups(
-            function, batch.samples * ceil_div(outputs, plastic_outputs), plastic_threads,
-            {batch.operands[0], batch.operands[1], bias, out, as_uint(inputs), as_uint(outputs)});
-        return out;
-      });
+  const u32 inputs = as_uint(step.inputs), outputs = as_uint(step.outputs);
+  return plain_kernel(target, step, function, inputs - 1, [=](const Call& call) {
+    call.queue.launch_groups(call.function, call.batch.samples * ceil_div(outputs, plastic_outputs),
+                             plastic_threads,
+                             {call.in, call.batch.operands[1], bias, call.out, inputs, outputs});
+  });
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const StdpUpdate& step) {
   const Function& function = spike_function(target.context, "stdp");
-  return kernel_of(streaming_cost(target, 8 * step.inputs * step.outputs),
-                   [&function, step](DeviceQueue& queue, const Batch& batch) {
-                     Buffer* state = batch.state;
-                     const Buffer pre = queue.allocate(4 * step.inputs);
-                     const Buffer post = queue.allocate(4 * step.outputs);
-                     Buffer out = queue.allocate(post.bytes);
-                     queue.launch(function, step.inputs * step.outputs,
-                                  {batch.operands[0], batch.operands[1], state[StdpUpdate::weights],
-                                   state[StdpUpdate::pre_trace], state[StdpUpdate::post_trace], pre,
-                                   post, out, as_uint(step.outputs), step.rule});
-                     state[StdpUpdate::pre_trace] = pre;
-                     state[StdpUpdate::post_trace] = post;
-                     return out;
-                   });
+  return plain_kernel(target, step, function, 2 * step.inputs - 1, [step](const Call& call) {
+    Buffer* state = call.batch.state;
+    const Buffer pre = call.queue.allocate(4 * step.inputs);
+    const Buffer post = call.queue.allocate(4 * step.outputs);
+    call.launch(
+        step.inputs * step.outputs,
+        {call.in, call.batch.operands[1], state[StdpUpdate::weights], state[StdpUpdate::pre_trace],
+         state[StdpUpdate::post_trace], pre, post, call.out, as_uint(step.outputs), step.rule});
+    state[StdpUpdate::pre_trace] = pre;
+    state[StdpUpdate::post_trace] = post;
+  });
 }
 
 }  // namespace bitspike::detail::gpu

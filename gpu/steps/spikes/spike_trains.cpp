@@ -36,15 +36,10 @@ Buffer packed_trains(DeviceQueue& queue, const Function& function, const Trains&
 
 std::unique_ptr<Kernel> prepare(const Target& target, const PackSpikes& step) {
   const Function& function = spike_function(target.context, "pack_spikes");
-  return kernel_of(streaming_cost(target, 4 * step.elements),
-                   [&function, step](DeviceQueue& queue, const Batch& batch) {
-                     const i64 row_bytes = 8 * words_for(step.elements);
-                     Buffer out = queue.allocate(batch.samples * row_bytes);
-                     queue.launch(
-                         function, out.bytes,
-                         {batch.operands[0], out, as_uint(step.elements), as_uint(row_bytes)});
-                     return out;
-                   });
+  return plain_kernel(target, step, function, 31, [step](const Call& call) {
+    call.launch(call.out.bytes,
+                {call.in, call.out, as_uint(step.elements), as_uint(step.output_bytes())});
+  });
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const SpikeTrains& step) {
@@ -73,21 +68,18 @@ std::unique_ptr<Kernel> prepare(const Target& target, const StreamBits& step) {
   const Buffer sequence =
       source.shared() ? DeviceQueue(target.context).upload(source.sequence) : Buffer{};
   const i64 elements = step.pixels * step.channels;
-  return kernel_of(streaming_cost(target, 8 * elements), [&function, sequence, elements, step,
-                                                          generator = generator_of(source)](
-                                                             DeviceQueue& queue,
-                                                             const Batch& batch) {
+  const Generator generator = generator_of(source);
+  return plain_kernel(target, step, function, 1, [=](const Call& call) {
+    const Batch& batch = call.batch;
     const i64 length = generator.length;
     const i64 first = batch.first_step % length;
     const i64 last = first + batch.steps - 1;
     const i64 blocks = last / length * ceil_div(length, 32) + last % length / 32 - first / 32 + 1;
-    Buffer out = queue.allocate(4 * batch.samples * elements);
-    queue.launch(function, batch.sequences() * blocks * elements,
-                 {batch.operands[0], out, generator, sequence,
-                  Streaming{as_uint(step.pixels), as_uint(step.channels), step.constant ? 1U : 0,
-                            as_uint(batch.first_sample), as_uint(batch.first_step / length),
-                            as_uint(first), as_uint(batch.steps), as_uint(blocks)}});
-    return out;
+    call.launch(batch.sequences() * blocks * elements,
+                {call.in, call.out, generator, sequence,
+                 Streaming{as_uint(step.pixels), as_uint(step.channels), step.constant ? 1U : 0,
+                           as_uint(batch.first_sample), as_uint(batch.first_step / length),
+                           as_uint(first), as_uint(batch.steps), as_uint(blocks)}});
   });
 }
 

@@ -13,19 +13,19 @@ Buffer operand_or_null(const Call& call, std::size_t index) {
 }  // namespace
 
 std::unique_ptr<Kernel> prepare(const Target& target, const Logic& step) {
-  return plain_kernel(
-      target, step, circuit_function(target, "logic"), step.operands, [step](const Call& call) {
-        call.queue.launch(call.function, call.out.bytes / 8,
-                          {call.in, operand_or_null(call, 1), operand_or_null(call, 2), call.out,
-                           as_uint(step.length), step.table});
-      });
+  return plain_kernel(target, step, circuit_function(target, "logic"), step.operands,
+                      [step](const Call& call) {
+                        call.launch(call.out.bytes / 8,
+                                    {call.in, operand_or_null(call, 1), operand_or_null(call, 2),
+                                     call.out, as_uint(step.length), step.table});
+                      });
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const ShiftStream& step) {
   return plain_kernel(
       target, step, circuit_function(target, "shift_stream"), 1, [step](const Call& call) {
-        call.queue.launch(call.function, call.out.bytes / 8,
-                          {call.in, call.out, as_uint(step.length), as_uint(step.cycles)});
+        call.launch(call.out.bytes / 8,
+                    {call.in, call.out, as_uint(step.length), as_uint(step.cycles)});
       });
 }
 
@@ -36,10 +36,9 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Machine& step) {
   const u32 first_entry = striding.first_row << 8;
   return plain_kernel(target, step, circuit_function(target, "machine"), step.operands + 64 / span,
                       [=, length = as_uint(step.length)](const Call& call) {
-                        call.queue.launch(
-                            call.function, call.batch.samples,
-                            {call.in, operand_or_null(call, 1), operand_or_null(call, 2), call.out,
-                             length, table, span, first_entry});
+                        call.launch(call.batch.samples,
+                                    {call.in, operand_or_null(call, 1), operand_or_null(call, 2),
+                                     call.out, length, table, span, first_entry});
                       });
 }
 

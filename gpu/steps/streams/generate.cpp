@@ -61,8 +61,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Generate& step) {
       [=, rails = step.rails, rails_first = flag(step.rails_first)](const Call& call) {
         const Cycle cycle{as_uint(period), as_uint(lines.line_words), as_uint(advance),
                           as_uint(call.batch.first_sample % period * advance % period)};
-        call.queue.launch(
-            call.function, call.batch.samples * streams * parts,
+        call.launch(
+            call.batch.samples * streams * parts,
             {call.in, call.out, lines.generator, lines.bits, cycle, starts, rotations,
              as_uint(streams), rails, rails_first, as_uint(parts), numbering_of(call.batch)});
       });
