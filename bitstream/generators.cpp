@@ -155,14 +155,11 @@ std::optional<i64> known_width(const Generator& generator) {
 }
 
 Sharing given_sharing(const Generator& generator) {
-  return std::visit(
-      []<class Which>(const Which& which) {
-        if constexpr (Numbers<Which>)
-          return which.sharing;
-        else
-          return Sharing{};
-      },
-      generator);
+  const auto own = []<class Which>(const Which& which) -> Sharing {
+    if constexpr (Numbers<Which>) return which.sharing;
+    return {};
+  };
+  return std::visit(own, generator);
 }
 
 bool generators_differ(const Generator& generator) {

@@ -63,10 +63,8 @@ const std::vector<const Backend*>& backends() {
 }
 
 const Isa* isa_of(const Backend& backend) {
-  for (const VectorBackend& each : instruction_sets()) {
-    if (&each == &backend) return each.isa();
-  }
-  return nullptr;
+  const auto* own = dynamic_cast<const VectorBackend*>(&backend);
+  return own != nullptr ? own->isa() : nullptr;
 }
 
 std::string why_unavailable(const std::string& name) {

@@ -13,6 +13,12 @@ namespace bitspike::detail::cpu {
 /// Into how many slices, up to `most`, to cut each of `pieces` so that all threads stay busy.
 i64 slices_for(i64 pieces, i64 threads, i64 most);
 
+/// The filters of a panel, where each group's are cut into `group_panels` of this `width`.
+inline Range panel_filters(i64 panel, i64 group_panels, i64 width, i64 group_filters) {
+  const i64 first = panel % group_panels * width;
+  return {panel / group_panels * group_filters + first, std::min(width, group_filters - first)};
+}
+
 /// Some rows of the output in each of some samples, or a piece of one row. They are consecutive in
 /// the result.
 struct Block {

@@ -18,30 +18,15 @@ void bind_circuits(py::module_& module) {
   module.def("tanh_streams", &circuits::tanh, WithoutGil());
   module.def("relu_streams", &circuits::relu, WithoutGil());
   module.def("maximum_streams", &circuits::maximum, WithoutGil());
-  module.def("regenerate", [](const Streams& streams, const py::dict& fields) {
-    const Generator generator = detail::generator_from(to_fields(fields));
-    const GilReleased released;
-    return circuits::regenerate(streams, generator);
-  });
+  module.def("regenerate", &circuits::regenerate, WithoutGil());
   py::class_<circuits::StateMachine>(module, "StateMachine")
       .def(py::init<const Tensor<std::int64_t>&, const Tensor<std::int64_t>&, std::int64_t>())
       .def("run", &circuits::StateMachine::operator(), WithoutGil());
 
   module.def("scc", &scc, WithoutGil());
   module.def("toggles", &metrics::toggles, WithoutGil());
-  module.def(
-      "running_error",
-      [](const Streams& streams, const Tensor<double>& expected, const std::string& coding) {
-        return metrics::running_error(streams, expected, coding_named(coding));
-      },
-      WithoutGil());
-  module.def(
-      "settling_cycle",
-      [](const Streams& streams, const Tensor<double>& expected, double bound,
-         const std::string& coding) {
-        return metrics::settling_cycle(streams, expected, bound, coding_named(coding));
-      },
-      WithoutGil());
+  module.def("running_error", &metrics::running_error, WithoutGil());
+  module.def("settling_cycle", &metrics::settling_cycle, WithoutGil());
 }
 
 }  // namespace bitspike::bindings

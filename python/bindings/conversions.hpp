@@ -7,8 +7,8 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include "bitspike/bitstream/generators.hpp"
 #include "bitspike/bitstream/streams.hpp"
-#include "bitspike/core/fields.hpp"
 #include "gil.hpp"
 
 namespace bitspike::bindings {
@@ -42,6 +42,28 @@ void bind_spiking(py::module_& module);
 void bind_trace(py::module_& module);
 
 }  // namespace bitspike::bindings
+
+/// A coding is given as its word.
+template <>
+struct pybind11::detail::type_caster<bitspike::Coding> {
+  PYBIND11_TYPE_CASTER(bitspike::Coding, const_name("str"));
+
+  bool load(handle source, bool /*convert*/) {
+    value = bitspike::bindings::coding_named(source.cast<std::string>());
+    return true;
+  }
+};
+
+/// A generator is given as its fields.
+template <>
+struct pybind11::detail::type_caster<bitspike::Generator> {
+  PYBIND11_TYPE_CASTER(bitspike::Generator, const_name("dict"));
+
+  bool load(handle source, bool /*convert*/) {
+    value = bitspike::detail::generator_from(bitspike::bindings::to_fields(source.cast<dict>()));
+    return true;
+  }
+};
 
 /// Neither way copies: an argument is a view for the length of the call, and a result shares.
 template <class T>

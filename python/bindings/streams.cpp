@@ -20,22 +20,10 @@ void bind_streams(py::module_& module) {
       .def("entry", &Streams::operator[], WithoutGil())
       .def("equals", &Streams::operator==, WithoutGil())
       .def("to", &Streams::to, WithoutGil())
-      .def(
-          "decode",
-          [](const Streams& streams, const std::string& coding) {
-            return streams.decode(coding_named(coding));
-          },
-          WithoutGil());
+      .def("decode", &Streams::decode, WithoutGil());
 
-  module.def("check_generator",
-             [](const py::dict& fields) { detail::generator_from(to_fields(fields)); });
-
-  module.def("encode", [](const Tensor<float>& values, std::int64_t length, const py::dict& fields,
-                          const std::string& coding, const Device& on) {
-    const Generator generator = detail::generator_from(to_fields(fields));
-    const GilReleased released;
-    return encode(values, length, generator, coding_named(coding), on);
-  });
+  module.def("check_generator", [](const Generator& /*checked*/) {});
+  module.def("encode", &encode, WithoutGil());
 }
 
 }  // namespace bitspike::bindings

@@ -27,12 +27,6 @@ bool PanelConv::prefers_lanewise(const Isa& isa, const Convolution& shape) {
   return 2 * shape.group_filters() < isa.lanes && shape.groups > 1;
 }
 
-Range PanelConv::filters_of(i64 panel) const {
-  const i64 group_filters = shape_.filters / groups_;
-  const i64 first = panel % group_panels_ * width();
-  return {panel / group_panels_ * group_filters + first, std::min(width(), group_filters - first)};
-}
-
 Cost PanelConv::cost() const {
   const i64 vector_steps = shape_.output_pixels() * panels_.bytes / 4 / isa_.lanes;
   return {.sample_seconds = form_.vector_seconds * static_cast<double>(vector_steps),

@@ -81,7 +81,9 @@ class PanelConv : public Kernel {
   const Form form_;
 
  private:
-  Range filters_of(i64 panel) const;
+  Range filters_of(i64 panel) const {
+    return panel_filters(panel, group_panels_, width(), shape_.filters / groups_);
+  }
   i64 blocks_for(i64 samples, i64 threads) const;
   void stage(const Batch& batch, i64 group, const Frame& frame) const;
   void run_task(const Batch& batch, const Block& block, i64 group, Range panels, char* out) const;

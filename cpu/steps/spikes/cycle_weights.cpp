@@ -63,12 +63,6 @@ CycleWeights::CycleWeights(const Isa& isa, const CycleConv& step)
   });
 }
 
-Range CycleWeights::filters_of(i64 panel) const {
-  const i64 first = panel % group_panels_ * width_;
-  return {panel / group_panels_ * shape_.group_filters() + first,
-          std::min(width_, shape_.group_filters() - first)};
-}
-
 const i16* CycleWeights::levels(i64 panel) const {
   return elements<i16>(levels_) + panel * panel_size();
 }

@@ -24,7 +24,9 @@ class CycleWeights {
   i64 width() const { return width_; }
   i64 group_panels() const { return group_panels_; }
   i64 panels() const { return shape_.groups * group_panels_; }
-  Range filters_of(i64 panel) const;
+  Range filters_of(i64 panel) const {
+    return panel_filters(panel, group_panels_, width_, shape_.group_filters());
+  }
   bool encoded() const { return encoder_.has_value(); }
   i64 bytes() const { return levels_.bytes; }
 

@@ -97,12 +97,6 @@ GateWeights::GateWeights(const Isa& isa, const GateConv& step, WeightOrigin orig
   }
 }
 
-Range GateWeights::filters_of(i64 panel) const {
-  const i64 first = panel % group_panels() * lanes_;
-  return {panel / group_panels() * shape_.group_filters() + first,
-          std::min(lanes_, shape_.group_filters() - first)};
-}
-
 i64 GateWeights::stream_of(i64 step) const {
   const i64 each_tap = steps_ / shape_.taps(), tap = step / each_tap;
   return (tap % shape_.rows.kernel * shape_.columns.kernel + tap / shape_.rows.kernel) * each_tap +

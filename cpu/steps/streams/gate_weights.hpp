@@ -29,7 +29,9 @@ class GateWeights {
   i64 span_words() const { return steps_ * lanes_; }
   i64 group_panels() const { return ceil_div(shape_.group_filters(), lanes_); }
   i64 bytes() const { return std::max(panels_.bytes, lines_.bytes); }
-  Range filters_of(i64 panel) const;
+  Range filters_of(i64 panel) const {
+    return panel_filters(panel, group_panels(), lanes_, shape_.group_filters());
+  }
   /// Where a step stands among a filter's streams, whose taps run along the rows.
   i64 stream_of(i64 step) const;
 

@@ -1,24 +1,21 @@
 #include <algorithm>
+#include <array>
 
 #include "bitspike/engine/files/hdf5/library.hpp"
 
 namespace bitspike::detail::h5 {
 namespace {
 
-hid_t type_of(const Tensor<float>& /*like*/) { return H5T_NATIVE_FLOAT; }
-hid_t type_of(const Tensor<std::int32_t>& /*like*/) { return H5T_NATIVE_INT32; }
-hid_t type_of(const Tensor<std::int64_t>& /*like*/) { return H5T_NATIVE_INT64; }
-hid_t type_of(const Tensor<std::uint64_t>& /*like*/) { return H5T_NATIVE_UINT64; }
-
-hid_t type_of_any(const AnyTensor& like) {
-  return std::visit([](const auto& tensor) { return type_of(tensor); }, like);
+hid_t type_of(const AnyTensor& like) {
+  return std::array{H5T_NATIVE_FLOAT, H5T_NATIVE_INT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64}.at(
+      like.index());
 }
 
 AnyTensor tensor_for(const Calls& call, const Handle& type) {
   for (const AnyTensor& like :
        {AnyTensor(Tensor<float>()), AnyTensor(Tensor<std::int32_t>()),
         AnyTensor(Tensor<std::int64_t>()), AnyTensor(Tensor<std::uint64_t>())}) {
-    if (call(H5Tequal(*type, type_of_any(like))) > 0) return like;
+    if (call(H5Tequal(*type, type_of(like))) > 0) return like;
   }
   call.refuse("a dataset is not of float32, int32, int64 or uint64");
 }
@@ -105,10 +102,9 @@ Dataset Group::make_dataset(const std::string& name, const Shape& shape,
     call(H5Pset_deflate(*properties, 1));
     call(H5Pset_fletcher32(*properties));
   }
-  return {
-      call.own(H5Dcreate2(*id_, escaped(name).c_str(), type_of_any(like), *make_space(call, shape),
-                          *link_properties(call), *properties, H5P_DEFAULT)),
-      failure_};
+  return {call.own(H5Dcreate2(*id_, escaped(name).c_str(), type_of(like), *make_space(call, shape),
+                              *link_properties(call), *properties, H5P_DEFAULT)),
+          failure_};
 }
 
 }  // namespace bitspike::detail::h5

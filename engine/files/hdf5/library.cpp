@@ -17,9 +17,6 @@ std::recursive_mutex& library_mutex() {
   return mutex;
 }
 
-/// In the order of escaping.
-constexpr std::pair<std::string_view, std::string_view> escapes[] = {{"%", "%25"}, {"/", "%2F"}};
-
 std::string replaced(std::string name, std::string_view from, std::string_view to) {
   for (auto at = name.find(from); at != std::string::npos; at = name.find(from, at + to.size())) {
     name.replace(at, from.size(), to);
@@ -75,14 +72,12 @@ Shape extent_of(const Calls& call, const Handle& space) {
 
 std::string escaped(const std::string& name) {
   if (name == ".") return "%2E";
-  return replaced(replaced(name, escapes[0].first, escapes[0].second), escapes[1].first,
-                  escapes[1].second);
+  return replaced(replaced(name, "%", "%25"), "/", "%2F");
 }
 
 std::string unescaped(const std::string& name) {
   if (name == "%2E") return ".";
-  return replaced(replaced(name, escapes[1].second, escapes[1].first), escapes[0].second,
-                  escapes[0].first);
+  return replaced(replaced(name, "%2F", "/"), "%25", "%");
 }
 
 Handle link_properties(const Calls& call) {
