@@ -26,20 +26,12 @@ LeakyReluLayer::LeakyReluLayer(double slope) : slope_(slope) {
     fail("slope must be a finite float32, not ", slope);
 }
 
-LeakyReluLayer LeakyReluLayer::from(const Fields& fields) {
-  return LeakyReluLayer(fields.get<double>("slope"));
-}
-
 Value LeakyReluLayer::lower(Lowering& lowering, const Value& input) const {
   return activated(lowering, input, input.non_negative, activation_leaky_relu, slope_);
 }
 
 ClipLayer::ClipLayer(double low, double high) : low_(low), high_(high) {
   if (!(low <= high)) fail("low must be at most high, but they are ", low, " and ", high);
-}
-
-ClipLayer ClipLayer::from(const Fields& fields) {
-  return ClipLayer(fields.get<double>("low"), fields.get<double>("high"));
 }
 
 Value ClipLayer::lower(Lowering& lowering, const Value& input) const {
@@ -55,16 +47,10 @@ Value TanhLayer::lower(Lowering& lowering, const Value& input) const {
   return activated(lowering, input, input.non_negative, activation_tanh);
 }
 
-SoftmaxLayer SoftmaxLayer::from(const Fields& fields) {
-  return SoftmaxLayer(fields.integer("axis"), fields.integer("log") != 0);
-}
-
 Shape SoftmaxLayer::output_shape(const Shape& input) const {
   axis_of(input, axis_);
   return input;
 }
-
-Fields SoftmaxLayer::fields() const { return {{{"axis", axis_}, {"log", i64{log_}}}}; }
 
 Value SoftmaxLayer::lower(Lowering& lowering, const Value& input) const {
   const auto [outer, length, inner] = around(input.shape, axis_);

@@ -12,7 +12,9 @@ class LeakyReluLayer final : public detail::FloatLayer {
   explicit LeakyReluLayer(double slope = 0.01);
 
   static constexpr const char* kind_name = "leakyrelu";
-  static LeakyReluLayer from(const detail::Fields& fields);
+  static LeakyReluLayer from(const detail::Fields& fields) {
+    return LeakyReluLayer(fields.get<double>("slope"));
+  }
 
   detail::Fields fields() const override { return {{{"slope", slope_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
@@ -27,7 +29,9 @@ class ClipLayer final : public detail::FloatLayer {
   explicit ClipLayer(double low, double high = std::numeric_limits<double>::infinity());
 
   static constexpr const char* kind_name = "clip";
-  static ClipLayer from(const detail::Fields& fields);
+  static ClipLayer from(const detail::Fields& fields) {
+    return ClipLayer(fields.get<double>("low"), fields.get<double>("high"));
+  }
 
   detail::Fields fields() const override { return {{{"low", low_}, {"high", high_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
@@ -59,10 +63,14 @@ class SoftmaxLayer final : public detail::FloatLayer {
   explicit SoftmaxLayer(std::int64_t axis = -1, bool log = false) : axis_(axis), log_(log) {}
 
   static constexpr const char* kind_name = "softmax";
-  static SoftmaxLayer from(const detail::Fields& fields);
+  static SoftmaxLayer from(const detail::Fields& fields) {
+    return SoftmaxLayer(fields.integer("axis"), fields.integer("log") != 0);
+  }
 
   Shape output_shape(const Shape& input) const override;
-  detail::Fields fields() const override;
+  detail::Fields fields() const override {
+    return {{{"axis", axis_}, {"log", std::int64_t{log_}}}};
+  }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:

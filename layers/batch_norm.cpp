@@ -36,12 +36,6 @@ BatchNormLayer::BatchNormLayer(const Tensor<float>& mean, const Tensor<float>& v
   }
 }
 
-BatchNormLayer BatchNormLayer::from(const Fields& fields) {
-  return {fields.get<Tensor<float>>("mean"), fields.get<Tensor<float>>("variance"),
-          fields.find<Tensor<float>>("scale"), fields.find<Tensor<float>>("bias"),
-          fields.get<double>("epsilon")};
-}
-
 std::optional<Affine> BatchNormLayer::affine() const {
   Affine affine;
   for (i64 channel = 0; channel < mean_.size(); ++channel) {
@@ -56,14 +50,6 @@ Shape BatchNormLayer::output_shape(const Shape& input) const {
     fail("it has ", mean_.size(), " channels, but its input has shape ", shape_text(input));
   }
   return input;
-}
-
-Fields BatchNormLayer::fields() const {
-  return {{{"mean", mean_},
-           {"variance", variance_},
-           {"scale", scale_},
-           {"bias", bias_},
-           {"epsilon", epsilon_}}};
 }
 
 Value BatchNormLayer::lower(Lowering& lowering, const Value& input) const {

@@ -10,11 +10,6 @@ ConvLayer::ConvLayer(const Tensor<float>& weights, const std::optional<Tensor<fl
   validate(options);
 }
 
-ConvLayer ConvLayer::from(const Fields& fields) {
-  return ConvLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"),
-                   conv_options_from(fields));
-}
-
 Shape ConvLayer::output_shape(const Shape& input) const {
   const Convolution shape = convolution(input);
   return {shape.filters, shape.rows.outputs, shape.columns.outputs};

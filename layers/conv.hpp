@@ -14,7 +14,10 @@ class ConvLayer final : public WeightedLayer {
   const ConvOptions& options() const { return options_; }
 
   static constexpr const char* kind_name = "conv";
-  static ConvLayer from(const detail::Fields& fields);
+  static ConvLayer from(const detail::Fields& fields) {
+    return ConvLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"),
+                     detail::conv_options_from(fields));
+  }
 
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override;

@@ -4,10 +4,6 @@ namespace bitspike {
 
 using namespace detail;
 
-DenseLayer DenseLayer::from(const Fields& fields) {
-  return DenseLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"));
-}
-
 Convolution DenseLayer::convolution(const Shape& input) const {
   const Shape& shape = weights().shape();
   if (input != Shape{shape[1]}) {

@@ -11,7 +11,9 @@ class DenseLayer final : public WeightedLayer {
       : WeightedLayer(weights, bias, 2, "(neurons, inputs)") {}
 
   static constexpr const char* kind_name = "dense";
-  static DenseLayer from(const detail::Fields& fields);
+  static DenseLayer from(const detail::Fields& fields) {
+    return DenseLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"));
+  }
 
   Shape output_shape(const Shape& input) const override { return {convolution(input).filters}; }
   Shape stated_shape() const override { return {weights().shape()[0]}; }

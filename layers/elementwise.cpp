@@ -48,11 +48,6 @@ ElementwiseLayer::ElementwiseLayer(std::string operation,
   }
 }
 
-ElementwiseLayer ElementwiseLayer::from(const Fields& fields) {
-  return ElementwiseLayer(fields.word("operation"), fields.find<Tensor<float>>("constant"),
-                          fields.integer("constant_first") != 0);
-}
-
 Shape ElementwiseLayer::joined_shape(const std::vector<Shape>& operands) const {
   if (operands.size() != (constant_ ? 1 : 2)) {
     fail(constant_ ? "with a constant it takes one edge" : "without a constant it takes two edges",
@@ -92,8 +87,6 @@ Value ElementwiseLayer::join(Lowering& lowering, const std::vector<Value>& opera
 MeanLayer::MeanLayer(Shape axes) : axes_(std::move(axes)) {
   if (axes_.empty()) fail("axes must name at least one axis");
 }
-
-MeanLayer MeanLayer::from(const Fields& fields) { return MeanLayer(fields.get<Shape>("axes")); }
 
 Shape MeanLayer::output_shape(const Shape& input) const {
   Shape output = input;

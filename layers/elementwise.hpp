@@ -16,7 +16,10 @@ class ElementwiseLayer final : public detail::JoinLayer {
                             bool constant_first = false);
 
   static constexpr const char* kind_name = "elementwise";
-  static ElementwiseLayer from(const detail::Fields& fields);
+  static ElementwiseLayer from(const detail::Fields& fields) {
+    return ElementwiseLayer(fields.word("operation"), fields.find<Tensor<float>>("constant"),
+                            fields.integer("constant_first") != 0);
+  }
 
   Shape joined_shape(const std::vector<Shape>& operands) const override;
   detail::Fields fields() const override;
@@ -36,7 +39,9 @@ class MeanLayer final : public detail::FloatLayer {
   explicit MeanLayer(Shape axes);
 
   static constexpr const char* kind_name = "mean";
-  static MeanLayer from(const detail::Fields& fields);
+  static MeanLayer from(const detail::Fields& fields) {
+    return MeanLayer(fields.get<Shape>("axes"));
+  }
 
   Shape output_shape(const Shape& input) const override;
   detail::Effect effect() const override { return detail::Effect::adds; }

@@ -59,10 +59,6 @@ ReshapeLayer::ReshapeLayer(Shape shape) : shape_(std::move(shape)) {
   }
 }
 
-ReshapeLayer ReshapeLayer::from(const Fields& fields) {
-  return ReshapeLayer(fields.get<Shape>("shape"));
-}
-
 Shape ReshapeLayer::output_shape(const Shape& input) const {
   if (element_count(input) != element_count(shape_)) {
     fail("cannot reshape a sample of ", shape_text(input), " to ", shape_text(shape_));
@@ -72,10 +68,6 @@ Shape ReshapeLayer::output_shape(const Shape& input) const {
 
 Value ReshapeLayer::lower(Lowering& /*lowering*/, const Value& input) const {
   return {input.id, shape_, {}, input.non_negative, {}, AxisOrder::row_major};
-}
-
-TransposeLayer TransposeLayer::from(const Fields& fields) {
-  return TransposeLayer(fields.get<Shape>("axes"));
 }
 
 Shape TransposeLayer::output_shape(const Shape& input) const {
@@ -105,11 +97,6 @@ PadLayer::PadLayer(Shape before, Shape after, std::string mode, double value)
   }
 }
 
-PadLayer PadLayer::from(const Fields& fields) {
-  return {fields.get<Shape>("before"), fields.get<Shape>("after"), fields.word("mode"),
-          fields.get<double>("value")};
-}
-
 Shape PadLayer::output_shape(const Shape& input) const {
   if (before_.size() != input.size() || after_.size() != input.size()) {
     fail("before and after need a number for each axis of ", shape_text(input), ", not ",
@@ -125,10 +112,6 @@ Shape PadLayer::output_shape(const Shape& input) const {
   return output;
 }
 
-Fields PadLayer::fields() const {
-  return {{{"before", before_}, {"after", after_}, {"mode", mode_}, {"value", value_}}};
-}
-
 Value PadLayer::lower(Lowering& lowering, const Value& input) const {
   const Shape output = output_shape(input.shape);
   const Shape strides = held_strides(input.shape);
@@ -142,8 +125,6 @@ Value PadLayer::lower(Lowering& lowering, const Value& input) const {
   step.fill = static_cast<float>(value_);
   return {lowering.emit(step, {input.id}), output, {}, input.non_negative && value_ >= 0};
 }
-
-ConcatLayer ConcatLayer::from(const Fields& fields) { return ConcatLayer(fields.integer("axis")); }
 
 Shape ConcatLayer::joined_shape(const std::vector<Shape>& operands) const {
   Shape output = operands[0];

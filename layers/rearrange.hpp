@@ -11,7 +11,9 @@ class ReshapeLayer final : public detail::KeepsSpikes<detail::Effect::moves, det
   explicit ReshapeLayer(Shape shape);
 
   static constexpr const char* kind_name = "reshape";
-  static ReshapeLayer from(const detail::Fields& fields);
+  static ReshapeLayer from(const detail::Fields& fields) {
+    return ReshapeLayer(fields.get<Shape>("shape"));
+  }
 
   Shape output_shape(const Shape& input) const override;
   Shape stated_shape() const override { return shape_; }
@@ -31,7 +33,9 @@ class TransposeLayer final : public detail::KeepsSpikes<detail::Effect::moves, d
   explicit TransposeLayer(Shape axes) : axes_(std::move(axes)) {}
 
   static constexpr const char* kind_name = "transpose";
-  static TransposeLayer from(const detail::Fields& fields);
+  static TransposeLayer from(const detail::Fields& fields) {
+    return TransposeLayer(fields.get<Shape>("axes"));
+  }
 
   Shape output_shape(const Shape& input) const override;
   detail::Fields fields() const override { return {{{"axes", axes_}}}; }
@@ -48,10 +52,15 @@ class PadLayer final : public detail::FloatLayer {
   PadLayer(Shape before, Shape after, std::string mode = "constant", double value = 0);
 
   static constexpr const char* kind_name = "pad";
-  static PadLayer from(const detail::Fields& fields);
+  static PadLayer from(const detail::Fields& fields) {
+    return {fields.get<Shape>("before"), fields.get<Shape>("after"), fields.word("mode"),
+            fields.get<double>("value")};
+  }
 
   Shape output_shape(const Shape& input) const override;
-  detail::Fields fields() const override;
+  detail::Fields fields() const override {
+    return {{{"before", before_}, {"after", after_}, {"mode", mode_}, {"value", value_}}};
+  }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:
@@ -66,7 +75,9 @@ class ConcatLayer final : public detail::JoinLayer {
   explicit ConcatLayer(std::int64_t axis = 0) : axis_(axis) {}
 
   static constexpr const char* kind_name = "concat";
-  static ConcatLayer from(const detail::Fields& fields);
+  static ConcatLayer from(const detail::Fields& fields) {
+    return ConcatLayer(fields.integer("axis"));
+  }
 
   Shape joined_shape(const std::vector<Shape>& operands) const override;
   detail::Fields fields() const override { return {{{"axis", axis_}}}; }

@@ -37,10 +37,6 @@ CausalConvLayer::CausalConvLayer(const Tensor<float>& weights) {
   weights_ = finite_copy("weights", weights);
 }
 
-CausalConvLayer CausalConvLayer::from(const Fields& fields) {
-  return CausalConvLayer(fields.get<Tensor<float>>("weights"));
-}
-
 Shape CausalConvLayer::output_shape(const Shape& input) const {
   const Shape channels{weights_.shape()[0]};
   if (input != channels) {
@@ -58,10 +54,6 @@ Value CausalConvLayer::lower(Lowering& lowering, const Value& input) const {
 
 GatedDeltaLayer::GatedDeltaLayer(double output_scale)
     : scale_(finite_real("the scale", output_scale)) {}
-
-GatedDeltaLayer GatedDeltaLayer::from(const Fields& fields) {
-  return GatedDeltaLayer(fields.get<double>("output_scale"));
-}
 
 Shape GatedDeltaLayer::joined_shape(const std::vector<Shape>& operands) const {
   const Shape memory = memory_shape(operands);

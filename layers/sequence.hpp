@@ -12,7 +12,9 @@ class CausalConvLayer final : public detail::FloatLayer {
   explicit CausalConvLayer(const Tensor<float>& weights);
 
   static constexpr const char* kind_name = "causalconv";
-  static CausalConvLayer from(const detail::Fields& fields);
+  static CausalConvLayer from(const detail::Fields& fields) {
+    return CausalConvLayer(fields.get<Tensor<float>>("weights"));
+  }
 
   bool has_state() const override { return true; }
   Shape output_shape(const Shape& input) const override;
@@ -31,7 +33,9 @@ class GatedDeltaLayer final : public detail::JoinLayer {
   explicit GatedDeltaLayer(double output_scale = 1);
 
   static constexpr const char* kind_name = "gateddelta";
-  static GatedDeltaLayer from(const detail::Fields& fields);
+  static GatedDeltaLayer from(const detail::Fields& fields) {
+    return GatedDeltaLayer(fields.get<double>("output_scale"));
+  }
 
   bool has_state() const override { return true; }
   Shape joined_shape(const std::vector<Shape>& operands) const override;
