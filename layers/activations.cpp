@@ -21,6 +21,12 @@ Value activated(Lowering& lowering, const Value& input, bool non_negative, Activ
 
 }  // namespace
 
+Value ReluLayer::lower(Lowering& lowering, const Value& input) const {
+  const Activation step{element_count(input.shape),
+                        input.unit ? activation_relu_of_level : activation_relu};
+  return {lowering.emit(step, {input.id}), input.shape, input.unit, true};
+}
+
 LeakyReluLayer::LeakyReluLayer(double slope) : slope_(slope) {
   if (!std::isfinite(static_cast<float>(slope)))
     fail("slope must be a finite float32, not ", slope);

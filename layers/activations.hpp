@@ -6,6 +6,15 @@
 
 namespace bitspike {
 
+/// max(input, 0).
+class ReluLayer final : public detail::KeepsSpikes<detail::Effect::rectifies> {
+ public:
+  static constexpr const char* kind_name = "relu";
+  static ReluLayer from(const detail::Fields& /*fields*/) { return {}; }
+
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+};
+
 /// input, or slope * input where that is negative.
 class LeakyReluLayer final : public detail::FloatLayer {
  public:

@@ -9,7 +9,10 @@ namespace bitspike {
 class ConvLayer final : public WeightedLayer {
  public:
   explicit ConvLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias = {},
-                     const ConvOptions& options = {});
+                     const ConvOptions& options = {})
+      : WeightedLayer(weights, bias, 4, "(filters, channels / groups, kh, kw)"), options_(options) {
+    detail::validate(options);
+  }
 
   const ConvOptions& options() const { return options_; }
 
@@ -19,9 +22,18 @@ class ConvLayer final : public WeightedLayer {
                      detail::conv_options_from(fields));
   }
 
-  Shape output_shape(const Shape& input) const override;
-  detail::Fields fields() const override;
-  detail::Convolution convolution(const Shape& input) const override;
+  Shape output_shape(const Shape& input) const override {
+    const detail::Convolution shape = convolution(input);
+    return {shape.filters, shape.rows.outputs, shape.columns.outputs};
+  }
+  detail::Fields fields() const override {
+    detail::Fields fields = WeightedLayer::fields();
+    fields.values.merge(detail::to_fields(options_).values);
+    return fields;
+  }
+  detail::Convolution convolution(const Shape& input) const override {
+    return detail::make_convolution(input, weights().shape(), options_);
+  }
 
  private:
   ConvOptions options_;

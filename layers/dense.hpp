@@ -17,7 +17,15 @@ class DenseLayer final : public WeightedLayer {
 
   Shape output_shape(const Shape& input) const override { return {convolution(input).filters}; }
   Shape stated_shape() const override { return {weights().shape()[0]}; }
-  detail::Convolution convolution(const Shape& input) const override;
+  detail::Convolution convolution(const Shape& input) const override {
+    const Shape& shape = weights().shape();
+    if (input != Shape{shape[1]}) {
+      detail::fail("weights of shape ", detail::shape_text(shape), " take an input of shape ",
+                   detail::shape_text({shape[1]}), ", not ", detail::shape_text(input),
+                   input.size() > 1 ? "; put a FlattenLayer before it" : "");
+    }
+    return detail::make_dense(shape[1], shape[0]);
+  }
 };
 
 }  // namespace bitspike

@@ -129,7 +129,9 @@ class JoinLayer : public FloatLayer {
   virtual Value join(Lowering& lowering, const std::vector<Value>& operands) const = 0;
 
   Shape output_shape(const Shape& input) const final { return joined_shape({input}); }
-  Value lower(Lowering& lowering, const Value& input) const final;
+  Value lower(Lowering& lowering, const Value& input) const final {
+    return join(lowering, {input});
+  }
 };
 
 /// Null if the edges into the layer's node add.
@@ -148,7 +150,10 @@ inline std::optional<Counts> fired(const Layer& layer) {
 }
 
 /// Given the shape at each edge into the layer's node.
-Shape output_shape(const Layer& layer, const std::vector<Shape>& edges);
+inline Shape output_shape(const Layer& layer, const std::vector<Shape>& edges) {
+  const JoinLayer* joins = joining(layer);
+  return joins != nullptr ? joins->joined_shape(edges) : layer.output_shape(edges.at(0));
+}
 
 /// The layer's fields, and its kind.
 Fields to_fields(const Layer& layer);

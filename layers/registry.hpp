@@ -7,11 +7,9 @@
 #include "bitspike/layers/delay.hpp"
 #include "bitspike/layers/dense.hpp"
 #include "bitspike/layers/elementwise.hpp"
-#include "bitspike/layers/flatten.hpp"
 #include "bitspike/layers/lif.hpp"
 #include "bitspike/layers/pool.hpp"
 #include "bitspike/layers/rearrange.hpp"
-#include "bitspike/layers/relu.hpp"
 #include "bitspike/layers/sequence.hpp"
 
 namespace bitspike::detail {

@@ -211,4 +211,25 @@ NeuronModel detail::neuron_model_from(const Fields& fields) {
   return model;
 }
 
+// How the neurons of other tools start and fire, by their defaults.
+
+Firing Firing::preset(const std::string& tool, const PerNeuron& threshold) {
+  const Firing rockpool{.threshold = threshold,
+                        .reset = Reset::Subtract,
+                        .at_threshold = true,
+                        .max_spikes = most_spikes,
+                        .start = StartingVoltage::Zero};
+  Firing sinabs = rockpool;
+  sinabs.v_floor = mapped(threshold, std::negate());
+  return choose<Firing>(
+      "preset", tool,
+      {{"norse", {.threshold = threshold, .start = StartingVoltage::Leak}},
+       {"snntorch",
+        {.threshold = threshold, .reset = Reset::SubtractNextStep, .start = StartingVoltage::Zero}},
+       {"spikingjelly",
+        {.threshold = threshold, .at_threshold = true, .start = StartingVoltage::Reset}},
+       {"rockpool", rockpool},
+       {"sinabs", sinabs}});
+}
+
 }  // namespace bitspike
