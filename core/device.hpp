@@ -2,20 +2,18 @@
 
 #include <string>
 
-namespace bitspike {
+#include "bitspike/core/backend.hpp"
 
-namespace detail {
-class Backend;
-}
+namespace bitspike {
 
 /// Where work runs. `device(name)` and `devices()` return these.
 class Device {
  public:
   explicit Device(const detail::Backend& backend) : backend_(&backend) {}
 
-  std::string name() const;
+  std::string name() const { return backend_->name(); }
   /// The hardware, and the kernels that run on it.
-  std::string description() const;
+  std::string description() const { return backend_->description(); }
   const detail::Backend& backend() const { return *backend_; }
 
   bool operator==(const Device&) const = default;

@@ -219,5 +219,24 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
   if (job.error) std::rethrow_exception(job.error);
 }
 
+std::int64_t threads_for(double seconds) {
+  constexpr double shortest_task = 8e-6;
+  return static_cast<std::int64_t>(
+      std::clamp<double>(seconds / shortest_task, 1, available_threads()));
+}
+
+void parallel_ranges(std::int64_t count, double seconds_each,
+                     const std::function<void(Range)>& task) {
+  // Work can stop only between parts.
+  constexpr double longest_part = 0.02;
+  const double seconds = static_cast<double>(count) * seconds_each;
+  const std::int64_t threads = threads_for(seconds);
+  const std::int64_t parts =
+      std::min(count, round_up(1 + static_cast<std::int64_t>(seconds / longest_part), threads));
+  parallel_for(
+      parts, [&](std::int64_t part) { task(part_of(count, parts, part)); },
+      static_cast<int>(threads));
+}
+
 }  // namespace detail
 }  // namespace bitspike

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
+
+#include "bitspike/core/shape.hpp"
 
 namespace bitspike {
 
@@ -47,6 +50,26 @@ int within_quota(int cores, std::istream& cpu_max);
 
 /// How many threads a `parallel_for` would get here.
 int available_threads();
+
+struct Range {
+  std::int64_t first, count;
+  std::int64_t end() const { return first + count; }
+};
+
+/// One of `parts` nearly equal parts of 0 to `total`.
+inline Range part_of(std::int64_t total, std::int64_t parts, std::int64_t index) {
+  const auto start = [&](std::int64_t part) {
+    return total / parts * part + std::min(part, total % parts);
+  };
+  return {start(index), start(index + 1) - start(index)};
+}
+
+/// How many threads are worth using on work that takes one of them about so long.
+std::int64_t threads_for(double seconds);
+
+/// Divides 0 to `count` among the threads, in parts that are short enough for Ctrl-C.
+void parallel_ranges(std::int64_t count, double seconds_each,
+                     const std::function<void(Range)>& task);
 
 }  // namespace detail
 }  // namespace bitspike

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bitspike/core/backend.hpp"
-#include "bitspike/core/parallel_ranges.hpp"
+#include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::cpu {
 

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "bitspike/core/threads.hpp"
-#include "bitspike/cpu/steps/streams/generated_conv.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {

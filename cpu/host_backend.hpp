@@ -1,6 +1,7 @@
 // What all CPU back ends share: buffers in host memory, and how a batch is split among threads.
 #pragma once
 
+#include "bitspike/core/backend.hpp"
 #include "bitspike/core/host_memory.hpp"
 
 namespace bitspike::detail::cpu {
@@ -19,5 +20,14 @@ class HostBackend : public Backend {
   /// Of any step but one with generated weights.
   virtual std::unique_ptr<Kernel> kernel_for(const Step& step) const = 0;
 };
+
+// A `GateConv` whose weights' streams are made from their levels, on any CPU back end.
+
+/// Keeps the streams if the budget has room, and else makes them in parts.
+std::unique_ptr<Kernel> prepare_generated(const Backend& backend, const GateConv& step);
+
+/// Makes them again in each run, about `part_bytes` at a time on each thread.
+std::unique_ptr<Kernel> prepare_in_parts(const Backend& backend, const GateConv& step,
+                                         i64 part_bytes);
 
 }  // namespace bitspike::detail::cpu

@@ -9,6 +9,20 @@ namespace {
 
 constexpr i64 widest_vector = 16, widest_tile = 128;
 
+/// A small layer does not pay for the large ones before it.
+constexpr i64 always_kept_bytes = 1 << 20;
+
+struct CountedKernel final : Kernel {
+  CountedKernel(std::atomic<i64>& of_all, i64 own) : held(of_all), bytes(own), total(held += own) {}
+  ~CountedKernel() override { held -= bytes; }
+  Buffer run(Queue& queue, const Batch& batch) const override { return kernel->run(queue, batch); }
+  Cost cost() const override { return kernel->cost(); }
+
+  std::atomic<i64>& held;
+  i64 bytes, total;
+  std::unique_ptr<Kernel> kernel;
+};
+
 }  // namespace
 
 Convolution FilterPart::of(Convolution shape) const {
@@ -57,6 +71,15 @@ Buffer run_parts(Queue& queue, const Convolution& shape, i64 samples, i64 output
   };
   parallel_for(ceil_div(filters, part_filters), run_part, lanes);
   return result;
+}
+
+std::unique_ptr<Kernel> Budget::keep(i64 bytes, i64 ceiling,
+                                     const std::function<std::unique_ptr<Kernel>()>& make) {
+  if (bytes <= always_kept_bytes) return make();
+  auto counted = std::make_unique<CountedKernel>(held_, bytes);
+  if (counted->total > ceiling) return nullptr;
+  counted->kernel = make();
+  return counted;
 }
 
 }  // namespace bitspike::detail

@@ -1,6 +1,8 @@
 // A layer whose weights' streams are not kept runs a few filters at a time, and makes theirs anew.
 #pragma once
 
+#include <atomic>
+
 #include "bitspike/core/backend.hpp"
 
 namespace bitspike::detail {
@@ -27,5 +29,17 @@ i64 filters_in_part(const Convolution& shape, i64 bytes, i64 part_bytes);
 /// pixel. With more than one of `lanes`, threads share the queue.
 Buffer run_parts(Queue& queue, const Convolution& shape, i64 samples, i64 output_bytes,
                  i64 part_filters, int lanes, const std::function<Buffer(FilterPart)>& run);
+
+/// Counts the bytes that the living kernels of a device keep of what they could make again.
+class Budget {
+ public:
+  /// The kernel that `make` gives, which holds `bytes` for as long as it lives. Null if all would
+  /// then hold more than `ceiling`.
+  std::unique_ptr<Kernel> keep(i64 bytes, i64 ceiling,
+                               const std::function<std::unique_ptr<Kernel>()>& make);
+
+ private:
+  std::atomic<i64> held_ = 0;
+};
 
 }  // namespace bitspike::detail

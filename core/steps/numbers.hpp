@@ -7,11 +7,24 @@
 #include <vector>
 
 #include "bitspike/core/rules/activations.h"
+#include "bitspike/core/rules/levels.h"
 #include "bitspike/core/rules/operators.h"
-#include "bitspike/core/steps/scales.hpp"
 #include "bitspike/core/window.hpp"
 
 namespace bitspike::detail {
+
+/// What turns a layer's sums into the next one's levels: per channel, as `level_of_sum` takes it.
+struct LevelScale {
+  std::vector<i32> multiplier, shift;
+  std::vector<i64> bias;
+};
+
+inline constexpr Clip no_clip{-2147483647, 2147483647, 0};
+
+/// Per channel, the arguments of `real_of_sum`.
+struct RealScale {
+  std::vector<float> scale, bias;
+};
 
 /// float32, or an int32 level.
 enum class Number { real, level };

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "bitspike/core/host_memory.hpp"
-#include "bitspike/core/parallel_ranges.hpp"
+#include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail {
 

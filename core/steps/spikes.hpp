@@ -7,7 +7,7 @@
 
 #include "bitspike/core/rules/neurons.h"
 #include "bitspike/core/rules/stdp.h"
-#include "bitspike/core/steps/scales.hpp"
+#include "bitspike/core/steps/numbers.hpp"
 #include "bitspike/core/steps/source.hpp"
 #include "bitspike/core/window.hpp"
 

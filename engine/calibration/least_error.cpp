@@ -1,5 +1,3 @@
-#include "bitspike/engine/calibration/least_error.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -10,6 +8,7 @@
 #include "bitspike/bitstream/correlation.hpp"
 #include "bitspike/bitstream/sources.hpp"
 #include "bitspike/core/rules/exp.h"
+#include "bitspike/engine/calibration/survey.hpp"
 
 namespace bitspike::detail {
 namespace {

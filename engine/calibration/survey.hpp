@@ -3,6 +3,7 @@
 
 #include "bitspike/engine/network/network.hpp"
 #include "bitspike/engine/run/executor.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike::detail {
 
@@ -51,5 +52,9 @@ class Survey {
 
 /// NaN if there is one.
 float largest_magnitude(const Tensor<float>& values);
+
+/// The input range under which a layer's expected square error is least, by the model in
+/// docs/arithmetic.md. It has seen something other than zeros, and all of it was finite.
+float least_error_range(const Sightings& seen, const Placement& placement);
 
 }  // namespace bitspike::detail

@@ -1,10 +1,9 @@
-#include "bitspike/engine/run/chunk.hpp"
-
 #include <algorithm>
 #include <cstring>
 
 #include "bitspike/core/rules/floats.h"
 #include "bitspike/core/threads.hpp"
+#include "bitspike/engine/run/executor.hpp"
 #include "bitspike/engine/run/state_sites.hpp"
 #include "bitspike/engine/run/stretches.hpp"
 

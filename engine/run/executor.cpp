@@ -6,7 +6,6 @@
 #include "bitspike/core/host_memory.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/backends.hpp"
-#include "bitspike/engine/run/chunk.hpp"
 
 namespace bitspike::detail {
 namespace {

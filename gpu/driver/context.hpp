@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "bitspike/core/budget.hpp"
+#include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/gpu/driver/block_pool.hpp"
 #include "bitspike/gpu/driver/program.hpp"
 

@@ -31,14 +31,12 @@ inline auto reporting(py::handle report) {
 }
 
 void bind_streams(py::module_& module);
-void bind_circuits(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_network(py::module_& module);
 void bind_resolved(py::module_& module);
 void bind_result(py::module_& module);
 void bind_simulator(py::module_& module);
-void bind_spike_coding(py::module_& module);
-void bind_spiking(py::module_& module);
+void bind_spikes(py::module_& module);
 void bind_trace(py::module_& module);
 
 }  // namespace bitspike::bindings

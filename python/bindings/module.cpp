@@ -49,13 +49,11 @@ PYBIND11_MODULE(_core, module) {
   });
   bind_devices(module);
   bind_streams(module);
-  bind_circuits(module);
   bind_ops(module);
   bind_network(module);
   bind_resolved(module);
   bind_result(module);
   bind_simulator(module);
-  bind_spike_coding(module);
-  bind_spiking(module);
+  bind_spikes(module);
   bind_trace(module);
 }

@@ -1,4 +1,6 @@
+#include "bitspike/bitstream/circuits.hpp"
 #include "bitspike/bitstream/encode.hpp"
+#include "bitspike/bitstream/metrics.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {
@@ -24,6 +26,28 @@ void bind_streams(py::module_& module) {
 
   module.def("check_generator", [](const Generator& /*checked*/) {});
   module.def("encode", &encode, WithoutGil());
+
+  module.def("and_gate", &bitspike::operator&, WithoutGil());
+  module.def("or_gate", &bitspike::operator|, WithoutGil());
+  module.def("xor_gate", &bitspike::operator^, WithoutGil());
+  module.def("not_gate", &bitspike::operator~, WithoutGil());
+  module.def("xnor_gate", &circuits::xnor, WithoutGil());
+  module.def("mux", &circuits::mux, WithoutGil());
+  module.def("delay_streams", &circuits::delay, WithoutGil());
+  module.def("toggle_add", &circuits::toggle_add, WithoutGil());
+  module.def("divide_streams", &circuits::divide, WithoutGil());
+  module.def("tanh_streams", &circuits::tanh, WithoutGil());
+  module.def("relu_streams", &circuits::relu, WithoutGil());
+  module.def("maximum_streams", &circuits::maximum, WithoutGil());
+  module.def("regenerate", &circuits::regenerate, WithoutGil());
+  py::class_<circuits::StateMachine>(module, "StateMachine")
+      .def(py::init<const Tensor<std::int64_t>&, const Tensor<std::int64_t>&, std::int64_t>())
+      .def("run", &circuits::StateMachine::operator(), WithoutGil());
+
+  module.def("scc", &scc, WithoutGil());
+  module.def("toggles", &metrics::toggles, WithoutGil());
+  module.def("running_error", &metrics::running_error, WithoutGil());
+  module.def("settling_cycle", &metrics::settling_cycle, WithoutGil());
 }
 
 }  // namespace bitspike::bindings

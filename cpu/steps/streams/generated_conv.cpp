@@ -1,8 +1,7 @@
-#include "bitspike/cpu/steps/streams/generated_conv.hpp"
-
-#include "bitspike/core/budget.hpp"
+#include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/backends.hpp"
+#include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps/streams/gate_weights.hpp"
 
 namespace bitspike::detail::cpu {

@@ -1,8 +1,37 @@
 #pragma once
 
-#include "bitspike/cpu/steps/streams/table_conv.hpp"
+#include "bitspike/core/steps/ranks.hpp"
+#include "bitspike/cpu/blocks.hpp"
+#include "bitspike/cpu/isa.hpp"
 
 namespace bitspike::detail::cpu {
+
+// Stochastic sums from a table of counts. Zero inputs are skipped, and each other one adds its
+// counts to all the outputs that it reaches.
+
+/// What is looked up, and how it is summed. See `Scatter` and `LongCounts`.
+struct Table {
+  Ranks ranks;  ///< which take the place of the inputs' levels
+  i64 width;    ///< a group's filters, rounded up
+  i64 channel_stride, level_stride = 0;
+  bool by_weight;  ///< whether a row of counts runs along the filters
+  const ScatterKernels* kernels;
+  i64 sum_bytes = 4;
+  /// The channels of a group that are summed before the sums move to the output.
+  std::vector<Range> passes;
+
+  Tensor<i16> counts = {};
+  std::vector<i16> weights = {};
+  Tensor<i32> long_counts = {};
+  std::vector<u32> last_zeros = {};
+  i32 spacing = 0;
+  std::vector<i32> columns = {};
+  std::vector<CascadeStage> stages = {};
+  i64 slice_filters = 32;   ///< threads divide the filters at multiples of this
+  bool sorts_hits = false;  ///< so that those which read the same rows come together
+};
+
+std::unique_ptr<Kernel> table_kernel(const Convolution& shape, Table table, double sample_seconds);
 
 /// A table that a layer can have, before it is made.
 struct TableOffer {

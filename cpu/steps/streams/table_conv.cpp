@@ -1,11 +1,10 @@
-#include "bitspike/cpu/steps/streams/table_conv.hpp"
-
 #include <cstring>
 #include <utility>
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps/streams/scatter_layout.hpp"
+#include "bitspike/cpu/steps/streams/table_choice.hpp"
 
 namespace bitspike::detail::cpu {
 namespace {

@@ -10,7 +10,6 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
-#include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
 #include "bitspike/gpu/steps/numbers/number_conv.hpp"
 
 namespace bitspike::detail::gpu {

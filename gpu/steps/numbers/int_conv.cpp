@@ -1,4 +1,3 @@
-#include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
 #include "bitspike/gpu/steps/numbers/number_conv.hpp"
 
 namespace bitspike::detail::gpu {

@@ -4,8 +4,49 @@
 #include <span>
 
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/numbers/conv_numbers.h"
 
 namespace bitspike::detail::gpu {
+
+/// The arithmetic of a `RealConv` or an `IntConv`, as conv_numbers.cl takes it.
+struct ConvNumbers {
+  /// Usable on other queues once this one has finished.
+  ConvNumbers(DeviceQueue& queue, const RealConv& step);
+  ConvNumbers(DeviceQueue& queue, const IntConv& step);
+
+  /// Of a file of kernels that use this arithmetic.
+  Recipe recipe(std::string_view file, const std::string& options = {}) const;
+
+  Numbers argument{};
+  Buffer per_filter;
+  std::string defines;
+  bool long_totals = false;
+  i64 sample_bytes;  ///< of the result
+};
+
+/// In the order of summation, for a kernel that takes `depth` at a time and looks as far ahead.
+/// Those past the last lie outside the image.
+std::vector<Term> terms_of(const Convolution& shape, i64 depth);
+
+/// (filters, group channels, taps) -> (taps, group channels, filters in fours).
+template <class Weight, class T>
+std::vector<Weight> weight_matrix(const Convolution& shape, const Tensor<T>& weights,
+                                  i64 zero_rows = 0) {
+  const i64 width = round_up(shape.filters, 4);
+  const i64 channels = shape.group_channels();
+  std::vector<Weight> matrix((shape.fan_in() + zero_rows) * width);
+  // A few filters at a time, so that both sides stay in the cache.
+  for (i64 first = 0; first < shape.filters; first += 16) {
+    const i64 end = std::min<i64>(first + 16, shape.filters);
+    for (i64 i = 0; i < shape.fan_in(); ++i) {
+      Weight* row = &matrix[(i % shape.taps() * channels + i / shape.taps()) * width];
+      for (i64 filter = first; filter < end; ++filter) {
+        row[filter] = static_cast<Weight>(weights[filter * shape.fan_in() + i]);
+      }
+    }
+  }
+  return matrix;
+}
 
 /// How conv_tiled.cl divides its work.
 struct ConvTiling {

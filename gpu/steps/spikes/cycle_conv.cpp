@@ -9,7 +9,7 @@
 #include <bit>
 
 #include "bitspike/core/threads.hpp"
-#include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
+#include "bitspike/gpu/steps/numbers/number_conv.hpp"
 #include "bitspike/gpu/steps/spikes/cycle_conv.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"

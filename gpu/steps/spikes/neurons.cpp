@@ -4,7 +4,6 @@
 
 #include "bitspike/gpu/steps/spikes/neurons.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
-#include "bitspike/gpu/steps/spikes/synapses.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {

@@ -1,9 +1,8 @@
 #include <limits>
 
-#include "bitspike/gpu/steps/numbers/conv_numbers.hpp"
+#include "bitspike/gpu/steps/numbers/number_conv.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/spike_dense.h"
-#include "bitspike/gpu/steps/spikes/synapses.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {

@@ -3,9 +3,9 @@
 #include <set>
 #include <thread>
 
-#include "bitspike/core/budget.hpp"
+#include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/core/threads.hpp"
-#include "bitspike/cpu/steps/streams/generated_conv.hpp"
+#include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps/streams/table_choice.hpp"
 #include "long_and_large.hpp"
 
