@@ -1,7 +1,7 @@
 // A channel's history is its window, followed by its inputs of this call.
 
 #include "bitspike/core/rules/exp.h"
-#include "bitspike/gpu/steps/numbers/causal_conv.h"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 static inline float recall(History history, global const float* window, global const float* in,
                            uint sequence, uint channel, uint time) {

@@ -1,5 +1,5 @@
-#include "bitspike/gpu/steps/numbers/causal_conv.h"
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 namespace bitspike::detail::gpu {
 

@@ -5,7 +5,7 @@
 #include "bitspike/core/rules/integers.h"
 #include "bitspike/gpu/parts/fours.cl"
 #include "bitspike/gpu/parts/window.cl"
-#include "bitspike/gpu/steps/numbers/conv_numbers.h"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 typedef VALUE Value;
 typedef JOIN(VALUE, 4) Values;

@@ -2,7 +2,7 @@
 
 #include "bitspike/core/rules/operators.h"
 #include "bitspike/gpu/parts/fours.cl"
-#include "bitspike/gpu/steps/numbers/elementwise.h"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 typedef struct {
   uint a, b, column;

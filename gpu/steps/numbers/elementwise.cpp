@@ -1,5 +1,5 @@
-#include "bitspike/gpu/steps/numbers/elementwise.h"
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 namespace bitspike::detail::gpu {
 namespace {

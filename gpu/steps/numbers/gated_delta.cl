@@ -4,7 +4,7 @@
 
 #include "bitspike/core/rules/delta.h"
 #include "bitspike/gpu/parts/fours.cl"
-#include "bitspike/gpu/steps/numbers/gated_delta.h"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 #define LANES (BS_DELTA_CHAINS / 4)
 #define LEFT(j) (WHOLE ? 4 : left - (j))

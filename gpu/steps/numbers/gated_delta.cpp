@@ -1,6 +1,6 @@
-#include "bitspike/gpu/steps/numbers/gated_delta.h"
 #include "bitspike/core/rules/delta.h"
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 namespace bitspike::detail::gpu {
 namespace {

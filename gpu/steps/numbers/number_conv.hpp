@@ -4,7 +4,7 @@
 #include <span>
 
 #include "bitspike/gpu/launches.hpp"
-#include "bitspike/gpu/steps/numbers/conv_numbers.h"
+#include "bitspike/gpu/steps/numbers/arguments.h"
 
 namespace bitspike::detail::gpu {
 

@@ -1,7 +1,7 @@
 // A convolution with one cycle of each weight's stream. See cycle_conv.cpp for the sums and terms.
 
 #include "bitspike/gpu/parts/window.cl"
-#include "bitspike/gpu/steps/spikes/cycle_conv.h"
+#include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/spike_trains.cl"
 
 // Writes (cycles, groups, words, width). A work-item turns one block of 32 weights' streams.

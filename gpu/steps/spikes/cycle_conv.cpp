@@ -10,7 +10,7 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/steps/numbers/number_conv.hpp"
-#include "bitspike/gpu/steps/spikes/cycle_conv.h"
+#include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
 

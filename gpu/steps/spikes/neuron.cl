@@ -3,7 +3,7 @@
 
 #include "bitspike/core/rules/operators.h"
 #include "bitspike/gpu/parts/fours.cl"
-#include "bitspike/gpu/steps/spikes/neurons.h"
+#include "bitspike/gpu/steps/spikes/arguments.h"
 
 // Each is null if the layer does not keep it.
 typedef struct {

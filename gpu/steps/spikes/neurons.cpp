@@ -2,7 +2,7 @@
 #include <bit>
 #include <limits>
 
-#include "bitspike/gpu/steps/spikes/neurons.h"
+#include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 
 namespace bitspike::detail::gpu {

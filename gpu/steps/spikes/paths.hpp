@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bitspike/gpu/launches.hpp"
-#include "bitspike/gpu/steps/spikes/spike_trains.h"
+#include "bitspike/gpu/steps/spikes/arguments.h"
 
 namespace bitspike::detail::gpu {
 

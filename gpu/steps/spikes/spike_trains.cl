@@ -1,7 +1,7 @@
 // The steps that move spikes, or change their form.
 
 #include "bitspike/gpu/parts/fours.cl"
-#include "bitspike/gpu/steps/spikes/spike_trains.h"
+#include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/streams/encoder.cl"
 
 // Bit j of word i becomes bit i of word j, in 32 words.

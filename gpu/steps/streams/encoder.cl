@@ -1,7 +1,7 @@
 // Levels to streams, a block of 32 cycles at a time.
 
 #include "bitspike/core/rules/philox.h"
-#include "bitspike/gpu/steps/streams/encoder.h"
+#include "bitspike/gpu/steps/streams/arguments.h"
 
 // The sample and the step that Philox takes for a row of the batch.
 static inline uint2 moment_of(Numbering numbering, uint row) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bitspike/gpu/launches.hpp"
-#include "bitspike/gpu/steps/streams/encoder.h"
+#include "bitspike/gpu/steps/streams/arguments.h"
 
 namespace bitspike::detail::gpu {
 

@@ -5,8 +5,8 @@
 // streams by rotation and level.
 
 #include "bitspike/core/rules/levels.h"
+#include "bitspike/gpu/steps/streams/arguments.h"
 #include "bitspike/gpu/steps/streams/encoder.cl"
-#include "bitspike/gpu/steps/streams/generate.h"
 
 static inline ulong window_of(global const ulong* line, uint start) {
   line += start / 64;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bitspike/gpu/launches.hpp"
+#include "bitspike/gpu/steps/streams/arguments.h"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
-#include "bitspike/gpu/steps/streams/generate.h"
 
 namespace bitspike::detail::gpu {
 

@@ -1,3 +1,4 @@
+// What the host hands the kernels of this folder.
 #pragma once
 
 #include "bitspike/gpu/parts/arguments.h"
@@ -26,5 +27,16 @@ typedef struct {
 typedef struct {
   u32 first, count, of;
 } Part;
+
+typedef struct {
+  u32 period, line_words;
+  u32 advance, first_start;  // how far a sample moves every start, and how far the first one has
+} Cycle;
+
+// `GeneratedWeights` of core/steps/streams.hpp, with its bank of generators.
+typedef struct {
+  u32 channels, taps, group_filters, own_rails, rails, complemented;
+  u32 generators, first, stride, rotation;
+} WeightBank;
 
 BS_GPU_END

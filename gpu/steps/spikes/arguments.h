@@ -1,0 +1,64 @@
+// What the host hands the kernels of this folder.
+#pragma once
+
+#include "bitspike/core/rules/neurons.h"
+#include "bitspike/gpu/parts/arguments.h"
+
+BS_GPU_BEGIN
+
+// Each element of each sequence has `blocks` words of 32 cycles, which lie `block_stride` apart.
+// The rows to make are `steps` cycles from `first`, and touch `used_blocks`.
+typedef struct {
+  u32 elements, blocks, element_stride, block_stride;
+  u32 first, steps, used_blocks;
+} Trains;
+
+// The first step is `first_cycle` of the period `first_period`. The steps touch `used_blocks` of
+// 32 cycles, where each period starts a new one.
+typedef struct {
+  u32 pixels, channels, is_constant;
+  u32 first_sample, first_period, first_cycle, steps, used_blocks;
+} Streaming;
+
+enum { gathered_words = 8 };
+
+typedef struct {
+  Convolution shape;
+  u32 words;  // of a window
+  u32 width;  // a group's filters, rounded up to fours
+  u32 planes, is_signed;
+  u32 row_words;  // of one plane of a row
+} CycleLayer;
+
+// The steps from `first_step` of each sequence. The first has the line `phase` of a table of
+// `cycles`, in which later ones wrap around.
+typedef struct {
+  u32 steps, first_step, phase, cycles;
+  u32 places, padded_places;
+} Span;
+
+// Neighbouring terms that are neighbours in a line of the image too.
+typedef struct __attribute__((aligned(16))) {
+  i32 dy, offset, shift, count;
+} Piece;
+
+typedef struct {
+  NeuronKind kind;
+  i32 keeps_output, has_wait, is_scaled, is_plain;
+  i32 gives_voltage, gives_current;  // or else its output
+  i32 as_levels, packs;              // or else as reals
+} Traits;
+
+typedef struct {
+  Traits traits;
+  u32 size, steps;
+  float unit;
+  i32 tally;  // negative for none
+} Layer;
+
+typedef struct {
+  i64 bias;
+  i32 multiplier, shift;
+} Scale;
+
+BS_GPU_END
