@@ -1,10 +1,11 @@
 """A network is a plain, validated graph."""
 
+from functools import partial
 from typing import Any
 
 from . import _arguments, _core
-from ._layers.basic import Layer, wrapped_layer
-from ._layers.graph import Graph
+from ._layers.basic import wrapped_layer
+from ._layers.graph import Graph, sources_of
 from ._layers.neurons import Preset
 from ._support.extras import needing
 from ._support.html import html_table, text_table
@@ -60,19 +61,16 @@ class Network(Graph):
             self._native.save(file)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.layers, self.input_shape, self.edges, self.output)
+        return partial(
+            Network, self.layers, self.input_shape, edges=self.edges, output=self.output
+        ), ()
 
     def _table(self) -> tuple[str, list[tuple[object, ...]]]:
-        sources: dict[str, list[str]] = {}
-        delayed = set(self.delayed_edges)
-        for source, target in self.edges:
-            sources.setdefault(target, []).append(
-                source + " (delayed)" * ((source, target) in delayed)
-            )
+        sources, delayed = sources_of(self), set(self.delayed_edges)
         rows: list[tuple[object, ...]] = []
         for name, layer, shape in self._native.nodes:
-            follows = sources[name] == [rows[-1][0] if rows else "input"]
-            fed = "" if follows else f" from {', '.join(sources[name])}"
+            own = [each + " (delayed)" * ((each, name) in delayed) for each in sources[name]]
+            fed = "" if own == [rows[-1][0] if rows else "input"] else f" from {', '.join(own)}"
             rows.append((name, tuple(shape), f"{wrapped_layer(layer)}{fed}"))
         return f"Network, input {self.input_shape}", rows
 
@@ -84,15 +82,6 @@ class Network(Graph):
 
     def _repr_html_(self) -> str:
         return html_table(*self._table(), ["layer", "output", "computes"])
-
-
-def _rebuild(
-    layers: dict[str, Layer],
-    input_shape: tuple[int, ...],
-    edges: list[tuple[str, str]],
-    output: str,
-) -> Network:
-    return Network(layers, input_shape, edges=edges, output=output)
 
 
 def wrapped_network(native: _core.Network) -> Network:

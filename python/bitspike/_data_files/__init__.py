@@ -1,8 +1,7 @@
 """Read the arrays that data sets come in."""
 
-from .choice import INPUT_NAMES, LABEL_NAMES, require_one_split
+from .choice import INPUT_NAMES, LABEL_NAMES, Found, require_one_split
 from .formats import file_of, find_array, read_array
-from .found import Found
 from .sample_axes import arranged
 
 __all__ = [

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from .found import Found
+from numpy.typing import NDArray
 
 INPUT_NAMES = ("inputs", "images", "x", "x_test", "data")
 LABEL_NAMES = ("labels", "targets", "y", "y_test")
@@ -12,6 +13,19 @@ LABEL_NAMES = ("labels", "targets", "y", "y_test")
 _SPLIT = re.compile(r"(?:(?<![A-Za-z]{2})|(?=[A-Z][a-z]))(?i:train|test|val(?!ue))")
 
 Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """An array, and where it came from."""
+
+    values: NDArray[Any]
+    source: str
+    """As ``FILE`` or ``FILE:NAME``, even if no name was given."""
+    name: str = ""
+    is_named_by_user: bool = False
+    is_from_matlab: bool = False
+    """Then the axes are those that MATLAB shows."""
 
 
 @dataclass(frozen=True)

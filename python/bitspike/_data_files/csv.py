@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .choice import LABEL_NAMES, Request
-from .found import Found
+from .choice import LABEL_NAMES, Found, Request
 
 # "y" comes second, since it may be a coordinate.
 _LABEL_COLUMNS = ({"label", "labels", "target", "targets", "class"}, {"y", "y_test"})

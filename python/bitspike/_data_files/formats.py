@@ -13,12 +13,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from .._support.hdf5 import require_stored
-from .._support.hdf5_heaps import HeapCheckingFile
+from .._support.hdf5 import HeapCheckingFile, require_stored
 from . import matlab
-from .choice import Request
+from .choice import Found, Request
 from .csv import read_csv
-from .found import Found
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")

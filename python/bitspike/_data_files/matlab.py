@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from .._support.extras import needing
 from .._support.hdf5 import require_stored
-from .choice import Request
-from .found import Found
+from .choice import Found, Request
 
 _NUMERIC_CLASSES = ("double", "single", "logical", "int", "uint")
 _NO_NUMBERS = "it holds no full array of numbers; cells, tables and sparse matrices are not read"

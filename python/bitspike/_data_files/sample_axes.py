@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from .._support.notes import note
-from .choice import Shape
-from .found import Found
+from .choice import Found, Shape
 
 _MOST_COLOURS = 4
 

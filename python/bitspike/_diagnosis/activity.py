@@ -9,20 +9,14 @@ from numpy.typing import NDArray
 
 from .._bitstream.streams import Streams
 from .._design.designs import Stochastic
-from .._layers.basic import ConvLayer, DenseLayer
+from .._layers.graph import output_shapes, sources_of
+from .._layers.traits import is_weighted
 from .._run.record import Record
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
 from ..metrics import toggles
 from .operands import Bits, Operands, Wires, operands
-from .variants import (
-    Samples,
-    output_shapes,
-    sources_of,
-    stochastic_layers,
-    streamed_cycles,
-    without_repeated_warnings,
-)
+from .variants import Samples, stochastic_layers, streamed_cycles, without_repeated_warnings
 
 _MOST_SAMPLES = 16
 # Layers are watched together, in one run of each sample, until their streams are this many bits.
@@ -47,7 +41,7 @@ def activities(simulator: Simulator, samples: Samples, shown: bool) -> dict[str,
 
     def held_bits(name: str) -> int:
         layer, inputs = layers[name], prod(shapes[sources[name][0]])
-        assert isinstance(layer, ConvLayer | DenseLayer)
+        assert is_weighted(layer)
         return 2 * designs[name].length * (np.size(layer.weights) + inputs * (cycles or 1))
 
     found: dict[str, Activity] = {}
@@ -67,7 +61,7 @@ def activities(simulator: Simulator, samples: Samples, shown: bool) -> dict[str,
                     )
                 for name, watch in watched.items():
                     layer = layers[name]
-                    assert isinstance(layer, ConvLayer | DenseLayer)
+                    assert is_weighted(layer)
                     inputs = watch.inputs(result.records[watch.recorded], index)
                     watch.add(
                         operands(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._design.designs import Design, Float
 from .._layers.basic import AvgPoolLayer, FlattenLayer, Layer
 from .._layers.neurons import LifLayer
+from .._layers.traits import is_neuron
 from .._network import Network
 from .._run.simulator import Simulator
 from .reference import Error, FloatBatch, Reference, real_output
@@ -30,7 +31,7 @@ class Alone:
         # A layer that is named keeps its generators as they are.
         designs = {"layer": design}
         self._top, self._divisor = None, 1
-        if reference.by_rate and not isinstance(layers["layer"], LifLayer):
+        if reference.by_rate and not is_neuron(layers["layer"]):
             # It takes neurons to make a step one cycle.
             layers["neurons"], designs["neurons"] = LifLayer(), Float()
             built = reference.simulator._native.layer(name)

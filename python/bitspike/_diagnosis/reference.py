@@ -14,9 +14,10 @@ from .. import _arguments
 from .._bitstream.streams import Streams
 from .._layers.basic import FlattenLayer, MaxPoolLayer, ReluLayer
 from .._layers.float_layers import BatchNormLayer
+from .._layers.graph import output_shapes, sources_of
 from .._run.record import Record
 from .._run.simulator import Simulator
-from .variants import Samples, has_neurons, in_float, output_shapes, sources_of, streamed_cycles
+from .variants import Samples, has_neurons, in_float, streamed_cycles
 
 _BATCH_ELEMENTS = 1 << 23
 

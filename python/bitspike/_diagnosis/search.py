@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._design.designs import Design, Stochastic
-from .._layers.basic import ConvLayer, DenseLayer
+from .._layers.graph import output_shapes
+from .._layers.traits import is_weighted
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
 from .alone import Alone
 from .reference import Reference
 from .variants import (
     Samples,
-    output_shapes,
+    has_neurons,
     stochastic_layers,
+    streamed_cycles,
     takes_levels,
-    takes_one_cycle_a_step,
     with_layers,
     without_repeated_warnings,
 )
@@ -43,7 +44,7 @@ def work(simulator: Simulator) -> dict[str, int]:
     return {
         name: prod(shapes[name]) * prod(np.shape(layer.weights)[1:]) * designs[name].length
         for name, layer in simulator.network.layers.items()
-        if isinstance(layer, ConvLayer | DenseLayer) and name in designs
+        if is_weighted(layer) and name in designs
     }
 
 
@@ -55,7 +56,7 @@ def search(
     shown: bool,
 ) -> Design:
     """Bisects the halvings, in the order of their harm. Then it tries those that save most."""
-    together = takes_one_cycle_a_step(start)
+    together = has_neurons(start.network) or streamed_cycles(start) > 0
 
     def design_after(halvings: list[_Halving]) -> Design:
         own = {name: design for each in halvings for name, design in each.designs.items()}

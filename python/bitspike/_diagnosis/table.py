@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _arguments
+from .._layers.traits import has_own_design
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
 from .._support.extras import needing
@@ -13,7 +14,7 @@ from .._support.progress import progress_bar
 from .activity import Activity, activities
 from .alone import Alone
 from .reference import Error, Reference, real_output
-from .variants import as_samples, designed_layers, given_design, streamed_cycles
+from .variants import as_samples, given_design, streamed_cycles
 
 if TYPE_CHECKING:
     import pandas
@@ -45,7 +46,7 @@ def diagnose(simulator: Simulator, inputs: Inputs, *, progress: bool = True) -> 
     _arguments.instance("simulator", simulator, Simulator, "a Simulator")
     samples = as_samples("inputs", inputs, simulator.network)
     shown = _arguments.flag("progress", progress)
-    designed = designed_layers(simulator.network)
+    designed = [name for name, layer in simulator.network.layers.items() if has_own_design(layer)]
     wanted = {*designed, *simulator.ranges}
     names = [name for name in simulator.network.names if name in wanted]
     reference = Reference(simulator, names)

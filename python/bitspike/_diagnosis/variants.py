@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._bitstream.streams import Streams
 from .._design.designs import Design, Float, Stochastic
-from .._layers.basic import ConvLayer, DenseLayer
-from .._layers.neurons import LifLayer
+from .._layers.traits import is_neuron, is_weighted
 from .._network import Network, wrapped_network
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
@@ -37,14 +36,6 @@ def as_samples(name: str, inputs: Inputs, network: Network) -> Samples:
     return samples
 
 
-def layers_of_kind(network: Network, *kinds: type) -> list[str]:
-    return [name for name, layer in network.layers.items() if isinstance(layer, kinds)]
-
-
-def designed_layers(network: Network) -> list[str]:
-    return layers_of_kind(network, ConvLayer, DenseLayer, LifLayer)
-
-
 def in_float(simulator: Simulator) -> Simulator:
     """Its layers keep their names. Levels that the design is given become the reals they mean."""
     network = wrapped_network(simulator._native.real_network())
@@ -59,24 +50,12 @@ def takes_levels(design: Stochastic) -> bool:
     return "levels" in scales or isinstance(design.weights, Streams)
 
 
-def output_shapes(network: Network) -> dict[str, tuple[int, ...]]:
-    shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
-    return {"input": network.input_shape, **shapes}
-
-
-def sources_of(network: Network) -> dict[str, list[str]]:
-    sources: dict[str, list[str]] = {}
-    for source, target in network.edges:
-        sources.setdefault(target, []).append(source)
-    return sources
-
-
 def given_design(simulator: Simulator, name: str) -> Design:
     return simulator.design.layers.get(name, simulator.design)
 
 
 def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
-    names = layers_of_kind(simulator.network, ConvLayer, DenseLayer)
+    names = [name for name, layer in simulator.network.layers.items() if is_weighted(layer)]
     return {
         name: own for name in names if isinstance(own := given_design(simulator, name), Stochastic)
     }
@@ -88,11 +67,7 @@ def streamed_cycles(simulator: Simulator) -> int:
 
 
 def has_neurons(network: Network) -> bool:
-    return bool(layers_of_kind(network, LifLayer))
-
-
-def takes_one_cycle_a_step(simulator: Simulator) -> bool:
-    return has_neurons(simulator.network) or streamed_cycles(simulator) > 0
+    return any(map(is_neuron, network.layers.values()))
 
 
 def with_layers(design: Design, layers: Mapping[str, Design]) -> Design:

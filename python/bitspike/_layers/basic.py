@@ -1,7 +1,8 @@
 """The nodes of a network. The extension checks each one and keeps its own copy of the weights."""
 
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from .annotations import converters
 _KINDS: dict[str, type["Layer"]] = {}
 
 
+@dataclass_transform(eq_default=False, frozen_default=True)
 @dataclass(frozen=True, eq=False, repr=False)
 class Layer:
     """What all layers have in common. Their arguments become read-only attributes."""
@@ -20,6 +22,7 @@ class Layer:
     _kind: ClassVar[str]
 
     def __init_subclass__(cls, kind: str = "") -> None:
+        dataclass(frozen=True, eq=False, repr=False)(cls)
         if kind:
             cls._kind = kind
             _KINDS[kind] = cls
@@ -47,7 +50,7 @@ class Layer:
         object.__setattr__(self, "_native", native)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), {f.name: getattr(self, f.name) for f in fields(self)})
+        return partial(type(self), **{f.name: getattr(self, f.name) for f in fields(self)}), ()
 
     def __repr__(self) -> str:
         def shown(value: object) -> str:
@@ -55,10 +58,6 @@ class Layer:
 
         parts = [f"{field.name}={shown(getattr(self, field.name))}" for field in fields(self)]
         return f"{type(self).__name__}({', '.join(parts)})"
-
-
-def _rebuild(kind: type[Layer], arguments: dict[str, Any]) -> Layer:
-    return kind(**arguments)
 
 
 def native_layer(layer: Layer) -> _core.Layer:
@@ -75,7 +74,6 @@ def wrapped_layer(native: _core.Layer) -> Layer:
     return layer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class DenseLayer(Layer, kind="dense"):
     """``weights @ input + bias``, with finite weights of shape (neurons, inputs)."""
 
@@ -83,7 +81,6 @@ class DenseLayer(Layer, kind="dense"):
     bias: ArrayLike | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ConvLayer(Layer, kind="conv"):
     """A cross-correlation of (channels, height, width), in which padding contributes nothing.
 
@@ -103,7 +100,6 @@ class ConvLayer(Layer, kind="conv"):
     groups: int = 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class _PoolLayer(Layer):
     kernel: Sizes
     _: KW_ONLY
@@ -112,7 +108,6 @@ class _PoolLayer(Layer):
     ceil_mode: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class MaxPoolLayer(_PoolLayer, kind="maxpool"):
     """The largest value under each window of each channel. Padding never wins.
 
@@ -120,12 +115,10 @@ class MaxPoolLayer(_PoolLayer, kind="maxpool"):
     """
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class SumPoolLayer(_PoolLayer, kind="sumpool"):
     """The sum under each window of each channel, with the arguments of ``MaxPoolLayer``."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class AvgPoolLayer(_PoolLayer, kind="avgpool"):
     """The mean under each window of each channel, with the arguments of ``MaxPoolLayer``.
 
@@ -136,11 +129,9 @@ class AvgPoolLayer(_PoolLayer, kind="avgpool"):
     count_include_pad: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ReluLayer(Layer, kind="relu"):
     """``max(input, 0)``."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class FlattenLayer(Layer, kind="flatten"):
     """All axes of a sample as one, in row-major order."""

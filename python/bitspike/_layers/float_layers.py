@@ -1,7 +1,7 @@
 """The layers that run in float32 under every design. Axes are those of one sample."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -10,7 +10,6 @@ from .._arguments import Sizes
 from .basic import Layer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class BatchNormLayer(Layer, kind="batchnorm"):
     """``(input - mean) / sqrt(variance + epsilon) * scale + bias``, for each entry of axis 0.
 
@@ -24,7 +23,6 @@ class BatchNormLayer(Layer, kind="batchnorm"):
     epsilon: float = 1e-5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ElementwiseLayer(Layer, kind="elementwise"):
     """Add, subtract, multiply or divide two operands, which broadcast as in NumPy.
 
@@ -44,21 +42,18 @@ class ElementwiseLayer(Layer, kind="elementwise"):
     constant_first: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class MeanLayer(Layer, kind="mean"):
     """The mean over ``axes``, which stay, with size 1."""
 
     axes: Sizes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ConcatLayer(Layer, kind="concat"):
     """The edges into the node, in their order, one after another along ``axis``."""
 
     axis: int = 0
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PadLayer(Layer, kind="pad"):
     """Lengthen each axis by ``before`` and ``after`` entries, with a ``mode`` of ``numpy.pad``.
 
@@ -75,28 +70,24 @@ class PadLayer(Layer, kind="pad"):
     value: float = 0.0
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ReshapeLayer(Layer, kind="reshape"):
     """The same values in row-major order, under another ``shape``."""
 
     shape: Sizes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TransposeLayer(Layer, kind="transpose"):
     """Axis ``i`` of the output is axis ``axes[i]`` of the input."""
 
     axes: Sizes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LeakyReluLayer(Layer, kind="leakyrelu"):
     """``input``, or ``slope * input`` where the input is negative."""
 
     slope: float = 0.01
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ClipLayer(Layer, kind="clip"):
     """``min(max(input, low), high)``."""
 
@@ -104,17 +95,14 @@ class ClipLayer(Layer, kind="clip"):
     high: float = math.inf
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class SigmoidLayer(Layer, kind="sigmoid"):
     """``1 / (1 + exp(-input))``."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TanhLayer(Layer, kind="tanh"):
     """``tanh(input)``."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class SoftmaxLayer(Layer, kind="softmax"):
     """``exp(input)`` over its sum along ``axis``, or with ``log`` the logarithm of that."""
 

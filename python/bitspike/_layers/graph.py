@@ -73,6 +73,18 @@ class Graph:
         return self._native.has_state
 
 
+def output_shapes(network: Graph) -> dict[str, tuple[int, ...]]:
+    shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
+    return {"input": network.input_shape, **shapes}
+
+
+def sources_of(network: Graph) -> dict[str, list[str]]:
+    sources: dict[str, list[str]] = {}
+    for source, target in network.edges:
+        sources.setdefault(target, []).append(source)
+    return sources
+
+
 def _edge(pair: Sequence[str]) -> tuple[str, str]:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise _arguments.wrong_type("an edge", "a pair of names", pair)

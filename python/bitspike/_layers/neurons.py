@@ -3,7 +3,7 @@
 # So that help() shows the names of the types, and not all that they stand for.
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, InitVar, dataclass
+from dataclasses import KW_ONLY, InitVar
 from typing import Annotated, Any, Literal
 
 from numpy.typing import ArrayLike
@@ -23,7 +23,6 @@ def _start(name: str, value: Any) -> ArrayLike:
 Start = Annotated[ArrayLike | Literal["rest", "v_leak", "v_reset"], _start]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LifLayer(Layer, kind="lif"):
     """A neuron for each element of its input: IF, LIF, current-based LIF, or an integrator.
 
@@ -124,7 +123,6 @@ class LifLayer(Layer, kind="lif"):
         return LifLayer(threshold=threshold, v_leak=v_leak, refractory=steps, **dynamics, **firing)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class DelayLayer(Layer, kind="delay"):
     """Each element as it was ``steps`` steps before, or zero until then.
 

@@ -1,13 +1,10 @@
 """Layers with state. A network that has one runs on (batch, steps, ...). Both are float32."""
 
-from dataclasses import dataclass
-
 from numpy.typing import ArrayLike
 
 from .basic import Layer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class CausalConvLayer(Layer, kind="causalconv"):
     """SiLU of a depthwise sum over the latest steps of (channels,), as ``ops.causal_conv1d``.
 
@@ -17,7 +14,6 @@ class CausalConvLayer(Layer, kind="causalconv"):
     weights: ArrayLike
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class GatedDeltaLayer(Layer, kind="gateddelta"):
     """A fast-weight memory, as ``ops.gated_delta`` with ``scale=output_scale``.
 

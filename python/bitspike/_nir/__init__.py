@@ -9,7 +9,7 @@ from .._layers.neurons import Preset
 from .export import graph_of
 from .files import read, write
 from .graph import network_of
-from .options import Options
+from .node import Options
 from .steps import FIXED_STEPS, USUAL_STEPS
 
 # What the importers of snnTorch and SpikingJelly assume.

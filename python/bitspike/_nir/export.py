@@ -9,7 +9,7 @@ import numpy as np
 
 from .._layers.basic import AvgPoolLayer, ConvLayer, DenseLayer, FlattenLayer, Layer, SumPoolLayer
 from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
-from .._layers.graph import Graph
+from .._layers.graph import Graph, output_shapes, sources_of
 from .._layers.neurons import DelayLayer, LifLayer
 from .importers import WITHOUT_LOOPS, differing_rules, require_read, restated
 from .node import NOTES, Flow, Shape, merged, refusal, unused
@@ -35,11 +35,9 @@ def graph_of(network: Graph, dt: float, tool: str | None) -> tuple[nir.NIRGraph,
         name: name if name in plain else unused(name.replace("/", "_").strip(".") or "_", taken)
         for name in layers
     }
-    sources, targets = defaultdict(list), defaultdict(list)
+    sources, held_shapes, targets = sources_of(network), output_shapes(network), defaultdict(list)
     for source, target in edges:
-        sources[target].append(source)
         targets[source].append(target)
-    held_shapes = {name: tuple(shape) for name, _, shape in network._native.nodes}
 
     flows = {"input": Flow(network.input_shape, network.input_shape)}
     nodes, refusals = {"input": nir.Input(np.array(network.input_shape))}, []

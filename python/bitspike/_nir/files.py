@@ -7,8 +7,7 @@ from typing import Any
 import h5py
 import nir
 
-from .._support.hdf5 import require_stored
-from .._support.hdf5_heaps import HeapCheckingFile
+from .._support.hdf5 import HeapCheckingFile, require_stored
 from .._support.whole_file import replacing
 
 

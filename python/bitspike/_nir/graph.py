@@ -11,8 +11,7 @@ from .._layers.basic import DenseLayer, FlattenLayer, Layer
 from .._layers.float_layers import ElementwiseLayer, ReshapeLayer
 from .._layers.graph import Graph
 from . import stateful, stateless
-from .node import Converted, Flow, Node, Shape, refusal, same_axes, unused
-from .options import Options
+from .node import Converted, Flow, Node, Options, Shape, refusal, same_axes, unused
 from .steps import settle_step
 from .wiring import Wiring
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._layers.neurons import DelayLayer, LifLayer
-from .node import ROUNDING, Converted, Flow, Node, spread
-from .options import Options
+from .node import ROUNDING, Converted, Flow, Node, Options, spread
 from .wiring import Wiring
 
 Array = NDArray[Any]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .node import ROUNDING, Node
-from .options import Options
+from .node import ROUNDING, Node, Options
 
 # The exporters and importers of these have no other step.
 FIXED_STEPS = {"snntorch": 1e-4, "sinabs": 1.0}

@@ -1,19 +1,13 @@
 """Operators that map one value to another of its shape."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import onnx
 
-from .._layers.basic import Layer, ReluLayer
-from .._layers.float_layers import (
-    BatchNormLayer,
-    ClipLayer,
-    LeakyReluLayer,
-    SigmoidLayer,
-    SoftmaxLayer,
-    TanhLayer,
-)
+from .._layers.basic import Layer
+from .._layers.float_layers import BatchNormLayer, ClipLayer, LeakyReluLayer, SoftmaxLayer
 from .builder import Builder
 from .node import Node
 from .values import Flow
@@ -38,20 +32,13 @@ def dropout(node: Node, builder: Builder) -> Flow:
     return node.flow()
 
 
-def relu(node: Node, builder: Builder) -> Flow:
-    return _each(node, builder, ReluLayer())
+def plain(kind: type[Layer]) -> Callable[[Node, Builder], Flow]:
+    """For an operator without attributes."""
+    return lambda node, builder: _each(node, builder, kind())
 
 
 def leaky_relu(node: Node, builder: Builder) -> Flow:
     return _each(node, builder, LeakyReluLayer(node.attribute("alpha", 0.01)))
-
-
-def sigmoid(node: Node, builder: Builder) -> Flow:
-    return _each(node, builder, SigmoidLayer())
-
-
-def tanh(node: Node, builder: Builder) -> Flow:
-    return _each(node, builder, TanhLayer())
 
 
 def clip(node: Node, builder: Builder) -> Flow:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from .._layers.basic import ReluLayer
+from .._layers.float_layers import SigmoidLayer, TanhLayer
 from . import activations, arithmetic, pools, shapes, weighted
 from .builder import Builder
 from .node import Node
@@ -30,14 +32,14 @@ OPERATORS: dict[str, Callable[[Node, Builder], Value]] = {
     "Pad": shapes.pad,
     "ReduceMax": pools.reduce,
     "ReduceMean": pools.reduce,
-    "Relu": activations.relu,
+    "Relu": activations.plain(ReluLayer),
     "Reshape": shapes.reshape,
     "Shape": shapes.shape,
-    "Sigmoid": activations.sigmoid,
+    "Sigmoid": activations.plain(SigmoidLayer),
     "Softmax": activations.softmax,
     "Squeeze": shapes.squeeze,
     "Sub": arithmetic.arithmetic,
-    "Tanh": activations.tanh,
+    "Tanh": activations.plain(TanhLayer),
     "Transpose": shapes.transpose,
     "Unsqueeze": shapes.unsqueeze,
 }

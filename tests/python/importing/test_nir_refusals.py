@@ -165,7 +165,7 @@ def test_ctrl_c_while_hdf5_reads_is_not_taken_for_damage(path, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bitspike._support.hdf5_heaps.HeapCheckingFile._objects_end", interrupted)
+    monkeypatch.setattr("bitspike._support.hdf5.HeapCheckingFile._objects_end", interrupted)
     with pytest.raises(KeyboardInterrupt):
         bs.load(path, **USUAL)
 
