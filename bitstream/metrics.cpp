@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "bitspike/bitstream/operands.hpp"
 #include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/core/threads.hpp"
 

@@ -6,6 +6,7 @@
 #include "bitspike/bitstream/generators.hpp"
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/host_memory.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 
 namespace bitspike {
 
@@ -30,6 +31,18 @@ const std::map<std::string, Coding>& detail::codings() {
                                                  {"bipolar", Coding::Bipolar},
                                                  {"split-unipolar", Coding::SplitUnipolar}};
   return all;
+}
+
+Shape detail::common_shape(const std::vector<Streams>& operands) {
+  Shape shape;
+  for (const Streams& operand : operands) {
+    if (operand.length() != operands[0].length()) {
+      fail("the streams must have one length, not ", operands[0].length(), " and ",
+           operand.length());
+    }
+    shape = broadcast_shape(shape, operand.shape());
+  }
+  return shape;
 }
 
 const DeviceArray& detail::packed(const Streams& streams) { return streams.packed_; }

@@ -28,6 +28,9 @@ const DeviceArray& packed(const Streams& streams);
 /// That of `decode`'s result.
 Shape value_shape(const Streams& streams, Coding coding);
 
+/// Refuses unequal lengths, and shapes that do not broadcast.
+Shape common_shape(const std::vector<Streams>& operands);
+
 }  // namespace detail
 
 /// An immutable array of bitstreams of one length, on one device. Cycle t is bit t % 64 of word

@@ -88,7 +88,7 @@ struct LongCounts {
   i64 stage_count;
 };
 
-/// An input's stream in the order of the weights' numbers. See shuffled_counts.hpp.
+/// An input's stream in the order of the weights' numbers. See table_choice.cpp.
 struct ShuffledStream {
   static constexpr int max_length = 256;
   std::uint8_t bits[max_length / 8], ones_before[max_length / 8];

@@ -1,4 +1,4 @@
-// Counts of short streams, found with byte shuffles. See cpu/steps/streams/shuffled_counts.hpp.
+// Counts of short streams, found with byte shuffles. See cpu/steps/streams/table_choice.cpp.
 #pragma once
 
 #include "bitspike/cpu/simd/scatter.hpp"
