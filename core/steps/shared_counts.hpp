@@ -1,14 +1,30 @@
-// Where both generators are shared, the order of the cycles changes no count. In the order of the
-// inputs' numbers, an input's stream is ones up to its rank and zeros after. So a product's count
-// is the ones that the weight has in those first cycles.
+// Tables of the counts of products, where a generator is shared.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 
 #include "bitspike/core/steps/ranks.hpp"
 #include "bitspike/core/steps/step.hpp"
 
 namespace bitspike::detail {
+
+// The exact shortcut for a shared input generator: an input's stream depends on its level alone,
+// so its counts against every weight can be looked up, whatever the length.
+
+/// The shape of the table: (channels, input ranks, taps, group filters rounded up to
+/// `filter_multiple`). None if a count may not fit an entry. `ranks` are of the inputs' numbers.
+std::optional<Shape> count_table_shape(const StochasticConv& step, const Ranks& ranks,
+                                       int filter_multiple);
+
+/// Each entry is sign(w) |stream(level) AND stream(|w|)|. A negative input negates it.
+Tensor<std::int16_t> count_table(const StochasticConv& step, const Ranks& ranks,
+                                 int filter_multiple);
+
+// Where both generators are shared, the order of the cycles changes no count. In the order of the
+// inputs' numbers, an input's stream is ones up to its rank and zeros after. So a product's count
+// is the ones that the weight has in those first cycles.
 
 /// The weights' different streams are *columns*, in the order of their levels. Column 0 is zeros.
 class SharedCounts {

@@ -23,4 +23,25 @@ i64 output_bytes(const Step& step) {
   return std::visit([](const auto& which) { return which.output_bytes(); }, step);
 }
 
+StridingTable::StridingTable(const Machine& step) {
+  constexpr i64 cached_entries = 1 << 14;
+  const int operands = step.operands;
+  const i64 states = step.table.size() >> operands;
+  while (cycles > 1 && states << cycles * operands > cached_entries) cycles /= 2;
+  const int symbol_bits = cycles * operands;
+  first_row = step.first_state << symbol_bits;
+  entries.resize(states << symbol_bits);
+  for (u32 index = 0; index < entries.size(); ++index) {
+    u32 state = index >> symbol_bits, outputs = 0;
+    for (int cycle = 0; cycle < cycles; ++cycle) {
+      u32 symbol = 0;
+      for (int j = 0; j < operands; ++j) symbol |= (index >> (j * cycles + cycle) & 1) << j;
+      const u32 entry = step.table[(state << operands) + symbol];
+      state = entry / 2;
+      outputs |= entry % 2 << cycle;
+    }
+    entries[index] = state << symbol_bits << 8 | outputs;
+  }
+}
+
 }  // namespace bitspike::detail

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "bitspike/cpu/simd/combine.hpp"
+#include "bitspike/cpu/simd/counts.hpp"
 #include "bitspike/cpu/simd/elementwise.hpp"
 #include "bitspike/cpu/simd/gates.hpp"
 #include "bitspike/cpu/simd/integers.hpp"
-#include "bitspike/cpu/simd/long_counts.hpp"
 #include "bitspike/cpu/simd/pooling.hpp"
-#include "bitspike/cpu/simd/short_counts.hpp"
 #include "bitspike/cpu/simd/sparse.hpp"
 #include "bitspike/cpu/simd/spikes.hpp"
 #include "bitspike/cpu/simd/stateful.hpp"

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "bitspike/core/steps/count_table.hpp"
 #include "bitspike/core/steps/ranks.hpp"
+#include "bitspike/core/steps/shared_counts.hpp"
 #include "bitspike/core/steps/step.hpp"
 #include "bitspike/cpu/blocks.hpp"
 #include "bitspike/cpu/host_backend.hpp"

@@ -1,6 +1,6 @@
 // The circuits on streams. Each sample is one stream.
 
-#include "bitspike/core/steps/striding_table.hpp"
+#include "bitspike/core/steps/step.hpp"
 #include "bitspike/gpu/steps/streams/generate.hpp"
 
 namespace bitspike::detail::gpu {

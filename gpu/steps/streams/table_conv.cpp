@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "bitspike/core/steps/count_table.hpp"
 #include "bitspike/core/steps/shared_counts.hpp"
 #include "bitspike/gpu/launches.hpp"
 #include "bitspike/gpu/steps/streams/stochastic_conv.hpp"

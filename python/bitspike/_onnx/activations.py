@@ -9,8 +9,7 @@ import onnx
 from .._layers.basic import Layer
 from .._layers.float_layers import BatchNormLayer, ClipLayer, LeakyReluLayer, SoftmaxLayer
 from .builder import Builder
-from .node import Node
-from .values import Flow
+from .node import Flow, Node
 
 
 def identity(node: Node, builder: Builder) -> Flow:

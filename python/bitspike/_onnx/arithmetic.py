@@ -10,8 +10,7 @@ from .._layers.basic import ConvLayer, DenseLayer
 from .._layers.float_layers import BatchNormLayer, ElementwiseLayer
 from .builder import Builder
 from .constants import per_sample
-from .node import Node
-from .values import Array, Flow
+from .node import Array, Flow, Node
 
 _OPERATIONS: dict[str, Literal["add", "subtract", "multiply", "divide"]] = {
     "Add": "add",

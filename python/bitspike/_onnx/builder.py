@@ -6,7 +6,7 @@ from dataclasses import replace
 from .._layers.basic import FlattenLayer, Layer, native_layer
 from .._layers.float_layers import ReshapeLayer, TransposeLayer
 from .._network import Network
-from .values import Array, Flow, Shape
+from .node import Array, Flow, Shape
 
 _MAX_NAME_LETTERS = 240  # of at most four bytes each, which leaves room for a suffix
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .values import Array, PerBatch, Shape
+from .node import Array, PerBatch, Shape
 
 _MAX_ELEMENTS = 2**28
 _RANDOM = ("Random", "Bernoulli", "Multinomial")

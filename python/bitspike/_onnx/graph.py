@@ -10,9 +10,8 @@ import onnx.inliner
 from .._network import Network
 from .builder import Builder
 from .constants import evaluate
-from .node import Node
+from .node import Flow, Node, Shape, Value
 from .operators import OPERATORS
-from .values import Flow, Shape, Value
 
 _FLOAT32 = onnx.TensorProto.FLOAT
 _OLDEST_OPSET = 7

@@ -6,8 +6,7 @@ from .._layers.basic import ReluLayer
 from .._layers.float_layers import SigmoidLayer, TanhLayer
 from . import activations, arithmetic, pools, shapes, weighted
 from .builder import Builder
-from .node import Node
-from .values import Value
+from .node import Node, Value
 
 OPERATORS: dict[str, Callable[[Node, Builder], Value]] = {
     "Add": arithmetic.arithmetic,

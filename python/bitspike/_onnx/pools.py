@@ -6,8 +6,7 @@ from typing import Any
 from .._layers.basic import AvgPoolLayer, MaxPoolLayer
 from .._layers.float_layers import MeanLayer
 from .builder import Builder
-from .node import Node
-from .values import Flow
+from .node import Flow, Node
 from .windows import slide, window_of
 
 

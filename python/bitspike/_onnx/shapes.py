@@ -9,8 +9,7 @@ import numpy as np
 from .._layers.float_layers import ConcatLayer, PadLayer
 from .builder import Builder
 from .constants import for_batch, merged
-from .node import Node, axes_among, integers_of
-from .values import Flow, Shape, Value
+from .node import Flow, Node, Shape, Value, axes_among, integers_of
 
 
 def shape(node: Node, builder: Builder) -> Value:

@@ -8,8 +8,7 @@ import numpy as np
 from .._layers.basic import ConvLayer, DenseLayer
 from .builder import Builder
 from .constants import per_sample
-from .node import Node
-from .values import Array, Flow
+from .node import Array, Flow, Node
 from .windows import slide, window_of
 
 

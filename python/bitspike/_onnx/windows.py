@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from .._layers.basic import Layer
 from .builder import Builder
-from .node import Node
-from .values import Flow, Shape
+from .node import Flow, Node, Shape
 
 
 class Window(NamedTuple):

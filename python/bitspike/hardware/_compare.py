@@ -15,9 +15,8 @@ from .. import _arguments
 from .._trace.reader import Trace
 from .._trace.verify import Verification
 from ._dump import read_dump
-from ._layout import SIGNED, Layout
+from ._layout import SIGNED, Layout, blocks, words
 from ._traced_layer import Samples, TracedLayer
-from ._words import blocks, words
 
 # A value's index, what the dump has there if that is a number, and the same in words.
 _Difference = tuple[int, float | None, str]

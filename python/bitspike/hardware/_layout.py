@@ -1,8 +1,12 @@
 """How each signal of a layer lies in a memory. Its word is the resolved layer's."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._design.designs import Design, Stochastic
@@ -13,6 +17,7 @@ Encoding = Literal["unsigned", "two's complement", "float32"]
 
 SIGNED: Encoding = "two's complement"
 TIME_AXES = ("sample", "step", "cycle")
+_BLOCK_VALUES = 2**18
 # Of the files, the parameters and the waveforms.
 _ORDER = (
     *("levels", "streams", "bits", "cycle_counts", "counts", "sums", "seeds", "weight_levels"),
@@ -104,3 +109,27 @@ def layouts(layer: _core.ResolvedLayer, design: Design, time: Axes) -> dict[str,
     for memory in layer.memories:
         found[memory.name] = _of(by_filter if memory.by_filter else outputs, memory.word)
     return {name: found[name] for name in _ORDER if name in found} | found
+
+
+def blocks(values: NDArray[Any], layout: Layout) -> Iterator[NDArray[Any]]:
+    """Some addresses at a time, as (address, the values in its word)."""
+    rows = values.reshape(layout.depth, -1)
+    step = -(-_BLOCK_VALUES // rows.shape[1])
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def word_bytes(block: NDArray[Any], layout: Layout) -> NDArray[np.uint8]:
+    """(address, byte), the lowest byte first. Bits past the width are zero."""
+    if layout.bit_axes:
+        return np.packbits(block, -1, bitorder="little")
+    if layout.encoding == "float32":
+        return block.astype("<f4").view(np.uint8)
+    return (block.astype(np.uint64) & np.uint64(2**layout.width - 1)).astype("<u8").view(np.uint8)
+
+
+def words(block: NDArray[Any], layout: Layout) -> list[int]:
+    """Each word as a number that is not negative."""
+    packed = word_bytes(block, layout)
+    if layout.bit_axes:
+        return [int.from_bytes(row.tobytes(), "little") for row in packed]
+    return list(packed.view(f"<u{packed.shape[1]}").ravel().tolist())

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._support.whole_file import replacing, require_writable
 from .._trace.reader import Trace
-from ._layout import TIME_AXES, Layout
+from ._layout import TIME_AXES, Layout, words
 from ._traced_layer import Samples, TracedLayer
-from ._words import words
 
 _HALF_PERIOD_NS = 5
 _MOST_VARIABLES = 2**20

@@ -15,9 +15,8 @@ from .._layers.basic import ConvLayer
 from .._support.whole_file import real_path, require_replaceable, require_writable_folder
 from .._trace.reader import Trace
 from ._file_set import replacing_files
-from ._layout import Axes, Layout, rails_of
+from ._layout import Axes, Layout, blocks, rails_of, word_bytes
 from ._traced_layer import Samples, TracedLayer
-from ._words import blocks, word_bytes
 
 _FORMAT_VERSION = 1
 _INCLUDE_FILE = "parameters.vh"
