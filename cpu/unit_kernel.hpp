@@ -3,6 +3,7 @@
 
 #include "bitspike/cpu/blocks.hpp"
 #include "bitspike/cpu/host_backend.hpp"
+#include "bitspike/cpu/steps.hpp"
 
 namespace bitspike::detail::cpu {
 

@@ -16,7 +16,4 @@
 #include "bitspike/engine/files/verify.hpp"
 #include "bitspike/engine/simulator.hpp"
 #include "bitspike/layers/registry.hpp"
-#include "bitspike/ops/convolution.hpp"
-#include "bitspike/ops/counts.hpp"
-#include "bitspike/ops/elementwise.hpp"
-#include "bitspike/ops/sequences.hpp"
+#include "bitspike/ops/ops.hpp"

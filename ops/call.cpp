@@ -17,23 +17,6 @@ void require_shape(const char* name, const Shape& found, const Shape& expected, 
   fail(name, " must be ", form, ", here ", shape_text(expected), ", not ", shape_text(found));
 }
 
-Buffer Call::operand(const DeviceArray& array) {
-  return operands_.emplace_back(array.to(device_)).buffer();
-}
-
-Buffer Call::run(const Step& step, const Batch& batch) {
-  return kernels_.emplace_back(device_.backend().prepare(step))->run(*queue_, batch);
-}
-
-Buffer Call::transposed(const Transpose& step, const Buffer& buffer, i64 samples) {
-  return step.rows == 1 || step.columns == 1 ? buffer : run(step, {{buffer}, samples});
-}
-
-DeviceArray Call::result(const Shape& shape, const std::string& dtype, const Buffer& buffer) {
-  queue_->finish();
-  return {shape, dtype, device_, buffer};
-}
-
 ImageConvolution::ImageConvolution(const Shape& images, const Shape& weights,
                                    const ConvOptions& options, Layout order)
     : layout(order) {

@@ -19,15 +19,24 @@ class Call {
   Queue& queue() { return *queue_; }
 
   /// The array's elements on this device, for as long as the call lasts.
-  Buffer operand(const DeviceArray& array);
+  Buffer operand(const DeviceArray& array) {
+    return operands_.emplace_back(array.to(device_)).buffer();
+  }
   Buffer zeros(i64 bytes) { return bytes > 0 ? queue_->zeros(bytes) : Buffer{}; }
 
-  Buffer run(const Step& step, const Batch& batch);
+  Buffer run(const Step& step, const Batch& batch) {
+    return kernels_.emplace_back(device_.backend().prepare(step))->run(*queue_, batch);
+  }
   /// `buffer` itself, where that moves nothing.
-  Buffer transposed(const Transpose& step, const Buffer& buffer, i64 samples);
+  Buffer transposed(const Transpose& step, const Buffer& buffer, i64 samples) {
+    return step.rows == 1 || step.columns == 1 ? buffer : run(step, {{buffer}, samples});
+  }
 
   /// Waits for the work so far.
-  DeviceArray result(const Shape& shape, const std::string& dtype, const Buffer& buffer);
+  DeviceArray result(const Shape& shape, const std::string& dtype, const Buffer& buffer) {
+    queue_->finish();
+    return {shape, dtype, device_, buffer};
+  }
 
  private:
   StandardFloatMode mode_;

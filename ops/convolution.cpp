@@ -1,8 +1,7 @@
-#include "bitspike/ops/convolution.hpp"
-
 #include "bitspike/core/finite.hpp"
 #include "bitspike/core/steps/int_conv.hpp"
 #include "bitspike/ops/call.hpp"
+#include "bitspike/ops/ops.hpp"
 
 namespace bitspike::ops {
 

@@ -1,9 +1,8 @@
-#include "bitspike/ops/counts.hpp"
-
 #include <algorithm>
 
 #include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/ops/call.hpp"
+#include "bitspike/ops/ops.hpp"
 
 namespace bitspike::ops {
 

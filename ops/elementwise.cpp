@@ -1,7 +1,6 @@
-#include "bitspike/ops/elementwise.hpp"
-
 #include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/ops/call.hpp"
+#include "bitspike/ops/ops.hpp"
 
 namespace bitspike::ops {
 

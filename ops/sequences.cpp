@@ -1,7 +1,6 @@
-#include "bitspike/ops/sequences.hpp"
-
 #include "bitspike/core/finite.hpp"
 #include "bitspike/ops/call.hpp"
+#include "bitspike/ops/ops.hpp"
 
 namespace bitspike::ops {
 

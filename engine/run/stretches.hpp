@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "bitspike/engine/run/executor.hpp"
 
@@ -16,7 +17,16 @@ struct Stretch {
 class Stretches {
  public:
   /// For `rows` of the block's sequences. Without `durations` they are a single stretch.
-  Stretches(const Plan& plan, const Block& block, i64 rows, const i64* durations);
+  Stretches(const Plan& plan, const Block& block, i64 rows, const i64* durations)
+      : order_(rows), steps_(rows, block.steps) {
+    std::iota(order_.begin(), order_.end(), 0);
+    if (durations == nullptr) return;
+    for (i64 row = 0; row < rows; ++row) {
+      steps_[row] = std::clamp<i64>(durations[row] - block.first_step, 0, block.steps);
+    }
+    if (std::ranges::any_of(plan.tasks, depends_on_sample)) return;
+    std::ranges::stable_sort(order_, std::greater(), [&](i64 row) { return steps_[row]; });
+  }
 
   /// The rows, longest first so that those that go on stay together. But random numbers that
   /// depend on the sample keep them as they are.
@@ -26,10 +36,38 @@ class Stretches {
   /// All the rows, until the shortest ends. It may have no step.
   Stretch first() const { return until_one_ends(0, std::ssize(order_), 0); }
   /// Those that go on from where this one ends.
-  std::vector<Stretch> after(const Stretch& done) const;
+  std::vector<Stretch> after(const Stretch& done) const {
+    std::vector<Stretch> next;
+    const i64 end = done.first + done.rows;
+    for (i64 first = done.first, at = first; at <= end; ++at) {
+      if (at < end && steps_[order_[at]] > done.end_step) continue;
+      if (at > first) next.push_back(until_one_ends(first, at, done.end_step));
+      first = at + 1;
+    }
+    return next;
+  }
 
  private:
-  Stretch until_one_ends(i64 first, i64 end, i64 first_step) const;
+  Stretch until_one_ends(i64 first, i64 end, i64 first_step) const {
+    i64 shortest = steps_[order_[first]];
+    for (i64 at = first; at < end; ++at) shortest = std::min(shortest, steps_[order_[at]]);
+    return {first, end - first, first_step, shortest};
+  }
+
+  static bool depends_on_sample(const Task& task) {
+    const auto depends = []<class Kind>(const Kind& step) {
+      if constexpr (std::is_same_v<Kind, Generate>) {
+        return !step.source.shared() || step.advance != 0;
+      } else if constexpr (requires { step.source; }) {
+        return !step.source.shared();
+      } else if constexpr (requires { step.input_source; }) {
+        return !step.input_source.shared();
+      } else {
+        return false;
+      }
+    };
+    return std::visit(depends, task.instruction.step);
+  }
 
   std::vector<i64> order_, steps_;  ///< the steps are by row
 };

@@ -16,10 +16,31 @@ namespace bitspike::bindings {
 namespace py = pybind11;
 
 /// The tensors in the result are views of the dictionary's arrays.
-detail::Fields to_fields(const py::dict& dictionary);
-py::dict to_dict(const detail::Fields& fields);
+inline detail::Fields to_fields(const py::dict& dictionary) {
+  detail::Fields fields;
+  for (const auto& [key, value] : dictionary) {
+    const auto name = key.cast<std::string>();
+    if (py::isinstance<py::dict>(value)) {
+      fields.groups[name] = to_fields(value.cast<py::dict>());
+    } else if (py::isinstance<py::array>(value)) {
+      std::visit([&](const auto& tensor) { fields.values[name] = tensor; },
+                 value.cast<AnyTensor>());
+    } else if (!value.is_none()) {
+      fields.values[name] = value.cast<detail::Field>();
+    }
+  }
+  return fields;
+}
 
-Coding coding_named(const std::string& word);
+inline py::dict to_dict(const detail::Fields& fields) {
+  py::dict dictionary = py::cast(fields.values);
+  for (const auto& [name, group] : fields.groups) dictionary[py::str(name)] = to_dict(group);
+  return dictionary;
+}
+
+inline Coding coding_named(const std::string& word) {
+  return detail::choose("coding", word, detail::codings());
+}
 
 /// Lets Python see Ctrl-C and draw progress during a run.
 inline auto reporting(py::handle report) {

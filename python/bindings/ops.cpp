@@ -1,7 +1,4 @@
-#include "bitspike/ops/convolution.hpp"
-#include "bitspike/ops/counts.hpp"
-#include "bitspike/ops/elementwise.hpp"
-#include "bitspike/ops/sequences.hpp"
+#include "bitspike/ops/ops.hpp"
 #include "conversions.hpp"
 
 namespace bitspike::bindings {

@@ -5,10 +5,6 @@
 
 namespace bitspike::bindings {
 
-Coding coding_named(const std::string& word) {
-  return detail::choose("coding", word, detail::codings());
-}
-
 void bind_streams(py::module_& module) {
   py::class_<Streams>(module, "Streams")
       .def_static("from_bits", &Streams::from_bits, WithoutGil())

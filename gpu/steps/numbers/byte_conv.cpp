@@ -10,7 +10,7 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
-#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {

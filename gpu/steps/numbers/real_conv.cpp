@@ -1,4 +1,4 @@
-#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 
 namespace bitspike::detail::gpu {
 

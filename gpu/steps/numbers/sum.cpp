@@ -1,8 +1,8 @@
 // A sum takes passes, each of which climbs several levels of the tree.
 
-#include "bitspike/gpu/steps/numbers/sum.hpp"
-
 #include <utility>
+
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {

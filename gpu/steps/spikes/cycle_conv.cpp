@@ -9,7 +9,7 @@
 #include <bit>
 
 #include "bitspike/core/threads.hpp"
-#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 #include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/spike_dense.h"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "bitspike/gpu/steps/numbers/number_conv.hpp"
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 #include "gpu_fixture.hpp"
 
 namespace bitspike::detail::gpu {

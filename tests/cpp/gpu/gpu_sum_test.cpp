@@ -1,6 +1,6 @@
 // A sum has the same tree for every size of work-group.
 
-#include "bitspike/gpu/steps/numbers/sum.hpp"
+#include "bitspike/gpu/steps/numbers/paths.hpp"
 #include "gpu_fixture.hpp"
 
 namespace bitspike::detail::gpu {

@@ -1,6 +1,6 @@
 // The counting operations on every back end, against the scalar one and a bit-by-bit loop.
 
-#include "bitspike/ops/counts.hpp"
+#include "bitspike/ops/ops.hpp"
 
 #include "support.hpp"
 

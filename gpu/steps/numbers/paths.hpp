@@ -1,4 +1,4 @@
-// The three ways to convolve reals or integers.
+// The steps on numbers that have several paths, with the choice left to the caller.
 #pragma once
 
 #include <span>
@@ -48,6 +48,8 @@ std::vector<Weight> weight_matrix(const Convolution& shape, const Tensor<T>& wei
   return matrix;
 }
 
+// There are three ways to convolve reals or integers.
+
 /// How conv_tiled.cl divides its work.
 struct ConvTiling {
   int rows, filters;                ///< the sums that one work-group makes
@@ -74,5 +76,8 @@ bool multiplies_bytes(const Target& target);
 bool suits_bytes(const IntConv& step);
 /// Needs both, and all that tiles need.
 std::unique_ptr<Kernel> prepare_byte_conv(const Target& target, const IntConv& step);
+
+/// The result is the same for every size of work-group.
+std::unique_ptr<Kernel> prepare_sum(const Target& target, const Sum& step, int group_size);
 
 }  // namespace bitspike::detail::gpu
