@@ -1,7 +1,5 @@
 #include "bitspike/core/fields.hpp"
 
-#include <algorithm>
-
 namespace bitspike::detail {
 namespace {
 

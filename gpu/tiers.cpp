@@ -1,7 +1,5 @@
 #include "bitspike/gpu/tiers.hpp"
 
-#include "bitspike/core/error.hpp"
-
 namespace bitspike::detail::gpu {
 
 const std::vector<Tier>& all_tiers() {

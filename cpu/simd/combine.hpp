@@ -1,9 +1,6 @@
 // Two operands element by element, and the transposition of bytes.
 #pragma once
 
-#include <utility>
-
-#include "bitspike/core/rules/floats.h"
 #include "bitspike/cpu/simd/vectors.hpp"
 
 namespace bitspike::detail::cpu::simd {

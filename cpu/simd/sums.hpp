@@ -3,7 +3,6 @@
 #pragma once
 
 #include <type_traits>
-#include <utility>
 
 #include "bitspike/core/rules/floats.h"
 #include "bitspike/cpu/simd/vectors.hpp"

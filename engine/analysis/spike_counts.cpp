@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 
-#include "bitspike/bitstream/generators.hpp"
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
 

@@ -6,7 +6,6 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/calibration/real_network.hpp"
-#include "bitspike/engine/calibration/survey.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
 
 namespace bitspike::detail {

@@ -1,6 +1,5 @@
 #include "bitspike/gpu/driver/context.hpp"
 
-#include "bitspike/core/error.hpp"
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::gpu {

@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <functional>
 
-#include "bitspike/core/error.hpp"
-
 namespace bitspike::detail::gpu {
 namespace {
 

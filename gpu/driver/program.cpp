@@ -4,8 +4,6 @@
 #include <map>
 #include <set>
 
-#include "bitspike/core/error.hpp"
-
 namespace bitspike::detail::gpu {
 namespace {
 

@@ -1,4 +1,3 @@
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

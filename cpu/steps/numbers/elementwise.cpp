@@ -1,6 +1,5 @@
 // The driver of the element-wise step. The samples are one more axis, before all others.
 
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

@@ -1,7 +1,5 @@
 #include "bitspike/cpu/steps/numbers/panel_conv.hpp"
 
-#include "bitspike/core/threads.hpp"
-
 namespace bitspike::detail::cpu {
 
 PanelConv::PanelConv(const Isa& isa, const Convolution& shape, const Form& form)

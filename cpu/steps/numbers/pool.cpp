@@ -1,6 +1,5 @@
 // Pooling, and the scaling of sums, which may pool them first.
 
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

@@ -3,7 +3,6 @@
 
 #include <bit>
 
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

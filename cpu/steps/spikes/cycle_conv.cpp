@@ -5,9 +5,6 @@
 #include <mutex>
 #include <optional>
 
-#include "bitspike/core/threads.hpp"
-#include "bitspike/cpu/host_backend.hpp"
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/steps/streams/scatter_layout.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"

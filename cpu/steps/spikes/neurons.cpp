@@ -5,11 +5,6 @@
 #include <cstring>
 #include <type_traits>
 
-#include "bitspike/core/threads.hpp"
-#include "bitspike/cpu/blocks.hpp"
-#include "bitspike/cpu/host_backend.hpp"
-#include "bitspike/cpu/isa.hpp"
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/spikes/spike_dense.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "bitspike/core/float_mode.hpp"
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "bitspike/core/threads.hpp"
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

@@ -1,6 +1,5 @@
 // The steps that make rows of spikes or bits: from reals, from streams and from levels.
 
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {

@@ -1,7 +1,5 @@
 // The drivers of the circuits on streams. Each sample is one stream.
 
-#include "bitspike/core/steps/step.hpp"
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 

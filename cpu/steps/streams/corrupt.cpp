@@ -1,6 +1,5 @@
 #include <numeric>
 
-#include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 

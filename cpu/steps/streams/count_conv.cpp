@@ -1,6 +1,5 @@
 // Counts of streams that the caller made, so both operands are packed as the product goes.
 
-#include "bitspike/cpu/backends.hpp"
 #include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/product.hpp"

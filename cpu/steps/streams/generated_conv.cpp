@@ -1,5 +1,3 @@
-#include "bitspike/core/steps/filter_parts.hpp"
-#include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/backends.hpp"
 #include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps/streams/gate_weights.hpp"

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstring>
 
-#include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/host_backend.hpp"
 
 namespace bitspike::detail::cpu {

@@ -8,12 +8,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "bitspike/core/steps/ranks.hpp"
-#include "bitspike/core/steps/shared_counts.hpp"
-#include "bitspike/core/steps/step.hpp"
-#include "bitspike/cpu/blocks.hpp"
 #include "bitspike/cpu/host_backend.hpp"
-#include "bitspike/cpu/isa.hpp"
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/cascade.hpp"
 #include "bitspike/cpu/steps/streams/scatter_layout.hpp"

@@ -1,7 +1,6 @@
 #include <cstring>
 #include <utility>
 
-#include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps/streams/scatter_layout.hpp"
 #include "bitspike/cpu/steps/streams/table_choice.hpp"

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "bitspike/core/threads.hpp"
-
 namespace bitspike::detail::cpu {
 namespace {
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "bitspike/engine/files/hdf5/library.hpp"
 

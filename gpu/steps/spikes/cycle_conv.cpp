@@ -10,7 +10,6 @@
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/steps/numbers/paths.hpp"
-#include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/streams/encoder.hpp"
 

@@ -2,7 +2,6 @@
 #include <bit>
 #include <limits>
 
-#include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 
 namespace bitspike::detail::gpu {

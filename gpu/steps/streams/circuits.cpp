@@ -1,6 +1,5 @@
 // The circuits on streams. Each sample is one stream.
 
-#include "bitspike/core/steps/step.hpp"
 #include "bitspike/gpu/steps/streams/generate.hpp"
 
 namespace bitspike::detail::gpu {

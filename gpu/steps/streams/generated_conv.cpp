@@ -1,6 +1,5 @@
 // Chooses how a `GateConv` runs, and whether its weights' streams are kept.
 
-#include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "bitspike/gpu/steps/streams/generate.hpp"
 
