@@ -31,7 +31,12 @@ static BS_INLINE void step_reals_as(NeuronKind kind, const NeuronStep<float>& sh
 static void step_reals(const NeuronStep<float>& job, const RealNeuronBlock* neurons) {
   const NeuronKind& kind = job.kind;
   const auto step = [&](i32 current, i32 spikes, i32 at, i32 reset) BS_INLINE_LAMBDA {
-    step_reals_as({current, spikes, at, reset, 0, 0, 0, 0, 0}, job, neurons);
+    NeuronKind known = kind;
+    known.has_current = current;
+    known.max_spikes = spikes;
+    known.fires_at_threshold = at;
+    known.reset = reset;
+    step_reals_as(known, job, neurons);
   };
   as_constant<2>(kind.has_current != 0, [&]<int current>(Constant<current>) {
     if (kind.max_spikes <= 0) return step(current, 0, 0, kind.reset);

@@ -53,7 +53,7 @@ static inline void store_looked_up(Convolution shape, LookUp own, global int* sl
   }
 }
 
-// `table` is that of core/steps/count_table.hpp.
+// `table` is that of `count_table` in core/steps/shared_counts.hpp.
 kernel void look_up_counts(uint items, global const int* ranks, global const int4* table,
                            global int* slices, Convolution shape, uint rows, uint table_ranks,
                            uint slice_channels) {
