@@ -2,9 +2,17 @@
 
 #include <limits>
 
+#include "bitspike/core/rules/activations.h"
 #include "bitspike/layers/layer.hpp"
 
 namespace bitspike {
+namespace detail {
+
+/// `activate` of each real. `non_negative` is what is known of the result.
+Value activated(Lowering& lowering, const Value& input, bool non_negative, ActivationKind kind,
+                double first = 0, double second = 0);
+
+}  // namespace detail
 
 /// max(input, 0).
 class ReluLayer final : public detail::KeepsSpikes<detail::Effect::rectifies> {
@@ -26,7 +34,9 @@ class LeakyReluLayer final : public detail::FloatLayer {
   }
 
   detail::Fields fields() const override { return {{{"slope", slope_}}}; }
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
+    return activated(lowering, input, input.non_negative, detail::activation_leaky_relu, slope_);
+  }
 
  private:
   double slope_;
@@ -43,7 +53,10 @@ class ClipLayer final : public detail::FloatLayer {
   }
 
   detail::Fields fields() const override { return {{{"low", low_}, {"high", high_}}}; }
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
+    const bool non_negative = low_ >= 0 || (input.non_negative && high_ >= 0);
+    return activated(lowering, input, non_negative, detail::activation_clip, low_, high_);
+  }
 
  private:
   double low_, high_;
@@ -55,7 +68,9 @@ class SigmoidLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "sigmoid";
   static SigmoidLayer from(const detail::Fields& /*fields*/) { return {}; }
 
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
+    return activated(lowering, input, true, detail::activation_sigmoid);
+  }
 };
 
 class TanhLayer final : public detail::FloatLayer {
@@ -63,7 +78,9 @@ class TanhLayer final : public detail::FloatLayer {
   static constexpr const char* kind_name = "tanh";
   static TanhLayer from(const detail::Fields& /*fields*/) { return {}; }
 
-  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
+  detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override {
+    return activated(lowering, input, input.non_negative, detail::activation_tanh);
+  }
 };
 
 /// exp(input) over its sum along one axis of a sample, or the logarithm of that.
