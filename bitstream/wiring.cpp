@@ -131,7 +131,7 @@ Wiring wire(const Gates& gates) {
         std::min(adder->by_column ? column : adder->group.value_or(shape.fan_in()), shape.fan_in());
   }
 
-  std::vector<i64> selected;
+  std::vector<i64>& selected = wiring.selected;
   std::vector<i64> bits_by_tap(shape.taps(), shape.group_channels() * gates.length);
   if (const auto* mux = std::get_if<adders::Mux>(&gates.adder)) {
     selected = selections(gates, *mux);

@@ -27,6 +27,8 @@ struct Wiring {
   i64 scale = 1;  ///< how many products' ones a one of an adder stands for
   /// For each output pixel, the number of bits whose ones an adder counts.
   std::vector<i32> bits = {};
+  /// Of a MUX: for each cycle, the product that it passes, counted in (kh, kw, channels).
+  std::vector<i64> selected = {};
 };
 
 constexpr int rails_of(Coding coding) { return coding == Coding::SplitUnipolar ? 2 : 1; }

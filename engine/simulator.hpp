@@ -34,7 +34,8 @@ struct SimulatorOptions {
   RangeRule range_rule = RangeRule::LeastError;
 };
 
-/// A layer, and which of its signals to record. By default all but "streams" and "cycle_counts".
+/// A layer, and which of its signals to record. By default all but "streams", "cycle_counts" and
+/// "rail_counts".
 struct Recording {
   Recording(const char* name) : layer(name) {}
   Recording(std::string name, std::vector<std::string> only = {})

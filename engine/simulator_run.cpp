@@ -92,7 +92,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   std::optional<State> state;
   if (options.state) state = adopted_state(*options.state, shape, program);
   const Start start{options.first_sample, state ? &*state : nullptr, 0, durations};
-  const bool leaves_state = program.takes_steps() && !options.durations;
+  const bool leaves_state = program.has_steps && !options.durations;
 
   std::optional<Plan> recording;
   if (!options.record.empty()) {

@@ -1,6 +1,7 @@
 #include "bitspike/engine/compile/lower.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
@@ -31,12 +32,33 @@ Value sum_of(Lowering& lowering, const std::vector<Value>& edges) {
   return sum;
 }
 
+/// The edges into a join, which lie one after another in the input.
+std::vector<Value> split_edges(const Network& network, const Node& node, Program& program,
+                               Lowering& lowering) {
+  for (const int source : node.sources)
+    program.input_elements += element_count(shape_of(network, source));
+  std::vector<Value> edges;
+  i32 first = 0;
+  for (const int source : node.sources) {
+    const Shape& shape = shape_of(network, source);
+    std::vector<i32> places(element_count(shape));
+    std::iota(places.begin(), places.end(), first);
+    first += static_cast<i32>(places.size());
+    const Gather step{{0, program.input_elements}, {{std::ssize(places)}, places}};
+    const Value edge{
+        .id = lowering.emit(step, {0}), .shape = shape, .layout = AxisOrder::row_major};
+    edges.push_back(lowering.in_layout(edge, node.layer->layout(shape)));
+  }
+  return edges;
+}
+
 class Lowerer {
  public:
   Lowerer(const Network& network, const Build& build)
       : network_(network), build_(build), built_(network, build.design) {
     program_.input_elements = element_count(network.input_shape());
     program_.cycles = streamed_cycles(network, build.design);
+    program_.has_steps = network.has_state();
     program_.input_spikes = build.input_spikes;
     program_.input_rails = build.input_rails;
     if (build.input_rails > 0) {
@@ -105,7 +127,7 @@ class Lowerer {
     if (neurons && placement.inputs) {
       for (Value& edge : edges) edge = as_levels(lowering, edge);
     }
-    const Value input = sum_of(lowering, edges);
+    const Value input = lowering.resolved().input = sum_of(lowering, edges);
     if (!neurons) lowering.offer_for_range(input);
     if (placement.stage == Stage::streams) return lower_streaming(lowering, *node.layer, input);
     if (!build_.plastic.contains(node.name)) return node.layer->lower(lowering, input);
@@ -192,6 +214,26 @@ class Lowerer {
 
 Program lower(const Network& network, const Build& build) {
   return Lowerer(network, build).lower();
+}
+
+Program lower_alone(const Network& network, const Node& node, const Placement& placement,
+                    bool non_negative) {
+  Program program;
+  program.has_steps = network.has_state();
+  program.keeps_layouts = true;
+  Value value{0, shape_of(network, node.sources[0]), {}, non_negative};
+  program.layers = {{node.name, value.shape, placement.weight_shape}};
+  Lowering lowering(program, placement);
+  if (const JoinLayer* layer = joining(*node.layer)) {
+    value = layer->join(lowering, split_edges(network, node, program, lowering));
+  } else {
+    program.input_elements = element_count(value.shape);
+    value = lowering.in_layout(value, node.layer->layout(value.shape));
+    if (node.layer->role() == Role::neuron && placement.inputs) value = as_levels(lowering, value);
+    value = node.layer->lower(lowering, value);
+  }
+  program.output = lowering.probe("output", lowering.in_layout(value, usual_layout(value.shape)));
+  return program;
 }
 
 }  // namespace bitspike::detail

@@ -120,15 +120,6 @@ bool has_range(const Placement& placement, const Build& build) {
          (has_use_for_range(placement) && build.ranges.contains(placement.name));
 }
 
-/// None if the layer takes reals.
-std::optional<LevelRange> input_levels(const Node& node, const Placement& placement,
-                                       std::optional<float> range) {
-  const std::optional<i32> top = input_top(placement.arithmetic);
-  if (!top) return {};
-  if (!is_weighted(node)) return range ? std::optional(LevelRange{*range, *top}) : std::nullopt;
-  return LevelRange{scale_for(input_rule(placement), range.value_or(1)), *top};
-}
-
 /// Levels pass to the next layer that takes them only along a path that neither forks nor joins,
 /// except in the neurons at its end.
 void pass_levels_on(const BuiltNodes& built, std::vector<Placement>& placements) {
@@ -272,6 +263,14 @@ std::vector<std::string> layers_with_ranges(const Build& build) {
     if (has_range(placement, build)) names.push_back(placement.name);
   }
   return names;
+}
+
+std::optional<LevelRange> input_levels(const Node& node, const Placement& placement,
+                                       std::optional<float> range) {
+  const std::optional<i32> top = input_top(placement.arithmetic);
+  if (!top) return {};
+  if (!is_weighted(node)) return range ? std::optional(LevelRange{*range, *top}) : std::nullopt;
+  return LevelRange{scale_for(input_rule(placement), range.value_or(1)), *top};
 }
 
 std::vector<Placement> place(const BuiltNodes& built, const Build& build) {

@@ -45,6 +45,10 @@ i64 streamed_cycles(const Network& network, const Design& design);
 std::vector<std::optional<Counts>> spikes_into(const Network& network,
                                                std::optional<i64> input_spikes);
 
+/// Of a layer that takes no spikes. None if it takes reals.
+std::optional<LevelRange> input_levels(const Network::Node& node, const Placement& placement,
+                                       std::optional<float> range);
+
 /// `build` has a range for every layer that needs one.
 std::vector<Placement> place(const BuiltNodes& built, const Build& build);
 

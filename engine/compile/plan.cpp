@@ -38,7 +38,7 @@ i64 host_bytes(const Probe& probe) {
 }
 
 i64 steps_of(const Program& program, const Shape& inputs) {
-  return program.takes_steps() ? inputs[1] : std::max<i64>(program.cycles, 1);
+  return program.has_steps ? inputs[1] : std::max<i64>(program.cycles, 1);
 }
 
 Shape batch_shape(const Program& program, const Probe& probe, i64 samples, i64 steps) {

@@ -10,8 +10,8 @@ namespace bitspike::detail {
 namespace {
 
 /// In the order in which a layer computes them. One of a layer's own stands with "voltage".
-constexpr std::array<std::string_view, 10> signal_order{
-    "levels", "bits",    "streams", "cycle_counts", "counts",
+constexpr std::array<std::string_view, 11> signal_order{
+    "levels", "bits",    "streams", "cycle_counts", "rail_counts", "counts",
     "sums",   "current", "voltage", "spikes",       "output"};
 
 /// What tells a file from its replacement, and from itself after a write. Zeros if there is none.

@@ -33,7 +33,7 @@ Fields run_totals(const Result& result) {
 }
 
 Shape origin_of(const Program& program, const Block& block, bool is_output) {
-  const bool has_time = is_output ? program.takes_steps() : program.has_time();
+  const bool has_time = is_output ? program.has_steps : program.has_time();
   return has_time ? Shape{block.first_row, block.first_step} : Shape{block.first_row};
 }
 

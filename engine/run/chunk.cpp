@@ -64,7 +64,7 @@ class ChunkRun {
 
  private:
   void run_stretch() {
-    const bool has_steps = program_.takes_steps() && !job_.inputs.are_spike_trains();
+    const bool has_steps = program_.has_steps && !job_.inputs.are_spike_trains();
     const i64 step_bytes = 4 * program_.input_elements;
     const Buffer whole_rows = has_steps ? Buffer{} : inputs_within_rows(0, input_row_bytes());
     for (i64 step = stretch_.first_step; step < stretch_.end_step; step += job_.span) {
@@ -79,7 +79,7 @@ class ChunkRun {
                 nullptr,
                 block_.first_step + step};
       values_.assign(packed_input(program_) + 1, {});
-      values_[program_.takes_steps() && !has_steps ? packed_input(program_) : 0] =
+      values_[program_.has_steps && !has_steps ? packed_input(program_) : 0] =
           has_steps ? inputs_within_rows(batch_.steps_done * step_bytes, steps * step_bytes)
                     : whole_rows;
       run_span();

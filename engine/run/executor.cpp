@@ -63,7 +63,7 @@ const Kernel* Executor::kernel_for(const std::vector<int>& key, const Step& step
 Plan Executor::plan(std::vector<Probe> probes, bool from_streams) const {
   const StandardFloatMode mode;
   Plan plan{std::move(probes)};
-  plan.tasks = schedule(program_, plan.probes, from_streams && program_.takes_steps());
+  plan.tasks = schedule(program_, plan.probes, from_streams && program_.has_steps);
   for (const Task& task : plan.tasks) {
     const Instruction& instruction = task.instruction;
     plan.kernels.push_back(instruction.carried_slot ? nullptr

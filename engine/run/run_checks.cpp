@@ -90,7 +90,7 @@ void require_spikes(const char* what, const Inputs& inputs, std::optional<i64> m
 }
 
 void require_durations(const Tensor<i64>& durations, const Shape& inputs, const Program& program) {
-  if (!program.takes_steps())
+  if (!program.has_steps)
     fail("durations were given, but the network has no state, and so no steps");
   require_durations(durations, inputs);
 }
@@ -144,6 +144,7 @@ std::vector<Probe> probes_for(const std::vector<Recording>& record, const Networ
     }
     signals.erase("streams");
     signals.erase("cycle_counts");
+    signals.erase("rail_counts");
     if (!named.empty()) signals = named;
     wanted[recording.layer].merge(signals);
   }

@@ -102,7 +102,7 @@ void Scorer::report(Result& result) const {
   result.clipping = totals_.clipping;
   result.overflows = totals_.overflows;
   result.silenced = totals_.silenced;
-  result.has_steps = program_.takes_steps();
+  result.has_steps = program_.has_steps;
   if (!labels_) return;
   const StandardFloatMode mode;
   // Without a step, all sums are zero and the first class is predicted.

@@ -114,7 +114,7 @@ State final_state(const Program& program, const State::ByLayer<std::vector<Devic
 }
 
 State adopted_state(const State& state, const Shape& inputs, const Program& program) {
-  if (!program.takes_steps()) fail("a state was given, but no layer of the network has one");
+  if (!program.has_steps) fail("a state was given, but no layer of the network has one");
   require_between("the state's step", state.step(), 0, (i64{1} << 32) - inputs[1]);
   require_state_shapes(state, inputs[0], program);
   State::ByLayer<std::string> dtypes;

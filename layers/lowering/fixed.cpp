@@ -28,7 +28,7 @@ ResolvedWeights weight_levels(int node, const Fixed& design, const Tensor<float>
       levels[i] = faulty_word(static_cast<i32>(word), 0, 0, 0, static_cast<i32>(bits));
     }
   }
-  return {{weights.shape(), std::move(levels)}, scales, Word::with_sign(bits)};
+  return {{weights.shape(), std::move(levels)}, scales, Word::with_sign(bits), symmetric_top(bits)};
 }
 
 std::optional<Corrupt> input_faults(const Placement& placement, const Fixed& design, i64 inputs) {

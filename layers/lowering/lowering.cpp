@@ -124,9 +124,9 @@ int Lowering::count_overflows() {
 }
 
 Probe Lowering::probe(const std::string& signal, const Value& value, i64 element_bytes) {
-  Probe probe{
-      placement_.name, signal,      in_layout(value, AxisOrder::row_major, element_bytes).id,
-      Element::real,   value.shape, axis_names(value.shape)};
+  const AxisOrder layout = program_.keeps_layouts ? value.layout : AxisOrder::row_major;
+  Probe probe{placement_.name, signal,      in_layout(value, layout, element_bytes).id,
+              Element::real,   value.shape, axis_names(value.shape)};
   probe.word = value.word;
   if (value.unit) {
     probe.element = Element::level;

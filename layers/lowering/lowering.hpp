@@ -94,7 +94,7 @@ class Lowering {
     program_.warnings.push_back(text("layer '", placement_.name, "': ", message));
   }
 
-  ResolvedLayer& resolved() { return program_.layers[placement_.node]; }
+  ResolvedLayer& resolved() { return program_.layers.back(); }
   /// Notes that the layer takes the levels that its placement gives.
   ResolvedInputs& resolve_inputs();
 

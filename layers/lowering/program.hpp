@@ -81,6 +81,9 @@ struct Program {
   i64 input_elements = 0;
   /// If the design streams, its length. Each cycle is then a step, and all have the same input.
   i64 cycles = 0;
+  bool has_steps = false;  ///< whether its inputs and outputs are (batch, steps, ...)
+  /// Whether signals leave as they are held, with images channels-last.
+  bool keeps_layouts = false;
   std::vector<Instruction> instructions;
   Probe output;
   /// The same with canonical NaN, which the host sees to for all that it fetches.
@@ -96,10 +99,8 @@ struct Program {
   std::optional<i64> input_spikes;
   int input_rails = 0;
 
-  /// Whether its inputs and outputs are (batch, steps, ...).
-  bool takes_steps() const { return cycles == 0 && !state_sites.empty(); }
   /// Whether its signals have an axis of steps or cycles.
-  bool has_time() const { return cycles > 0 || !state_sites.empty(); }
+  bool has_time() const { return cycles > 0 || has_steps; }
 
   /// The resolved design, as a trace holds it.
   Fields design() const {

@@ -24,6 +24,7 @@ struct ResolvedWeights {
   Tensor<i32> levels;
   std::vector<float> scales;  ///< what each filter's top level stands for
   Word word = {};
+  i32 one = 0, zero = 0;  ///< the levels that stand for the scale, and for 0
 };
 
 /// The shift registers that make one operand's streams.
@@ -48,7 +49,7 @@ struct ResolvedNeurons {
 struct ResolvedLayer {
   std::string name;
   Shape input_shape = {}, weight_shape = {};
-  Value output = {};
+  Value input = {}, output = {};  ///< the first is the sum of its edges
   /// Of a layer that has a design of its own, with its generators chosen.
   std::optional<Arithmetic> arithmetic = {};
   bool passes_streams = false;
@@ -59,6 +60,8 @@ struct ResolvedLayer {
   std::optional<ResolvedInputs> inputs = {};
   std::optional<ResolvedWeights> weights = {};
   std::function<Streams()> weight_streams = {};  ///< of a stochastic layer
+  /// Of a MUX: for each cycle, the product that it passes, counted in (kh, kw, channels).
+  std::vector<i64> selected = {};
   std::optional<ResolvedLfsr> input_lfsr = {}, weight_lfsr = {};
   /// From its sums to the next layer's levels, or to reals.
   std::optional<LevelScale> to_levels = {};

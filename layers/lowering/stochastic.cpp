@@ -49,8 +49,10 @@ class Builder {
     streams.axes.insert(streams.axes.begin(), "rail");
     offer_streams(streams);
     if (can_wire(shape_, design_.length)) {
-      offer_cycle_counts(wire(gates(2)).step,
-                         lower_input_streams(lowering_, design_, shape_, levels, 2));
+      const GateConv gate_level = wire(gates(2)).step;
+      const int rails = lower_input_streams(lowering_, design_, shape_, levels, 2);
+      offer_cycle_counts(gate_level, rails);
+      offer_rail_counts(lowering_.emit(gate_level, {rails}));
     }
     const StochasticConv step{shape_,
                               weights_.levels,
@@ -96,7 +98,10 @@ class Builder {
     Wiring wiring = wire(all);
     offer_cycle_counts(wiring.step, streams);
     if (counter != nullptr) wiring.step.counter_adder.value().tally = lowering_.count_overflows();
-    const int counts = lowering_.emit(combining(wiring), {lowering_.emit(wiring.step, {streams})});
+    lowering_.resolved().selected = wiring.selected;
+    const int ones = lowering_.emit(wiring.step, {streams});
+    offer_rail_counts(ones);
+    const int counts = lowering_.emit(combining(wiring), {ones});
     return output(after, counts, shape_.fan_in() * design_.length,
                   static_cast<double>(design_.length) / static_cast<double>(wiring.scale));
   }
@@ -149,6 +154,12 @@ class Builder {
     return lower_output(lowering_, layer, {"counts", sums, largest, full});
   }
 
+  i32 most_ones() const {
+    const auto* exact = std::get_if<adders::Exact>(&design_.adder);
+    return exact != nullptr && exact->bits ? (i32{1} << *exact->bits) - 1
+                                           : std::numeric_limits<i32>::max();
+  }
+
   CombineRails combining(const Wiring& wiring) {
     const bool bipolar = design_.coding == Coding::Bipolar;
     const i64 pixels = shape_.output_pixels();
@@ -156,12 +167,8 @@ class Builder {
                       rails_of(design_.coding),
                       bipolar ? 2 : 1,
                       {{pixels}, bipolar ? wiring.bits : std::vector<i32>(pixels)},
-                      std::numeric_limits<i32>::max()};
-    if (const auto* exact = std::get_if<adders::Exact>(&design_.adder);
-        exact != nullptr && exact->bits) {
-      step.most = (i32{1} << *exact->bits) - 1;
-      step.tally = lowering_.count_overflows();
-    }
+                      most_ones()};
+    if (step.most < std::numeric_limits<i32>::max()) step.tally = lowering_.count_overflows();
     return step;
   }
 
@@ -207,6 +214,20 @@ class Builder {
     probe.word = Word::up_to(shape_.fan_in(), false);
     if (rails == 2) add_axis(probe, "rail", 2);
     add_axis(probe, "cycle", design_.length);
+    lowering_.offer(probe);
+  }
+
+  void offer_rail_counts(int ones) {
+    const int rails = rails_of(design_.coding);
+    if (most_ones() < std::numeric_limits<i32>::max()) {
+      const Tensor<i32> no_offset({1}, {0});
+      ones = lowering_.emit(CombineRails{shape_.outputs() * rails, 1, 1, no_offset, most_ones()},
+                            {ones});
+    }
+    Probe probe = lowering_.probe("rail_counts", {ones, output_shape_}, i64{4} * rails);
+    probe.element = Element::level;
+    probe.word = Word::up_to(shape_.fan_in() * design_.length, false);
+    if (rails == 2) add_axis(probe, "rail", 2);
     lowering_.offer(probe);
   }
 

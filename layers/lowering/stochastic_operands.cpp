@@ -221,6 +221,8 @@ ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design
     return weights;
   }
   weights.word = level_word(design, design.weights);
+  weights.one = i32{1} << width_of(design.weights, design.length);
+  weights.zero = design.coding == Coding::Bipolar ? weights.one / 2 : 0;
   weights.levels = levels_of("its weights", lowering, design,
                              layer.weights.reshaped(lowering.placement().weight_shape),
                              {weights.scales.begin(), weights.scales.end()})

@@ -52,6 +52,7 @@ inline auto reporting(py::handle report) {
 }
 
 void bind_streams(py::module_& module);
+void bind_layer_runner(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_network(py::module_& module);
 void bind_resolved(py::module_& module);

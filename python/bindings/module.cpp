@@ -54,6 +54,7 @@ PYBIND11_MODULE(_core, module) {
   bind_resolved(module);
   bind_result(module);
   bind_simulator(module);
+  bind_layer_runner(module);
   bind_spikes(module);
   bind_trace(module);
 }

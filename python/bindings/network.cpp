@@ -32,6 +32,8 @@ void bind_network(py::module_& module) {
                              [](const AnyLayer& layer) { return effect_words.at(layer->effect()); })
       .def_property_readonly(
           "fires", [](const AnyLayer& layer) { return detail::fired(*layer).has_value(); })
+      .def_property_readonly(
+          "joins", [](const AnyLayer& layer) { return detail::joining(*layer) != nullptr; })
       .def_property_readonly("state_needs_range",
                              [](const AnyLayer& layer) { return layer->needs_range({}); })
       .def("output_shape", [](const AnyLayer& layer, const std::vector<Shape>& edges) {
@@ -64,6 +66,16 @@ void bind_network(py::module_& module) {
              for (const auto& spikes : detail::spikes_into(network, input_spikes))
                tops.push_back(spikes ? spikes->top : 0);
              return tops;
+           })
+      .def("sole_norms",
+           [](const Network& network) {
+             const std::vector<int> readers = detail::count_readers(network);
+             std::vector<std::pair<std::string, std::string>> pairs;
+             for (const auto& node : network.nodes()) {
+               if (detail::sole_norm(node, readers))
+                 pairs.emplace_back(network.nodes()[node.sources[0]].name, node.name);
+             }
+             return pairs;
            })
       .def("save", &Network::save, WithoutGil());
   module.def("load", &load, WithoutGil());

@@ -15,9 +15,13 @@ void bind_resolved(py::module_& module) {
       });
   py::class_<ResolvedInputs>(module, "ResolvedInputs")
       .def_readonly("range", &ResolvedInputs::range)
-      .def_readonly("top", &ResolvedInputs::top);
+      .def_readonly("top", &ResolvedInputs::top)
+      .def_readonly("are_spikes", &ResolvedInputs::are_spikes);
   py::class_<ResolvedWeights>(module, "ResolvedWeights")
       .def_readonly("levels", &ResolvedWeights::levels)
+      .def_readonly("scales", &ResolvedWeights::scales)
+      .def_readonly("one", &ResolvedWeights::one)
+      .def_readonly("zero", &ResolvedWeights::zero)
       .def_readonly("word", &ResolvedWeights::word);
   py::class_<ResolvedLfsr>(module, "ResolvedLfsr")
       .def_readonly("taps", &ResolvedLfsr::taps)
@@ -39,6 +43,15 @@ void bind_resolved(py::module_& module) {
       .def_readonly("weight_shape", &ResolvedLayer::weight_shape)
       .def_property_readonly("output_shape",
                              [](const ResolvedLayer& layer) { return layer.output.shape; })
+      .def_property_readonly("has_signed_inputs",
+                             [](const ResolvedLayer& layer) { return !layer.input.non_negative; })
+      .def_readonly("folded_into", &ResolvedLayer::folded_into)
+      .def_readonly("selected", &ResolvedLayer::selected)
+      .def("weight_streams", [](const ResolvedLayer& layer) { return layer.weight_streams(); })
+      .def_property_readonly("voltage_unit",
+                             [](const ResolvedLayer& layer) {
+                               return layer.neurons ? layer.neurons->voltage_unit : 1.0;
+                             })
       .def_readonly("inputs", &ResolvedLayer::inputs)
       .def_readonly("weights", &ResolvedLayer::weights)
       .def_readonly("input_lfsr", &ResolvedLayer::input_lfsr)

@@ -51,6 +51,7 @@ from ._run.state import State
 from ._sweep import sweep
 from ._trace.reader import Trace
 from ._trace.verify import Verification, assert_replays, compare, verify
+from ._tune import tune
 from .metrics import scc
 
 __version__ = _version
@@ -124,5 +125,6 @@ __all__ = [
     "spikes",
     "sweep",
     "threads",
+    "tune",
     "verify",
 ]

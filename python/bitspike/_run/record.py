@@ -27,6 +27,7 @@ class Record:
         counts: A stochastic layer's positive less its negative counts, before the bias.
         cycle_counts: What its adders put out in each cycle, as (sample, ..., rail if it has two,
             cycle).
+        rail_counts: The ones of each of its adders, as (sample, ..., rail if it has two).
         sums: A fixed-point layer's accumulators, before the bias.
         voltage: Of neurons, after the reset: float32, or int32 under an integer design.
         current: The synaptic current of neurons that have one, likewise.
@@ -44,6 +45,7 @@ class Record:
     bits: NDArray[np.int32] | None = None
     counts: NDArray[np.int64] | None = None
     cycle_counts: NDArray[np.int32] | None = None
+    rail_counts: NDArray[np.int32] | None = None
     sums: NDArray[np.int64] | None = None
     voltage: NDArray[Any] | None = None
     current: NDArray[Any] | None = None

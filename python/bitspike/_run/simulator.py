@@ -156,8 +156,8 @@ class Simulator:
                 trains, with a cycle for each step. Without state, ``Streams`` go as they are
                 to the multipliers of a first, stochastic layer.
             labels: The right class of each sample, for ``Result.accuracy``.
-            record: Layers whose signals to keep: all but "streams" and "cycle_counts". A dict
-                chooses the signals, as in ``{"conv1": ["streams", "counts"]}``.
+            record: Layers whose signals to keep: all but "streams", "cycle_counts" and
+                "rail_counts". A dict chooses the signals, as in ``{"conv1": ["streams"]}``.
             trace: Where to write an HDF5 trace, with what is recorded, for ``verify`` to replay.
             keep_records: False sends recorded signals to the trace alone, to save memory.
             state: Where the sequences start, such as an earlier result's. By default, at rest.

@@ -97,6 +97,7 @@ def layouts(layer: _core.ResolvedLayer, design: Design, time: Axes) -> dict[str,
     found = {
         name: unusual.get(name) or _of(time | axes.get(name, outputs), word)
         for name, word in layer.signals.items()
+        if name != "rail_counts"  # The sums of cycle_counts.
     }
     if layer.input_lfsr and ("streams" in found or "bits" in found):
         found["seeds"] = _of({"sample": time["sample"]} | inputs, layer.input_lfsr.word)

@@ -1,0 +1,139 @@
+"""A simulator's layers one at a time, with weights and ranges as operands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._design.designs import Design, Float, Stochastic
+from .._layers.basic import native_layer
+from .._layers.traits import is_weighted
+from .simulator import Simulator
+
+Reals = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """What the design and the network decide for a dense or convolution layer."""
+
+    design: Design
+    takes_spikes: bool
+    has_signed_inputs: bool
+    norm: str | None
+    """The batch norm that alone reads it."""
+    folds: bool
+
+    @property
+    def is_quantised(self) -> bool:
+        return not isinstance(self.design, Float)
+
+    @property
+    def weight_scale(self) -> str:
+        given = self.design.weight_levels.scale if isinstance(self.design, Stochastic) else None
+        return given or "channel"
+
+    @property
+    def has_unscaled_inputs(self) -> bool:
+        stochastic = isinstance(design := self.design, Stochastic)
+        return stochastic and design.input_levels.scale == "none" and not self.takes_spikes
+
+    @property
+    def has_range(self) -> bool:
+        return self.is_quantised and not self.takes_spikes and not self.has_unscaled_inputs
+
+    @property
+    def streams_bias(self) -> bool:
+        return bool(getattr(getattr(self.design, "adder", None), "bias_input", False))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Number 0 has the design's own seeds, and each other one new ones for Philox."""
+
+    number: int = 0
+    of_faults: bool = False
+
+    @property
+    def first_sample(self) -> int:
+        """Far from that of the draws before, since inputs' faults follow the sample's index."""
+        return self.number * 0x9E3779B1 % 2**31
+
+
+class BoundLayer:
+    """One layer with its operands on the device. Layers with state go on where they stopped."""
+
+    def __init__(self, native: _core.BoundLayer, joins: bool, lead: int, draw: Draw) -> None:
+        self.resolved = native.resolved
+        self.state: _core.State | None = None
+        self._native, self._joins, self._lead, self._draw = native, joins, lead, draw
+
+    def run(self, *edges: Reals) -> dict[str, NDArray[Any]]:
+        """Images come and go channels-last in memory, where that needs no copy."""
+        lead = edges[0].shape[: self._lead]
+        if self._joins:
+            rows = np.concatenate([edge.reshape(*lead, -1) for edge in edges], -1)
+        else:
+            total = sum(edges[1:], edges[0])
+            rows = np.moveaxis(total, -3, -1) if total.ndim == self._lead + 3 else total
+        rows = np.ascontiguousarray(rows, np.float32).reshape(*lead, -1)
+        signals, self.state = self._native.run(rows, self._draw.first_sample, self.state)
+        return {name: self._in_order(name, values) for name, values in signals.items()}
+
+    def _in_order(self, signal: str, values: NDArray[Any]) -> NDArray[Any]:
+        at, shape = self._lead, values.shape
+        like = self.resolved.input_shape if signal == "levels" else self.resolved.output_shape
+        if len(like) != 3:
+            return values
+        held = values.reshape(*shape[:at], *like[1:], like[0], *shape[at + 3 :])
+        return np.moveaxis(held, at + 2, at)
+
+
+class LayerRunner:
+    """Each layer keeps its generators, widths and faults, and so has the simulator's counts."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._native = _core.LayerRunner(simulator._native)
+        layers = simulator.network.layers
+        self._joins = {name for name, layer in layers.items() if native_layer(layer).joins}
+        self._lead = 1 + simulator.network.has_state
+
+    def bind(
+        self,
+        name: str,
+        rows: int,
+        weights: Reals | None = None,
+        bias: Reals | None = None,
+        input_range: float | None = None,
+        signals: Sequence[str] = (),
+        draw: Draw = Draw(),  # noqa: B008
+    ) -> BoundLayer:
+        """``rows`` is how many samples times steps it will be given."""
+        weights, bias = (
+            None if each is None else np.ascontiguousarray(each, np.float32)
+            for each in (weights, bias)
+        )
+        native = self._native.bind(
+            name, weights, bias, input_range, draw.number % 2**32, draw.of_faults, rows, signals
+        )
+        return BoundLayer(native, name in self._joins, self._lead, draw)
+
+
+def weightings(simulator: Simulator) -> dict[str, Weighting]:
+    network = simulator.network
+    norms = dict(network._native.sole_norms())
+    found = {}
+    for name, layer in network.layers.items():
+        if is_weighted(layer):
+            resolved, norm = simulator._native.layer(name), norms.get(name)
+            found[name] = Weighting(
+                simulator._built_design(name),
+                resolved.inputs is not None and resolved.inputs.are_spikes,
+                resolved.has_signed_inputs,
+                norm,
+                norm is not None and simulator._native.layer(norm).folded_into is not None,
+            )
+    return found

@@ -1,0 +1,5 @@
+"""Fitting a trained network to a design, from samples without labels."""
+
+from .driver import VERSION, Tuned, tune
+
+__all__ = ["VERSION", "Tuned", "tune"]

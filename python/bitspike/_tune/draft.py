@@ -1,0 +1,108 @@
+"""A network that is being changed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._diagnosis.variants import output_shapes, sources_of
+from .._layers.basic import Layer
+from .._layers.float_layers import BatchNormLayer, ElementwiseLayer
+from .._network import Network
+
+Doubles = NDArray[np.float64]
+
+
+def doubles(values: ArrayLike | None) -> Doubles:
+    return np.asarray(values, np.float64)
+
+
+def along_first(values: ArrayLike, axes: int) -> Doubles:
+    return doubles(values).reshape(-1, *[1] * (axes - 1))
+
+
+def norm_gain(norm: Any) -> Doubles:
+    return doubles(norm.scale) / np.sqrt(doubles(norm.variance) + norm.epsilon)
+
+
+def is_gain(layer: Layer) -> bool:
+    return (
+        isinstance(layer, ElementwiseLayer)
+        and layer.operation == "multiply"
+        and layer.constant is not None
+    )
+
+
+class Draft:
+    def __init__(self, network: Network) -> None:
+        self.layers: dict[str, Any] = network.layers
+        self.sources = sources_of(network)
+        self.shapes = output_shapes(network)
+        self.output = network.output
+        self.gains: list[str] = []
+        """The layers that were added."""
+        self.readers: dict[str, list[str]] = {name: [] for name in self.shapes}
+        for source, target in network.edges:
+            self.readers[source].append(target)
+
+    def network(self) -> Network:
+        edges = [(source, name) for name in self.layers for source in self.sources[name]]
+        return Network(self.layers, self.shapes["input"], edges=edges, output=self.output)
+
+    def change(self, name: str, **arguments: Any) -> None:
+        self.layers[name] = replace(self.layers[name], **arguments)
+
+    def scale_output(self, name: str, factor: ArrayLike) -> None:
+        """Of a layer with weights, a batch norm or a gain: overall, or for each channel."""
+        layer = self.layers[name]
+        if is_gain(layer):
+            by_channel = along_first(factor, len(self.shapes[name]))
+            self.change(name, constant=layer.constant * by_channel)
+        elif isinstance(layer, BatchNormLayer):
+            self.change(name, scale=doubles(layer.scale) * factor, bias=doubles(layer.bias) * factor)
+        else:
+            weights = layer.weights * along_first(factor, layer.weights.ndim)
+            self.change(name, weights=weights, bias=layer.bias * doubles(factor))
+
+    def expect_scaled(self, norm: str, factor: ArrayLike) -> None:
+        """Makes a batch norm give what it gave, from inputs that are ``factor`` times as large."""
+        layer = self.layers[norm]
+        squares = doubles(factor) ** 2
+        variance = (doubles(layer.variance) + layer.epsilon) * squares - layer.epsilon
+        held = np.maximum(variance, doubles(layer.variance) * squares / 2)
+        scale = layer.scale * np.sqrt((held + layer.epsilon) / (variance + layer.epsilon))
+        self.change(norm, mean=layer.mean * doubles(factor), variance=held, scale=scale)
+
+    def add_gain_before(self, name: str, factor: float) -> str:
+        gain = self._add_gain(f"{name}.input_gain", factor, self.sources[name])
+        for source in self.sources[gain]:
+            self.readers[source] = [gain if at == name else at for at in self.readers[source]]
+        self.sources[name], self.readers[gain] = [gain], [name]
+        return gain
+
+    def add_gain_after(self, name: str, factor: ArrayLike) -> str:
+        gain = self._add_gain(f"{name}.gain", along_first(factor, len(self.shapes[name])), [name])
+        for reader in self.readers[name]:
+            self.sources[reader] = [gain if at == name else at for at in self.sources[reader]]
+        self.readers[gain], self.readers[name] = self.readers[name], [gain]
+        self.output = gain if self.output == name else self.output
+        return gain
+
+    def remove(self, name: str) -> None:
+        """A layer with one source, which passes it on as it is."""
+        [source] = self.sources.pop(name)
+        readers = self.readers.pop(name)
+        for reader in readers:
+            self.sources[reader] = [source if at == name else at for at in self.sources[reader]]
+        self.readers[source] = [at for at in self.readers[source] if at != name] + readers
+        self.output = source if self.output == name else self.output
+        del self.layers[name]
+
+    def _add_gain(self, name: str, factor: ArrayLike, sources: list[str]) -> str:
+        while name in self.layers:
+            name += "_"
+        self.layers[name] = ElementwiseLayer("multiply", factor)
+        self.sources[name], self.shapes[name] = sources, self.shapes[sources[0]]
+        self.gains.append(name)
+        return name

@@ -1,0 +1,256 @@
+"""The candidates of a tuning, and the choice among them."""
+
+# So that help() shows the names of the types, and not all that they stand for.
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments
+from .._bitstream.devices import Device
+from .._bitstream.streams import Streams
+from .._design.designs import Design, Float, Stochastic, require_design
+from .._diagnosis.variants import output_shapes, takes_levels, without_repeated_warnings
+from .._network import Network
+from .._run.batches import Batches, are_batches, batches, gathered
+from .._run.inputs import Inputs
+from .._run.layer_runner import LayerRunner, Reals, weightings
+from .._run.simulator import Simulator
+from .._support.progress import progress_bar
+from .draft import Doubles, Draft
+from .equalising import channel_sizes, equalise, scalable_channels
+from .fitting import Fitted, fitted
+from .walk import Walk
+
+VERSION = 1
+"""Raised whenever the same arguments would give another network."""
+
+_MOST_VALUES = 1 << 25
+_MOST_SAMPLES = 2048
+_SHARES = (0.5, 1.0)
+
+
+class Tuned(Simulator):
+    """A simulator whose ``changes`` say, a sentence each, how it differs from the default."""
+
+    changes: list[str]
+
+    def _table(self) -> tuple[str, list[tuple[object, ...]]]:
+        title, rows = super()._table()
+        return f"{title}, tuned: see its changes", rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _as_tuned, (_Plain(super().__reduce__()), self.changes)
+
+
+@dataclass
+class _Plain:
+    reduced: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.reduced
+
+
+def _as_tuned(simulator: Simulator, changes: list[str]) -> Tuned:
+    tuned = object.__new__(Tuned)
+    vars(tuned).update(vars(simulator), changes=changes)
+    return tuned
+
+
+def tune(
+    network: Network,
+    design: Design,
+    calibration: Inputs | Batches,
+    device: str | Device = "auto",
+    *,
+    ranges: Mapping[str, float] | None = None,
+    input_spikes: int | None = None,
+    progress: bool = True,
+) -> Tuned:
+    """Return a ``Simulator`` of a network that has been fitted to the design, without labels.
+
+    It evens out channels, searches each layer's range, clips weights, and corrects gains and
+    biases, as far as each brings the layer closer to ``Float`` on the ``calibration`` samples.
+    For a design that scales nothing, such as ``geo``, it rescales the network. The simulator's
+    ``changes`` say what was done, and its ``network`` and ``ranges`` hold the outcome.
+
+    On those samples, which it holds in memory, it is never worse than the default simulator: in
+    the square error of the outputs, or in the predictions that equal ``Float``'s. The other
+    arguments are those of ``Simulator``; ``ranges`` are kept as they are given.
+
+    >>> net, images, labels = bs.load_demo()
+    >>> sim = bs.tune(net, bs.Fixed(3), images[:64])
+    >>> sim.changes[-1].split(":")[0], sim.run(images, labels).accuracy > 0.8
+    ('dense1', True)
+    """
+    shown = _arguments.flag("progress", progress)
+    tuning = Tuning(network, design, calibration, device, ranges, input_spikes)
+    if not tuning.has_work:
+        return _as_tuned(tuning.build(network, tuning.default.ranges, quiet=False), [])
+    with progress_bar("tuning", shown, unit="layers") as report:
+        layers = sum(each.is_quantised for each in weightings(tuning.default).values())
+        done = count(1)
+        default = tuning.judged(tuning.default, [])
+        equalised = [tuning.judged(*each) for each in tuning.equalised()]
+        start = min([default, *equalised], key=lambda each: each.error)
+        fit = tuning.fit(start.simulator, (), lambda: report(next(done), layers))
+        searched = tuning.build(fit.draft.network(), fit.ranges)
+        candidates = [default, *equalised, tuning.judged(searched, start.changes + fit.changes)]
+    no_worse = [each for each in candidates if each.agreeing >= default.agreeing]
+    best = min(no_worse, key=lambda each: each.error)
+    found = best.simulator
+    return _as_tuned(tuning.build(found.network, found.ranges, quiet=False), best.changes)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    simulator: Simulator
+    changes: list[str]
+    error: float
+    agreeing: int
+
+
+def held_samples(calibration: Any, network: Network) -> Reals:
+    if calibration is None:
+        raise TypeError("calibration must be typical samples, not None")
+    if are_batches("calibration", calibration, network):
+        pieces = batches("calibration", calibration, network, labelled=False)
+        calibration = gathered(pieces, network).inputs
+    if isinstance(calibration, Streams):
+        if not network.has_state:
+            raise TypeError("calibration must be numbers, not Streams, since it runs under Float")
+        calibration = np.moveaxis(calibration.bits(), -1, 1)
+    samples = _arguments.reals("calibration", calibration)
+    lead = 1 + network.has_state
+    if samples.shape[lead:] != network.input_shape or samples.ndim <= lead or samples.size == 0:
+        wanted = ["samples", *["steps"] * network.has_state, *map(str, network.input_shape)]
+        raise ValueError(
+            f"calibration must have shape ({', '.join(wanted)}) and not be empty, "
+            f"but has {samples.shape}"
+        )
+    if not (finite := np.isfinite(samples).reshape(len(samples), -1).all(1)).all():
+        raise ValueError(f"calibration sample {np.argmin(finite)} has a value that is not finite")
+    return samples
+
+
+class Tuning:
+    def __init__(
+        self,
+        network: Network,
+        design: Design,
+        calibration: Any,
+        device: str | Device,
+        ranges: Mapping[str, float] | None,
+        input_spikes: int | None,
+    ) -> None:
+        _arguments.instance("network", network, Network, "a Network")
+        self._design = require_design("design", design)
+        self._samples = held_samples(calibration, network)
+        self._device, self._input_spikes = device, input_spikes
+        self.default = self.build(network, ranges)
+        self._held_ranges = dict(ranges or {})
+        designs = [each.design for each in weightings(self.default).values()]
+        self.has_work = any(each != Float() for each in designs) and not any(
+            isinstance(each, Stochastic) and takes_levels(each) for each in designs
+        )
+        largest = max(map(prod, output_shapes(network).values()))
+        steps = self._samples.shape[1] if network.has_state else 1
+        most = min(max(_MOST_VALUES // (largest * steps), 1), _MOST_SAMPLES)
+        self._searched = self._samples[:: -(-len(self._samples) // most)]
+        self._reference: Any = None
+
+    def build(
+        self,
+        network: Network,
+        ranges: Mapping[str, float] | None = None,
+        design: Design | None = None,
+        *,
+        quiet: bool = True,
+    ) -> Simulator:
+        def built() -> Simulator:
+            return Simulator(
+                network,
+                design or self._design,
+                self._samples,
+                self._device,
+                ranges=ranges,
+                input_spikes=self._input_spikes,
+                progress=False,
+            )
+
+        if not quiet:
+            return built()
+        with without_repeated_warnings():
+            return built()
+
+    def judged(self, simulator: Simulator, changes: list[str]) -> _Candidate:
+        def outcome(of: Simulator) -> tuple[Doubles, Any]:
+            with without_repeated_warnings():
+                result = of.run(self._samples, progress=False)
+            outputs = result.outputs.astype(np.float64)
+            return outputs.sum(1) if of.network.has_state else outputs, result.predictions
+
+        if self._reference is None:
+            self._reference = outcome(self.build(self.default.network, design=Float()))
+        outputs, predictions = outcome(simulator)
+        error = np.nan_to_num(np.mean((outputs - self._reference[0]) ** 2), nan=np.inf)
+        return _Candidate(simulator, changes, error, np.sum(predictions == self._reference[1]))
+
+    def equalised(self) -> list[tuple[Simulator, list[str]]]:
+        network = self.default.network
+        groups = scalable_channels(Draft(network), weightings(self.default), set(self._held_ranges))
+        readers = [name for group in groups for name in group.readers]
+        if not readers:
+            return []
+        walk, sizes = self._walks(network)[0], {}
+        for name in network.names:
+            edges = walk.take(name)
+            if name in readers:
+                sizes[name] = channel_sizes(sum(edges[1:], edges[0]), 1 + network.has_state)
+            walk.run(name, edges)
+        said = [f"equalised the channels that go into {', '.join(readers)}"]
+        found = []
+        for share in _SHARES:
+            draft = Draft(network)
+            for group in groups:
+                equalise(draft, group, sizes, share)
+            found.append((self.build(draft.network(), self._held_ranges), said))
+        return found
+
+    def fit(
+        self, start: Simulator, held_biases: Collection[str], report: Callable[[], None]
+    ) -> Fitted:
+        counted = _without_streaming(self._design)
+        if counted != self._design:
+            start = self.build(start.network, design=counted, ranges=self._held_ranges)
+        reference, walk = self._walks(start.network)
+        return fitted(start, reference, walk, self._held_ranges, held_biases, report)
+
+    def _walks(self, network: Network) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
+        """The one in float, and a maker of others. In all, loops carry the float spikes."""
+        in_float = self.build(network, design=Float())
+        closing = sorted({source for source, _ in network.delayed_edges})
+        delayed = {}
+        if closing:
+            records = in_float.run(self._searched, record=closing, progress=False).records
+            for name in closing:
+                delayed[name] = np.roll(np.asarray(records[name].output, np.float32), 1, 1)
+                delayed[name][:, 0] = 0
+
+        def walk(runner: LayerRunner) -> Walk:
+            return Walk(network, runner, self._searched, delayed)
+
+        return walk(LayerRunner(in_float)), walk
+
+
+def _without_streaming(design: Design) -> Design:
+    """Layers that stream cannot run alone, so counted ones stand in for them in the search."""
+    layers = {name: _without_streaming(own) for name, own in design.layers.items()}
+    own: dict[str, Any] = {"streaming": False} if isinstance(design, Stochastic) else {}
+    with without_repeated_warnings():
+        return replace(design, layers=layers, **own)

@@ -1,0 +1,160 @@
+"""Each layer's search in turn, and how its outcome goes into the network."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._layers.basic import native_layer
+from .._layers.float_layers import BatchNormLayer, ClipLayer, LeakyReluLayer
+from .._run.layer_runner import LayerRunner, Reals, Weighting, weightings
+from .._run.simulator import Simulator
+from .draft import Doubles, Draft, along_first, doubles, is_gain, norm_gain
+from .search import Fit, Problem, Search
+from .walk import Walk
+
+
+@dataclass(frozen=True)
+class Fitted:
+    draft: Draft
+    ranges: dict[str, float]
+    changes: list[str]
+    clipped: dict[str, np.ndarray[tuple[int], np.dtype[np.bool_]]]
+    """By layer, the filters whose weights were."""
+
+
+def fitted(
+    simulator: Simulator,
+    reference: Walk,
+    walk: Callable[[LayerRunner], Walk],
+    held_ranges: Collection[str],
+    held_biases: Collection[str],
+    report: Callable[[], None],
+) -> Fitted:
+    """A layer is given what those before it make of the samples, and so mends their errors too."""
+    network, places = simulator.network, weightings(simulator)
+    layers, own = network.layers, walk(LayerRunner(simulator))
+    result = Fitted(Draft(network), dict(simulator.ranges), [], {})
+    for name, layer in layers.items():
+        targets = reference.run(name)
+        if name not in places or not (place := places[name]).is_quantised:
+            own.run(name)
+            continue
+        first, *others = own.take(name)
+        inputs, lead = sum(others, first), 1 + network.has_state
+        weights, bias = doubles(getattr(layer, "weights", None)), doubles(getattr(layer, "bias", 0))
+        after = np.ones(len(bias)) if place.norm is None else norm_gain(layers[place.norm])
+        folded = np.where(after == 0, 1, after) if place.folds else np.ones(len(bias))
+        by_output = along_first(folded, targets.ndim - lead).astype(np.float32)
+        start = _first_divisor(inputs) if place.has_unscaled_inputs else simulator.ranges.get(name)
+        problem = Problem(
+            name,
+            place,
+            weights * along_first(folded, weights.ndim),
+            bias * folded,
+            inputs,
+            targets * by_output if place.folds else targets,
+            (after / folded) ** 2,
+            None if place.takes_spikes else start,
+            not place.takes_spikes and name not in held_ranges,
+            not place.streams_bias and (name not in held_biases or place.norm is not None),
+            lead,
+        )
+        fit = Search(own.runner, problem).best()
+        own.put(name, fit.outputs / by_output if place.folds else fit.outputs)
+        _apply(result, problem, fit, folded, places)
+        report()
+    return result
+
+
+def _first_divisor(inputs: Reals) -> float:
+    """1 if the inputs suit an unscaled stream already."""
+    largest = float(np.abs(inputs).max())
+    return 1.0 if 0.5 <= largest <= 1 or largest == 0 else largest
+
+
+def _apply(
+    result: Fitted, problem: Problem, fit: Fit, folded: Doubles, places: dict[str, Weighting]
+) -> None:
+    draft, name, place = result.draft, problem.name, problem.weighting
+    axes = problem.weights.ndim
+    bound = along_first(fit.limit, axes)
+    beyond = np.abs(problem.weights) > bound
+    result.clipped[name] = beyond.reshape(len(beyond), -1).any(1)
+    said = [f"clipped {beyond.mean():.1%} of the weights"] * bool(beyond.any())
+
+    # The layer gives its float outputs over `owed`, which something behind it must make up for.
+    weights, owed = np.clip(problem.weights, -bound, bound), fit.gain
+    if place.has_unscaled_inputs and fit.input_range not in (None, 1):
+        assert fit.input_range is not None
+        said.append(f"divided the inputs by {fit.input_range:.3g}")
+        said[-1] += f" in '{_divide_inputs(draft, name, fit.input_range, places)}'"
+        owed = owed * fit.input_range
+    elif place.has_range and fit.input_range != result.ranges[name]:
+        assert fit.input_range is not None
+        said.append(f"moved the range from {result.ranges[name]:.3g} to {fit.input_range:.3g}")
+        result.ranges[name] = float(np.float32(fit.input_range))
+    if place.weight_scale == "none":
+        weights, owed = weights / bound, owed * fit.limit
+    elif place.weight_scale == "channel" or np.ptp(owed) == 0 and place.weight_scale == "tensor":
+        weights, owed = weights * along_first(owed, axes), np.ones(len(owed))
+
+    # Folding rounds, which must take no weight past what a stream holds.
+    weights = weights / along_first(folded, axes) * (1 - 2**-22 * (place.folds and any(owed != 1)))
+    bias = fit.bias / folded
+    if place.norm is not None and not place.streams_bias:
+        norm = draft.layers[place.norm]
+        draft.change(place.norm, mean=norm.mean - (bias - problem.bias / folded))
+        bias = problem.bias / folded
+    if place.streams_bias and place.weight_scale == "none":
+        bias = np.clip(bias, -owed, owed)
+    draft.change(name, weights=weights, bias=bias / owed)
+    if any(owed != 1):
+        said.append(f"rescaled the weights, which '{_make_up(draft, name, place, owed)}' undoes")
+    corrected = ["gain"] * any(fit.gain != 1) + ["bias"] * any(fit.bias != problem.bias)
+    said += [f"corrected the {' and the '.join(corrected)}"] * bool(corrected)
+    result.changes.extend([f"{name}: {', '.join(said)}"] * bool(said))
+
+
+def _make_up(draft: Draft, name: str, place: Weighting, owed: Doubles) -> str:
+    """Returns the layer that does."""
+    if place.norm is None:
+        return draft.add_gain_after(name, owed)
+    if not place.folds:
+        draft.expect_scaled(place.norm, 1 / owed)
+        return place.norm
+    norm = draft.layers[place.norm]
+    draft.change(place.norm, mean=norm.mean / owed, bias=norm.bias / owed)
+    return draft.add_gain_after(place.norm, owed)
+
+
+def _divide_inputs(draft: Draft, name: str, divisor: float, places: dict[str, Weighting]) -> str:
+    """As far back as the factor passes unchanged. Returns the layer that takes it up."""
+    clips, at = [], name
+    while len(draft.sources[at]) == 1:
+        [at] = draft.sources[at]
+        if at == "input" or at == draft.output or len(draft.readers[at]) > 1:
+            break
+        layer = draft.layers[at]
+        if _takes_any_factor(draft, at, places):
+            draft.scale_output(at, 1 / divisor)
+            for clip in clips:
+                bounds = draft.layers[clip]
+                draft.change(clip, low=bounds.low / divisor, high=bounds.high / divisor)
+            return at
+        if isinstance(layer, ClipLayer):
+            clips.append(at)
+        elif native_layer(layer).effect == "other" and not isinstance(layer, LeakyReluLayer):
+            break
+    return draft.add_gain_before(name, 1 / divisor)
+
+
+def _takes_any_factor(draft: Draft, name: str, places: dict[str, Weighting]) -> bool:
+    """And keeps its levels."""
+    layer = draft.layers[name]
+    if isinstance(layer, BatchNormLayer):
+        before = places.get(draft.sources[name][0])
+        if before is None or not before.folds:
+            return True
+        name = draft.sources[name][0]
+    return is_gain(layer) or name in places and places[name].weight_scale in ("channel", "tensor")
