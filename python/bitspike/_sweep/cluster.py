@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _arguments
 from .._support.extras import needing
 from .job import Block, Job
-from .runner import Outcome, Outcomes, Runner, failure
+from .runner import Outcome, Outcomes, Runner, Tuning, failure
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -33,10 +33,10 @@ def run_on_cluster(client: "Client", job: Job, blocks: Sequence[Block], device: 
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
         runner = client.submit(Runner, job, device, key=_unique("sweep-data"))
     try:
-        suspects = yield from _attempt(client, runner, blocks)
+        suspects = yield from _attempt(client, runner, job, blocks)
         # Dask blames every task that a dead worker held. A design that runs alone has no excuse.
         for own, _ in suspects:
-            for left, error in (yield from _attempt(client, runner, own)):
+            for left, error in (yield from _attempt(client, runner, job, own)):
                 yield left[0], failure(error)
     except CancelledError as error:
         raise RuntimeError(f"the cluster cancelled the sweep: {error}") from error
@@ -45,14 +45,12 @@ def run_on_cluster(client: "Client", job: Job, blocks: Sequence[Block], device: 
 
 
 def _attempt(
-    client: "Client", runner: Any, blocks: Sequence[Block]
+    client: "Client", runner: Any, job: Job, blocks: Sequence[Block]
 ) -> Generator[tuple[Block, Outcome], None, list[tuple[list[Block], Exception]]]:
     """Returns what is left of each design that Dask gave up on, since its workers kept dying."""
     from distributed import KilledWorker, as_completed
 
-    name = _unique("sweep-block")
-    keys = [(name, *block) for block in blocks]
-    futures = client.map(_run, *zip(*blocks, strict=True), key=keys, runner=runner)
+    futures = _submit(client, runner, job, blocks)
     waiting: dict[int, dict[Any, Block]] = {}
     for future, block in zip(futures, blocks, strict=True):
         waiting.setdefault(block.design, {})[future] = block
@@ -80,6 +78,25 @@ def _attempt(
     return suspects
 
 
+def _submit(client: "Client", runner: Any, job: Job, blocks: Sequence[Block]) -> list[Any]:
+    """A design is tuned in one task, whose result Dask keeps until its last block has run."""
+    entries = [job.entries[block.design] for block in blocks]
+    rows = {
+        entry.position: block.design
+        for entry, block in zip(entries, blocks, strict=True)
+        if entry.is_tuned
+    }
+    tunings = {
+        # Blocks that are ready go first, so that tuned networks do not pile up.
+        position: client.submit(_tune, row, runner, key=_unique("sweep-tune"), priority=-1)
+        for position, row in rows.items()
+    }
+    needed = [tunings.get(entry.position) for entry in entries]
+    name = _unique("sweep-block")
+    keys = [(name, *block) for block in blocks]
+    return list(client.map(_run, *zip(*blocks, strict=True), needed, key=keys, runner=runner))
+
+
 def _unique(prefix: str) -> str:
     """Sweeps that share a cluster must share no key."""
     return f"{prefix}-{uuid.uuid4().hex}"
@@ -90,5 +107,11 @@ def _cancel(client: "Client", futures: Iterable[Any]) -> None:
         client.cancel(list(futures))
 
 
-def _run(design: int, start: int, stop: int, runner: Runner) -> Outcome:
-    return runner.run(Block(design, start, stop))
+def _tune(design: int, runner: Runner) -> Tuning | Outcome:
+    return runner.tune(design)
+
+
+def _run(
+    design: int, start: int, stop: int, tuning: Tuning | Outcome | None, runner: Runner
+) -> Outcome:
+    return runner.run(Block(design, start, stop), tuning)

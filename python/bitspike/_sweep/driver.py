@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments
 from .._bitstream.devices import Device, chosen, device_name
-from .._design.designs import Design
 from .._network import Network
 from .._run.batches import Batches
 from .._run.calibration import RangeRule
@@ -19,6 +18,7 @@ from .._support.extras import needing
 from .._support.progress import progress_bar
 from .._support.whole_file import require_writable_folder
 from .cluster import require_client, run_on_cluster
+from .entries import Designs
 from .job import Block, Job, checked_job
 from .parameters import short_text
 from .runner import Outcomes, run_here
@@ -34,8 +34,8 @@ BLOCK_SIZE = 1000
 
 
 def sweep(
-    network: Network,
-    designs: Iterable[Design],
+    network: Network | None,
+    designs: Designs,
     inputs: Inputs | Batches,
     labels: ArrayLike | None = None,
     calibration: Inputs | Batches | None = None,
@@ -49,6 +49,8 @@ def sweep(
     block_size: int = BLOCK_SIZE,
     progress: bool = True,
     range_rule: RangeRule = "least_error",
+    seeds: _arguments.Sizes | None = None,
+    tune: bool = False,
 ) -> "pandas.DataFrame":
     """Return a table with the accuracy of each design, in order. It needs pandas.
 
@@ -59,7 +61,14 @@ def sweep(
     ``overflows``, ``nan_samples``, ``seconds``, ``error``, and one for each other parameter.
     A design that fails has its reason in ``error`` and gives a warning; the others finish.
 
+    Where rows differ only in seeds, each also has its ``group``, that group's number of ``seeds``,
+    and its ``accuracy_mean`` and ``accuracy_std``.
+
     Args:
+        network: What the designs are built on. It can be None if every entry brings its own.
+        designs: A list of entries, or a dict from a short ``label`` to an entry or a list of them.
+            An entry is a design, a ``Simulator``, or a trained model with a ``simulator()`` method.
+            The last two bring their own network, design, ranges and ``input_spikes``.
         inputs: As in ``Simulator.run``. Batches are first copied into memory, in their own dtype.
         labels: The right class of each sample, unless the batches bring their own.
         calibration: As in ``Simulator``, like ``ranges``, ``range_rule`` and ``input_spikes``.
@@ -69,6 +78,11 @@ def sweep(
         device: Each worker looks this name up on its own machine.
         block_size: The most samples in a block, which is the unit of work and of the store.
         progress: Whether a sweep that lasts over a second shows a bar.
+        seeds: A count N, which stands for 0 to N - 1, or a list. Each gives a row, and is added to
+            the seeds of a design's ``Philox``, ``Lfsr`` and ``Faults``, so 0 is the design as
+            given. A design with none of those runs once.
+        tune: Runs what ``tune`` makes of each design on ``calibration``, under all its seeds.
+            ``Float()``, simulators and trained models run as they are.
 
     >>> net = bs.Network([bs.DenseLayer([[1.0, 0.0], [0.0, 1.0]])], input_shape=(2,))
     >>> x = [[1.0, 0.0], [0.5, 0.55]]
@@ -82,7 +96,16 @@ def sweep(
         import pandas  # noqa: F401 - missed now, and not after hours of work
 
     job = checked_job(
-        network, designs, inputs, labels, calibration, ranges, range_rule, input_spikes
+        network,
+        designs,
+        inputs,
+        labels,
+        calibration,
+        ranges=ranges,
+        range_rule=range_rule,
+        input_spikes=input_spikes,
+        seeds=seeds,
+        tune=tune,
     )
     places = _places(top_k, job.classes)
     if (size := _arguments.integer("block_size", block_size)) < 1:
@@ -97,7 +120,7 @@ def sweep(
         raise ValueError("store must name a folder, and not be empty")
     kept = None if store is None else Store(_arguments.path("store", store), job)
 
-    tallies = [Tally() for _ in job.designs]
+    tallies = [Tally() for _ in job.entries]
     blocks = [
         Block(at, first, min(first + size, stop))
         for at, tally in enumerate(tallies)
@@ -147,7 +170,9 @@ def _collect(
 
     def named(designs: Iterable[int]) -> str:
         first, *others = sorted(designs)
-        return short_text(job.designs[first]) + (f" and {len(others)} more" if others else "")
+        entry = job.entries[first]
+        label = "" if entry.label is None else f" under {entry.label!r}"
+        return short_text(entry.design) + label + (f" and {len(others)} more" if others else "")
 
     # As in a run over batches, a few odd blocks are no reason to warn.
     warned: dict[str, list[int]] = {}

@@ -14,16 +14,20 @@ _heard: dict[int, list[str]] = {}
 
 @contextmanager
 def overheard() -> Iterator[list[str]]:
-    """Yields a list that gets the text of each ``UserWarning``."""
+    """Yields a list that gets the text of each ``UserWarning``. The innermost listener does."""
     with _LOCK:
         if not _heard:
             _start()
+        outer = _heard.get(threading.get_ident())
         texts = _heard[threading.get_ident()] = []
     try:
         yield texts
     finally:
         with _LOCK:
-            del _heard[threading.get_ident()]
+            if outer is None:
+                del _heard[threading.get_ident()]
+            else:
+                _heard[threading.get_ident()] = outer
             if not _heard:
                 _CATCHING.close()
 

@@ -2,16 +2,20 @@
 
 import threading
 from collections.abc import Generator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from .. import _core
+from .. import _core, _tune
 from .._bitstream.devices import chosen
 from .._design.designs import Design
 from .._run.calibration import Calibration
 from .._run.simulator import Simulator
+from .entries import Entry
 from .job import Block, Job, Scores
+from .models import Model
 from .overheard import overheard
 from .scoring import scores_of
+from .seeds import reseeded
 
 # Blocks arrive design by design, but for a few that overtake each other at the boundary.
 _KEPT_SIMULATORS = 2
@@ -24,6 +28,14 @@ class Outcome(NamedTuple):
     error: str | None = None
     warnings: Mapping[str, int] = {}
     """For each, how many of the samples it is true of."""
+
+
+class Tuning(NamedTuple):
+    """What all blocks and seeds of a tuned design are built from."""
+
+    model: Model
+    design: Design
+    warnings: list[str]
 
 
 Outcomes = Generator[tuple[Block, Outcome], None, None]
@@ -43,48 +55,83 @@ class Runner:
         self._built: dict[int, tuple[Simulator, list[str]]] = {}
         self._building = threading.Lock()
         typical = job.calibration
-        self._calibration: Any = None if typical is None else Calibration(typical, job.network)
+        network = job.model.network
+        self._calibration: Any = None if typical is None else Calibration(typical, network)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self._job, self._device)
 
-    def run(self, block: Block) -> Outcome:
-        """Raises only what is wrong with this process, whatever the design."""
-        job = self._job
-        if job.numerics_version != _core.numerics_version:
-            raise RuntimeError(
-                f"a worker has bitspike {_core.version} with numerics version "
-                f"{_core.numerics_version}, but the sweep has {job.numerics_version}"
-            )
-        chosen(self._device)
+    def tune(self, design: int) -> Tuning | Outcome:
+        """Gives the failure of its blocks, if it cannot be tuned."""
+        self._check_process()
+        entry = self._job.entries[design]
+        typical: Any = self._job.calibration
+        try:
+            with overheard() as said:
+                tuned = _tune.tune(
+                    entry.model.network,
+                    entry.given,
+                    typical,
+                    self._device,
+                    ranges=entry.model.ranges,
+                    input_spikes=entry.model.input_spikes,
+                    progress=False,
+                )
+        except Exception as error:
+            return failure(error, " while tuning")
+        return Tuning(Model.of(tuned), tuned.design, said)
+
+    def run(self, block: Block, tuning: Tuning | Outcome | None) -> Outcome:
+        self._check_process()
+        if isinstance(tuning, Outcome):
+            return tuning
         place = ""
         try:
-            simulator, said = self._simulator(block.design)
+            simulator, said = self._simulator(block.design, tuning)
             place = f" in the block of samples {block.start} to {block.stop - 1}"
-            scores, warned = scores_of(simulator, job, block)
+            scores, warned = scores_of(simulator, self._job, block)
         except Exception as error:
             return failure(error, place)
         return Outcome(scores, warnings=dict.fromkeys(said, block.stop - block.start) | warned)
 
-    def _simulator(self, design: int) -> tuple[Simulator, list[str]]:
+    def _check_process(self) -> None:
+        """Only what is wrong whatever the design is raised, and stops the sweep."""
+        if (wanted := self._job.numerics_version) != _core.numerics_version:
+            raise RuntimeError(
+                f"a worker has bitspike {_core.version} with numerics version "
+                f"{_core.numerics_version}, but the sweep has {wanted}"
+            )
+        if self._job.tune_version not in (None, _tune.VERSION):
+            raise RuntimeError(
+                f"a worker has bitspike {_core.version} with version {_tune.VERSION} of tune, "
+                f"but the sweep has {self._job.tune_version}"
+            )
+        chosen(self._device)
+
+    def _simulator(self, design: int, tuning: Tuning | None) -> tuple[Simulator, list[str]]:
         with self._building:
             if design not in self._built:
                 if len(self._built) == _KEPT_SIMULATORS:
                     del self._built[next(iter(self._built))]
                 with overheard() as said:
-                    self._built[design] = self._build(self._job.designs[design]), said
+                    simulator = self._build(self._job.entries[design], tuning)
+                self._built[design] = simulator, said + (tuning.warnings if tuning else [])
             return self._built[design]
 
-    def _build(self, design: Design) -> Simulator:
-        job = self._job
+    def _build(self, entry: Entry, tuning: Tuning | None) -> Simulator:
+        model, design = entry.model, entry.design
+        if tuning is not None:
+            model, design = tuning.model, tuning.design
+            if entry.seed:
+                design = reseeded(design, entry.seed)
         return Simulator(
-            job.network,
+            model.network,
             design,
-            self._calibration,
+            None if entry.has_own_model or entry.is_tuned else self._calibration,
             self._device,
-            ranges=job.ranges,
-            range_rule=job.range_rule,
-            input_spikes=job.input_spikes,
+            ranges=model.ranges,
+            range_rule=self._job.range_rule,
+            input_spikes=model.input_spikes,
             progress=False,
         )
 
@@ -92,9 +139,11 @@ class Runner:
 def run_here(job: Job, blocks: Sequence[Block], device: str) -> Outcomes:
     runner = Runner(job, device)
     failed = set()
-    for block in blocks:
-        if block.design not in failed:
-            outcome = runner.run(block)
-            if outcome.error is not None:
-                failed.add(block.design)
-            yield block, outcome
+    for _, (first, *others) in groupby(blocks, lambda block: job.entries[block.design].position):
+        tuning = runner.tune(first.design) if job.entries[first.design].is_tuned else None
+        for block in (first, *others):
+            if block.design not in failed:
+                outcome = runner.run(block, tuning)
+                if outcome.error is not None:
+                    failed.add(block.design)
+                yield block, outcome

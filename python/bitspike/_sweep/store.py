@@ -11,6 +11,7 @@ import numpy as np
 from .._design.designs import Float
 from .._support.whole_file import replacing
 from .content import digest
+from .entries import Entry
 from .job import Block, Job, Scores
 from .version_1 import Version1
 
@@ -28,19 +29,16 @@ class Store:
             raise OSError(f"cannot use '{folder}' as a store: {error.strerror or error}") from error
         self.folder = folder
         self._job = job
-        setting = digest(job.setting)
-        rule = {} if job.calibration is None else {"range_rule": job.range_rule}
-        self._design_keys = [
-            digest({"setting": setting, "design": own} | ({} if own == Float() else rule))
-            for own in job.designs
-        ]
+        self._design_keys = _design_keys(job)
         self._data_keys: dict[tuple[int, int], str] = {}
         self._version_1 = Version1(job)
 
     def finished(self, design: int) -> Iterator[tuple[Block, Scores]]:
         """The whole blocks of these very samples. They can be of any size, and can overlap."""
         yield from self._blocks(self._design_keys[design], design)
-        if (key := self._version_1.key(self._job.designs[design])) is not None:
+        if (entry := self._job.entries[design]).has_own_model or entry.is_tuned:
+            return
+        if (key := self._version_1.key(entry.design)) is not None:
             for block, scores in self._blocks(key, design):
                 if self._version_1.has_only_numbers(block, scores):
                     yield block, scores
@@ -67,6 +65,24 @@ class Store:
             inputs, labels = self._job.inputs.between(*span), self._job.labels[start:stop]
             self._data_keys[span] = digest({"inputs": inputs, "labels": labels})
         return f"{start}-{stop}-{self._data_keys[span]}.json"
+
+
+def _design_keys(job: Job) -> list[str]:
+    one_of_each_model = {entry.model: entry for entry in job.entries}
+    settings = {model: digest(job.setting(entry)) for model, entry in one_of_each_model.items()}
+    return [
+        digest({"setting": settings[entry.model], "design": entry.design} | _choices(job, entry))
+        for entry in job.entries
+    ]
+
+
+def _choices(job: Job, entry: Entry) -> dict[str, Any]:
+    """How the ranges are found. A key needs no tuned network, so a stored design is not tuned."""
+    if entry.is_tuned:
+        return {"tune": {"version": job.tune_version, "design": entry.given}}
+    if entry.has_own_model or job.calibration is None or entry.design == Float():
+        return {}
+    return {"range_rule": job.range_rule}
 
 
 def _record(path: str, scores: Scores, nanoseconds: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
+from .groups import Groups
 from .job import Job
 from .parameters import parameters, short_text
 from .tally import Tally
@@ -18,7 +19,8 @@ _Z_95 = NormalDist().inv_cdf(0.975)
 def table_of(job: Job, tallies: Sequence[Tally], top_k: Sequence[int]) -> "pandas.DataFrame":
     import pandas
 
-    designs, samples = job.designs, len(job.labels)
+    entries, samples = job.entries, len(job.labels)
+    designs = [entry.design for entry in entries]
 
     def counts(values: list[Any]) -> Any:
         return pandas.Series(values, dtype="Int64")
@@ -35,8 +37,17 @@ def table_of(job: Job, tallies: Sequence[Tally], top_k: Sequence[int]) -> "panda
     rows = [parameters(design) for design in designs]
     correct = [tally.among_first(1) for tally in tallies]
     intervals = [(None, None) if count is None else _wilson(count, samples) for count in correct]
-    columns = {
-        "design": texts([short_text(design) for design in designs]),
+    columns = {}
+    if any(entry.label is not None for entry in entries):
+        columns["label"] = texts([entry.label for entry in entries])
+    columns["design"] = texts([short_text(design) for design in designs])
+    if any(entry.has_own_model for entry in entries):
+        columns["model"] = texts(
+            [f"<model {each.model.key[:8]}>" if each.has_own_model else None for each in entries]
+        )
+    if any(entry.is_tuned for entry in entries):
+        columns["tuned"] = pandas.Series([entry.is_tuned for entry in entries], dtype="bool")
+    columns |= {
         "arithmetic": texts([row["arithmetic"] for row in rows]),
         "length": counts([row.get("length") for row in rows]),
         "bits": counts([row.get("bits") for row in rows]),
@@ -49,6 +60,17 @@ def table_of(job: Job, tallies: Sequence[Tally], top_k: Sequence[int]) -> "panda
     for k in top_k:
         found = [tally.among_first(k) for tally in tallies]
         columns |= {f"top_{k}_correct": counts(found), f"top_{k}_accuracy": shares(found)}
+    groups = Groups(entries)
+    if has_seeds := any(entry.seed is not None for entry in entries):
+        columns["seed"] = counts([entry.seed for entry in entries])
+    if has_seeds or groups.have_several_seeds:
+        columns["group"] = counts(groups.numbers)
+        for name, k in {"accuracy": 1, **{f"top_{k}_accuracy": k for k in top_k}}.items():
+            found = [tally.among_first(k) for tally in tallies]
+            spreads = groups.spreads([None if n is None else n / samples for n in found])
+            columns["seeds"] = counts([spread.seeds for spread in spreads])
+            columns[f"{name}_mean"] = reals([spread.mean for spread in spreads])
+            columns[f"{name}_std"] = reals([spread.std for spread in spreads])
     known = [None if tally.error or tally.has_only_ranks else tally for tally in tallies]
     columns["clipped"] = reals([tally and tally.clipped for tally in known])
     columns["overflows"] = counts([tally and tally.overflows for tally in known])

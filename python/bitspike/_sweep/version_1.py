@@ -23,10 +23,10 @@ _DEFAULTS = {"inputs": Sobol(1), "weights": Sobol(2), "state_bits": 16, "coeffic
 class Version1:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._layers = job.network.layers
-        tops = job.network._native.most_spikes(job.input_spikes)
+        self._layers = job.model.network.layers
+        tops = job.model.network._native.most_spikes(job.model.input_spikes)
         self._spikes = dict(zip(self._layers, tops, strict=True))
-        self._setting = digest(job.setting | {"numerics_version": 1}, _arguments)
+        self._setting = digest(job.setting() | {"numerics_version": 1}, _arguments)
         self._is_number = np.zeros(len(job.labels), bool)
 
     def key(self, design: Design) -> str | None:
@@ -77,11 +77,11 @@ class Version1:
                 needing.add(name)
         if any(isinstance(own, Stochastic) and own.streaming for own in designs.values()):
             needing |= {name for name, layer in self._layers.items() if is_summing_pool(layer)}
-        return needing - self._job.ranges.keys()
+        return needing - self._job.model.ranges.keys()
 
     def _behind(self, names: list[str]) -> set[str]:
         targets: dict[str, set[str]] = {}
-        for source, target in self._job.network.edges if names else ():
+        for source, target in self._job.model.network.edges if names else ():
             targets.setdefault(source, set()).add(target)
         reached: set[str] = set()
         while names:
@@ -101,7 +101,7 @@ class Version1:
         if any(map(fires, self._layers.values())):
             parts = job.inputs.between(block.start, block.stop)
             suspects |= self._divides or ~np.concatenate([_are_finite(part) for part in parts])
-        if self._divides and job.designs[block.design] != Float() and suspects.any():
+        if self._divides and job.entries[block.design].design != Float() and suspects.any():
             return False
         unknown, first = suspects & ~self._is_number[rows], 0
         for part in job.inputs.between(block.start, block.stop) if unknown.any() else ():
@@ -113,7 +113,7 @@ class Version1:
 
     @cached_property
     def _in_float(self) -> Simulator:
-        return Simulator(self._job.network, Float(), device="cpu")
+        return Simulator(self._job.model.network, Float(), device="cpu")
 
     @cached_property
     def _divides(self) -> bool:

@@ -46,6 +46,22 @@ def problem(samples=SAMPLES, **changes):
     } | changes
 
 
+def other_simulator(design, step=13, **options):
+    """On another network than that of the problem."""
+    layers = {
+        "first": bs.DenseLayer(spread(5, 7, step=step)),
+        "last": bs.DenseLayer(spread(6, 5, step=29)),
+    }
+    network = bs.Network(layers, input_shape=(7,))
+    return bs.Simulator(network, design, spread(8, 7, step=3), "cpu", **options)
+
+
+def tuned(given, design):
+    return bs.tune(
+        given["network"], design, given["calibration"], "cpu", ranges=given.get("ranges")
+    )
+
+
 def whole_runs(given):
     options = {
         name: given[name] for name in ("ranges", "range_rule", "input_spikes") if name in given

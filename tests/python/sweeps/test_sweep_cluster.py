@@ -14,11 +14,11 @@ import pytest
 from distributed import Future, WorkerPlugin
 
 import bitspike as bs
-from bitspike import _core
+from bitspike import _core, _tune
 from bitspike._cli.local_cluster import local_client
 from bitspike._cli.main import main
 from bitspike._sweep.store import Store
-from sweep_support import DESIGNS, SAMPLES, expected_counts, problem, save_files
+from sweep_support import DESIGNS, SAMPLES, expected_counts, other_simulator, problem, save_files
 
 ALL_BLOCKS = {(design, first) for design in range(len(DESIGNS)) for first in range(0, SAMPLES, 10)}
 
@@ -196,6 +196,52 @@ def test_sweeps_at_once_share_a_cluster_and_a_store(client, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         tables = pool.map(lambda own: bs.sweep(**own, executor=client, store=tmp_path), sweeps)
     assert [table["correct"].tolist() for table in tables] == list(map(expected_counts, sweeps))
+
+
+def test_simulators_reach_each_worker_once(client, watching):
+    watch = watching(wait_for_both_workers)
+    own = [
+        other_simulator(design, step) for design, step in zip(DESIGNS[1:3], (13, 17), strict=True)
+    ]
+    given = problem(network=None, designs={"mine": own}, calibration=None)
+    table = bs.sweep(**given, executor=client)
+    runs = [each.run(given["inputs"], given["labels"]) for each in own]
+    assert table["correct"].tolist() == [run.correct for run in runs]
+    received = watch.read("networks")
+    assert [received.count(worker) for worker in set(received)] == [2, 2]
+
+
+class WatchTuning(Watch):
+    def setup(self, worker):
+        self.original = tune = _tune.tune
+
+        def watched(*arguments, **options):
+            self.log("tunings")
+            return tune(*arguments, **options)
+
+        _tune.tune = watched
+
+    def teardown(self, worker):
+        _tune.tune = self.original
+
+
+def test_a_design_is_tuned_once_on_the_whole_cluster(client, tmp_path, monkeypatch):
+    designs = [*DESIGNS[:3], bs.Fixed(layers={"dense9": bs.Float()})]
+    given = problem(designs=designs, tune=True, seeds=2)
+    client.register_plugin(watch := WatchTuning(tmp_path, None))
+    try:
+        with pytest.warns(UserWarning, match="1 of 5 designs failed.*while tuning"):
+            table = bs.sweep(**given, executor=client, store=tmp_path / "store")
+            here = bs.sweep(**given)
+        assert table.drop(columns="seconds").equals(here.drop(columns="seconds"))
+        bs.sweep(**given | {"designs": designs[:3]}, executor=client, store=tmp_path / "store")
+        assert len(watch.read("tunings")) == 3
+        monkeypatch.setattr(_tune, "VERSION", -1)
+        with pytest.raises(RuntimeError, match="of tune, but the sweep has -1"):
+            bs.sweep(**given, executor=client)
+    finally:
+        wait_until_idle(client)
+        client.unregister_worker_plugin(Watch.name)
 
 
 def test_what_is_wrong_with_a_worker_stops_the_sweep(client, monkeypatch):
