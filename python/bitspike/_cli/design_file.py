@@ -14,6 +14,7 @@ from .._bitstream.generators import GENERATORS
 from .._design.designs import Design, Fixed, Float, Stochastic
 from .._design.parts import Faults, Levels
 from .._sweep.content import ADDERS
+from .._sweep.entries import Labelled, checked_label
 from .._sweep.grid import combination_count, combinations
 
 _MOST_DESIGNS = 10_000
@@ -26,7 +27,7 @@ _PRESETS: dict[str, Callable[..., Design]] = {
 _GENERATORS = {name.lower(): kind for name, kind in sorted(GENERATORS.items())}
 
 
-def read_designs(file: Path) -> list[Design]:
+def read_designs(file: Path) -> list[Design | Labelled]:
     try:
         text = file.read_text("utf-8-sig")
         document = tomllib.loads(text)
@@ -43,20 +44,32 @@ def read_designs(file: Path) -> list[Design]:
         return _designs(document)
 
 
-def _designs(document: dict[str, Any]) -> list[Design]:
+def _designs(document: dict[str, Any]) -> list[Design | Labelled]:
     tables = document.get("design", [])
     tables = tables if isinstance(tables, list) else [tables]
     if unknown := [key for key in document if key != "design"]:
         raise ValueError(f"unknown key '{unknown[0]}'; each design goes under a line [[design]]")
     if not tables:
         raise ValueError("it has no design; each goes under a line [[design]]")
-    if (count := combination_count(tables)) > _MOST_DESIGNS:
-        raise ValueError(f"its lists give {count:,} designs, and the limit is {_MOST_DESIGNS:,}")
-    designs = []
+    labels = []
     for number, table in enumerate(tables, 1):
         with _within(f"[[design]] number {number}"):
-            designs += [_design(each) for each in combinations(table)]
+            labels.append(_take_label(table))
+    if (count := combination_count(tables)) > _MOST_DESIGNS:
+        raise ValueError(f"its lists give {count:,} designs, and the limit is {_MOST_DESIGNS:,}")
+    designs: list[Design | Labelled] = []
+    for number, (label, table) in enumerate(zip(labels, tables, strict=True), 1):
+        with _within(f"[[design]] number {number}"):
+            own = [_design(each) for each in combinations(table)]
+        designs += own if label is None else [Labelled(label, design) for design in own]
     return designs
+
+
+def _take_label(table: Any) -> str | None:
+    """Before the lists are expanded, which would take a label "auto" for a key that is left out."""
+    if not isinstance(table, dict) or "label" not in table:
+        return None
+    return checked_label("label", table.pop("label"))
 
 
 def _design(value: Any) -> Design:

@@ -88,6 +88,11 @@ def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> Non
         choices=("least_error", "max"),
         help="how the ranges follow from those samples; least_error by default",
     )
+    add(
+        "--tune",
+        action="store_true",
+        help="fit the ranges, weights and biases to the design on those samples, without labels",
+    )
     add("--limit", type=int, metavar="N", help="run only the first N samples")
     nir = parser.add_argument_group("what a .nir file does not store")
     for name, (kind, summary) in _NIR_OPTIONS.items():
@@ -128,6 +133,8 @@ def read(options: argparse.Namespace) -> ModelAndData:
         raise ValueError(f"--divide must be from 1e-30 to 1e30, not {options.divide}")
     if options.first_label is not None and options.labels is None:
         raise ValueError("--first-label needs --labels")
+    if options.tune and options.range_rule is not None:
+        raise ValueError("--tune searches for the ranges, so it cannot go with --range-rule")
     check_counts(options, "limit", "steps")
     network = _read_model(options)
     found = find_array(options.inputs, INPUT_NAMES)

@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _tune
 from .._bitstream.devices import threads
 from .._design.designs import Design, Fixed, Float, Stochastic
 from .._layers.traits import is_neuron
 from .._network import Network
 from .._run.result import Result
 from .._run.simulator import Simulator
+from .._support.html import printable
 from .._support.progress import progress_bar
 from .._support.whole_file import replacing
 from . import model_and_data
@@ -50,17 +52,7 @@ def run(options: argparse.Namespace) -> bool:
     given = model_and_data.read(options)
     _check_state_bits(options, given.network)
     shown = sys.stderr.isatty()
-    typical = given.calibration
-    blocks = [typical[rows] for rows in _blocks(given.network, len(typical), options.steps)]
-    simulator = Simulator(
-        given.network,
-        design,
-        None if design == Float() else typical if len(blocks) == 1 else blocks,
-        options.device,
-        range_rule=given.range_rule,
-        input_spikes=options.input_spikes,
-        progress=shown,
-    )
+    simulator, changes = _build(given, design, options, shown)
     totals, outputs = Totals(), []
     start = time.perf_counter()
     for result in _results(simulator, given, options, shown):
@@ -74,15 +66,32 @@ def run(options: argparse.Namespace) -> bool:
             _save(outputs, options.outputs)
     finally:
         print(simulator)
-        given.print_sources(bool(simulator.ranges))
+        given.print_sources(options.tune or bool(simulator.ranges))
+        for change in changes:
+            print(f"tuned: {printable(change)}")
         totals.print(seconds, "step" if given.network.has_state else "cycle")
     return True
+
+
+def _build(
+    given: ModelAndData, design: Design, options: argparse.Namespace, shown: bool
+) -> tuple[Simulator, list[str]]:
+    """With what tuning changed."""
+    network, typical = given.network, given.calibration
+    blocks = [typical[rows] for rows in _blocks(network, len(typical), options.steps)]
+    calibration = typical if len(blocks) == 1 else blocks
+    settings = {"device": options.device, "input_spikes": options.input_spikes, "progress": shown}
+    if options.tune:
+        tuned = _tune.tune(network, design, calibration, **settings)
+        return tuned, tuned.changes or ["nothing, as no change helped"]
+    needed = None if design == Float() else calibration
+    return Simulator(network, design, needed, range_rule=given.range_rule, **settings), []
 
 
 def _results(
     simulator: Simulator, given: ModelAndData, options: argparse.Namespace, shown: bool
 ) -> Iterator[Result]:
-    network, inputs, labels = given.network, given.inputs, given.labels
+    network, inputs, labels = simulator.network, given.inputs, given.labels
     blocks = _blocks(network, len(inputs), options.steps)
     if len(blocks) == 1 or options.trace is not None:
         yield simulator.run(
@@ -136,6 +145,7 @@ def _check(options: argparse.Namespace, design: Design) -> None:
     if (options.record or options.record_all) and options.trace is None:
         raise ValueError("recorded layers go into the trace, so they need --trace")
     for option, value in (
+        ("--tune", options.tune or None),
         ("--calibration", options.calibration),
         ("--range-rule", options.range_rule),
     ):

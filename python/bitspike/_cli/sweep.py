@@ -5,17 +5,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._design.designs import Float
 from .._support.extras import needing
-from .._support.whole_file import real_path, replacing
+from .._support.whole_file import real_path
 from .._sweep.driver import BLOCK_SIZE, sweep
-from . import model_and_data
+from .._sweep.entries import Labelled
+from .._sweep.seeds import checked_seeds
+from . import model_and_data, sweep_table
 from .design_file import read_designs
-
-if TYPE_CHECKING:
-    import pandas
 
 _MOST_WORKERS = 256
 
@@ -27,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--table", type=Path, metavar="FILE.csv", help="save the whole table")
     add("--store", metavar="FOLDER", help="keep finished blocks, and resume from them")
     add("--top-k", type=int, action="append", metavar="K", help="also give the top-K accuracy")
+    add(
+        "--seeds",
+        type=_seeds,
+        metavar="N",
+        help="run each design that has a seed under N seeds, or under those of a list: 0,7,9",
+    )
     add(
         "--block-size",
         type=int,
@@ -41,12 +46,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _seeds(text: str) -> int | list[int]:
+    try:
+        return [int(each) for each in text.rstrip(",").split(",")] if "," in text else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is no count, or list such as 0,7,9") from None
+
+
 def run(options: argparse.Namespace) -> bool:
     _check(options)
-    designs = read_designs(options.designs)
-    has_ranges = any(design != Float() for design in designs)
-    if options.range_rule is not None and not has_ranges:
-        raise ValueError("float has no ranges, so --range-rule needs another design")
+    designs: list[Any] = read_designs(options.designs)
+    has_ranges = any((d.design if isinstance(d, Labelled) else d) != Float() for d in designs)
+    for option, value in (("--range-rule", options.range_rule), ("--tune", options.tune)):
+        if value and not has_ranges:
+            raise ValueError(f"float has no ranges, so {option} needs another design")
     given = model_and_data.read(options)
     with _executor(options) as executor:
         table = sweep(
@@ -63,14 +76,15 @@ def run(options: argparse.Namespace) -> bool:
             device=options.device,
             block_size=options.block_size,
             progress=sys.stderr.isatty(),
+            seeds=options.seeds,
+            tune=options.tune,
         )
     # Each is tried whatever becomes of the other: a full disk, or a pipe that was closed.
     try:
         if options.table is not None:
-            with replacing(options.table) as unfinished:
-                table.to_csv(unfinished, index=False)
+            sweep_table.save(table, options.table)
     finally:
-        _report(table, options.top_k or [])
+        sweep_table.report(table, options.top_k or [])
         given.print_sources(has_ranges)
     return bool(table["error"].isna().all())
 
@@ -78,6 +92,8 @@ def run(options: argparse.Namespace) -> bool:
 def _check(options: argparse.Namespace) -> None:
     model_and_data.check_targets(options, {"table": [".csv"]})
     model_and_data.check_counts(options, "block_size")
+    if options.seeds is not None:
+        checked_seeds(options.seeds)
     if options.table is not None and real_path(options.table) == real_path(options.designs):
         raise ValueError(f"'{options.table}' is the file of designs, which --table would destroy")
     if options.workers is not None and not 1 <= options.workers <= _MOST_WORKERS:
@@ -100,15 +116,3 @@ def _executor(options: argparse.Namespace) -> Iterator[Any]:
     client = Client(options.scheduler) if options.workers is None else local_client(options.workers)
     with client as executor:
         yield executor
-
-
-def _report(table: "pandas.DataFrame", top_k: list[int]) -> None:
-    columns = {"accuracy": "accuracy", "accuracy_low": "95% from", "accuracy_high": "to"}
-    columns |= {f"top_{k}_accuracy": f"top-{k}" for k in top_k}
-    print(*(f"{title:>8}" for title in [*columns.values(), "seconds"]), " design")
-    for row in table.to_dict("records"):
-        if isinstance(row["error"], str):
-            print(f"{'failed':>8}", " " * (9 * len(columns)), f"{row['design']}: {row['error']}")
-        else:
-            shares = (f"{row[name]:8.2%}" for name in columns)
-            print(*shares, f"{row['seconds']:8.2f} ", row["design"])

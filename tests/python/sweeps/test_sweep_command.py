@@ -71,6 +71,52 @@ def test_the_range_rule_is_the_librarys(command, monkeypatch):
     assert runs
 
 
+LABELLED = """\
+[[design]]
+label = " =1+1"
+arithmetic = "stochastic"
+length = 4
+inputs = { kind = "philox", seed = 1 }
+
+[[design]]
+arithmetic = "float"
+
+[[design]]
+label = "auto"
+arithmetic = "fixed"
+bits = [3, 4]
+"""
+
+
+@pytest.mark.parametrize(("option", "seeds"), [("3", [0, 1, 2]), ("4,9", [4, 9])])
+def test_labels_and_seeds(command, option, seeds):
+    status, out, err = command(f"--seeds {option} --table t.csv", LABELLED)
+    assert (status, err) == (0, "")
+    noisy = [bs.Stochastic(4, inputs=bs.Philox(1 + seed)) for seed in seeds]
+    counts = expected_counts(problem(designs=[*noisy, bs.Float(), bs.Fixed(3), bs.Fixed(4)]))
+    saved = pd.read_csv("t.csv", keep_default_na=False)
+    assert saved["correct"].tolist() == counts
+    assert saved["label"].tolist() == ["' =1+1"] * len(seeds) + ["", "auto", "auto"]
+    shares = np.array(counts[: len(seeds)]) / SAMPLES
+    assert f"{shares.mean():8.2%} {shares.std(ddof=1):8.2%} {len(seeds):8}   =1+1: Stoch" in out
+
+
+@pytest.mark.parametrize(
+    ("options", "designs", "message"),
+    [
+        ("--seeds 0", LABELLED, "seeds must be from 1"),
+        ("--seeds 1-3", LABELLED, "'1-3' is no count"),
+        ("--seeds 2", SMALL, "no design uses any"),
+        ("--tune", '[design]\nlabel = "a"\narithmetic = "float"', "--tune needs another design"),
+        ("", SMALL + 'label = ["a", "b"]', "number 2: label must be a string"),
+        ("", SMALL + 'label = ""', "number 2: label must be one line"),
+    ],
+)
+def test_bad_labels_and_seeds(command, options, designs, message):
+    status, _, err = command(options, designs)
+    assert status == 2 and message in err
+
+
 def test_local_workers(command):
     assert command("--workers 2 --table t.csv --block-size 10")[0] == 0
     counts = expected_counts(problem(designs=SMALL_DESIGNS))
