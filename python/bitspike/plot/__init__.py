@@ -1,7 +1,8 @@
 """Plots, which need matplotlib. Each draws on ``ax``, or on a new figure, and returns the axes."""
 
+from ._accuracy import accuracy
+from ._errors import errors
 from ._spikes import raster, voltages
 from ._streams import correlation, streams
-from ._tables import accuracy, errors
 
 __all__ = ["accuracy", "correlation", "errors", "raster", "streams", "voltages"]

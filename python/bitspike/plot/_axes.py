@@ -8,6 +8,7 @@ from .._support.extras import needing
 from .._support.html import printable
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
 
 _LONGEST_NAME = 40
@@ -31,6 +32,14 @@ def row_points(ax: "Axes", rows: int) -> float:
 def require_at_most(limit: int, count: int, what: str, advice: str) -> None:
     if count > limit:
         raise ValueError(f"a plot takes at most {limit:,} {what}, not {count:,}: {advice}")
+
+
+def require_columns(table: "pandas.DataFrame", columns: list[str], source: str) -> None:
+    with needing("pandas", "plotting a table"):
+        import pandas
+    _arguments.instance("table", table, pandas.DataFrame, f"a DataFrame from {source}")
+    if missing := [name for name in columns if name not in table.columns]:
+        raise ValueError(f"the table must come from {source}, but lacks {', '.join(missing)}")
 
 
 def literal(text: str) -> str:

@@ -10,7 +10,7 @@ from .._sweep.parameters import parameters as cells
 Row = dict[str, Any]
 _Parameters = tuple[tuple[str, str], ...]
 
-_NAMES = {each.name for each in fields(Stochastic)} - {"length"}
+_NAMES = {each.name for each in fields(Stochastic)} - {"length"} | {"origin"}
 _SHORT_LABEL = 2
 
 
@@ -53,4 +53,4 @@ def _label(differing: list[tuple[str, str]]) -> list[str]:
     if len(shown) > _SHORT_LABEL:
         defaults = cells(Stochastic(2))
         shown = [(name, text) for name, text in shown if text != str(defaults.get(name))]
-    return [f"{name}={text}" for name, text in shown] or ["Stochastic"]
+    return [text if name == "origin" else f"{name}={text}" for name, text in shown]
