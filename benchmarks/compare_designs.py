@@ -29,6 +29,7 @@ DESIGNS: dict[str, Callable[[int], bs.Stochastic]] = {
     "Bipolar, XNOR": partial(bs.Stochastic, coding="bipolar"),
     "Conditional multiplier": partial(bs.Stochastic, weights=bs.Sobol(1), multiplier="conditional"),
     "OR": partial(bs.Stochastic, adder="or"),
+    "OR-2": partial(bs.Stochastic, adder=bs.adders.Or(n=2)),
     "OR within 4, then count": partial(bs.Stochastic, adder=bs.adders.Or(4)),
     "MUX": partial(bs.Stochastic, adder="mux"),
     "Approximate parallel counter": partial(bs.Stochastic, adder="apc"),

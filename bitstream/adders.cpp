@@ -1,6 +1,7 @@
 #include "bitspike/bitstream/adders.hpp"
 
 #include "bitspike/bitstream/sources.hpp"
+#include "bitspike/core/steps/streams.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -15,6 +16,7 @@ void check(const Exact& adder) {
 }
 void check(const Or& adder) {
   require_between("an OR adder's group", adder.group.value_or(1), 1, max_layer_elements);
+  require_between("an OR adder's n", adder.n, 1, GateConv::max_group_limit);
   if (adder.group && adder.by_column)
     fail("an OR adder's group is a number or a kernel column, not both");
 }
@@ -33,8 +35,11 @@ Fields options_of(const Exact& adder) {
   return adder.bits ? Fields{{{"bits", *adder.bits}}} : Fields{};
 }
 Fields options_of(const Or& adder) {
-  if (adder.by_column) return {{{"by_column", i64{1}}}};
-  return adder.group ? Fields{{{"group", *adder.group}}} : Fields{};
+  Fields fields;
+  if (adder.by_column) fields.values["by_column"] = i64{1};
+  if (adder.group) fields.values["group"] = *adder.group;
+  if (adder.n != 1) fields.values["n"] = adder.n;
+  return fields;
 }
 Fields options_of(const Mux& adder) { return {{}, {{"select", to_fields(adder.select)}}}; }
 Fields options_of(const Apc& /*adder*/) { return {}; }
@@ -48,6 +53,9 @@ Fields options_of_any(const Adder& adder) {
   return std::visit([](const auto& which) { return options_of(which); }, adder);
 }
 
+/// Whether a group of some layer can have more ones than it puts out.
+bool loses_ones(const Or& adder) { return !adder.group || *adder.group > adder.n; }
+
 }  // namespace
 
 void validate(const Adder& adder) {
@@ -60,13 +68,15 @@ bool counts_exactly(const Adder& adder) {
 }
 
 bool saturates(const Adder& adder) {
+  // Or(1) loses nothing either, but traces rely on its not folding a batch norm by default.
+  if (const auto* gate = std::get_if<Or>(&adder)) return gate->n == 1 || loses_ones(*gate);
   return !counts_exactly(adder) && !std::holds_alternative<Mux>(adder) &&
          !std::holds_alternative<Apc>(adder);
 }
 
 bool needs_independent_products(const Adder& adder) {
   const auto* gate = std::get_if<Or>(&adder);
-  return (gate != nullptr && gate->group != 1) || std::holds_alternative<Apc>(adder);
+  return (gate != nullptr && loses_ones(*gate)) || std::holds_alternative<Apc>(adder);
 }
 
 void add_fields(const Adder& adder, Fields& design) {
@@ -82,7 +92,8 @@ Adder adder_from(const Fields& design) {
   const Adder adder = choose<Adder>(
       "adder", design.word("adder"),
       {{kinds[0], Exact{options.find<i64>("bits")}},
-       {kinds[1], Or{options.find<i64>("group"), is_set("by_column")}},
+       {kinds[1],
+        Or{options.find<i64>("group"), is_set("by_column"), options.find<i64>("n").value_or(1)}},
        {kinds[2],
         options.groups.contains("select") ? Mux{generator_from(options.group("select"))} : Mux{}},
        {kinds[3], Apc{}},

@@ -13,10 +13,12 @@ struct Exact {
 };
 
 /// ORs each `group` of products, or with `by_column` each kernel column, and counts the results.
-/// By default there is one group.
+/// By default there is one group. Under OR-n, a group puts out its count of ones in each cycle, but
+/// at most `n` (1 to 16).
 struct Or {
   std::optional<std::int64_t> group = {};
   bool by_column = false;
+  std::int64_t n = 1;
 };
 
 /// Passes product floor(r[t] * products / 2^bits) in cycle t. All neurons share `select`.

@@ -127,8 +127,13 @@ Wiring wire(const Gates& gates) {
   step.pairs = std::holds_alternative<adders::Apc>(gates.adder);
   if (const auto* adder = std::get_if<adders::Or>(&gates.adder)) {
     const i64 column = shape.fan_in() / shape.columns.kernel;
-    step.group =
+    const i64 group =
         std::min(adder->by_column ? column : adder->group.value_or(shape.fan_in()), shape.fan_in());
+    // A group that can put out all its ones is counted exactly, which is faster.
+    if (group > adder->n) {
+      step.group = group;
+      step.group_limit = static_cast<int>(adder->n);
+    }
   }
 
   std::vector<i64>& selected = wiring.selected;

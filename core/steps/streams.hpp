@@ -91,9 +91,11 @@ struct GeneratedWeights {
 ///
 /// A product is the OR, over the rails, of input times weight; that of a padded tap is all zeros.
 /// An adder's products stand in the order of kernel columns, kernel rows and channels, the last
-/// fastest. Each `group` of them, of which the last may be short, is ORed into a term. The terms
-/// are counted in each cycle, and the counts go through the counter-adder if there is one.
+/// fastest. In each cycle, each `group` of them, of which the last may be short, gives its count of
+/// ones but at most `group_limit`. Those are added, and go through any counter-adder.
 struct GateConv {
+  static constexpr int max_group_limit = 16;
+
   enum class Inputs {
     one_rail,     ///< (rows, columns, channels, words)
     two_rails,    ///< (rows, columns, channels, 2, words)
@@ -117,15 +119,18 @@ struct GateConv {
   /// A product is not AND: the input's k-th one lets the weight's bit k through.
   bool conditional = false;
   i64 group = 1;
-  /// An approximate parallel counter: terms 0 and 1 are ANDed, 2 and 3 ORed, and so on in turn, and
-  /// each pair counts twice. An odd one out counts once. Only with a `group` of 1.
+  /// An approximate parallel counter: products 0 and 1 are ANDed, 2 and 3 ORed, and so on in turn,
+  /// and each pair counts twice. An odd one out counts once. Only with a `group` of 1.
   bool pairs = false;
   std::optional<CounterAdder> counter_adder = {};
   bool per_cycle = false;
+  int group_limit = 1;  ///< 1 is OR. More is OR-n, only with a `group` above 1
   /// If it is set, it stands for `weights`, whose streams then need never exist all at once.
   std::function<GeneratedWeights()> generated = {};
 
   int rails() const { return inputs == Inputs::one_rail ? 1 : 2; }
+  /// A group's result is a thermometer code, whose term k is one where it has more than k ones.
+  i64 terms() const { return ceil_div(shape.fan_in(), group) * group_limit; }
   int input_rails() const { return inputs == Inputs::two_rails ? 2 : 1; }
   i64 output_bytes() const { return 4 * shape.outputs() * (per_cycle ? length : 1); }
 };

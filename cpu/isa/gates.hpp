@@ -46,8 +46,10 @@ struct GateTile {
   i64 row_count;
   const i64* steps;
   i64 step_count;
-  i64 term_steps;    ///< how many steps are ORed into a term
-  bool conditional;  ///< the image then holds a `Deposit` for each step
+  i64 term_steps;     ///< how many steps make a group, which under OR is one term
+  i64 product_steps;  ///< the rails
+  i64 group_terms;    ///< the n of OR-n
+  bool conditional;   ///< the image then holds a `Deposit` for each step
   bool pairs;
   const u32* panel = nullptr;
   i64 first_span = 0, spans = 0;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 #include <numeric>
+#include <utility>
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/scalar/sample.hpp"
@@ -50,6 +51,18 @@ void multiply(const GateConv& step, const u64* input, const u64* weight, u64* te
 
 void count_into(std::vector<i32>& counts, i64 word, u64 ones, i32 each) {
   for (; ones != 0; ones &= ones - 1) counts[64 * word + std::countr_zero(ones)] += each;
+}
+
+/// Each one of the product goes to the first of its group's terms that has none in that cycle.
+void add_to_group(const GateConv& step, const std::vector<u64>& product, u64* terms) {
+  const i64 words = std::ssize(product);
+  for (i64 word = 0; word < words; ++word) {
+    u64 left = product[word];
+    for (int k = 0; k < step.group_limit; ++k) {
+      u64& term = terms[k * words + word];
+      left &= std::exchange(term, term | left);
+    }
+  }
 }
 
 /// For each cycle.
@@ -189,16 +202,19 @@ void execute(const WeightedGates& step, const Sample& sample) {
   const Convolution& shape = step.shape;
   const i64 words = words_for(step.length);
   const i64 channels = shape.group_channels();
+  std::vector<u64> product(words);
   for (i64 i = 0; i < shape.outputs(); ++i) {
-    std::vector<u64> terms(ceil_div(shape.fan_in(), step.group) * words);
+    std::vector<u64> terms(step.terms() * words);
     i32 inputs = 0;
     for_each_product<true>(shape, i, [&](i64 x, i64 w) {
       const i64 tap = w % shape.fan_in() / channels;
       const i64 by_columns =
           tap % shape.columns.kernel * shape.rows.kernel + tap / shape.columns.kernel;
       const i64 place = by_columns * channels + w % channels;
+      std::ranges::fill(product, 0);
       multiply(step, sample.in<u64>() + x * step.input_rails() * words,
-               &step.streams[w * step.rails() * words], &terms[place / step.group * words]);
+               &step.streams[w * step.rails() * words], product.data());
+      add_to_group(step, product, &terms[place / step.group * step.group_limit * words]);
       ++inputs;
     });
     std::vector<i32> counts = count_terms(step, terms);

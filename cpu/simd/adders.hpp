@@ -29,12 +29,12 @@ static void count_terms(const GateTile& tile, i64 row, const TermRows<Simd>* ter
 template <class Simd>
 static void add_terms(const GateTile& tile) {
   TermRows<Simd> terms[held_terms<Simd>];
-  const i64 total = term_count(tile);
+  const i64 total = term_count(tile), at_once = terms_at_once<Simd>(tile);
   for (i64 row = 0; row < tile.row_count; row += gate_rows) {
     i64 held = 0;
     for (i64 span = 0; span < tile.spans; ++span) {
-      for (i64 first = 0; first < total; first += held_terms<Simd>) {
-        const i64 count = smaller<i64>(held_terms<Simd>, total - first);
+      for (i64 first = 0; first < total; first += at_once) {
+        const i64 count = smaller(at_once, total - first);
         if (held + count > held_terms<Simd>) {
           count_terms<Simd>(tile, row, terms, held);
           held = 0;
@@ -90,9 +90,9 @@ static BS_INLINE void count_cycles(const GateTile& tile, i64 row, i64 span, Term
   using Words = typename Simd::Words;
   constexpr int low_bits = 4, round = 1 << low_bits;
   TermRows<Simd> terms[held_terms<Simd>];
-  const i64 total = term_count(tile);
-  for (i64 first = 0; first < total; first += held_terms<Simd>) {
-    const i64 count = smaller<i64>(held_terms<Simd>, total - first);
+  const i64 total = term_count(tile), at_once = terms_at_once<Simd>(tile);
+  for (i64 first = 0; first < total; first += at_once) {
+    const i64 count = smaller(at_once, total - first);
     make_terms<Simd>(tile, {row, span, first, count}, terms);
     __builtin_memset(terms + count, 0, (-count & (round - 1)) * sizeof *terms);
     BS_NO_UNROLL for (i64 r = 0, rows = rows_from(tile, row); r < rows; ++r) {

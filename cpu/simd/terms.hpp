@@ -19,7 +19,15 @@ struct TermRange {
 };
 
 static BS_INLINE i64 term_count(const GateTile& tile) {
-  return (tile.step_count - 1) / tile.term_steps + 1;
+  return ((tile.step_count - 1) / tile.term_steps + 1) * tile.group_terms;
+}
+
+/// The most terms that are made at a time, which are those of whole groups.
+template <class Simd>
+static BS_INLINE i64 terms_at_once(const GateTile& tile) {
+  static_assert(held_terms<Simd> >= GateConv::max_group_limit);
+  if (tile.group_terms == 1) return held_terms<Simd>;
+  return held_terms<Simd> - held_terms<Simd> % tile.group_terms;
 }
 
 static BS_INLINE i64 rows_from(const GateTile& tile, i64 row) {
@@ -80,9 +88,8 @@ static void deposit_terms(const GateTile& tile, TermRange range, TermRows<Simd>*
   });
 }
 
-/// `range.first` is a multiple of four. A pair's gate replaces both terms, so it counts twice.
 template <class Simd>
-static void make_terms(const GateTile& tile, TermRange range, TermRows<Simd>* out) {
+static void or_terms(const GateTile& tile, TermRange range, TermRows<Simd>* out) {
   if (tile.conditional) {
     deposit_terms<Simd>(tile, range, out);
   } else if (tile.term_steps == 1) {
@@ -92,6 +99,56 @@ static void make_terms(const GateTile& tile, TermRange range, TermRows<Simd>* ou
   } else {
     and_terms<Simd, 0>(tile, range, out);
   }
+}
+
+/// ORs products into one term of a thermometer, and leaves them the ones that found it full.
+template <class Simd>
+static BS_INLINE void fill_term(TermRows<Simd>& term, TermRows<Simd>* products, i64 count) {
+  TermRows<Simd> full;
+  BS_UNROLL for (int r = 0; r < gate_rows; ++r) full[r] = term[r];
+  BS_NO_UNROLL for (i64 i = 0; i < count; ++i) {
+    BS_UNROLL for (int r = 0; r < gate_rows; ++r) {
+      const auto product = products[i][r];
+      products[i][r] = product & full[r];
+      full[r] |= product;
+    }
+  }
+  BS_UNROLL for (int r = 0; r < gate_rows; ++r) term[r] = full[r];
+}
+
+/// The terms of OR-n. Apart from its caller, so that OR does not pay for its stack.
+template <class Simd>
+[[gnu::noinline]] static void thermometer_terms(const GateTile& tile, TermRange range,
+                                                TermRows<Simd>* out) {
+  constexpr i64 held_products = held_terms<Simd> / 2;
+  TermRows<Simd> products[held_products];
+  GateTile ungrouped = tile;
+  ungrouped.term_steps = tile.product_steps;
+  const i64 group = tile.term_steps / tile.product_steps, n = tile.group_terms;
+  const i64 end =
+      smaller((range.first + range.count) / n * group, tile.step_count / tile.product_steps);
+  __builtin_memset(out, 0, range.count * sizeof *out);
+  for (i64 first = range.first / n * group, left = group; first < end; first += held_products) {
+    const i64 count = smaller(held_products, end - first);
+    or_terms<Simd>(ungrouped, {range.row, range.span, first, count}, products);
+    for (i64 done = 0; done < count;) {
+      const i64 some = smaller(left, count - done);
+      for (i64 k = 0; k < n; ++k) fill_term<Simd>(out[k], products + done, some);
+      done += some;
+      left -= some;
+      if (left > 0) continue;
+      left = group;
+      out += n;
+    }
+  }
+}
+
+/// `range.first` is a multiple of `terms_at_once`. A pair's gate replaces both terms, so it counts
+/// twice.
+template <class Simd>
+static void make_terms(const GateTile& tile, TermRange range, TermRows<Simd>* out) {
+  if (tile.group_terms > 1) return thermometer_terms<Simd>(tile, range, out);
+  or_terms<Simd>(tile, range, out);
   if (!tile.pairs) return;
   for (i64 term = 0; term + 1 < range.count; term += 2) {
     auto *first = out[term], *second = out[term + 1];

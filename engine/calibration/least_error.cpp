@@ -65,7 +65,23 @@ ScaledWeights scaled_weights(const std::vector<FilterSize>& filters, const Level
   return own > 0 ? ScaledWeights{means / chosen, chosen / own} : ScaledWeights{};
 }
 
-double decay(double exponent) { return exp_real(static_cast<float>(-std::min(exponent, 80.0))); }
+constexpr double largest_exponent = 80;
+
+double decay(double exponent) {
+  return exp_real(static_cast<float>(-std::min(exponent, largest_exponent)));
+}
+
+/// The chance that a Poisson count of this mean is below `n`.
+double chance_below(i64 n, double mean) {
+  mean = std::min(mean, largest_exponent);
+  double term = 1;
+  double sum = 1;
+  for (i64 k = 1; k < n; ++k) {
+    term *= mean / static_cast<double>(k);
+    sum += term;
+  }
+  return decay(mean) * sum;
+}
 
 /// What a design does to a product, beyond rounding its input. An input is a share of the range,
 /// and errors are in units of the range times the filter's scale.
@@ -109,7 +125,7 @@ class ErrorModel {
   double loss(double mean_input) const {
     const double on_a_rail = mean_input * weights_.mean / 2;
     // Against what is left, since an OR that is always one has no noise to weigh it against.
-    const double hidden = 1 / decay(group_ * on_a_rail) - 1;
+    const double hidden = 1 / chance_below(group_limit_, group_ * on_a_rail) - 1;
     if (group_ > 0) return hidden * hidden;
     if (capacity_ == 0 || on_a_rail == 0) return 0;
     // The sums of a layer spread about as widely as Rayleigh's distribution does.
@@ -145,7 +161,9 @@ class ErrorModel {
     if (const auto* gate = std::get_if<adders::Or>(&adder)) {
       const i64 columns = gate->by_column && weights.size() == 4 ? weights[3] : 1;
       const double most = fan_in_ / static_cast<double>(columns);
-      group_ = (gate->group ? std::min(static_cast<double>(*gate->group), most) : most) - 1;
+      const double group = gate->group ? std::min(static_cast<double>(*gate->group), most) : most;
+      if (group > static_cast<double>(gate->n)) group_ = group - 1;
+      group_limit_ = gate->n;
     }
   }
 
@@ -157,6 +175,7 @@ class ErrorModel {
   double sampled_ = 1;   ///< a product is looked at in one of so many cycles
   double residue_ = 0;   ///< a product's share of the variance of what stays in the adder
   double group_ = 0;     ///< the other products in an OR
+  i64 group_limit_ = 1;  ///< a one is hidden where so many of those have one too
   double capacity_ = 0;  ///< the largest sum of a rail, if there is one
 };
 

@@ -140,13 +140,17 @@ std::optional<std::string> correlation_warning(const Stochastic& given) {
         "numbers, AND is the minimum");
   }
   if (!needs_independent_products(design.adder)) return {};
+  const auto* gate = std::get_if<adders::Or>(&design.adder);
+  const std::string effect = gate != nullptr && gate->n > 1
+                                 ? text("OR-", gate->n, " is the sum of the ", gate->n, " largest")
+                                 : "OR is the maximum";
   for (const auto& [name, operand] :
        {std::pair("inputs", &given.inputs), {"weights", &given.weights}}) {
     if (!is_self_correlated(*operand, design.length)) continue;
     return text("the ", name, " under ", describe(*operand),
                 " give correlated streams, which the adder ", describe(design.adder),
-                " does not add: on equal numbers, OR is the maximum. Leave the "
-                "generator out, or give it a delay");
+                " does not add: on equal numbers, ", effect,
+                ". Leave the generator out, or give it a delay");
   }
   return {};
 }

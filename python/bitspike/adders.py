@@ -5,7 +5,7 @@ columns, kernel rows and channels, the last fastest. The words "exact", "or", "m
 "counter" stand for these with their defaults.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from . import _arguments, _core
@@ -37,13 +37,28 @@ class Exact(_Adder):
 class Or(_Adder):
     """ORs each ``group`` of products, or each kernel "column", and counts the results.
 
-    By default all products are one group.
+    By default all products are one group. With ``n``, from 1 to 16, it is OR-n: in each cycle a
+    group puts out its count of ones, but at most ``n``.
+
+    >>> ones = bs.encode(np.ones((1, 5)), 10)
+    >>> bs.ops.dense_counts(ones, ones, adder=bs.adders.Or(4, n=2))
+    array([[30]])
     """
 
     group: int | Literal["column"] | None = None
+    n: int = field(default=1, kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"Or(group={self.group!r}{'' if self.n == 1 else f', n={self.n!r}'})"
 
     def _options(self) -> dict[str, Any]:
-        return {"by_column": 1} if self.group == "column" else super()._options()
+        n = _arguments.integer("n", self.n)
+        options = {} if n == 1 else {"n": n}
+        if self.group == "column":
+            options["by_column"] = 1
+        elif self.group is not None:
+            options["group"] = _arguments.integer("group", self.group)
+        return options
 
 
 @dataclass(frozen=True)
@@ -97,9 +112,10 @@ def _fields(adder: _AnyAdder) -> dict[str, Any]:
 
 def _adder_of(word: Any, options: dict[str, Any]) -> _AnyAdder:
     if "by_column" in options:
-        return Or("column")
+        return Or("column", n=options.get("n", 1))
     if word == "mux":
         return Mux(generator_of(options["select"]))
     if word == "counter":
         return Counter(**options | {"bias_input": bool(options["bias_input"])})
-    return {"exact": Exact, "or": Or}[word](**options) if options else word
+    adder: _AnyAdder = {"exact": Exact, "or": Or}[word](**options) if options else word
+    return adder

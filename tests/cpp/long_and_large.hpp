@@ -93,6 +93,7 @@ void for_each_generated_layer(Random& random, const Check& check) {
     step.shape.filters *= rails;
     const int adder = trial / 4 % 5;
     step.group = adder == 1 ? own.fan_in() : (adder == 2 ? 5 : 1);
+    if (step.group > 1 && trial % 5 < 2) step.group_limit = 3;
     step.pairs = adder == 3;
     if (adder == 4)
       step.counter_adder = {9, 30, one_in(2), random.words({step.shape.filters}, length), 1};

@@ -137,6 +137,17 @@ def adders():
     return every_option(bs.Stochastic(65, inputs=inputs, adder=bs.adders.Or(4), layers=own))
 
 
+def or_n():
+    own = {
+        "conv2": bs.Stochastic(70, multiplier="conditional", adder=bs.adders.Or("column", n=3)),
+        "dense1": bs.Stochastic(40, adder=bs.adders.Or(5, n=2)),
+    }
+    design = bs.Stochastic(65, adder=bs.adders.Or(n=2), layers=own)
+    network, _, _, images = every_option(design)
+    # Ranges that are too small fill the adders.
+    return network, design, images[:1] / 8, images
+
+
 def presets():
     levels = bs.Levels("floor", "2^n-1", "power_of_two")
     limited = bs.Stochastic(
@@ -360,6 +371,7 @@ CASES = {
         given_streams_gpu,
         long_streaming,
         nan_samples,
+        or_n,
         presets,
         released_geo,
         released_many_spikes,

@@ -89,9 +89,11 @@ class GateKernel final : public Kernel {
 
   double sample_seconds(Staging staging) const {
     const auto steps = static_cast<double>(weights_.steps());
-    const auto terms = static_cast<double>(ceil_div(shape_.fan_in(), step_.group));
+    const auto terms = static_cast<double>(step_.terms());
+    const double carries =
+        step_.group_limit > 1 ? static_cast<double>(shape_.fan_in() * step_.group_limit) : 0;
     const double span = steps * (staging == Staging::deposits ? 1.5 : 0.25) + terms * 0.7 +
-                        (by_cycles() ? 2 * span_cycles : 0) +
+                        carries * 0.4 + (by_cycles() ? 2 * span_cycles : 0) +
                         (step_.per_cycle ? 2 * span_cycles * isa_.lanes : 0);
     const double vector =
         staging == Staging::prefixes ? 3 * steps : span * static_cast<double>(weights_.spans());
@@ -194,6 +196,8 @@ class GateKernel final : public Kernel {
                   .steps = steps.data(),
                   .step_count = weights_.steps(),
                   .term_steps = std::min(step_.group, shape_.fan_in()) * step_.rails(),
+                  .product_steps = step_.rails(),
+                  .group_terms = step_.group_limit,
                   .conditional = step_.conditional,
                   .pairs = step_.pairs};
     const i64 spans = staging == Staging::prefixes ? 1 : weights_.spans();

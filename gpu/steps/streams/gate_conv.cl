@@ -4,7 +4,8 @@
 //
 // RAILS, CONDITIONAL, PAIRS, GROUP and PER_CYCLE are constants in a program for one kind of layer,
 // and fields of `p` in the general one. Only the former unrolls its loops. PLANES bits hold a
-// cycle's count.
+// cycle's count. Only programs for OR-n have LIMIT, which is n, and MOST_LIMIT, a constant that is
+// no less.
 
 #include "bitspike/core/rules/gates.h"
 #include "bitspike/gpu/steps/streams/gate_layout.cl"
@@ -100,6 +101,39 @@ static inline void count_pair(Gates p, const Tile* tile, uint block, uint place,
   EACH_ROW sums[r] += 2 * popcount((anded ? first[r] & second[r] : first[r] | second[r]) & cycles);
 }
 
+#ifdef LIMIT
+
+// Word k of a row's thermometer has the cycles in which its group has had more than k ones.
+static inline void raise_thermometers(Gates p, const Tile* tile, uint block, uint place,
+                                      uint8* words) {
+  uint8 products[ROWS];
+  EACH_ROW products[r] = 0;
+  multiply(p, tile, block, place, ROWS, products);
+  UNROLL for (uint k = 0; k < LIMIT; ++k) {
+    EACH_ROW {
+      const uint8 before = words[k * ROWS + r];
+      words[k * ROWS + r] = before | products[r];
+      products[r] &= before;
+    }
+  }
+}
+
+// Counts the group from `place` to `next`, up to LIMIT in each cycle.
+static inline void count_group(Gates p, const Tile* tile, uint block, uint place, uint next,
+                               uint cycles, uint8* sums) {
+  uint8 words[MOST_LIMIT * ROWS];
+  UNROLL for (uint k = 0; k < LIMIT * ROWS; ++k) words[k] = 0;
+  for (; place + 4 <= next; place += 4) {
+    UNROLL for (uint k = 0; k < 4; ++k) raise_thermometers(p, tile, block, place + k, words);
+  }
+  for (; place != next; ++place) raise_thermometers(p, tile, block, place, words);
+  UNROLL for (uint k = 0; k < LIMIT; ++k) {
+    EACH_ROW sums[r] += popcount(words[k * ROWS + r] & cycles);
+  }
+}
+
+#endif
+
 // Makes (slices, rows, filters), where a slice is `slice_blocks` blocks. With PER_CYCLE a slice is
 // one cycle, and the slices are the last axis.
 kernel __attribute__((reqd_work_group_size(default_group_size, 1, 1))) void count_terms(
@@ -118,16 +152,21 @@ kernel __attribute__((reqd_work_group_size(default_group_size, 1, 1))) void coun
       count_pair(p, &tile, block, place, place % 4 == 0, cycles, sums);
     }
     while (place < p.places) {
-      uint8 terms[ROWS];
-      EACH_ROW terms[r] = 0;
       const uint size = GROUP == 1 ? 1 : min(GROUP, p.places - place);
       const uint next = place + size;
+#ifdef LIMIT
+      count_group(p, &tile, block, place, next, cycles, sums);
+      place = next;
+#else
+      uint8 terms[ROWS];
+      EACH_ROW terms[r] = 0;
       // Four at a time, so that their loads overlap.
       for (; GROUP != 1 && place + 4 <= next; place += 4) {
         UNROLL for (uint k = 0; k < 4; ++k) multiply(p, &tile, block, place + k, ROWS, terms);
       }
       for (; place != next; ++place) multiply(p, &tile, block, place, ROWS, terms);
       EACH_ROW sums[r] += popcount(terms[r] & cycles);
+#endif
     }
   }
 

@@ -59,23 +59,32 @@ constexpr i64 general_rows = 2;
 i64 tile_rows(const GateConv& step, bool specialised) {
   if (step.counter_adder) return 1;
   if (!specialised) return general_rows;
-  return step.conditional ? 1 : 4;
+  // A row takes eight registers for each word of its thermometer.
+  if (step.conditional || step.group_limit > 4) return 1;
+  return step.group_limit > 1 ? 2 : 4;
 }
 
-Recipe general_recipe() {
+std::string limit_options(const GateConv& step, bool specialised) {
+  if (step.group_limit == 1) return {};
+  if (!specialised) return text(" -DLIMIT=p.group_limit -DMOST_LIMIT=", GateConv::max_group_limit);
+  return text(" -DLIMIT=", step.group_limit, "U -DMOST_LIMIT=", step.group_limit);
+}
+
+Recipe general_recipe(const GateConv& step) {
   return {gates_source(),
           text("-DROWS=", general_rows,
                " -DRAILS=p.layout.rails -DCONDITIONAL=p.layout.conditional -DPAIRS=p.pairs"
-               " -DGROUP=p.group -DPER_CYCLE=p.per_cycle -DPLANES=32 -DUNROLL=")};
+               " -DGROUP=p.group -DPER_CYCLE=p.per_cycle -DPLANES=32 -DUNROLL=",
+               limit_options(step, false))};
 }
 
 Recipe specialised_recipe(const GateConv& step, i64 rows) {
   const int planes = step.counter_adder ? std::bit_width(as_uint(step.shape.fan_in() + 1)) : 0;
-  return {
-      "#define UNROLL _Pragma(\"unroll\")\n" + gates_source(),
-      text("-DROWS=", rows, " -DRAILS=", step.rails(), " -DCONDITIONAL=", flag(step.conditional),
-           " -DPAIRS=", flag(step.pairs), " -DGROUP=", step.group == 1 ? "1U" : "p.group",
-           " -DPER_CYCLE=", flag(step.per_cycle), " -DPLANES=", std::max(planes, 5))};
+  return {"#define UNROLL _Pragma(\"unroll\")\n" + gates_source(),
+          text("-DROWS=", rows, " -DRAILS=", step.rails(),
+               " -DCONDITIONAL=", flag(step.conditional), " -DPAIRS=", flag(step.pairs),
+               " -DGROUP=", step.group == 1 ? "1U" : "p.group", " -DPER_CYCLE=",
+               flag(step.per_cycle), " -DPLANES=", std::max(planes, 5), limit_options(step, true))};
 }
 
 class GatesKernel final : public DeviceKernel {
@@ -88,7 +97,7 @@ class GatesKernel final : public DeviceKernel {
         rows_(tile_rows(step, specialised)),
         stage_(gate_layout_function(target, "stage_inputs")),
         add_(target.context.function(
-            specialised ? specialised_recipe(step, rows_) : general_recipe(),
+            specialised ? specialised_recipe(step, rows_) : general_recipe(step),
             step.counter_adder ? "counter_adder" : "count_terms")) {
     weights_ = queue.allocate(plan_.weight_bytes);
     queue.launch(gate_layout_function(target, "stage_weights"), weights_.bytes / 4,
@@ -136,6 +145,7 @@ class GatesKernel final : public DeviceKernel {
     const i64 places = step_.shape.fan_in();
     const Gates gates{plan_.layout,
                       as_uint(std::min(step_.group, places)),
+                      as_uint(step_.group_limit),
                       as_uint(step_.pairs),
                       as_uint(step_.per_cycle),
                       as_uint(places),
@@ -185,7 +195,8 @@ Cost gates_cost(const Target& target, const GateConv& step) {
   if (step.counter_adder) {
     work += 4 * places + 400;
   } else {
-    work += 4 * ceil_div(places, step.pairs ? 2 : step.group);
+    work += 4 * (step.pairs ? ceil_div(places, 2) : step.terms());
+    if (step.group_limit > 1) work += places * step.group_limit;
     if (step.per_cycle) work *= 32;
   }
   const Hardware& hardware = target.context.hardware();

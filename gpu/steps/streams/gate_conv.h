@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
   GateLayout layout;
-  u32 group, pairs, per_cycle;
+  u32 group, group_limit, pairs, per_cycle;
   u32 places, rows, pixels, lanes;
 } Gates;
 

@@ -53,7 +53,7 @@ class GatePaths : public DeviceTest {
   }
 
   void check_gates(GateConv step, i64 samples, bool specialised) {
-    give_weights(step, 1.0 / static_cast<double>(step.group));
+    give_weights(step, step.group_limit / static_cast<double>(step.group));
     compare(*gates_of(step, step.weights(), specialised), step, inputs_for(step, samples), samples);
   }
 
@@ -96,6 +96,19 @@ TEST_F(GatePaths, OrAddersTakeSeveralBlocksInASlice) {
   const i64 samples = on_gpu() ? 40'001 : 601;
   check_gates({make_dense(7, 12), 1090, Inputs::one_rail, {}, false, 7}, samples, true);
   check_gates({make_dense(1030, 70), 100, Inputs::one_rail, {}, false, 1030}, 131, true);
+}
+
+/// Each has a program of its own, with a tile of one or two pixels.
+TEST_F(GatePaths, OrNInSpecialisedPrograms) {
+  const Convolution shape = make_convolution({6, 7, 9}, {22, 3, 3, 3}, {.pads = 1, .groups = 2});
+  int trial = 0;
+  for (const auto& [n, group] : {std::pair{2, 27}, {3, 5}, {4, 9}, {5, 11}, {16, 18}}) {
+    SCOPED_TRACE(n);
+    GateConv step{shape, 70, static_cast<Inputs>(trial++ % 3), {}, n == 3, group};
+    step.per_cycle = n == 4;
+    step.group_limit = n;
+    check_gates(step, 3, true);
+  }
 }
 
 TEST_F(GatePaths, OnlyThePaddingThatIsReadIsStaged) {

@@ -6,6 +6,54 @@
 namespace bitspike::detail {
 namespace {
 
+/// One product of a sample in every cycle, straight from its definition.
+std::vector<int> product_bits(const GateConv& step, const u64* input, const u64* weight) {
+  const i64 words = words_for(step.length);
+  const auto bit = [](const u64* stream, i64 at) { return (stream[at / 64] >> at % 64 & 1) != 0; };
+  std::vector<int> product(step.length);
+  for (int rail = 0; rail < step.rails(); ++rail) {
+    const bool inverted = rail == 1 && step.inputs == GateConv::Inputs::complemented;
+    for (i64 cycle = 0, used = 0; cycle < step.length; ++cycle) {
+      if (bit(input + (inverted ? 0 : rail * words), cycle) == inverted) continue;
+      if (bit(weight + rail * words, step.conditional ? used++ : cycle)) product[cycle] = 1;
+    }
+  }
+  return product;
+}
+
+/// What OR-n gives for one sample, by counting bits.
+std::vector<i32> limited_counts(const GateConv& step, const Tensor<u64>& inputs) {
+  const Convolution& shape = step.shape;
+  const Tensor<u64> weights = step.weights();
+  const i64 words = words_for(step.length), channels = shape.group_channels();
+  std::vector<i32> counts(step.output_bytes() / 4);
+  for (int output = 0; output < shape.outputs(); ++output) {
+    const int pixel = output / shape.filters, filter = output % shape.filters;
+    std::vector<int> ones;
+    for (i64 place = 0; place < shape.fan_in(); ++place) {
+      if (place % step.group == 0) ones.assign(step.length, 0);
+      const int ky = place / channels % shape.rows.kernel;
+      const int kx = place / channels / shape.rows.kernel;
+      const int y = shape.rows.input(pixel / shape.columns.outputs, ky);
+      const int x = shape.columns.input(pixel % shape.columns.outputs, kx);
+      if (!shape.rows.contains(y) || !shape.columns.contains(x)) continue;
+      const i64 channel = place % channels;
+      const i64 input = (y * shape.columns.size + x) * shape.channels +
+                        filter / shape.group_filters() * channels + channel;
+      const i64 weight =
+          (filter * shape.taps() + ky * shape.columns.kernel + kx) * channels + channel;
+      const std::vector<int> product =
+          product_bits(step, &inputs[input * step.input_rails() * words],
+                       &weights[weight * step.rails() * words]);
+      for (i64 cycle = 0; cycle < step.length; ++cycle) {
+        if (product[cycle] == 1 && ++ones[cycle] <= step.group_limit)
+          ++counts[step.per_cycle ? output * step.length + cycle : output];
+      }
+    }
+  }
+  return counts;
+}
+
 class GateSteps : public Steps {
  protected:
   /// Streams with a one in about every 2^`thinning` cycles, so that an OR is not always one.
@@ -98,6 +146,55 @@ TEST_P(GateSteps, OrWithinGroups) {
   check_adder([&](GateConv& step) {
     step.group = pick({2, 3, 16, step.shape.rows.kernel * step.shape.group_channels()});
   });
+}
+
+TEST_P(GateSteps, OrNAgainstCountedBits) {
+  std::vector<Convolution> shapes = convolutions();
+  // More groups than the terms that a CPU makes at a time, at any n.
+  shapes.push_back(make_dense(700, 3));
+  for (const Convolution& shape : shapes) {
+    // The same kinds for each shape, since a GPU builds a program for each.
+    int kind = 0;
+    for (const int n : {1, 2, 3, 5, 11, 16}) {
+      for (const i64 group : {i64{n} + 1, i64{pick({19, 32, 67})}, shape.fan_in() + 1}) {
+        SCOPED_TRACE(text("fan-in ", shape.fan_in(), ", n ", n, ", group ", group));
+        const i64 length = pick({1, 31, 33, 64, 65, shape.outputs() > 99 ? 70 : 290});
+        GateConv step{shape, length, static_cast<GateConv::Inputs>((kind + kind / 3) % 3), {}};
+        step.conditional = kind % 2 == 1;
+        step.group = group;
+        step.per_cycle = ++kind % 5 < 2;
+        step.group_limit = n;
+        // So that a group has about n ones in a cycle.
+        const auto thinning =
+            static_cast<int>(std::bit_width<u64>(std::min(group, shape.fan_in()) / n)) - 1;
+        const auto dense_or_thin = [&](const Shape& streams) {
+          if (thinning > 0) return thin_words(streams, length, thinning);
+          const Tensor<u64> zeros = thin_words(streams, length, 4);
+          std::vector<u64> words(zeros.begin(), zeros.end());
+          for (i64 i = 0; i < zeros.size(); ++i)
+            words[i] ^= (i + 1) % words_for(length) == 0 ? tail_mask(length) : ~u64{0};
+          return Tensor<u64>(zeros.shape(), std::move(words));
+        };
+        step.weights = [words = dense_or_thin({shape.filters, shape.fan_in(), step.rails()})] {
+          return words;
+        };
+        const Tensor<u64> inputs = random.words({1, shape.inputs(), step.input_rails()}, length);
+        const Tensor<i32> found = run_step(backend(), step, {inputs}, 1).result;
+        EXPECT_TRUE(same_bits(found, Tensor<i32>(found.shape(), limited_counts(step, inputs))));
+      }
+    }
+  }
+}
+
+TEST_P(GateSteps, OrNOfAllOnes) {
+  const auto ones = [](i64 count) { return Tensor<u64>({count}, std::vector(count, ~u64{0})); };
+  for (const int n : {2, 7, 15, GateConv::max_group_limit}) {
+    GateConv step{make_dense(17 * 15 + 3, 9), 64, GateConv::Inputs::two_rails, {}, coin(), 17};
+    step.group_limit = n;
+    step.weights = [&] { return ones(9 * step.shape.fan_in() * 2); };
+    const Outcome found = run_step(backend(), step, {ones(11 * step.shape.inputs() * 2)}, 11);
+    for (const i32 count : found.result) ASSERT_EQ(count, 64 * (15 * n + std::min(n, 3))) << n;
+  }
 }
 
 TEST_P(GateSteps, ApproximateParallelCounter) {

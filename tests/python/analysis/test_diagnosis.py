@@ -231,7 +231,13 @@ def test_shared_generators_show_at_an_or():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("adder", "group"),
-    [("or", 12), ("apc", 2), (bs.adders.Or(3), 3), (bs.adders.Or("column"), 4)],
+    [
+        ("or", 12),
+        ("apc", 2),
+        (bs.adders.Or(3), 3),
+        (bs.adders.Or("column"), 4),
+        (bs.adders.Or(3, n=2), 3),
+    ],
 )
 def test_the_adders_correlation_against_every_pair(adder, group, rng):
     """Each channel has a generator of its own, so it matters which products meet."""

@@ -133,7 +133,7 @@ def test_apc_gets_independent_products():
     assert outputs == pytest.approx(4 * 2 * 0.25**2, abs=0.06)
 
 
-@pytest.mark.parametrize("adder", ["or", "apc", bs.adders.Or(4)])
+@pytest.mark.parametrize("adder", ["or", "apc", bs.adders.Or(4), bs.adders.Or(3, n=2)])
 @pytest.mark.parametrize(
     "given",
     [
@@ -155,6 +155,8 @@ def test_generators_that_suit_it_are_not():
         bs.Stochastic(256, adder="or", **delayed),
         bs.Stochastic(256, adder="or", inputs=bs.Philox(1)),
         bs.Stochastic(256, adder=bs.adders.Or(1), **OLD_PAIR),
+        bs.Stochastic(256, adder=bs.adders.Or(2, n=2), **OLD_PAIR),
+        bs.Stochastic(256, adder=bs.adders.Or(n=2)),
         *(bs.Stochastic(length, adder="or") for length in (1, 2, 5, 16, 2**17)),
     ]
     for design in designs:

@@ -18,6 +18,11 @@ ADDERS = [
     Or(),
     Or(5),
     Or("column"),
+    Or(n=2),
+    Or(n=7),
+    Or(5, n=2),
+    Or(4, n=4),
+    Or("column", n=3),
     Mux(),
     Mux(bs.Philox(5, 6)),
     Apc(),
@@ -168,6 +173,8 @@ def test_adders_converge_to_their_formulas(device):
     for adder, value in [
         (Or(), 1 - np.prod(1 - p)),
         (Or(3), 2 - np.prod(1 - p[:3]) - np.prod(1 - p[3:])),
+        (Or(n=2), 2 - np.prod(1 - p) * (2 + np.sum(p / (1 - p)))),
+        (Or(n=5), p.sum()),
         (Mux(), p.mean()),
         (Apc(), 2 * p[0] * p[1] + 2 * (1 - np.prod(1 - p[2:4])) + p[4]),
     ]:
@@ -176,7 +183,7 @@ def test_adders_converge_to_their_formulas(device):
 
 
 @pytest.mark.parametrize("gate", ["and", "xnor"])
-@pytest.mark.parametrize("adder", [Or(), Or(4), Mux(), Apc()], ids=repr)
+@pytest.mark.parametrize("adder", [Or(), Or(4), Or(n=2), Or(9, n=3), Mux(), Apc()], ids=repr)
 def test_the_counting_operations_take_adders(adder, gate, device, rng):
     x, w = (
         rng.random((3, 1, 37, 100)) < 0.2,
@@ -188,6 +195,55 @@ def test_the_counting_operations_take_adders(adder, gate, device, rng):
     for other in "apc", adder:
         found = bs.ops.dense_counts(*streams, gate, other, device=device)
     np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize(("n", "expected"), [(1, 32), (2, 48), (3, 56), (16, 60)])
+def test_or_on_one_generator_adds_only_the_largest_products(n, expected):
+    x, w = bs.encode([[1 / 8, 1 / 2, 1 / 16, 1 / 4]], 64), bs.encode(np.ones((1, 4)), 64)
+    assert bs.ops.dense_counts(x, w, adder=Or(n=n)) == expected
+
+
+@pytest.mark.parametrize("multiplier", ["gate", "conditional"])
+def test_or_n_counts_a_faulty_product_once(multiplier, device, rng):
+    """Flips put ones on both rails of an operand, and so through both gates of a product."""
+    faults = bs.Faults(0.3, 0.05, 0.05, on=["inputs", "weights"])
+    design = bs.Stochastic(70, multiplier=multiplier, adder=Or(7, n=3), faults=faults)
+    layer, x = bs.ConvLayer(rng.normal(size=(3, 2, 3, 3)), pads=1), rng.normal(size=(2, 2, 4, 3))
+    simulator = bs.Simulator(bs.Network([layer], x.shape[1:]), design, x, device)
+    found = simulator.run(x, record={"conv1": ["streams", "cycle_counts"]}).records["conv1"]
+    bits = found.streams.bits(), simulator.weight_streams("conv1").bits()
+    np.testing.assert_array_equal(found.cycle_counts, convolve(design, layer, *bits)[0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_or_n_of_no_more_than_n_is_the_exact_adder(cnn, images, device):
+    exact, wide = (
+        bs.Simulator(cnn, bs.Stochastic(64, adder=adder), images, device)
+        for adder in ("exact", Or(3, n=3))
+    )
+    assert wide.ranges == exact.ranges
+    assert_same_bits(wide.run(images).outputs, exact.run(images).outputs)
+
+
+def test_n_is_shown_and_saved_unless_it_is_one(tmp_path):
+    assert repr(Or(4, n=1)) == "Or(group=4)"
+    assert repr(Or("column", n=2)) == "Or(group='column', n=2)"
+    network = bs.Network([bs.DenseLayer([[1, 0.5, 1]])], (3,))
+    for adder in Or(2), Or(n=2), Or(3, n=2), Or("column", n=16):
+        design = bs.Stochastic(16, adder=adder)
+        bs.Simulator(network, design, [[1, 1, 1]]).run([[1, 0, 1]], trace=tmp_path / "run.h5")
+        assert (f"n={adder.n}" in repr(design)) == (adder.n > 1)
+        assert bs.Trace(tmp_path / "run.h5").design.adder == adder
+
+
+@pytest.mark.parametrize("group", [None, 4, "column"])
+def test_a_bad_n_is_refused(group):
+    for n in 0, -1, 17, 2**32 + 2:
+        with pytest.raises(ValueError, match=f"an OR adder's n must be .*1 .* 16, not {n}"):
+            Or(group, n=n)
+    for n in None, 2.5, "2":
+        with pytest.raises(TypeError, match="n must be"):
+            Or(group, n=n)
 
 
 def test_a_convolution_of_streams_with_an_or_adder(device, rng):
@@ -296,6 +352,8 @@ def test_batch_norm_is_not_folded_into_or_and_saturating_adders(rng):
 
     assert [folds(adder=adder) for adder in ("exact", "mux", "apc")] == [True] * 3
     assert [folds(adder=adder) for adder in ("or", "counter", Exact(9))] == [False] * 3
+    assert [folds(adder=adder) for adder in (Or(1), Or(n=2), Or(3, n=2))] == [False] * 3
+    assert folds(adder=Or(2, n=2))
     assert folds(adder="or", fold_batch_norm=True)
 
 
@@ -330,6 +388,7 @@ STREAMS = bs.encode(np.ones((1, 2)), 16)
     [
         ({"adder": "tree"}, "adder must be one of 'apc', 'counter', 'exact', 'mux', 'or'"),
         ({"adder": "or", "coding": "bipolar"}, "OR does not add bipolar streams"),
+        ({"adder": Or(n=2), "coding": "bipolar"}, "OR does not add bipolar streams"),
         ({"adder": "mux", "multiplier": "conditional"}, "MUX adder cannot follow"),
         ({"coding": "unipolar"}, r"its weights must be at least 0 .*, not -0.5 at \(0, 1\)"),
         ({"weights": bs.Sobol(2, restart=False)}, "their generator must restart"),

@@ -112,6 +112,7 @@ def test_one_warning_names_all_idle_options():
     [
         (PLAIN, "faults", FAULTS),
         (PLAIN, "adder", "or"),
+        (PLAIN, "adder", bs.adders.Or(n=2)),
         (PLAIN, "adder", bs.adders.Exact(8)),
         (PLAIN, "coding", "bipolar"),
         (PLAIN, "multiplier", "conditional"),

@@ -33,6 +33,9 @@ def heavy_tailed_layer(rng, inputs=256):
         bs.Stochastic(64, inputs=bs.Philox(1), weights=bs.Philox(2)),
         bs.Stochastic(1024, inputs=bs.Lfsr(5), weights=bs.Lfsr(5, seed=19)),
         bs.Stochastic(1024, adder="or"),
+        bs.Stochastic(1024, adder=bs.adders.Or(n=2)),
+        bs.Stochastic(1024, adder=bs.adders.Or(16, n=2)),
+        bs.Stochastic(1024, adder=bs.adders.Or(n=6)),
         bs.Stochastic(1024, adder=bs.adders.Exact(9)),
     ],
     ids=repr,
@@ -48,6 +51,13 @@ def test_the_error_is_near_the_least_of_any_range(design, rng):
     least = min(error(ranges={"dense1": x.max() * 2 ** (step / 2)}) for step in range(-8, 7))
     assert error() < 1.25 * least
     assert error() < error(range_rule="max")
+
+
+def test_or_n_needs_less_room_than_or(rng):
+    network, x = heavy_tailed_layer(rng)
+    designs = (bs.Stochastic(1024, adder=bs.adders.Or(n=n)) for n in (1, 2, 4))
+    first, second, third = (bs.Simulator(network, each, x).ranges["dense1"] for each in designs)
+    assert first > second > third
 
 
 def test_max_is_the_largest_magnitude(rng):

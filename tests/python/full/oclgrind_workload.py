@@ -34,6 +34,7 @@ def gates(rng, device):
     for neurons, design in (
         (127, delayed),
         (5, bs.Stochastic(70, adder="or")),
+        (5, bs.Stochastic(70, adder=bs.adders.Or(9, n=2))),
         (5, bs.Stochastic.ugemm(32)),
         (9, bs.Stochastic(100_001)),
     ):

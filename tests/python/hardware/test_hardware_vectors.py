@@ -107,6 +107,15 @@ def test_the_parameters_give_sobol_streams(trace, tmp_path, design):
     assert_array_equal(streams(files["weight_levels"], "WEIGHT"), files["weight_streams"])
 
 
+def test_the_streams_give_the_cycle_counts_of_or_n(trace, tmp_path):
+    small_trace(trace, bs.Stochastic(40, adder=bs.adders.Or(n=2)))
+    files = exported(trace, "mix", tmp_path, samples=10)
+    x, w = files["streams"][0][:, None], files["weight_streams"]
+    ones = np.stack([(x & rails).any(2).sum(-1) for rails in (w, w[:, :, ::-1])], 1)
+    assert_array_equal(files["cycle_counts"][0], np.minimum(ones, 2))
+    assert files["cycle_counts"].max() == 2
+
+
 def test_given_seeds_are_the_exported_ones(trace, tmp_path):
     seeds = np.arange(21).reshape(3, 7) + 3
     small_trace(trace, bs.Stochastic(32, weights=bs.Lfsr(5, seeds=seeds)))

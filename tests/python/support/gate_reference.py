@@ -137,7 +137,8 @@ def add(design, terms, inside, column, node=0):
     adder, size = design.adder, terms.shape[-2]
     if isinstance(adder, bs.adders.Or):
         group = column if adder.group == "column" else adder.group or size
-        return np.logical_or.reduceat(terms, range(0, size, group), -2).sum(-2), None, 1, False
+        ones = np.add.reduceat(terms, range(0, size, group), -2, np.int64)
+        return np.minimum(ones, adder.n).sum(-2), None, 1, False
     if isinstance(adder, bs.adders.Mux):
         r = numbers(adder.select, design.length, (), 1, 256 * node + 3)
         chosen = r * size >> width(adder.select, design.length)

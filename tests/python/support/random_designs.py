@@ -151,7 +151,8 @@ def _any_stochastic(dice, length, coding):
         bs.adders.Counter(dice.pick(None, 1, 3, 2**20), dice.pick(2, 4, 12, 30), bias_input),
     ]
     if coding != "bipolar":
-        adders.append(bs.adders.Or(dice.pick(None, 1, 3, 4, "column", 999)))
+        group = dice.pick(None, 1, 3, 4, "column", 999)
+        adders += [bs.adders.Or(group), bs.adders.Or(group, n=dice.pick(2, 2, 3, 5, 16))]
     if multiplier == "gate":
         adders.append(bs.adders.Mux(_generator(dice, length)))
     return bs.Stochastic(

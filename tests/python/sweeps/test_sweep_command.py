@@ -207,6 +207,12 @@ def test_lists_give_every_combination_with_the_last_key_fastest(read):
     ]
 
 
+def test_the_n_of_an_or_adder(read):
+    assert read(STOCHASTIC + 'adder = { kind = "or", group = "column", n = [1, 2] }') == [
+        bs.Stochastic(8, adder=bs.adders.Or("column", n=n)) for n in (1, 2)
+    ]
+
+
 def test_an_xor_constant_and_generators_that_are_left_to_the_design(read):
     table = STOCHASTIC + 'inputs = "auto"\nweights = ["auto", { kind = "sobol", xor = [0, 5] }]'
     weights = [None, bs.Sobol(), bs.Sobol(xor=5)]
