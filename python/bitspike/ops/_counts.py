@@ -25,10 +25,23 @@ def dense_counts(
     another ``adder`` of ``bs.adders``, or its word, the count is of what that puts out: under "or",
     a cycle counts once if any product is one.
 
+    OR, OR-n and APC add only products that are independent, and the streams are not checked for
+    that. If ``x`` has one shared generator and so has ``w``, as by default, OR gives little more
+    than the largest product. Encode both with a generator for each stream, such as ``Philox``.
+
     >>> x = bs.encode([[0.5, 1.0]], 256, bs.Sobol(1))
     >>> w = bs.encode([[0.5, 0.25]], 256, bs.Sobol(2))
     >>> bs.ops.dense_counts(x, w) / 256
     array([[0.5]])
+
+    Eight products of 0.1, whose OR is ``1 - 0.9**8`` if they are independent:
+
+    >>> values, ones = np.full((1, 8), 0.1), bs.encode(np.ones((1, 8)), 4096)
+    >>> for generator in bs.Sobol(1), bs.Philox(1):
+    ...     x = bs.encode(values, 4096, generator)
+    ...     print((bs.ops.dense_counts(x, ones, adder="or") / 4096).round(1))
+    [[0.1]]
+    [[0.6]]
     """
     return _core.dense_counts(
         native_streams("x", x),
@@ -57,6 +70,7 @@ def conv2d_counts(
     ``layout`` orders the axes of ``x`` and of the result; ``w`` is always (filters,
     channels / groups, kh, kw). ``stride``, ``dilation`` and ``pads`` are one number or (h, w), and
     ``pads`` may be (top, left, bottom, right). A padded tap counts nothing under either gate.
+    ``adder`` is as for ``dense_counts``: OR, OR-n and APC need a generator for each stream.
 
     >>> ones = bs.encode(np.ones((1, 1, 2, 2)), 10)
     >>> bs.ops.conv2d_counts(ones, ones, pads=(0, 1))
