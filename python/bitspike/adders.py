@@ -110,6 +110,11 @@ def _fields(adder: _AnyAdder) -> dict[str, Any]:
     return {"adder": type(adder).__name__.lower(), "adder_options": adder._options()}
 
 
+def _adder(adder: _AnyAdder) -> _Adder:
+    kinds = {kind.__name__.lower(): kind for kind in _Adder.__subclasses__()}
+    return kinds[adder]() if isinstance(adder, str) else adder
+
+
 def _adder_of(word: Any, options: dict[str, Any]) -> _AnyAdder:
     if "by_column" in options:
         return Or("column", n=options.get("n", 1))

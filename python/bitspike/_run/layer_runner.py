@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from .._design.designs import Design, Float, Stochastic
-from .._layers.basic import native_layer
-from .._layers.traits import is_weighted
+from .._layers.traits import is_neuron, is_weighted
 from .simulator import Simulator
 
 Reals = NDArray[np.float32]
@@ -26,6 +25,10 @@ class Weighting:
     norm: str | None
     """The batch norm that alone reads it."""
     folds: bool
+    weight_steps: int
+    """From the level of 0 to that of the scale."""
+    in_time: bool
+    """Whether a stream gives one cycle in each step."""
 
     @property
     def is_quantised(self) -> bool:
@@ -63,29 +66,36 @@ class Draw:
         return self.number * 0x9E3779B1 % 2**31
 
 
+class _Node(NamedTuple):
+    shape: tuple[int, ...]
+    joins: bool
+    lead: int
+    """How many axes stand before those of one sample."""
+
+
 class BoundLayer:
     """One layer with its operands on the device. Layers with state go on where they stopped."""
 
-    def __init__(self, native: _core.BoundLayer, joins: bool, lead: int, draw: Draw) -> None:
+    def __init__(self, native: _core.BoundLayer, node: _Node, draw: Draw) -> None:
         self.resolved = native.resolved
-        self.state: _core.State | None = None
-        self._native, self._joins, self._lead, self._draw = native, joins, lead, draw
+        self._native, self._node, self._draw = native, node, draw
+        self._state: _core.State | None = None
 
     def run(self, *edges: Reals) -> dict[str, NDArray[Any]]:
         """Images come and go channels-last in memory, where that needs no copy."""
-        lead = edges[0].shape[: self._lead]
-        if self._joins:
+        lead = edges[0].shape[: self._node.lead]
+        if self._node.joins:
             rows = np.concatenate([edge.reshape(*lead, -1) for edge in edges], -1)
         else:
             total = sum(edges[1:], edges[0])
-            rows = np.moveaxis(total, -3, -1) if total.ndim == self._lead + 3 else total
+            rows = np.moveaxis(total, -3, -1) if total.ndim == len(lead) + 3 else total
         rows = np.ascontiguousarray(rows, np.float32).reshape(*lead, -1)
-        signals, self.state = self._native.run(rows, self._draw.first_sample, self.state)
+        signals, self._state = self._native.run(rows, self._draw.first_sample, self._state)
         return {name: self._in_order(name, values) for name, values in signals.items()}
 
     def _in_order(self, signal: str, values: NDArray[Any]) -> NDArray[Any]:
-        at, shape = self._lead, values.shape
-        like = self.resolved.input_shape if signal == "levels" else self.resolved.output_shape
+        at, shape = self._node.lead, values.shape
+        like = self.resolved.input_shape if signal == "levels" else self._node.shape
         if len(like) != 3:
             return values
         held = values.reshape(*shape[:at], *like[1:], like[0], *shape[at + 3 :])
@@ -97,9 +107,10 @@ class LayerRunner:
 
     def __init__(self, simulator: Simulator) -> None:
         self._native = _core.LayerRunner(simulator._native)
-        layers = simulator.network.layers
-        self._joins = {name for name, layer in layers.items() if native_layer(layer).joins}
-        self._lead = 1 + simulator.network.has_state
+        self._nodes = {
+            name: _Node(tuple(shape), layer.joins, 1 + simulator.network.has_state)
+            for name, layer, shape in simulator.network._native.nodes
+        }
 
     def bind(
         self,
@@ -109,7 +120,7 @@ class LayerRunner:
         bias: Reals | None = None,
         input_range: float | None = None,
         signals: Sequence[str] = (),
-        draw: Draw = Draw(),  # noqa: B008
+        draw: Draw = Draw(),
     ) -> BoundLayer:
         """``rows`` is how many samples times steps it will be given."""
         weights, bias = (
@@ -119,13 +130,13 @@ class LayerRunner:
         native = self._native.bind(
             name, weights, bias, input_range, draw.number % 2**32, draw.of_faults, rows, signals
         )
-        return BoundLayer(native, name in self._joins, self._lead, draw)
+        return BoundLayer(native, self._nodes[name], draw)
 
 
 def weightings(simulator: Simulator) -> dict[str, Weighting]:
     network = simulator.network
     norms = dict(network._native.sole_norms())
-    found = {}
+    found, has_neurons = {}, any(map(is_neuron, network.layers.values()))
     for name, layer in network.layers.items():
         if is_weighted(layer):
             resolved, norm = simulator._native.layer(name), norms.get(name)
@@ -135,5 +146,7 @@ def weightings(simulator: Simulator) -> dict[str, Weighting]:
                 resolved.has_signed_inputs,
                 norm,
                 norm is not None and simulator._native.layer(norm).folded_into is not None,
+                0 if resolved.weights is None else resolved.weights.one - resolved.weights.zero,
+                has_neurons,
             )
     return found

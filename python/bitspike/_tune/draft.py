@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._diagnosis.variants import output_shapes, sources_of
-from .._layers.basic import Layer
+from .._layers.basic import Layer, native_layer
 from .._layers.float_layers import BatchNormLayer, ElementwiseLayer
+from .._layers.graph import output_shapes, sources_of
 from .._network import Network
 
 Doubles = NDArray[np.float64]
@@ -32,6 +32,12 @@ def is_gain(layer: Layer) -> bool:
         and layer.operation == "multiply"
         and layer.constant is not None
     )
+
+
+def works_by_channel(layer: Layer) -> bool:
+    """Whether a positive factor on one channel comes out on that channel: a ReLU or a pool."""
+    native = native_layer(layer)
+    return native.role == "follows_input" and native.effect in ("adds", "picks", "rectifies")
 
 
 class Draft:
@@ -60,7 +66,9 @@ class Draft:
             by_channel = along_first(factor, len(self.shapes[name]))
             self.change(name, constant=layer.constant * by_channel)
         elif isinstance(layer, BatchNormLayer):
-            self.change(name, scale=doubles(layer.scale) * factor, bias=doubles(layer.bias) * factor)
+            self.change(
+                name, scale=doubles(layer.scale) * factor, bias=doubles(layer.bias) * factor
+            )
         else:
             weights = layer.weights * along_first(factor, layer.weights.ndim)
             self.change(name, weights=weights, bias=layer.bias * doubles(factor))

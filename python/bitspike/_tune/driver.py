@@ -15,7 +15,8 @@ from .. import _arguments
 from .._bitstream.devices import Device
 from .._bitstream.streams import Streams
 from .._design.designs import Design, Float, Stochastic, require_design
-from .._diagnosis.variants import output_shapes, takes_levels, without_repeated_warnings
+from .._diagnosis.variants import takes_levels, without_repeated_warnings
+from .._layers.graph import output_shapes
 from .._network import Network
 from .._run.batches import Batches, are_batches, batches, gathered
 from .._run.inputs import Inputs
@@ -98,7 +99,7 @@ def tune(
         default = tuning.judged(tuning.default, [])
         equalised = [tuning.judged(*each) for each in tuning.equalised()]
         start = min([default, *equalised], key=lambda each: each.error)
-        fit = tuning.fit(start.simulator, (), lambda: report(next(done), layers))
+        fit = tuning.fit(start.simulator, lambda: report(next(done), layers))
         searched = tuning.build(fit.draft.network(), fit.ranges)
         candidates = [default, *equalised, tuning.judged(searched, start.changes + fit.changes)]
     no_worse = [each for each in candidates if each.agreeing >= default.agreeing]
@@ -223,13 +224,13 @@ class Tuning:
         return found
 
     def fit(
-        self, start: Simulator, held_biases: Collection[str], report: Callable[[], None]
+        self, start: Simulator, report: Callable[[], None], held_biases: Collection[str] = (), *, chooses_levels: bool = True
     ) -> Fitted:
         counted = _without_streaming(self._design)
         if counted != self._design:
             start = self.build(start.network, design=counted, ranges=self._held_ranges)
         reference, walk = self._walks(start.network)
-        return fitted(start, reference, walk, self._held_ranges, held_biases, report)
+        return fitted(start, reference, walk, self._held_ranges, held_biases, chooses_levels, report)
 
     def _walks(self, network: Network) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
         """The one in float, and a maker of others. In all, loops carry the float spikes."""

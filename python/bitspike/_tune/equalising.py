@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._layers.basic import FlattenLayer, native_layer
+from .._layers.basic import FlattenLayer
 from .._layers.float_layers import BatchNormLayer, ElementwiseLayer, LeakyReluLayer, MeanLayer
 from .._layers.traits import is_weighted
 from .._run.layer_runner import Reals, Weighting
-from .draft import Doubles, Draft, doubles
+from .draft import Doubles, Draft, doubles, works_by_channel
 
 _LARGEST_FACTOR = 16
 
@@ -30,12 +30,12 @@ def _keeps_channels(draft: Draft, name: str) -> bool:
         return layer.operation in ("add", "subtract") and layer.constant is None and len(shapes) < 2
     if isinstance(layer, MeanLayer):
         return all(axis % len(draft.shapes[name]) > 0 for axis in np.ravel(layer.axes))
-    native = native_layer(layer)
-    follows = native.role == "follows_input" and native.effect in ("adds", "picks", "rectifies")
-    return follows or isinstance(layer, LeakyReluLayer | FlattenLayer)
+    return works_by_channel(layer) or isinstance(layer, LeakyReluLayer | FlattenLayer)
 
 
-def scalable_channels(draft: Draft, weightings: dict[str, Weighting], held: set[str]) -> list[Channels]:
+def scalable_channels(
+    draft: Draft, weightings: dict[str, Weighting], held: set[str]
+) -> list[Channels]:
     """Those that a quantised layer reads. The inputs of the layers in ``held`` stay as they are."""
     leader = {name: name for name in draft.shapes}
 

@@ -1,15 +1,17 @@
 """Each layer's search in turn, and how its outcome goes into the network."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._layers.basic import native_layer
 from .._layers.float_layers import BatchNormLayer, ClipLayer, LeakyReluLayer
 from .._run.layer_runner import LayerRunner, Reals, Weighting, weightings
 from .._run.simulator import Simulator
-from .draft import Doubles, Draft, along_first, doubles, is_gain, norm_gain
+from .draft import Doubles, Draft, along_first, doubles, is_gain, norm_gain, works_by_channel
+from .refitting import refitted, sampled_rows
 from .search import Fit, Problem, Search
 from .walk import Walk
 
@@ -18,9 +20,11 @@ from .walk import Walk
 class Fitted:
     draft: Draft
     ranges: dict[str, float]
-    changes: list[str]
-    clipped: dict[str, np.ndarray[tuple[int], np.dtype[np.bool_]]]
+    changes: list[str] = field(default_factory=list)
+    clipped: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
     """By layer, the filters whose weights were."""
+    magnified: dict[str, Doubles] = field(default_factory=dict)
+    """By layer, how much larger each filter's weights were made, to fill an unscaled stream."""
 
 
 def fitted(
@@ -29,12 +33,13 @@ def fitted(
     walk: Callable[[LayerRunner], Walk],
     held_ranges: Collection[str],
     held_biases: Collection[str],
+    chooses_levels: bool,
     report: Callable[[], None],
 ) -> Fitted:
     """A layer is given what those before it make of the samples, and so mends their errors too."""
     network, places = simulator.network, weightings(simulator)
     layers, own = network.layers, walk(LayerRunner(simulator))
-    result = Fitted(Draft(network), dict(simulator.ranges), [], {})
+    result = Fitted(Draft(network), dict(simulator.ranges))
     for name, layer in layers.items():
         targets = reference.run(name)
         if name not in places or not (place := places[name]).is_quantised:
@@ -46,23 +51,34 @@ def fitted(
         after = np.ones(len(bias)) if place.norm is None else norm_gain(layers[place.norm])
         folded = np.where(after == 0, 1, after) if place.folds else np.ones(len(bias))
         by_output = along_first(folded, targets.ndim - lead).astype(np.float32)
+        corrects_bias = not place.streams_bias and (name not in held_biases or place.norm is not None)
+        windows, sums = sampled_rows(layer, inputs, targets, lead)
+        sums = sums - bias.astype(np.float32).reshape(len(sums), 1, -1)
+        better = refitted(weights.reshape(len(sums), sums.shape[-1], -1), windows, sums, corrects_bias)
+        if better is not None:
+            weights = better.reshape(weights.shape)
+        weights, bias = weights * along_first(folded, weights.ndim), bias * folded
         start = _first_divisor(inputs) if place.has_unscaled_inputs else simulator.ranges.get(name)
         problem = Problem(
             name,
             place,
-            weights * along_first(folded, weights.ndim),
-            bias * folded,
+            weights,
+            bias,
             inputs,
             targets * by_output if place.folds else targets,
+            reference.runner.bind(name, own.rows, weights, bias),
             (after / folded) ** 2,
             None if place.takes_spikes else start,
             not place.takes_spikes and name not in held_ranges,
-            not place.streams_bias and (name not in held_biases or place.norm is not None),
+            corrects_bias,
             lead,
+            windows if chooses_levels else None,
         )
         fit = Search(own.runner, problem).best()
         own.put(name, fit.outputs / by_output if place.folds else fit.outputs)
-        _apply(result, problem, fit, folded, places)
+        said = ["refitted the weights to their noisy inputs"] * (better is not None)
+        said += _apply(result, problem, fit, folded, places)
+        result.changes.extend([f"{name}: {', '.join(said)}"] * bool(said))
         report()
     return result
 
@@ -75,7 +91,8 @@ def _first_divisor(inputs: Reals) -> float:
 
 def _apply(
     result: Fitted, problem: Problem, fit: Fit, folded: Doubles, places: dict[str, Weighting]
-) -> None:
+) -> list[str]:
+    """Returns what it did."""
     draft, name, place = result.draft, problem.name, problem.weighting
     axes = problem.weights.ndim
     bound = along_first(fit.limit, axes)
@@ -85,6 +102,9 @@ def _apply(
 
     # The layer gives its float outputs over `owed`, which something behind it must make up for.
     weights, owed = np.clip(problem.weights, -bound, bound), fit.gain
+    if fit.levels is not None:
+        weights = fit.levels
+        said.append("chose the weights' levels together")
     if place.has_unscaled_inputs and fit.input_range not in (None, 1):
         assert fit.input_range is not None
         said.append(f"divided the inputs by {fit.input_range:.3g}")
@@ -96,7 +116,8 @@ def _apply(
         result.ranges[name] = float(np.float32(fit.input_range))
     if place.weight_scale == "none":
         weights, owed = weights / bound, owed * fit.limit
-    elif place.weight_scale == "channel" or np.ptp(owed) == 0 and place.weight_scale == "tensor":
+        result.magnified[name] = np.maximum(1 / fit.limit, 1)
+    elif place.weight_scale == "channel" or (np.ptp(owed) == 0 and place.weight_scale == "tensor"):
         weights, owed = weights * along_first(owed, axes), np.ones(len(owed))
 
     # Folding rounds, which must take no weight past what a stream holds.
@@ -112,20 +133,26 @@ def _apply(
     if any(owed != 1):
         said.append(f"rescaled the weights, which '{_make_up(draft, name, place, owed)}' undoes")
     corrected = ["gain"] * any(fit.gain != 1) + ["bias"] * any(fit.bias != problem.bias)
-    said += [f"corrected the {' and the '.join(corrected)}"] * bool(corrected)
-    result.changes.extend([f"{name}: {', '.join(said)}"] * bool(said))
+    return said + [f"corrected the {' and the '.join(corrected)}"] * bool(corrected)
 
 
 def _make_up(draft: Draft, name: str, place: Weighting, owed: Doubles) -> str:
     """Returns the layer that does."""
-    if place.norm is None:
-        return draft.add_gain_after(name, owed)
-    if not place.folds:
-        draft.expect_scaled(place.norm, 1 / owed)
-        return place.norm
-    norm = draft.layers[place.norm]
-    draft.change(place.norm, mean=norm.mean / owed, bias=norm.bias / owed)
-    return draft.add_gain_after(place.norm, owed)
+    if place.norm is not None and place.folds:
+        norm = draft.layers[place.norm]
+        draft.change(place.norm, mean=norm.mean / owed, bias=norm.bias / owed)
+        return draft.add_gain_after(place.norm, owed)
+    at = name
+    while at != draft.output and len(draft.readers[at]) == 1:
+        [at] = draft.readers[at]
+        if len(draft.sources[at]) > 1:
+            break
+        if isinstance(draft.layers[at], BatchNormLayer):
+            draft.expect_scaled(at, 1 / owed)
+            return at
+        if not works_by_channel(draft.layers[at]):
+            break
+    return draft.add_gain_after(name, owed)
 
 
 def _divide_inputs(draft: Draft, name: str, divisor: float, places: dict[str, Weighting]) -> str:
@@ -157,4 +184,4 @@ def _takes_any_factor(draft: Draft, name: str, places: dict[str, Weighting]) -> 
         if before is None or not before.folds:
             return True
         name = draft.sources[name][0]
-    return is_gain(layer) or name in places and places[name].weight_scale in ("channel", "tensor")
+    return is_gain(layer) or (name in places and places[name].weight_scale in ("channel", "tensor"))

@@ -6,15 +6,16 @@ from math import ceil, prod
 
 import numpy as np
 
-from .._run.layer_runner import LayerRunner, Reals, Weighting
+from .._run.layer_runner import BoundLayer, LayerRunner, Reals, Weighting
 from .draft import Doubles, along_first, doubles
+from .rounding import measured_grid, rounded
 
 _TRIAL_ROWS = 1 << 14
 _LEAST_TRIAL_SAMPLES = 8
 _ROWS_FOR_EACH_FILTER = 200
 _STEP = 2**0.5
 _MOST_STEPS = 24
-_WORTHWHILE = 0.98
+_WORTHWHILE = 0.99
 _STEPS_ADDED_UP = 4
 
 
@@ -28,12 +29,15 @@ class Problem:
     inputs: Reals
     """As the layers before give them under the design."""
     targets: Reals
+    in_float: BoundLayer
     importance: Doubles
     """Of each filter's square error."""
     input_range: float | None
     searches_range: bool
     corrects_bias: bool
     lead: int
+    windows: Reals | None
+    """Some of the rows that its filters meet, if their levels are to be chosen."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Fit:
     """Of unscaled inputs, what they are to be divided by."""
     limit: Doubles
     """Each filter's weights are clipped there, and if they are unscaled, divided by it."""
+    levels: Doubles | None
+    """Weights that take the place of the clipped ones."""
     gain: Doubles
     bias: Doubles
     outputs: Reals
@@ -52,12 +58,13 @@ class Search:
         self._runner, self._problem, self._weighting = runner, problem, problem.weighting
         self._largest = np.abs(problem.weights).reshape(len(problem.weights), -1).max(1)
         self._largest[self._largest == 0] = self._largest.max() or 1
-        samples = len(problem.inputs)
+        self._weights, samples = problem.weights, len(problem.inputs)
         rows = len(self._by_filter(problem.targets[:1]))
         wanted = max(ceil(_TRIAL_ROWS / rows), _LEAST_TRIAL_SAMPLES)
         self._trial = slice(None, None, max(samples // wanted, 1))
         self._trial_inputs = problem.inputs[self._trial]
-        self._trial_targets = self._by_filter(problem.targets[self._trial])
+        # Beside the errors of the layers before, this one's own would be hard to see.
+        self._trial_targets = self._by_filter(problem.in_float.run(self._trial_inputs)["output"])
         has_own_scale = self._weighting.weight_scale in ("channel", "none")
         unfolded = self._weighting.norm is not None and not self._weighting.folds
         self._corrects_gain = has_own_scale or unfolded
@@ -76,7 +83,27 @@ class Search:
                 limit, errors = self._best_limit(input_range, errors)
         if not self._problem.searches_range:
             limit, errors = self._best_limit(input_range, errors)
-        return self._corrected(input_range, limit)
+        levels = self._chosen_levels(input_range, limit)
+        if levels is not None:
+            self._weights = levels
+            if self._errors(input_range, limit).sum() >= _WORTHWHILE * errors.sum():
+                self._weights, levels = self._problem.weights, None
+        return Fit(input_range, limit, levels, *self._corrected(input_range, limit))
+
+    def _chosen_levels(self, input_range: float | None, limit: Doubles) -> Doubles | None:
+        problem, weighting = self._problem, self._weighting
+        if problem.windows is None or weighting.weight_scale != "channel":
+            return None
+        grid = measured_grid(
+            weighting.design, weighting.weight_steps, problem.inputs, input_range, weighting.in_time
+        )
+        if grid is None:
+            return None
+        rows, bound = problem.windows, limit[:, None]
+        shares = (problem.weights.reshape(len(limit), -1) / bound).clip(-1, 1)
+        found = rounded(shares.reshape(len(rows), -1, shares.shape[1]), rows, grid, problem.corrects_bias)
+        is_used = shares.any(1, keepdims=True)
+        return doubles(found.reshape(shares.shape) * bound * is_used).reshape(problem.weights.shape)
 
     def _best_range(
         self, start: float | None, limit: Doubles, errors: Doubles, step: float
@@ -113,7 +140,7 @@ class Search:
         """The outputs less the bias, in the float network's units."""
         problem = self._problem
         bound = along_first(limit, problem.weights.ndim)
-        weights, unit = np.clip(problem.weights, -bound, bound), np.ones(len(limit))
+        weights, unit = np.clip(self._weights, -bound, bound), np.ones(len(limit))
         if self._weighting.weight_scale == "none":
             weights, unit = weights / bound, limit
         if self._weighting.has_unscaled_inputs and input_range is not None:
@@ -179,7 +206,8 @@ class Search:
         spread = np.maximum(gain**2 * own, wanted * self._corrects_gain)
         return doubles((spread - 2 * gain * shared + wanted) * self._problem.importance)
 
-    def _corrected(self, input_range: float | None, limit: Doubles) -> Fit:
+    def _corrected(self, input_range: float | None, limit: Doubles) -> tuple[Doubles, Doubles, Reals]:
+        """The gain, the bias, and the outputs with them."""
         problem = self._problem
         outputs = self._products(problem.inputs, input_range, limit)
         products, targets = self._by_filter(outputs), self._by_filter(problem.targets)
@@ -190,7 +218,7 @@ class Search:
                 each.reshape(len(outputs), -1, len(bias)).mean(1) for each in (products, targets)
             )
             bias = bias + _trusted_mean(wanted - gain * own - bias)
-        return Fit(input_range, limit, gain, bias, self._affine(outputs, gain, bias))
+        return gain, bias, self._affine(outputs, gain, bias)
 
 
 def _trusted_mean(errors: Doubles) -> Doubles:

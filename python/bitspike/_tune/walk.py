@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from .._diagnosis.variants import sources_of
+from .._layers.graph import sources_of
 from .._network import Network
 from .._run.layer_runner import LayerRunner, Reals
 

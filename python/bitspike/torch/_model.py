@@ -1,0 +1,259 @@
+"""The module that is trained, and the simulator that it stands for."""
+
+# So that help() shows the names of the types, and not all that they stand for.
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .. import _arguments
+from .._bitstream.devices import Device
+from .._design.designs import Design
+from .._diagnosis.variants import without_repeated_warnings
+from .._layers.basic import native_layer
+from .._layers.float_layers import BatchNormLayer
+from .._network import Network
+from .._run.layer_runner import Draw, LayerRunner, Weighting, weightings
+from .._run.simulator import Simulator
+from .._tune.draft import Draft
+from ._graph import Graph
+from ._neurons import Neurons
+from ._passes import Pass, from_host, to_host
+from ._plain import Elementwise, deployed_norm
+from ._sequences import CausalConv, Delay, GatedDelta
+from ._weighted import Weighted, in_float64
+
+
+@dataclass
+class Blueprint:
+    """What training does not change. Its pickle leaves out all that follows from the fields."""
+
+    network: Network
+    """As it starts, with a layer that changes nothing in the place of each dropout."""
+    dropouts: list[str]
+    design: Design
+    ranges: dict[str, float]
+    input_spikes: int | None
+    device: str
+    redraws_faults: bool
+
+    def simulator(self, draft: Draft, ranges: dict[str, float], device: Any = None) -> Simulator:
+        for name in self.dropouts:
+            draft.remove(name)
+        return Simulator(
+            draft.network(),
+            self.design,
+            device=self.device if device is None else device,
+            ranges=ranges,
+            input_spikes=self.input_spikes,
+        )
+
+    @cached_property
+    def engine(self) -> tuple[LayerRunner, dict[str, Weighting]]:
+        with without_repeated_warnings():
+            first = self.simulator(Draft(self.network), self.ranges)
+        return LayerRunner(first), weightings(first)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.network)
+
+    @cached_property
+    def traits(self) -> dict[str, tuple[bool, bool]]:
+        """By layer: whether its edges are its operands, and whether it passes a factor on."""
+        natives = {name: native_layer(layer) for name, layer in self.network.layers.items()}
+        return {name: (own.joins, own.effect != "other") for name, own in natives.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+class Layers(nn.Module):
+    """A model's parts by the names of their layers, nested at the dots as PyTorch nests them."""
+
+    def __init__(self, parts: dict[str, nn.Module]) -> None:
+        super().__init__()
+        self._paths: dict[str, str] = {}
+        places: dict[tuple[str, ...], tuple[nn.Module, list[str]]] = {(): (self, [])}
+        for name in parts:
+            words = tuple(name.split("."))
+            for depth in range(1, len(words) + 1):
+                if words[:depth] not in places:
+                    parent, path = places[words[: depth - 1]]
+                    word = words[depth - 1]
+                    while not word or hasattr(parent, word):
+                        word += "_"
+                    parent.add_module(
+                        word, child := parts.get(".".join(words[:depth]), nn.Module())
+                    )
+                    places[words[:depth]] = child, [*path, word]
+            self._paths[name] = ".".join(places[words][1])
+
+    def __getitem__(self, name: str) -> Any:
+        return self.get_submodule(self._paths[name])
+
+
+class Model(nn.Module):
+    """What ``convert`` returns: a network whose forward pass is that of its hardware.
+
+    It takes (batch, *input_shape), or with state (batch, steps, *input_shape), as a simulator does.
+
+    Attributes:
+        layers: Its parts, by the names of the network's layers: ``model.layers["conv1"].weight``.
+        changes: What ``convert`` changed before training, as in ``tune``.
+    """
+
+    def __init__(
+        self, blueprint: Blueprint, parts: dict[str, nn.Module], changes: list[str]
+    ) -> None:
+        super().__init__()
+        self.layers, self.changes = Layers(parts), changes
+        self.register_buffer("passes", torch.zeros((), dtype=torch.int64))
+        self._blueprint = blueprint
+        self._deployed: tuple[list[Tensor], Simulator] | None = None
+
+    @property
+    def design(self) -> Design:
+        """The design that it is trained for."""
+        return self._blueprint.design
+
+    def simulator(self, device: str | Device | None = None) -> Simulator:
+        """Return the network and ranges as they stand, built in the design.
+
+        Its outputs are bit for bit those of ``eval()``, and further training does not change it.
+        """
+        draft, ranges = Draft(self._blueprint.network), dict(self._blueprint.ranges)
+        for name, layer in draft.layers.items():
+            part = self.layers[name]
+            try:
+                if isinstance(part, Weighted):
+                    draft.layers[name], learnt = part.deployed(layer, self._folded_norm(name))
+                    ranges |= {} if learnt is None else {name: learnt}
+                elif isinstance(layer, BatchNormLayer):
+                    draft.layers[name] = deployed_norm(layer, part)
+                elif isinstance(part, Elementwise) and part.constant is not None:
+                    draft.layers[name] = replace(layer, constant=to_host(part.value(in_float64)))
+                elif isinstance(part, CausalConv):
+                    draft.layers[name] = replace(layer, weights=to_host(part.weight))
+            except ValueError as error:
+                raise ValueError(f"layer '{name}': {error}") from None
+        return self._blueprint.simulator(draft, ranges, device)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Run a batch: in ``eval()`` as ``simulator()`` does, and in training layer by layer."""
+        inputs = self._checked(inputs)
+        with torch.autocast(inputs.device.type, enabled=False):
+            if inputs.numel() == 0 or not any(each.training for each in self.modules()):
+                return _Deployed.apply(self, inputs, *self.parameters())
+            return self._layer_by_layer(inputs, self._next_draw() if self.training else Draw())
+
+    def _checked(self, inputs: Tensor) -> Tensor:
+        _arguments.instance("inputs", inputs, Tensor, "a tensor")
+        network = self._blueprint.network
+        if inputs.shape[1 + network.has_state :] != network.input_shape or inputs.is_complex():
+            wanted = ["batch", *["steps"] * network.has_state, *map(str, network.input_shape)]
+            raise ValueError(
+                f"inputs must be real and of shape ({', '.join(wanted)}), "
+                f"not {inputs.dtype} of shape {tuple(inputs.shape)}"
+            )
+        if inputs.device != self.passes.device:
+            raise RuntimeError(f"inputs are on {inputs.device}, the model on {self.passes.device}")
+        return inputs.to(next((each.dtype for each in self.parameters()), torch.float32))
+
+    def _next_draw(self) -> Draw:
+        processes, rank = 1, 0
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            processes, rank = torch.distributed.get_world_size(), torch.distributed.get_rank()
+        number = int(self.passes) * processes + rank + 1
+        self.passes += 1
+        return Draw(number, self._blueprint.redraws_faults)
+
+    def _folded_norm(self, name: str) -> Any:
+        place = self._blueprint.engine[1][name]
+        return self.layers[place.norm] if place.norm is not None and place.folds else None
+
+    def _layer_by_layer(self, inputs: Tensor, draw: Draw) -> Tensor:
+        blueprint = self._blueprint
+        lead = 1 + blueprint.network.has_state
+        within = Pass(*blueprint.engine, draw, inputs.shape[:lead].numel(), lead)
+        # By layer, how much larger dropout has made what it keeps.
+        boosts: dict[str, float] = {}
+
+        def run_part(name: str, edges: list[Tensor]) -> Tensor:
+            part, (joins, passes_on) = self.layers[name], blueprint.traits[name]
+            sources = blueprint.graph.sources[name]
+            boost = boosts.get(sources[0], 1) if len(sources) == 1 else 1
+            if name in blueprint.dropouts and isinstance(part, nn.modules.dropout._DropoutNd):
+                scales = part.training and part.p < 1 and "Alpha" not in type(part).__name__
+                boosts[name] = boost / (1 - part.p * scales)
+            elif passes_on:
+                boosts[name] = boost
+            operands = edges if joins else [sum(edges[1:], edges[0])]
+            if isinstance(part, Weighted):
+                return part(*operands, within, self._folded_norm(name), boost)
+            if isinstance(part, Neurons | Delay | CausalConv | GatedDelta):
+                return part(*operands, within=within)
+            outputs = part(*(each.flatten(0, lead - 1) for each in operands))
+            return outputs if lead == 1 else outputs.unflatten(0, edges[0].shape[:2])
+
+        return blueprint.graph.run(inputs, run_part).contiguous()
+
+    def _current_simulator(self) -> Simulator:
+        """Values are compared, since a change through ``.data`` leaves no other mark."""
+        now = [each.detach() for each in (*self.layers.parameters(), *self.layers.buffers())]
+        if self._deployed is not None and len(now) == len(self._deployed[0]):
+            pairs = zip(now, self._deployed[0], strict=True)
+            if all(a.device == b.device and torch.equal(a, b) for a, b in pairs):
+                return self._deployed[1]
+        with without_repeated_warnings():
+            self._deployed = [each.clone() for each in now], self.simulator()
+        return self._deployed[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_deployed": None}
+
+    def extra_repr(self) -> str:
+        return repr(self.design)
+
+
+@contextmanager
+def _evaluating(model: Model) -> Iterator[None]:
+    modes = [(part, part.training) for part in model.modules()]
+    model.eval()
+    try:
+        yield
+    finally:
+        for part, training in modes:
+            part.training = training
+
+
+class _Deployed(torch.autograd.Function):
+    """The whole simulator. Only if gradients are asked for do the layers run again, one by one."""
+
+    @staticmethod
+    def forward(context: Any, model: Model, inputs: Tensor, *parameters: Tensor) -> Tensor:
+        context.model = model
+        context.save_for_backward(inputs, *parameters)
+        result = model._current_simulator().run(to_host(inputs), progress=False)
+        return from_host(result.outputs, inputs)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        model, (inputs, *_) = context.model, context.saved_tensors
+        wanted = context.needs_input_grad[1:]
+        sources = [inputs.detach().requires_grad_(wanted[0]), *model.parameters()]
+        asked = [each for each, wants in zip(sources, wanted, strict=True) if wants]
+        if inputs.numel() == 0:
+            found = iter(map(torch.zeros_like, asked))
+        else:
+            with torch.enable_grad(), _evaluating(model):
+                outputs = model._layer_by_layer(sources[0], Draw())
+            found = iter(torch.autograd.grad(outputs, asked, gradient, allow_unused=True))
+        return None, *(next(found) if wants else None for wants in wanted)

@@ -1,0 +1,152 @@
+"""Neurons whose spikes are the engine's, with surrogate gradients through time."""
+
+from math import pi
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._layers.neurons import LifLayer
+from .._run.layer_runner import BoundLayer
+from ._passes import Pass, float_tensor, from_host, to_host
+
+_CONSTANTS = ("decay", "gain", "current_decay", "current_gain", "threshold", "v_floor")
+
+
+class Neurons(nn.Module):
+    """Their parameters are the hardware's, and are not trained."""
+
+    def __init__(self, name: str, layer: LifLayer) -> None:
+        super().__init__()
+        self.name, self.reset, self.max_spikes = name, layer.reset, layer.max_spikes or 1
+        constants = {each: getattr(layer, each) for each in _CONSTANTS}
+        constants["v_initial"] = layer._starting_voltage
+        constants["drift"] = np.subtract(1, layer.decay) * layer.v_leak
+        constants["refractory"] = layer.refractory if np.any(layer.refractory) else None
+        if layer.threshold is not None:
+            swing = np.abs(np.subtract(layer.threshold, layer.v_reset))
+            constants["swing"] = np.where(swing > 0, swing, 1)
+        for each, value in constants.items():
+            self.register_buffer(each, None if value is None else float_tensor(value), False)
+
+    def forward(self, inputs: Tensor, within: Pass) -> Tensor:
+        if self.name not in within.memory:
+            signals = ["voltage"] * torch.is_grad_enabled()
+            bound = within.runner.bind(self.name, within.rows, signals=signals)
+            rest = torch.zeros_like(inputs[:, 0])
+            within.memory[self.name] = _Past(bound, rest + self.v_initial, rest, rest, rest)
+        past = within.memory[self.name]
+        if not torch.is_grad_enabled():
+            return from_host(past.bound.run(to_host(inputs))["output"], inputs)
+        outputs, past.voltage, past.current = _Steps.apply(
+            self, past, inputs, past.voltage, past.current
+        )
+        return outputs
+
+    def surrogate(self, voltage: Tensor) -> Tensor:
+        """The slope of an arctangent step as wide as the swing, and flat between several spikes."""
+        beyond = voltage - self.threshold
+        if self.max_spikes > 1:
+            beyond = beyond - beyond.clamp(min=0).minimum(self.threshold * (self.max_spikes - 1))
+        return beyond.mul_(pi / self.swing).square_().add_(1).mul_(self.swing).reciprocal_()
+
+
+class _Past:
+    """Where the step before left the neurons. Gradients pass through the voltage and current."""
+
+    def __init__(
+        self, bound: BoundLayer, voltage: Tensor, current: Tensor, spikes: Tensor, wait: Tensor
+    ) -> None:
+        self.bound, self.voltage, self.current = bound, voltage, current
+        self.spikes, self.wait = spikes, wait
+
+
+class _Steps(torch.autograd.Function):
+    """As in snnTorch and Lava, no gradient passes through a spike into its own reset."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        neurons: Neurons,
+        past: _Past,
+        inputs: Tensor,
+        voltage: Tensor,
+        current: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        signals, resolved = past.bound.run(to_host(inputs)), past.bound.resolved
+        outputs, levels = (from_host(signals[name], inputs) for name in ("output", "voltage"))
+        voltages = levels if resolved.registers is None else levels * resolved.voltage_unit
+        context.neurons, context.steps = neurons, []
+        for step in range(inputs.shape[1]):
+            drive, after, spikes = inputs[:, step], voltages[:, step], outputs[:, step]
+            if neurons.current_decay is not None:
+                drive = current = neurons.current_decay * current + neurons.current_gain * drive
+            slope = awake = None
+            # Whether the voltage after the step follows the one before its reset.
+            follows = _within_limits(neurons, resolved, levels[:, step], after)
+            if neurons.threshold is not None:
+                risen = torch.addcmul(neurons.drift, neurons.gain, drive)
+                risen.addcmul_(neurons.decay, voltage)
+                if neurons.reset == "subtract_next_step":
+                    risen.addcmul_(past.spikes, neurons.threshold, value=-1)
+                slope = neurons.surrogate(risen)
+                if neurons.reset == "value":
+                    follows = spikes == 0 if follows is None else follows & (spikes == 0)
+            if neurons.refractory is not None:
+                awake = past.wait == 0
+                past.wait = torch.where(
+                    spikes > 0, neurons.refractory, (past.wait - 1).clamp(min=0)
+                )
+            context.steps.append((slope, follows, awake))
+            voltage, past.spikes = after, spikes.detach()
+        return outputs, voltage.clone(), current.clone()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(
+        context: Any, of_outputs: Tensor, of_voltage: Tensor, of_current: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        neurons, of_inputs = context.neurons, []
+        for step, (slope, follows, awake) in reversed(list(enumerate(context.steps))):
+            if slope is None:
+                of_voltage = of_voltage + of_outputs[:, step]
+            if follows is not None:
+                of_voltage = of_voltage * follows
+            if slope is not None:
+                slope = slope if awake is None else slope * awake
+                of_voltage = torch.addcmul(of_voltage, slope, of_outputs[:, step])
+            of_drive, decay = of_voltage * neurons.gain, neurons.decay
+            if awake is not None:
+                of_drive, decay = of_drive * awake, torch.where(awake, decay, 1)
+            of_voltage = of_voltage * decay
+            if neurons.current_decay is not None:
+                of_current = of_current + of_drive
+                of_drive = of_current * neurons.current_gain
+                of_current = of_current * neurons.current_decay
+            of_inputs.append(of_drive)
+        return None, None, _stacked(of_inputs[::-1]), of_voltage, of_current
+
+
+def _within_limits(
+    neurons: Neurons, resolved: Any, levels: Tensor, voltage: Tensor
+) -> Tensor | None:
+    """None if nothing holds the voltage."""
+    within = None
+    if (
+        resolved.registers is not None
+        and levels.abs().max() >= 2 ** (resolved.registers.bits - 1) - 1
+    ):
+        within = levels.abs() < 2 ** (resolved.registers.bits - 1) - 1
+    if neurons.v_floor is not None:
+        margin = 0 if resolved.registers is None else resolved.voltage_unit / 2
+        above = voltage > neurons.v_floor + margin
+        within = above if within is None else within & above
+    return within
+
+
+def _stacked(steps: list[Tensor]) -> Tensor:
+    """Images stay channels-last."""
+    if steps[0].ndim != 4:
+        return torch.stack(steps, 1)
+    return torch.stack([each.movedim(1, -1) for each in steps], 1).movedim(-1, 2)

@@ -1,0 +1,41 @@
+"""What the parts of a model share during one forward pass."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .._run.layer_runner import Draw, LayerRunner, Reals, Weighting
+
+
+@dataclass
+class Pass:
+    runner: LayerRunner
+    weightings: dict[str, Weighting]
+    draw: Draw
+    rows: int
+    """Samples times steps."""
+    lead: int
+    """How many axes stand before those of one sample."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """By layer, what it keeps from one step of a loop to the next."""
+
+
+def to_host(tensor: Tensor) -> Reals:
+    values: Reals = tensor.detach().to("cpu", torch.float32).numpy()
+    return values
+
+
+def from_host(values: NDArray[Any], like: Tensor) -> Tensor:
+    return torch.from_numpy(values).to(like.device, like.dtype)
+
+
+def float_tensor(values: Any) -> Tensor:
+    return torch.from_numpy(np.array(values, np.float32))
+
+
+def by_first_axis(values: Tensor, axes: int) -> Tensor:
+    return values.reshape(-1, *[1] * (axes - 1))

@@ -1,0 +1,161 @@
+"""The layers that PyTorch computes itself in training, since they are float32 under any design."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .._layers.basic import Layer
+from ._passes import float_tensor, to_host
+
+
+class BatchNorm(nn.modules.batchnorm._BatchNorm):
+    def __init__(self, layer: Any, momentum: float | None) -> None:
+        super().__init__(len(layer.mean), layer.epsilon, momentum)
+        self.running_mean, self.running_var = float_tensor(layer.mean), float_tensor(layer.variance)
+        self.weight.data, self.bias.data = float_tensor(layer.scale), float_tensor(layer.bias)
+
+    def _check_input_dim(self, inputs: Tensor) -> None:
+        """It takes any number of axes."""
+
+
+def deployed_norm(layer: Any, norm: Any) -> Layer:
+    mean, variance, scale, bias = map(
+        to_host, (norm.running_mean, norm.running_var, norm.weight, norm.bias)
+    )
+    changed: Layer = replace(
+        layer, mean=mean, variance=variance, scale=scale, bias=bias, epsilon=norm.eps
+    )
+    return changed
+
+
+_OPERATIONS = {"add": torch.add, "subtract": torch.sub, "multiply": torch.mul, "divide": torch.div}
+
+
+class Elementwise(nn.Module):
+    def __init__(self, layer: Any, *, is_parameter: bool, is_gain: bool) -> None:
+        """A gain may be of any size, so it learns by factors."""
+        super().__init__()
+        self.operation, self.constant_first = layer.operation, layer.constant_first
+        constant = None if layer.constant is None else float_tensor(layer.constant)
+        if is_parameter:
+            self.constant = nn.Parameter(constant)
+        else:
+            self.register_buffer("constant", constant)
+        log_gain = nn.Parameter(torch.zeros_like(constant)) if is_gain else None
+        self.register_parameter("log_gain", log_gain)
+
+    def value(self, take: Callable[[Tensor], Tensor] = lambda each: each) -> Tensor:
+        constant = take(self.constant)
+        return constant if self.log_gain is None else constant * take(self.log_gain).exp()
+
+    def forward(self, *operands: Tensor) -> Tensor:
+        if self.constant is not None:
+            operands = (*operands, self.value()[None])[:: -1 if self.constant_first else 1]
+        axes = max(each.ndim for each in operands)
+        return _OPERATIONS[self.operation](
+            *(each[(slice(None), *[None] * (axes - each.ndim))] for each in operands)
+        )
+
+    def extra_repr(self) -> str:
+        return str(self.operation)
+
+
+class Plain(nn.Module):
+    """A layer without parameters or state."""
+
+    def __init__(self, layer: Layer, output_shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.layer, self.output_shape = layer, output_shape
+
+    def forward(self, *operands: Tensor) -> Tensor:
+        return FUNCTIONS[self.layer._kind](self.layer, self.output_shape, *operands)
+
+    def extra_repr(self) -> str:
+        return repr(self.layer)
+
+
+def _axis(axis: int) -> int:
+    return axis + 1 if axis >= 0 else axis
+
+
+def _overhang(layer: Any, shape: tuple[int, ...], inputs: Tensor) -> tuple[int, int, int, int]:
+    """As ``functional.pad`` takes it: all that the windows reach beyond the image."""
+    top, left = layer.pads[:2]
+    bottom, right = (
+        max((outputs - 1) * stride + kernel - before - size, 0)
+        for outputs, stride, kernel, before, size in zip(
+            shape[1:], layer.stride, layer.kernel, (top, left), inputs.shape[2:], strict=True
+        )
+    )
+    return left, right, top, bottom
+
+
+def _max_pool(layer: Any, shape: tuple[int, ...], inputs: Tensor) -> Tensor:
+    if any(pads := _overhang(layer, shape, inputs)):
+        inputs = functional.pad(inputs, pads, value=-inf)
+    return functional.max_pool2d(inputs, layer.kernel, layer.stride)
+
+
+def _sum_pool(layer: Any, shape: tuple[int, ...], inputs: Tensor) -> Tensor:
+    if any(pads := _overhang(layer, shape, inputs)):
+        inputs = functional.pad(inputs, pads)
+    return functional.avg_pool2d(inputs, layer.kernel, layer.stride, divisor_override=1)
+
+
+def _average_pool(layer: Any, shape: tuple[int, ...], inputs: Tensor) -> Tensor:
+    if not any(pads := _overhang(layer, shape, inputs)):
+        return functional.avg_pool2d(inputs, layer.kernel, layer.stride)
+    top, left, bottom, right = layer.pads
+    counted = np.minimum(pads, (left, right, top, bottom)) * layer.count_include_pad
+    taps = functional.pad(torch.ones_like(inputs[:1, :1]), counted.tolist(), value=1)
+    taps = functional.pad(taps, (pads - counted).tolist())
+    divisors = functional.avg_pool2d(taps, layer.kernel, layer.stride, divisor_override=1)
+    return _sum_pool(layer, shape, inputs) / divisors
+
+
+def _pad(layer: Any, _: object, inputs: Tensor) -> Tensor:
+    for axis, ends in enumerate(zip(layer.before, layer.after, strict=True), 1):
+        kept = np.arange(-min(ends[0], 0), inputs.shape[axis] + min(ends[1], 0))
+        widths = np.maximum(ends, 0)
+        if layer.mode == "constant":
+            places = np.pad(kept, widths, constant_values=inputs.shape[axis])
+            filling = torch.full_like(inputs.narrow(axis, 0, 1), layer.value)
+            inputs = torch.cat([inputs, filling], axis)
+        else:
+            places = np.pad(kept, widths, layer.mode)
+        inputs = inputs.index_select(axis, torch.from_numpy(places).to(inputs.device))
+    return inputs
+
+
+def _softmax(layer: Any, _: object, inputs: Tensor) -> Tensor:
+    return (torch.log_softmax if layer.log else torch.softmax)(inputs, _axis(layer.axis))
+
+
+def _reshape(_: object, shape: tuple[int, ...], inputs: Tensor) -> Tensor:
+    return inputs.reshape(len(inputs), *shape)
+
+
+FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "avgpool": _average_pool,
+    "clip": lambda layer, _, x: x.clamp(layer.low, layer.high),
+    "concat": lambda layer, _, *operands: torch.cat(operands, _axis(layer.axis)),
+    "flatten": _reshape,
+    "leakyrelu": lambda layer, _, x: functional.leaky_relu(x, layer.slope),
+    "maxpool": _max_pool,
+    "mean": lambda layer, _, x: x.mean([_axis(axis) for axis in layer.axes], keepdim=True),
+    "pad": _pad,
+    "relu": lambda _, __, x: x.relu(),
+    "reshape": _reshape,
+    "sigmoid": lambda _, __, x: x.sigmoid(),
+    "softmax": _softmax,
+    "sumpool": _sum_pool,
+    "tanh": lambda _, __, x: x.tanh(),
+    "transpose": lambda layer, _, x: x.permute(0, *map(_axis, layer.axes)),
+}
+"""By kind, of the layer, its output's shape and a batch of each operand."""

@@ -1,0 +1,74 @@
+"""Where training begins: a network that the design can hold, and that computes something in it."""
+
+from typing import Any
+
+import numpy as np
+
+from .._design.designs import Design, Float, Stochastic
+from .._diagnosis.variants import takes_levels
+from .._layers.basic import native_layer
+from .._layers.float_layers import BatchNormLayer
+from .._layers.traits import is_weighted
+from .._network import Network
+from .._run.layer_runner import LayerRunner, Reals
+from .._run.simulator import Simulator
+from .._tune.draft import Draft
+from .._tune.walk import Walk
+
+_MOST_SAMPLES = 64
+
+
+def refuse_untrainable(network: Network, design: Design) -> None:
+    for name, layer in network.layers.items():
+        own = design.layers.get(name, design)
+        if not is_weighted(layer) or not isinstance(own, Stochastic):
+            continue
+        if own.streaming:
+            raise ValueError(
+                f"cannot train layer '{name}': it streams; train without streaming=True, and "
+                "build the trained network with it"
+            )
+        if takes_levels(own):
+            raise ValueError(
+                f"cannot train layer '{name}': it is given levels or streams, not real numbers"
+            )
+
+
+def with_unipolar_weights(network: Network, design: Design) -> tuple[Network, list[str]]:
+    draft, changes = Draft(network), []
+    for name, layer in draft.layers.items():
+        coding = getattr(design.layers.get(name, design), "coding", None)
+        if is_weighted(layer) and coding == "unipolar" and np.min(layer.weights) < 0:
+            draft.change(name, weights=np.maximum(layer.weights, 0))
+            changes.append(f"{name}: raised the negative weights to 0, for unipolar coding")
+    return draft.network(), changes
+
+
+def _is_new(layer: Any) -> bool:
+    return (
+        isinstance(layer, BatchNormLayer) and not np.any(layer.mean) and np.all(layer.variance == 1)
+    )
+
+
+def with_measured_norms(network: Network, samples: Reals, device: Any) -> tuple[Network, list[str]]:
+    """A batch norm that has seen no data is far from what its first training step will make it."""
+    layers = network.layers
+    if not any(map(_is_new, layers.values())) or network.delayed_edges:
+        return network, []
+    draft, changes, lead = Draft(network), [], 1 + network.has_state
+    runner = LayerRunner(Simulator(network, Float(), device=device))
+    walk = Walk(network, runner, samples[:: -(-len(samples) // _MOST_SAMPLES)], {})
+    for name, layer in layers.items():
+        edges = walk.take(name)
+        if _is_new(layer) and not native_layer(layer).joins:
+            values = np.moveaxis(sum(edges[1:], edges[0]), lead, -1).astype(np.float64)
+            if values[..., 0].size > 1:
+                others = tuple(range(values.ndim - 1))
+                mean, variance = values.mean(others), values.var(others)
+                draft.change(name, mean=mean, variance=variance)
+                changes.append(f"{name}: took its statistics from the calibration samples")
+                epsilon = draft.layers[name].epsilon
+                normal = (values - mean) * np.sqrt((1 + epsilon) / (variance + epsilon))
+                edges = [np.moveaxis(normal.astype(np.float32), -1, lead)]
+        walk.run(name, edges)
+    return draft.network(), changes

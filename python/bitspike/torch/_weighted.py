@@ -1,0 +1,135 @@
+"""A dense or convolution layer as parameters, and as the operands that those stand for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from .._layers.basic import Layer
+from .._run.layer_runner import Weighting
+from ._exact_layer import ExactLayer
+from ._passes import Pass, by_first_axis, float_tensor, to_host
+from ._products import Products
+
+# How far above the largest weight the clip of a filter starts, if it needs none yet.
+_IDLE_CLIP = 1.5
+_LEAST_IDLE_RATIO = 5.0
+
+
+def in_float64(tensor: Tensor) -> Tensor:
+    """On the host, so that what is deployed does not depend on where it was trained."""
+    return tensor.detach().to("cpu", torch.float64)
+
+
+class Weighted(nn.Module):
+    """``log_range`` and ``log_clip`` start at 0, so weight decay draws them to where they began."""
+
+    def __init__(
+        self,
+        name: str,
+        layer: Any,
+        weighting: Weighting,
+        *,
+        has_bias: bool,
+        input_range: float | None,
+        clipped: NDArray[np.bool_],
+        magnification: NDArray[np.float64],
+    ) -> None:
+        """The range is learnt from ``input_range`` on, if there is one."""
+        super().__init__()
+        self.name, self.products = name, Products.of(layer)
+        self.is_unscaled = weighting.weight_scale == "none"
+        self.is_unipolar = getattr(weighting.design, "coding", "") == "unipolar"
+        # Rescaled weights are kept at their old size, for which the learning rate was chosen.
+        self.register_buffer("magnification", float_tensor(magnification))
+        weights = float_tensor(layer.weights)
+        self.weight = nn.Parameter(weights / by_first_axis(self.magnification, weights.ndim))
+        bias = float_tensor(layer.bias) / self.magnification
+        self.register_parameter("bias", nn.Parameter(bias) if has_bias else None)
+        self.register_parameter("log_range", None)
+        self.register_parameter("log_clip", None)
+        if input_range is not None:
+            self.register_buffer("first_range", float_tensor(input_range))
+            self.log_range = nn.Parameter(torch.zeros(()))
+        if weighting.is_quantised and not self.is_unscaled:
+            sizes = weights.abs().flatten(1)
+            ratio = (sizes.amax(1) / sizes.mean(1)).nan_to_num(sizes.shape[1])
+            idle = (ratio * _IDLE_CLIP).clamp(min=_LEAST_IDLE_RATIO)
+            self.register_buffer("first_clip", torch.where(torch.from_numpy(clipped), ratio, idle))
+            self.log_clip = nn.Parameter(torch.zeros(len(weights)))
+
+    def operands(
+        self, folded: Tensor | None, take: Callable[[Tensor], Tensor] = lambda each: each
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Its weights, bias and range. ``folded`` is the gain of a batch norm that goes into them."""
+        axes = self.weight.ndim
+        larger = take(self.magnification)
+        weights = take(self.weight) * by_first_axis(larger, axes)
+        bias = torch.zeros_like(larger) if self.bias is None else take(self.bias) * larger
+        if self.is_unipolar:
+            weights = _passing_gradient(weights, weights.detach().clamp(min=0))
+        if self.is_unscaled:
+            # Folding rounds, which must take no weight past what a stream holds.
+            bound = torch.ones_like(larger) if folded is None else (1 - 2**-22) / folded.abs()
+            bound = by_first_axis(bound.detach(), axes)
+            weights = _passing_gradient(weights, weights.detach().clamp(-bound, bound))
+        elif self.log_clip is not None:
+            usual = weights.detach().abs().flatten(1).mean(1)
+            bound = by_first_axis(usual * take(self.first_clip) * take(self.log_clip).exp(), axes)
+            weights = _passing_gradient(weights, weights.detach().clamp(-bound, bound))
+        if self.log_range is None:
+            return weights, bias, None
+        return weights, bias, take(self.first_range) * take(self.log_range).exp()
+
+    def deployed(self, layer: Any, norm: Any) -> tuple[Layer, float | None]:
+        weights, bias, input_range = self.operands(_gain(norm, in_float64), in_float64)
+        changed = replace(layer, weights=to_host(weights), bias=to_host(bias))
+        return changed, None if input_range is None else float(input_range.float())
+
+    def forward(self, inputs: Tensor, within: Pass, norm: Any, boost: float) -> Tensor:
+        """Dropout has made the inputs ``boost`` times what the hardware will see."""
+        if self.name not in within.memory:
+            within.memory[self.name] = self._bound(within, norm)
+        layer, folded = within.memory[self.name]
+        outputs: Tensor = layer(inputs, boost)
+        if folded is None:
+            return outputs
+        return outputs / by_first_axis(folded, outputs.ndim - within.lead)
+
+    def _bound(self, within: Pass, norm: Any) -> tuple[ExactLayer, Tensor | None]:
+        folded = _gain(norm, Tensor.detach)
+        if self.training and self.weight.requires_grad:
+            self._project(folded)
+        weights, bias, input_range = self.operands(folded)
+        if folded is not None:
+            weights, bias = weights * by_first_axis(folded, weights.ndim), bias * folded
+        return ExactLayer(self.name, within, self.products, weights, bias, input_range), folded
+
+    def _project(self, folded: Tensor | None) -> None:
+        """Weights that a step took past what a stream holds would be slow to come back."""
+        # Through .data, since this changes no output of a pass whose gradients are still to come.
+        if self.is_unipolar:
+            self.weight.data.clamp_(min=0)
+        if self.is_unscaled and folded is None:
+            bound = by_first_axis(1 / self.magnification, self.weight.ndim) * (1 + 2**-22)
+            self.weight.data.clamp_(-bound, bound)
+
+    def extra_repr(self) -> str:
+        return f"weights {tuple(self.weight.shape)}, bias={self.bias is not None}"
+
+
+def _passing_gradient(values: Tensor, held: Tensor) -> Tensor:
+    return held + (values - values.detach())
+
+
+def _gain(norm: Any, take: Callable[[Tensor], Tensor]) -> Tensor | None:
+    """Never 0, since the layer's own outputs are found again by dividing by it."""
+    if norm is None:
+        return None
+    gain = take(norm.weight) / (take(norm.running_var) + norm.eps).sqrt()
+    least = (gain.abs().max() * 1e-6).clamp(min=1e-12)
+    return torch.where(gain.abs() < least, least, gain)
