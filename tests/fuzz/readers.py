@@ -22,6 +22,7 @@ from text_readers import design_file, hex_dump, sweep_store
 
 import bitspike as bs
 from bitspike import _nir, _onnx  # noqa: F401  (each child would import them anew)
+from bitspike._cli import show
 from bitspike._data_files import read_array
 from onnx_graphs import onnx_runtime, run
 

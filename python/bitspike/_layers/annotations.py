@@ -24,9 +24,14 @@ _PLAIN: dict[Any, Converter] = {
 }
 
 
-@cache
 def converters(kind: Any) -> dict[str, Converter]:
     """For each field of a dataclass."""
+    # The cache's own signature asks for a Hashable, which mypy does not see in a class.
+    return _converters(kind)
+
+
+@cache
+def _converters(kind: Any) -> dict[str, Converter]:
     hints = get_type_hints(kind, include_extras=True)
     return {field.name: _converter(hints[field.name]) for field in fields(kind)}
 

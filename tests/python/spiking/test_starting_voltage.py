@@ -82,7 +82,7 @@ def test_rockpool_subtracts_every_threshold_that_is_reached():
 
 
 def test_a_bad_starting_voltage_is_named():
-    with pytest.raises(ValueError, match="v_initial must be one of 'rest', .*, not 'up'"):
+    with pytest.raises(ValueError, match=r"v_initial must be one of 'rest', .*, not 'up'"):
         bs.LifLayer(v_initial="up")
     with pytest.raises(ValueError, match="v_initial must be finite"):
         bs.LifLayer(v_initial=np.nan)
