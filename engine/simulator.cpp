@@ -21,6 +21,11 @@ std::unique_ptr<Calibration> calibration_of(const std::optional<Inputs>& samples
   return std::make_unique<Calibration>([&](const auto& take) { take(*samples); });
 }
 
+Build build_for(const Network& network, const Design& design, const SimulatorOptions& options) {
+  const StandardFloatMode mode;
+  return {network, design, options.ranges, options.input_spikes};
+}
+
 std::vector<std::string> design_warnings(const Program& program) {
   std::vector<std::string> warnings;
   for (const ResolvedLayer& layer : program.layers) {
@@ -37,16 +42,21 @@ Simulator::Simulator(const Network& network, const Design& design, const Simulat
     : Simulator(network, design, options, calibration_of(options.calibration).get()) {}
 
 Simulator::Simulator(const Network& network, const Design& design, const SimulatorOptions& options,
+                     Calibration* calibration)
+    : Simulator(network, build_for(network, design, options), options, calibration) {}
+
+Simulator::Simulator(const Network& network, Build build, const SimulatorOptions& options,
                      Calibration* calibration) {
   const StandardFloatMode mode;
-  Build build(network, design, options.ranges, options.input_spikes);
   build.shortcuts = options.shortcuts;
+  build.has_idle_range_rule =
+      calibration == nullptr && options.range_rule != SimulatorOptions().range_rule;
   const Device on = bitspike::device(options.device);
   const std::vector<std::string> open = layers_to_calibrate(build);
   const std::string& first = network.nodes()[0].name;
   // Streams need no range, so what is missing is an error only once numbers come.
   const bool streams_only =
-      calibration == nullptr && open == std::vector{first} && takes_streams(network, design);
+      calibration == nullptr && open == std::vector{first} && takes_streams(network, build.design);
   const auto found = calibration != nullptr
                          ? calibration->findings(network, build, open, on, options.progress)
                          : std::make_shared<Calibration::Findings>(

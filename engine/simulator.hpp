@@ -115,7 +115,10 @@ class Simulator {
   const detail::ResolvedLayer& resolved(const std::string& layer) const;
 
  private:
+  friend class Trace;
   struct Built;
+  Simulator(const Network& network, detail::Build build, const SimulatorOptions& options,
+            detail::Calibration* calibration);
   static Result run(const Built& built, const Inputs& inputs, const RunOptions& options);
 
   std::shared_ptr<const Built> built_;

@@ -52,12 +52,11 @@ std::vector<std::string> lost_spikes(const Result& result, const Build& build) {
   std::vector<std::string> losses;
   for (const Placement& placement : build.outline) {
     const std::string& name = placement.name;
-    const auto* fixed = std::get_if<Fixed>(&placement.arithmetic);
     const auto clipping = result.clipping.find(name);
     if (clipping == result.clipping.end() || clipping->second.clipped == 0) continue;
-    if (!takes_many_spikes(placement) || build.ranges.contains(name) ||
-        (fixed != nullptr && fixed->activation_bits))
-      continue;
+    std::optional<double> range;
+    if (build.ranges.contains(name)) range = build.ranges.at(name);
+    if (!takes_many_spikes(placement) || is_limited_by_user(placement, range)) continue;
     losses.push_back(text("layer '", name, "' lost spikes: an input had more in one step than a ",
                           "synapse can count. Result.clipping says how often; run it under Float"));
   }

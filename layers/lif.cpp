@@ -72,6 +72,7 @@ void LifLayer::place(std::optional<float> range, Placement& placement) const {
   if (given == nullptr) return;
   placement.neuron_format = chosen_format(model_, *given, range);
   placement.voltage_range = range;
+  placement.overflowing_input = overflowing_input(model_, *placement.neuron_format, range);
   const double unit = neuron_units(model_, *placement.neuron_format, range).input;
   placement.inputs = {static_cast<float>(unit), 1,
                       neuron_units(model_, *given, range).input / unit};

@@ -51,7 +51,8 @@ bool any_reaches(const Rows& rows, float bound) {
 }  // namespace
 
 float expected_magnitude(const Network& network, const Build& build) {
-  for (const Network::Node& node : network.nodes()) {
+  for (const Placement& placement : build.outline) {
+    const Network::Node& node = network.nodes()[placement.node];
     const Arithmetic& arithmetic = build.design.of(node.name);
     const auto* design = std::get_if<Stochastic>(&arithmetic);
     // An adder that can fill up is given room beyond the inputs.
@@ -59,7 +60,8 @@ float expected_magnitude(const Network& network, const Build& build) {
     const bool roomy =
         design != nullptr ? saturates(design->adder) : fixed != nullptr && fixed->accumulator_bits;
     if (node.layer->role() == Role::weighted) {
-      return build.ranges.contains(node.name) && !roomy
+      // The range of spikes is a limit, and says nothing of how many are usual.
+      return build.ranges.contains(node.name) && !roomy && !placement.spikes
                  ? static_cast<float>(build.ranges.at(node.name))
                  : 0;
     }

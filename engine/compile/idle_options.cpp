@@ -157,12 +157,17 @@ Design prune(const Network& network, const Build& build,
 }  // namespace
 
 std::optional<std::string> idle_options_warning(const Network& network, const Build& build) {
+  if (build.is_from_trace) return {};
   std::string warning;
   prune(network, build, [&](const std::string* layer, const Option& option) {
     warning += text(warning.empty() ? "" : "; ",
                     layer != nullptr ? text("layer '", *layer, "'") : "this network",
                     " has no use for ", option.name, ", which is for ", option.purpose);
   });
+  if (build.has_idle_range_rule) {
+    warning += text(warning.empty() ? "" : "; ",
+                    "this simulator has no use for range_rule, which is for calibration");
+  }
   return warning.empty() ? std::nullopt : std::optional(warning);
 }
 

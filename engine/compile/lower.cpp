@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "bitspike/core/steps/broadcast.hpp"
+#include "bitspike/engine/compile/saturation.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 #include "bitspike/layers/weighted.hpp"
 
@@ -22,13 +23,16 @@ Value as_levels(Lowering& lowering, const Value& edge) {
   return {lowering.emit(step, {edge.id}), edge.shape, unit};
 }
 
+Value added(Lowering& lowering, Value sum, const Value& edge) {
+  const Operator add = sum.unit ? Operator::add_levels : Operator::add;
+  sum.id = lowering.emit(make_elementwise(add, sum.shape, sum.shape), {sum.id, edge.id});
+  sum.non_negative = sum.non_negative && edge.non_negative;
+  return sum;
+}
+
 Value sum_of(Lowering& lowering, const std::vector<Value>& edges) {
   Value sum = edges[0];
-  for (std::size_t i = 1; i < edges.size(); ++i) {
-    const Operator add = sum.unit ? Operator::add_levels : Operator::add;
-    sum.id = lowering.emit(make_elementwise(add, sum.shape, sum.shape), {sum.id, edges[i].id});
-    sum.non_negative = sum.non_negative && edges[i].non_negative;
-  }
+  for (std::size_t i = 1; i < edges.size(); ++i) sum = added(lowering, sum, edges[i]);
   return sum;
 }
 
@@ -76,6 +80,8 @@ class Lowerer {
       outputs_[placement.node] =
           explained(text("layer '", node.name, "'"), [&] { return lower_node(lowering, node); });
       offer_output(lowering, node);
+      saturation_[placement.node] =
+          Saturation::of_output(*node.layer, lowering.resolved(), saturation_[node.sources[0]]);
     }
     for (const auto& [carried, neurons] : carried_spikes_)
       close_loop(carried, outputs_[neurons].id, "output");
@@ -119,15 +125,30 @@ class Lowerer {
     return edges;
   }
 
+  /// The input of integer neurons.
+  Value sum_of_levels(Lowering& lowering, const Node& node, std::vector<Value> edges) {
+    std::vector<Saturation> each;
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      const bool is_real = !edges[i].unit;
+      edges[i] = as_levels(lowering, edges[i]);
+      each.push_back(is_real ? Saturation::of_rounded(edges[i]) : saturation_.at(node.sources[i]));
+    }
+    for (std::size_t i = 1; i < edges.size(); ++i) {
+      edges[0] = added(lowering, edges[0], edges[i]);
+      each[0].add(each[i], edges[0]);
+    }
+    each[0].watch(lowering);
+    return edges[0];
+  }
+
   Value lower_node(Lowering& lowering, const Node& node) {
     const Placement& placement = lowering.placement();
-    std::vector<Value> edges = edges_into(lowering, node);
+    const std::vector<Value> edges = edges_into(lowering, node);
     if (const JoinLayer* layer = joining(*node.layer)) return layer->join(lowering, edges);
     const bool neurons = node.layer->role() == Role::neuron;
-    if (neurons && placement.inputs) {
-      for (Value& edge : edges) edge = as_levels(lowering, edge);
-    }
-    const Value input = lowering.resolved().input = sum_of(lowering, edges);
+    const Value input = lowering.resolved().input = neurons && placement.inputs
+                                                        ? sum_of_levels(lowering, node, edges)
+                                                        : sum_of(lowering, edges);
     if (!neurons) lowering.offer_for_range(input);
     if (placement.stage == Stage::streams) return lower_streaming(lowering, *node.layer, input);
     if (!build_.plastic.contains(node.name)) return node.layer->lower(lowering, input);
@@ -205,6 +226,7 @@ class Lowerer {
   BuiltNodes built_;
   Program program_;
   std::map<int, Value> outputs_;
+  std::map<int, Saturation> saturation_;
   std::map<std::pair<int, AxisOrder>, Value> laid_out_;  ///< which readers of a node share
   std::map<int, int> carried_spikes_;  ///< from the value to the node of its neurons
   std::vector<PlasticLayer> plastic_;

@@ -21,6 +21,8 @@ struct Build {
   /// automatic generators.
   std::vector<Placement> outline;
   bool shortcuts = true;
+  bool is_from_trace = false;        ///< whose design has options filled in that nobody chose
+  bool has_idle_range_rule = false;  ///< one was chosen, without samples to apply it to
   std::map<std::string, StdpRule> plastic;  ///< by dense layer
   /// If the input is streams that a stochastic layer takes as they are: their rails.
   int input_rails = 0;

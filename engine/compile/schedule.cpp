@@ -26,12 +26,12 @@ std::vector<Task> all_tasks(const Program& program, bool from_streams) {
 }
 
 /// How often each value is read by what is wanted, or by the tasks that lead there or advance a
-/// state. Each of the latter counts as a reader of its own value.
+/// state, or only count. Each of the latter counts as a reader of its own value.
 std::vector<int> count_reads(const std::vector<Task>& tasks, const std::vector<Probe>& wanted) {
   std::vector<int> reads(tasks.size() + 1);
   for (const Probe& probe : wanted) ++reads[probe.value];
   for (std::size_t value = tasks.size(); value-- > 0;) {
-    if (tasks[value].advances_state) ++reads[value];
+    if (tasks[value].advances_state || tasks[value].instruction.only_counts) ++reads[value];
     if (reads[value] == 0) continue;
     for (const int operand : operands_of(tasks[value])) ++reads[operand];
   }

@@ -12,6 +12,8 @@ inline constexpr i32 whole_counts = 127;
 bool takes_many_spikes(const Placement& placement);
 /// Whether that range leaves out counts that the synapse could take.
 bool limits_spikes(const Placement& placement, double range);
+/// Whether that range or `activation_bits` does, and not the most that the synapse can count.
+bool is_limited_by_user(const Placement& placement, std::optional<double> range);
 
 /// Fills in the input levels, and activations that are wide enough for them.
 void place_spikes(std::optional<float> range, Placement& placement);

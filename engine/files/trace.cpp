@@ -16,9 +16,7 @@ Build saved_build(const TraceFile& file, const Network& network) {
   const StandardFloatMode mode;
   return file.read([&](const h5::Group& root) {
     // Each layer's resolved design has all that it inherited.
-    Build build = build_from(network, root.group("design").read());
-    build.design = without_idle_options(network, build);
-    return build;
+    return build_from(network, root.group("design").read());
   });
 }
 
@@ -101,7 +99,13 @@ Network Trace::network() const {
 
 Design Trace::design() const {
   const Network saved = network();
-  return shortened(saved, saved_build(*file_, saved).design);
+  const StandardFloatMode mode;
+  return shortened(saved, without_idle_options(saved, saved_build(*file_, saved)));
+}
+
+Design detail::whole_design(const Trace& trace) {
+  const Network saved = trace.network();
+  return shortened(saved, saved_build(file_of(trace), saved).design);
 }
 
 Ranges Trace::ranges() const { return saved_build(*file_, network()).ranges; }
@@ -114,10 +118,10 @@ std::optional<i64> Trace::input_spikes() const {
 
 Simulator Trace::simulator(const std::string& device) const {
   const Network saved = network();
-  const Build build = saved_build(*file_, saved);
-  return {saved,
-          build.design,
-          {.ranges = build.ranges, .device = device, .input_spikes = build.input_spikes}};
+  Build build = saved_build(*file_, saved);
+  build.is_from_trace = true;
+  build.input_rails = 0;  // each run says whether its inputs are streams
+  return {saved, std::move(build), {.device = device}, nullptr};
 }
 
 Inputs Trace::inputs() const {

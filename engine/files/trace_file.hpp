@@ -5,6 +5,7 @@
 
 #include "bitspike/engine/compile/placement.hpp"
 #include "bitspike/engine/files/file_format.hpp"
+#include "bitspike/engine/files/trace.hpp"
 #include "bitspike/engine/simulator.hpp"
 
 namespace bitspike::detail {
@@ -45,6 +46,9 @@ std::string dataset_path(const std::string& layer, const std::string& signal);
 /// The choices in a resolved design, and none of its constants. Every layer that can have a design
 /// of its own is named.
 Build build_from(const Network& network, const Fields& resolved);
+
+/// As `Trace::design`, with the options that change no bit but can set the width of a signal.
+Design whole_design(const Trace& trace);
 
 /// The attributes of a signal's dataset, checked against it, with no rows of values.
 Signal signal_header(const h5::Dataset& dataset, const std::string& name, i64 samples);

@@ -38,7 +38,7 @@ struct Result {
   std::map<std::string, Record> records;
   std::map<std::string, Clipping> clipping;  ///< for each layer that takes levels
   /// For each layer with a limited accumulator, how many sums overflowed it. For integer neurons
-  /// and counter-adders, in how many steps one of them did.
+  /// and counter-adders, in how many steps one of them did, and how many of their inputs saturated.
   std::map<std::string, std::int64_t> overflows;
   std::optional<State> state;           ///< after the last step, if the network has any
   std::optional<std::int64_t> correct;  ///< if there were labels

@@ -43,6 +43,8 @@ void Scorer::count_tallies(const Block& block, i64 first_row) {
       totals_.clipping[site.layer].total += steps * site.inputs;
     }
     if (site.counts_overflows) totals_.overflows[site.layer] += tallies[ClipSite::overflowed];
+    if (site.clips_are_overflows && numerics_ > 1)
+      totals_.overflows[site.layer] += tallies[ClipSite::clipped];
     tallies += ClipSite::tallies;
   }
 }

@@ -123,6 +123,12 @@ int Lowering::count_overflows() {
   return latest_tally(program_, ClipSite::overflowed);
 }
 
+void Lowering::count_beyond(const Value& levels, i32 top) {
+  emit(Quantise{element_count(levels.shape), {}, clip(top, 0)}, {levels.id});
+  program_.instructions.back().only_counts = true;
+  program_.clip_sites.back().clips_are_overflows = true;
+}
+
 Probe Lowering::probe(const std::string& signal, const Value& value, i64 element_bytes) {
   const AxisOrder layout = program_.keeps_layouts ? value.layout : AxisOrder::row_major;
   Probe probe{placement_.name, signal,      in_layout(value, layout, element_bytes).id,

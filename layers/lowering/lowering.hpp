@@ -51,6 +51,8 @@ struct Placement {
 
   std::optional<NeuronFormat> neuron_format =
       {};  ///< of integer neurons, with its widths filled in
+  /// Of integer neurons: an input of so many levels overflows the state of any of them.
+  double overflowing_input = 0;
 
   bool takes_binary_spikes() const { return spikes && spikes->binary(); }
 };
@@ -83,6 +85,8 @@ class Lowering {
   int watch() { return clip(0, 0).tally; }
   /// After `clip` or `watch`: the tally for the sums that overflow.
   int count_overflows();
+  /// Counts the levels beyond +-top as overflows of this layer, and changes none.
+  void count_beyond(const Value& levels, i32 top);
 
   Probe probe(const std::string& signal, const Value& value, i64 element_bytes = 4);
   /// For recording, unless it is outside time in a program that streams.

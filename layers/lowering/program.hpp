@@ -21,6 +21,8 @@ struct Instruction {
   std::optional<int> carried_slot = {};
   /// In a streaming program: it works on a row for each sample, and not for each cycle.
   bool once = false;
+  /// It runs for its tally, though nothing reads its value.
+  bool only_counts = false;
 };
 
 /// How the elements of a value reach the host.
@@ -51,6 +53,7 @@ struct ClipSite {
   std::string layer;
   i64 inputs;  ///< that can be clipped; 0 for none
   bool counts_overflows = false;
+  bool clips_are_overflows = false;  ///< of the inputs of neurons
 };
 
 /// One array of a layer's state.

@@ -34,6 +34,15 @@ LevelScale level_scale(const std::vector<double>& units, const Tensor<float>& bi
   return scale;
 }
 
+double largest_scaled(const LevelScale& scale, i64 largest_sum) {
+  i64 largest = 0;
+  for (std::size_t i = 0; i < scale.shift.size(); ++i) {
+    const i64 product = largest_sum * scale.multiplier[i] + std::abs(scale.bias[i]);
+    largest = std::max(largest, shift_half_even(product, scale.shift[i]));
+  }
+  return static_cast<double>(largest);
+}
+
 float finite_float(const char* what, double value) {
   if (value > std::numeric_limits<float>::max()) fail(what, ", ", value, ", does not fit float32");
   return static_cast<float>(value);
@@ -84,7 +93,9 @@ Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
       {}};
   step.wide = is_wide(largest);
   if (const auto& next = lowering.placement().next_inputs) {
-    step.scale = lowering.resolved().to_levels.emplace(level_scale(units, bias, *next, largest));
+    const LevelScale scale = level_scale(units, bias, *next, largest);
+    step.scale = lowering.resolved().to_levels.emplace(scale);
+    lowering.resolved().largest_level = largest_scaled(scale, largest);
     return {lowering.emit(step, {sums.id}), sums.shape, next->unit()};
   }
   RealScale scale{{}, {bias.begin(), bias.end()}};

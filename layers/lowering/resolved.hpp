@@ -66,6 +66,7 @@ struct ResolvedLayer {
   /// From its sums to the next layer's levels, or to reals.
   std::optional<LevelScale> to_levels = {};
   std::optional<RealScale> to_reals = {};
+  double largest_level = 0;  ///< that `to_levels` can give, before it saturates
   /// Of integer neurons or of counter-adders, with the widths filled in.
   std::optional<NeuronFormat> registers = {};
   std::optional<ResolvedNeurons> neurons = {};

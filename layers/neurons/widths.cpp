@@ -15,6 +15,10 @@ constexpr double least_gain = 0x1p-6;
 constexpr double longest_memory = 0x1p12;
 /// How many times the largest voltage among its parameters a state holds: if it can, and at least.
 constexpr double usual_headroom = 128, least_headroom = 16;
+/// A swing has so many times the levels by which its voltage can stray.
+constexpr double swing_over_drift = 256;
+/// What the room for the spikes of a step leaves of a swing, however little can stray.
+constexpr i64 least_swing_bits = 12;
 /// The share of a swing or a coefficient that rounding may take before the user is told.
 constexpr double tolerated_error = 0.1;
 
@@ -103,17 +107,32 @@ std::map<std::string, PerNeuron> coefficients(const Dynamics& dynamics, const Ne
   return all;
 }
 
+/// Such a neuron answers to inputs of any scale, so no unit is too fine for it.
+bool has_neuron_without_swing(const Firing& firing) {
+  if (!firing.threshold) return false;
+  const PerNeuron swings = combined(*firing.threshold, firing.v_reset, std::minus());
+  return std::ranges::count(swings.values(), 0.0) > 0;
+}
+
 i64 chosen_swing_bits(const NeuronModel& model, std::optional<float> range) {
   const Dynamics& dynamics = model.dynamics;
-  i64 bits = std::min<i64>(bits_for(256 * drift_in_levels(dynamics, longest_memory)), 24);
+  i64 bits =
+      std::min<i64>(bits_for(swing_over_drift * drift_in_levels(dynamics, longest_memory)), 24);
   if (range) bits = std::max(bits, usual_bits + bits_for(current_over_voltage(dynamics)));
   const double swings = largest_voltage(model, range) / least_swing(model, range);
+  const auto leaving = [&](double headroom) { return 31 - bits_for(headroom * swings); };
+  if (!range && has_neuron_without_swing(model.firing))
+    bits = std::max(bits, leaving(usual_headroom * gain_spread(dynamics)));
+  // An overflow is counted and a stall is not, so the room for spikes gives way.
+  const i64 against_stalls =
+      std::max(least_swing_bits, bits_for(swing_over_drift * drift_in_levels(dynamics, 1)));
+  const i64 for_spikes = leaving(2 * static_cast<double>(model.firing.max_spikes));
+  bits = std::min(bits, std::max(for_spikes, against_stalls));
   // A full current adds twice the largest voltage in a step, and an eighth at the least gain.
   const double for_current = dynamics.current_decay && !range
                                  ? std::max(2.0, gain_spread(dynamics) / 8) / held_gain(dynamics)
                                  : 0;
-  const double headroom = std::max(least_headroom, for_current);
-  return std::max<i64>(std::min(bits, 31 - bits_for(headroom * swings)), 0);
+  return std::max<i64>(std::min(bits, leaving(std::max(least_headroom, for_current))), 0);
 }
 
 i64 chosen_coefficient_bits(const Dynamics& dynamics, const NeuronUnits& units) {
@@ -186,6 +205,14 @@ NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
          ", does not fit float32");
   }
   return {static_cast<float>(input), current, voltage};
+}
+
+double overflowing_input(const NeuronModel& model, const NeuronFormat& format,
+                         std::optional<float> range) {
+  const auto all = coefficients(model.dynamics, neuron_units(model, format, range));
+  const PerNeuron& gain = all.at(model.dynamics.current_decay ? "current_gain" : "gain");
+  // It outweighs a full state and a subtracted threshold, even if the gain is rounded down.
+  return 3 * power_of_two(format.bits.value()) / least_nonzero(gain, 1);
 }
 
 std::optional<std::string> stall_warning(const NeuronModel& model, const NeuronFormat& format,

@@ -26,6 +26,10 @@ NeuronFormat chosen_format(i64 length, NeuronFormat format);
 NeuronUnits neuron_units(const NeuronModel& model, const NeuronFormat& format,
                          std::optional<float> range);
 
+/// An input, in levels, that overflows the state of any of the neurons, whatever that held.
+double overflowing_input(const NeuronModel& model, const NeuronFormat& format,
+                         std::optional<float> range);
+
 /// What to tell the user if rounding in a chosen format is enough to change how the neurons fire.
 std::optional<std::string> stall_warning(const NeuronModel& model, const NeuronFormat& format,
                                          std::optional<float> range);

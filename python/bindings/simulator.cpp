@@ -39,6 +39,16 @@ detail::Calibration make_calibration(const py::function& feed) {
   });
 }
 
+/// The layers and arrays whose levels are not those that integers without a unit are read in.
+std::vector<std::pair<std::string, std::string>> arrays_in_chosen_units(
+    const Simulator& simulator) {
+  std::vector<std::pair<std::string, std::string>> arrays;
+  for (const detail::StateSite& site : simulator.program().state_sites) {
+    if (site.unit != site.raw_unit) arrays.emplace_back(site.layer, site.name);
+  }
+  return arrays;
+}
+
 Result run(const Simulator& simulator, const Inputs& inputs,
            const std::optional<Tensor<std::int64_t>>& labels,
            const std::vector<std::pair<std::string, std::vector<std::string>>>& record,
@@ -92,6 +102,7 @@ void bind_simulator(py::module_& module) {
                 .value_or(simulator.network());
           },
           WithoutGil())
+      .def_property_readonly("arrays_in_chosen_units", &arrays_in_chosen_units)
       .def_property_readonly("device", &Simulator::device)
       .def_property_readonly("ranges", &Simulator::ranges);
 }

@@ -33,8 +33,9 @@ py::dict verification_dict(const Verification& found) {
                   "cycle"_a = found.cycle, "neuron"_a = found.neuron, "values"_a = found.values);
 }
 
-py::dict design_dict(const Trace& trace) {
-  const Design design = without_gil([&] { return trace.design(); });
+py::dict design_dict(const Trace& trace, bool whole) {
+  const Design design =
+      without_gil([&] { return whole ? detail::whole_design(trace) : trace.design(); });
   detail::Fields layers;
   for (const auto& [name, own] : design.layers) layers.groups[name] = detail::choices_of(own);
   return to_dict({{}, {{"base", detail::choices_of(design.base)}, {"layers", layers}}});

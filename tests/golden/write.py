@@ -349,6 +349,31 @@ def released_many_spikes():
     return Case(bs.Network(layers, (2,)), design, steps, steps)
 
 
+def synapses(design):
+    network = bs.Network([bs.DenseLayer([[0.5, -1], [1, 0.3]]), bs.LifLayer(0.9)], (2,))
+    steps = np.array([[[1, 0], [1, 1], [0, 1]]])
+    return Case(network, design, steps, steps, 1)
+
+
+def released_wide_synapses():
+    return synapses(bs.Fixed(12))
+
+
+def released_lfsr_synapses():
+    return synapses(bs.Stochastic(16, inputs=bs.Lfsr(7), weights=bs.Lfsr(4)))
+
+
+def released_saturation():
+    layers = {
+        "up": bs.DenseLayer([[2e7]]),
+        "down": bs.DenseLayer([[-1e7]]),
+        "lif": bs.LifLayer(0.9),
+    }
+    edges = [("input", "up"), ("input", "down"), ("up", "lif"), ("down", "lif")]
+    steps = np.ones((1, 2, 1))
+    return Case(bs.Network(layers, (1,), edges=edges), bs.Fixed(8), steps, steps, 1)
+
+
 def released_nan():
     return nan_samples()
 
@@ -374,13 +399,16 @@ CASES = {
         or_n,
         presets,
         released_geo,
+        released_lfsr_synapses,
         released_many_spikes,
         released_millivolts,
         released_nan,
         released_padding,
+        released_saturation,
         released_spiking,
         released_stochastic,
         released_streaming,
+        released_wide_synapses,
         sequences,
         spike_trains_gpu,
         spiking_fixed,

@@ -37,7 +37,7 @@ class Result:
         records: The recorded layers by name.
         clipping: The clipping at the input of each fixed-point or stochastic layer.
         overflows: By layer, how often a limited accumulator, an adder or an integer neuron's state
-            saturated or wrapped.
+            saturated or wrapped, or such a neuron's input saturated.
         state: The state after the last step, if the network has any.
 
     >>> sim = bs.Simulator(bs.Network([bs.ReluLayer()], input_shape=(2,)), bs.Float())

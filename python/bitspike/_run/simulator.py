@@ -175,6 +175,8 @@ class Simulator:
         first = _arguments.integer("first_sample", first_sample)
         fetch = _arguments.flag("download", download)
         shown = _arguments.flag("progress", progress)
+        if state is not None and state._unitless:
+            _warn_of_missing_units(state._unitless & set(self._native.arrays_in_chosen_units))
 
         # By warning, the samples of the batches that gave it. None counts them all.
         warned: Counter[str | None] = Counter()
@@ -249,6 +251,16 @@ class Simulator:
 
     def _repr_html_(self) -> str:
         return html_table(*self._table(), ["layer", "output", "built as"])
+
+
+def _warn_of_missing_units(arrays: frozenset[tuple[str, str]]) -> None:
+    if arrays:
+        warnings.warn(
+            f"the state has integers without a unit in {', '.join(map(' '.join, sorted(arrays)))}. "
+            "They are read as levels of 16 state bits, which this design's own are not; give State "
+            "their units, such as units=state.units of the state that they came from",
+            stacklevel=3,
+        )
 
 
 def _each(

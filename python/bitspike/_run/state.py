@@ -11,6 +11,7 @@ from .. import _arguments, _core
 
 Arrays = dict[str, NDArray[Any]]
 _T = TypeVar("_T")
+_UNIT = "bitspike_unit"
 
 
 class _LayerArrays(Arrays):
@@ -27,14 +28,18 @@ class State(Mapping[str, Arrays]):
 
     Arrays are float32, or int32 levels of ``units[layer][name]``. A run converts those that are not
     in its own units, so a state can pass from one design to another. What ``state[layer]`` returns
-    keeps its units, edited or not. Other integers without a unit are read in that of the design,
-    at 16 state bits if it gives none.
+    keeps its units, edited or not, and so do copies and slices of its arrays. Other integers
+    without a unit are read in that of the design, or with a warning at 16 state bits if it gives
+    none.
 
     >>> net = bs.Network([bs.CausalConvLayer([[1, 1, 1]])], input_shape=(1,))
     >>> state = bs.Simulator(net, bs.Float()).run([[[4], [5], [6]]]).state
     >>> state.step, state["causalconv1"]["window"]
     (3, array([[[5., 6.]]], dtype=float32))
     """
+
+    # The layers and arrays that were given as integers without a unit, and are not all zero.
+    _unitless: frozenset[tuple[str, str]] = frozenset()
 
     def __init__(
         self,
@@ -44,18 +49,20 @@ class State(Mapping[str, Arrays]):
     ) -> None:
         arrays = _checked("layers", "arrays", layers, _state_array)
         known = {
-            layer: {
-                name: unit
-                for name, unit in own.units.items()
-                if name in own and arrays[layer][name].dtype == np.int32
-            }
+            layer: remembered
             for layer, own in layers.items()
-            if isinstance(own, _LayerArrays)
+            if (remembered := _remembered_units(own, arrays[layer]))
         }
         given = _checked("units", "numbers", {} if units is None else units, _arguments.real)
         for layer, named in given.items():
             known[layer] = known.get(layer, {}) | named
         self._native = _core.State(arrays, _arguments.integer("step", step), known)
+        self._unitless = frozenset(
+            (layer, name)
+            for layer, own in arrays.items()
+            for name, array in own.items()
+            if array.dtype == np.int32 and name not in known.get(layer, {}) and array.any()
+        )
 
     @staticmethod
     def load(path: _arguments.PathLike) -> "State":
@@ -79,6 +86,11 @@ class State(Mapping[str, Arrays]):
     @cached_property
     def _on_host(self) -> dict[str, Arrays]:
         layers = self._native.values()
+        for layer, units in self.units.items():
+            for name, unit in units.items():
+                # Unlike a subclass, a dtype also survives np.array and np.stack.
+                dtype = np.dtype(np.int32, metadata={_UNIT: unit})
+                layers[layer][name] = layers[layer][name].view(dtype)
         for arrays in layers.values():
             for array in arrays.values():
                 array.flags.writeable = False
@@ -126,6 +138,15 @@ def _checked(
         }
         for layer, named in given.items()
     }
+
+
+def _remembered_units(given: Mapping[str, ArrayLike], arrays: Arrays) -> dict[str, float]:
+    """An array's own unit comes before that of the array that it has replaced."""
+    units = dict(given.units) if isinstance(given, _LayerArrays) else {}
+    for name, array in given.items():
+        if isinstance(array, np.ndarray) and _UNIT in (metadata := array.dtype.metadata or {}):
+            units[name] = metadata[_UNIT]
+    return {name: units[name] for name in arrays.keys() & units if arrays[name].dtype == np.int32}
 
 
 def _state_array(name: str, values: ArrayLike) -> NDArray[Any]:

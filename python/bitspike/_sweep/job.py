@@ -100,7 +100,11 @@ def checked_job(
     network = model.network
     typical = None if calibration is None else held("calibration", calibration, network)
     # Building it checks the calibration data, input_spikes and range_rule.
-    Simulator(network, Float(), typical, "cpu", input_spikes=input_spikes, range_rule=range_rule)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* no use for range_rule", UserWarning)
+        Simulator(
+            network, Float(), typical, "cpu", input_spikes=input_spikes, range_rule=range_rule
+        )
     if entries and all(entry.has_own_model for entry in entries):
         _warn_of_unused(
             calibration=calibration is not None,
@@ -109,6 +113,8 @@ def checked_job(
             input_spikes=input_spikes is not None,
         )
         typical = None
+    elif calibration is None and range_rule != "least_error":
+        warnings.warn("the sweep has no use for range_rule, which is for calibration", stacklevel=3)
     samples, classes = labelled(inputs, labels, network)
     if len(samples) == 0:
         raise ValueError(f"a sweep needs at least one sample, but the inputs are {samples.shape}")

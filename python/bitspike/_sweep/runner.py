@@ -124,13 +124,14 @@ class Runner:
             model, design = tuning.model, tuning.design
             if entry.seed:
                 design = reseeded(design, entry.seed)
+        calibration = None if entry.has_own_model or entry.is_tuned else self._calibration
         return Simulator(
             model.network,
             design,
-            None if entry.has_own_model or entry.is_tuned else self._calibration,
+            calibration,
             self._device,
             ranges=model.ranges,
-            range_rule=self._job.range_rule,
+            range_rule="least_error" if calibration is None else self._job.range_rule,
             input_spikes=model.input_spikes,
             progress=False,
         )

@@ -76,7 +76,11 @@ class Trace:
     @cached_property
     def design(self) -> Design:
         """A design that gives the same bits as the one that was run, with defaults filled in."""
-        saved = self._native.design()
+        return self._design(whole=False)
+
+    def _design(self, whole: bool) -> Design:
+        """A whole one keeps the options that change no bit, but can set a signal's width."""
+        saved = self._native.design(whole)
         # Whoever made the design has been told of its correlated streams.
         with warnings.catch_warnings(action="ignore"):
             layers = {name: design_of(own) for name, own in saved["layers"].items()}
@@ -164,10 +168,13 @@ class Trace:
 
     def simulator(self, device: str | Device = "auto") -> Simulator:
         """Build the trace's network in its design, with its ranges."""
-        spikes = self._native.input_spikes()
-        return Simulator(
-            self.network, self.design, device=device, ranges=self.ranges, input_spikes=spikes
-        )
+        design, spikes = self._design(whole=True), self._native.input_spikes()
+        with warnings.catch_warnings():
+            # A trace's design has options filled in that nobody chose.
+            warnings.filterwarnings("ignore", "(?s).* has no use for ", UserWarning)
+            return Simulator(
+                self.network, design, device=device, ranges=self.ranges, input_spikes=spikes
+            )
 
     def _stamp(self) -> tuple[int, int]:
         status = self.path.stat()

@@ -235,3 +235,17 @@ def test_a_range_is_refused_where_the_design_puts_the_point():
     assert bs.Simulator(SPIKING, bs.Float(), ranges=ranges).ranges == {}
     with pytest.raises(ValueError, match=r"state_fraction_bits.* 'lif2'.* no use for a range"):
         bs.Simulator(SPIKING, bs.Fixed(state_fraction_bits=8), ranges=ranges)
+
+
+def test_a_range_rule_without_calibration_is_named(tmp_path):
+    network, x = bs.Network([bs.DenseLayer([[1]])], (1,)), np.ones((1, 1))
+    given = {"ranges": {"dense1": 1}, "range_rule": "max"}
+    with pytest.warns(UserWarning, match="no use for range_rule, which is for calibration"):
+        simulator = bs.Simulator(network, bs.Fixed(), **given)
+    with pytest.warns(UserWarning, match="the sweep has no use for range_rule") as heard:
+        bs.sweep(network, [bs.Fixed()], x, [0], progress=False, **given)
+    assert len(heard) == 1
+    with warnings.catch_warnings(action="error"):
+        bs.Simulator(network, bs.Fixed(), x, range_rule="max")
+        pickle.loads(pickle.dumps(simulator)).run(x, trace=tmp_path / "run.h5")
+        bs.Trace(tmp_path / "run.h5").simulator()

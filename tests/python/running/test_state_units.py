@@ -1,6 +1,7 @@
 """A state means the same under every design."""
 
 import pickle
+import warnings
 from itertools import permutations
 
 import numpy as np
@@ -54,6 +55,23 @@ def by_hand(voltage, units=None):
     return bs.State({"lif": lif, "late": {"pending": np.int32([[[0, 16]]])}}, units=units)
 
 
+@pytest.mark.parametrize("copy", [np.copy, np.array, np.stack, lambda each: each[[0]]])
+def test_copies_of_arrays_keep_their_units(copy):
+    tested = simulator(bs.Fixed())
+    state = tested.run(ONE_SPIKE).state
+    arrays = {layer: {name: copy(own[name]) for name in own} for layer, own in state.items()}
+    assert bs.State(arrays, state.step) == state
+
+
+def test_integers_that_have_lost_their_unit_are_warned_of():
+    state = by_hand(np.int32([[115, 0]]))
+    with pytest.warns(UserWarning, match="without a unit in late pending, lif voltage. They"):
+        simulator(bs.Fixed()).run(SILENCE, state=state)
+    with warnings.catch_warnings(action="error"):
+        simulator(bs.Fixed(state_bits=16)).run(SILENCE, state=state)
+
+
+@pytest.mark.filterwarnings("ignore:the state has integers without a unit")
 @pytest.mark.parametrize(
     ("design", "unit"), [(bs.Fixed(), 2 / 256), (bs.Fixed(state_bits=24), 2 / 4096)], ids=repr
 )
@@ -64,6 +82,7 @@ def test_integers_without_a_unit_are_those_of_the_given_width_or_of_16_bits(desi
     assert found[0] == 115 / 64
 
 
+@pytest.mark.filterwarnings("ignore:the state has integers without a unit")
 def test_a_trace_holds_its_state_in_its_own_units(tmp_path):
     tested, path = simulator(bs.Fixed()), tmp_path / "run.h5"
     tested.run(SILENCE, state=by_hand(np.int32([[115, 0]])), record="lif", trace=path)

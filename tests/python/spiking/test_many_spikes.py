@@ -73,3 +73,26 @@ def test_a_released_trace_keeps_its_limit(repository):
     trace = bs.Trace(path)
     assert trace.ranges == {"dense1": 127, "dense2": 127}
     bs.assert_replays(path, bs.Simulator(trace.network, trace.design, ranges=trace.ranges))
+
+
+@pytest.mark.parametrize(
+    ("design", "ranges"),
+    [
+        (bs.Fixed(8), {"conv1": 1e6}),
+        (bs.Stochastic(16), {"conv1": 32767}),
+        (bs.Fixed(8, activation_bits=16), {}),
+    ],
+    ids=repr,
+)
+def test_a_limit_that_limits_nothing_hides_no_loss(design, ranges):
+    layers = [bs.LifLayer(0, preset="rockpool"), bs.SumPoolLayer(2), bs.ConvLayer([[[[1]]]])]
+    simulator = bs.Simulator(bs.Network(layers, (1, 2, 2)), design, ranges=ranges)
+    with pytest.warns(UserWarning, match="layer 'conv1' lost spikes"):
+        simulator.run(np.full((1, 1, 1, 2, 2), 9000))
+
+
+@pytest.mark.filterwarnings("error")
+def test_few_spikes_under_a_limit_are_not_badly_scaled():
+    network = bs.Network([bs.DenseLayer([[1]]), bs.LifLayer(0.9)], (1,))
+    simulator = bs.Simulator(network, bs.Fixed(8), input_spikes=300, ranges={"dense1": 127})
+    assert simulator.run(np.ones((4, 3, 1))).outputs.sum() == 4

@@ -48,6 +48,9 @@ LAYERS = {
     "volts": leaky(0.99, 1e8, 0.02, reset="subtract"),
     "weak drive": (bs.LifLayer(), [0, 5e-5, 1.1e-4, 1.1e-3, 0.011, 0.11]),
     "weak drive and a current": (bs.LifLayer(current_decay=0.9), [0, 5e-6, 1.1e-5, 1.1e-4]),
+    "many spikes": leaky(0.999, preset="rockpool"),
+    "many spikes and a slow leak": leaky(0.9999, preset="sinabs"),
+    "a threshold of zero": (bs.LifLayer(0.9, [0, 1]), [1e-4, 0.13]),
     "millivolts": (MILLIVOLTS, [-0.006, -0.004, 0, 0.01, 0.1]),
     "small swing": (bs.LifLayer(0.99, 1000, v_leak=999, v_reset=999), 0.01 * DRIVES),
 }
@@ -170,10 +173,38 @@ def test_a_state_has_one_unit():
         bs.Fixed(state_fraction_bits=8, state_swing_bits=8)
 
 
+def test_a_slow_leak_leaves_less_room_and_says_so():
+    result = simulator(bs.LifLayer(0.999, preset="sinabs"), bs.Fixed(8)).run([[[9000]]])
+    assert result.overflows == {"lif1": 1}
+
+
 def test_a_chosen_width_holds_all_the_spikes_of_a_step(device):
     network = bs.Network([bs.LifLayer(reset="subtract", fires="at", max_spikes=1000)], 1)
     result = bs.Simulator(network, bs.Fixed(), device=device).run(np.full((1, 10, 1), 500))
     assert (result.outputs == 500).all()
+
+
+@pytest.mark.parametrize(
+    ("before", "inputs", "spikes"),
+    [
+        ([], np.full((1, 1, 1), 3000), None),
+        ([], np.full((1, 1, 1), 32767), None),
+        ([bs.DenseLayer([[1]])], np.full((1, 1, 1), 3000), 3000),
+        ([bs.SumPoolLayer(40)], np.ones((1, 1, 1, 40, 40)), 1),
+    ],
+)
+def test_a_neuron_without_a_leak_fires_thousands_of_spikes(before, inputs, spikes, device):
+    network = bs.Network([*before, bs.LifLayer(1, 1, preset="sinabs")], inputs.shape[2:])
+    result = bs.Simulator(network, bs.Fixed(8), device=device, input_spikes=spikes).run(inputs)
+    assert (result.outputs.item(), result.overflows) == (inputs.sum(), {"lif1": 0})
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e-5])
+def test_a_threshold_of_zero_beside_others_answers_to_weak_inputs(scale, rng):
+    layer, inputs = bs.LifLayer(0.9, [0, 1]), rng.normal(0, scale, (1, 1000, 2))
+    exact = spike_counts(layer, bs.Float(), inputs)
+    assert exact[0] > 100
+    np.testing.assert_allclose(spike_counts(layer, bs.Fixed(8), inputs), exact, rtol=0.02)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])

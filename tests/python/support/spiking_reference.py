@@ -112,10 +112,12 @@ def with_widths(layer, design, voltage_range):
     gains, leak = magnitudes(layer.gain), np.ravel(1 - np.float64(layer.decay))
     gain = max(gains, default=1)
     memory = max(1 / each if each else 4096 for each in leak)
+    stray = max(1 / each if each else 1 for each in leak)
     coefficients, spread, fine, headroom = [*magnitudes(leak), *gains / gain], 1, 16, 16
     if layer.current_decay is not None:
         held, current_leak = np.clip(gain, 2**-6, 1), np.ravel(1 - np.float64(layer.current_decay))
         memory *= max(1, held * max(1 / each if each else 4096 for each in current_leak))
+        stray *= max(1, held * max(1 / each if each else 1 for each in current_leak))
         first = magnitudes(layer.current_gain)
         coefficients += [*magnitudes(current_leak), *gains / gain * held, *first / first.max()]
         spread = gain / min(gains, default=1)
@@ -129,6 +131,10 @@ def with_widths(layer, design, voltage_range):
             coefficients += [*magnitudes(current_leak), *first]
     else:
         level = max(min(bits_for(256 * memory), 24), fine if voltage_range else 0)
+        if not voltage_range and np.any(np.equal(layer.threshold, layer.v_reset)):
+            level = max(level, 31 - bits_for(128 * spread * largest / swing))
+        for_spikes = 31 - bits_for(2 * (layer.max_spikes or 1) * largest / swing)
+        level = min(level, max(for_spikes, 12, bits_for(256 * stray)))
         level = max(min(level, 31 - bits_for(headroom * largest / swing)), 0)
         level = given(design.state_swing_bits, level)
         design, unit = replace(design, state_swing_bits=level), swing / 2**level

@@ -71,7 +71,15 @@ def test_a_released_state_is_read_in_the_units_of_16_bits(device):
         )
 
 
-@pytest.mark.parametrize(("name", "layer"), [("geo", "dense1"), ("millivolts", "lif")])
+@pytest.mark.parametrize(
+    ("name", "layer"),
+    [
+        ("geo", "dense1"),
+        ("millivolts", "lif"),
+        ("wide_synapses", "dense1"),
+        ("lfsr_synapses", "dense1"),
+    ],
+)
 def test_released_vectors_agree_with_their_trace_and_can_be_replaced(tmp_path, name, layer):
     """Release 0.1.0 exported them, from the first sample."""
     trace, released = GOLDEN / f"released_{name}.h5", GOLDEN / "released_vectors" / name

@@ -75,7 +75,10 @@ def test_its_simulator_gives_the_same_trace_and_records(golden):
     given = {name: getattr(trace, name) for name in ("state", "durations", "first_sample")}
     result = simulator.run(trace.inputs, record=trace.signals, **given)
     # Numerics version 1 counted those of the padding.
-    assert trace.overflows == result.overflows or golden.stem == "released_padding"
+    assert trace.overflows == result.overflows or golden.stem in (
+        "released_padding",
+        "released_saturation",
+    )
     for name, record in result.records.items():
         assert_same_record(trace.records[name], record)
 
