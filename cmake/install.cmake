@@ -10,7 +10,7 @@ install(DIRECTORY core bitstream ops layers engine DESTINATION ${CMAKE_INSTALL_I
         FILES_MATCHING PATTERN *.hpp PATTERN *.h REGEX "/engine/(files/hdf5|bitspike.hpp)$" EXCLUDE)
 
 install(EXPORT bitspike NAMESPACE bitspike:: FILE bitspike-targets.cmake DESTINATION ${package_dir})
-# Programs written against a release keep working in every later one.
+# A later release serves too: what it changes for a program is in the changelog.
 write_basic_package_version_file(bitspike-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/bitspike-config.cmake ${PROJECT_BINARY_DIR}/bitspike-config-version.cmake
         DESTINATION ${package_dir})

@@ -11,7 +11,7 @@
 
 namespace bitspike::detail {
 
-/// How a quantised layer takes its inputs: the level `top` stands for `range`.
+/// How a quantised layer takes its inputs: `range` lies `top` levels above 0.
 struct ResolvedInputs {
   double range;
   i32 top;
