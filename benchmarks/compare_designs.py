@@ -4,6 +4,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -63,11 +64,45 @@ def compare(data: Path, samples: int) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def trained(network: bs.Network, design: bs.Stochastic, images, labels, steps: int) -> bs.Simulator:
+    import torch
+
+    torch.manual_seed(0)
+    model = bs.torch.convert(network, replace(design, streaming=False), images[:256])
+    optimiser = torch.optim.Adam(model.parameters())
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, steps, pct_start=0.05)
+    images, labels = torch.tensor(images), torch.tensor(labels).long()
+    for rows in torch.randint(len(images), (steps, 64)):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(images[rows]), labels[rows]).backward()
+        optimiser.step()
+        schedule.step()
+    counted = model.simulator()
+    return bs.Simulator(counted.network, design, ranges=counted.ranges)
+
+
+def compare_trained(data: Path, samples: int, steps: int) -> None:
+    mnist = workloads.mnist(data)
+    labels = read_array(data / "mnist" / "t10k-labels-idx1-ubyte.gz")
+    others = mnist.inputs[samples:], labels[samples:]
+    print("| Design | 32, trained | 256, trained |\n|---|--:|--:|")
+    for name, make in DESIGNS.items():
+        runs = [trained(mnist.network, make(length), *others, steps) for length in (32, 256)]
+        results = [each.run(mnist.inputs[:samples], labels[:samples]) for each in runs]
+        print(f"| {name} |", *(f"{100 * each.accuracy:.1f} |" for each in results), flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds mnist/")
     parser.add_argument("--samples", type=int, default=10_000, help="only the first so many")
+    parser.add_argument("--train", type=int, metavar="STEPS", help="on the images after those")
     options = parser.parse_args()
+    if options.train and options.samples >= 10_000:
+        parser.error("--train needs --samples below 10,000, to leave it some images")
     # The presets leave weights unscaled, and say that they clip some.
     with warnings.catch_warnings(action="once"):
-        compare(options.data, options.samples)
+        if options.train:
+            compare_trained(options.data, options.samples, options.train)
+        else:
+            compare(options.data, options.samples)

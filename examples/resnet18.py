@@ -20,6 +20,8 @@ parser.add_argument("folder", type=Path)
 parser.add_argument("--model", default="resnet18.a1_in1k")
 parser.add_argument("--every", type=int, default=5, help="test one photograph in so many")
 parser.add_argument("--lengths", type=int, nargs="*", default=[64, 256, 1024])
+parser.add_argument("--typical", type=int, default=60, help="calibrate on one in so many")
+parser.add_argument("--tune", action="store_true", help="use bs.tune, and not the defaults")
 options = parser.parse_args()
 
 model = timm.create_model(options.model, pretrained=True).eval()
@@ -31,7 +33,7 @@ def photographs(classes):
     return torch.stack([prepare(Image.open(files[each]).convert("RGB")) for each in classes])
 
 
-typical = np.arange(1, len(files), 60)
+typical = np.arange(1, len(files), options.typical)
 labels = np.setdiff1d(np.arange(0, len(files), options.every), typical)
 calibration, images = photographs(typical), photographs(labels)
 network = bs.from_torch(model, calibration[:1])
@@ -40,8 +42,9 @@ reference = bs.Simulator(network, bs.Float()).run(images, labels)
 print(f"{options.model} on {len(labels)} photographs, with ranges from {len(typical)} others")
 print(f"{'design':24} right  as Float()  error of the logits")
 print(f"{'Float()':24} {reference.accuracy:.1%}")
+build = bs.tune if options.tune else bs.Simulator
 for design in bs.Fixed(8), *map(bs.Stochastic, options.lengths):
-    result = bs.Simulator(network, design, calibration).run(images, labels)
+    result = build(network, design, calibration).run(images, labels)
     same = np.mean(result.predictions == reference.predictions)
     error = np.linalg.norm(result.outputs - reference.outputs) / np.linalg.norm(reference.outputs)
     print(f"{design!r:24} {result.accuracy:5.1%}  {same:10.1%}  {error:.1%}", flush=True)

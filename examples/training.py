@@ -18,13 +18,16 @@ from PIL import Image
 from torch import nn
 
 import bitspike as bs
-import bitspike.torch
 
 BATCH = 64
 SHORT = 300
 STEPS = 16
 SNN = Path(__file__).resolve().parents[1] / "tests" / "exports" / "fashion_snn.nir"
-CHEAP = {"geo(32)": bs.Stochastic.geo(32), "OR, length 64": bs.Stochastic(64, adder="or")}
+# Each with its highest learning rate.
+CHEAP = {
+    "geo(32)": (bs.Stochastic.geo(32), 0.005),
+    "OR, length 64": (bs.Stochastic(64, adder="or"), 0.01),
+}
 
 
 def fashion(split):
@@ -63,7 +66,7 @@ def train(model, data, steps, rate, scores=lambda model, images: model(images)):
     torch.manual_seed(2)
     images, labels = data
     optimiser = torch.optim.Adam(model.train().parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.05)
     order = torch.cat(
         [torch.randperm(len(images)) for _ in range(steps * BATCH // len(images) + 1)]
     )
@@ -90,12 +93,12 @@ def compare(name, module, data, test):
     float_step = train(module, data, full, 0.01)
     network = bs.from_torch(module, calibration[:1])
     report(f"{name}, float", bs.Simulator(network, bs.Float()), test, f"{1e3 * float_step:.1f} ms")
-    for label, design in CHEAP.items():
+    for label, (design, rate) in CHEAP.items():
         report(f"{name}, {label}, untrained", bs.Simulator(network, design, calibration), test)
         report(f"{name}, {label}, tuned", bs.tune(network, design, calibration), test)
         start = bs.torch.convert(module, design, calibration)
         for steps in (SHORT, full):
-            step = train(model := deepcopy(start), data, steps, 0.01)
+            step = train(model := deepcopy(start), data, steps, rate)
             note = f"{1e3 * step:.1f} ms, {step / float_step:.1f}× float"
             report(f"{name}, {label}, {steps} steps", model.simulator(), test, note)
 
@@ -108,7 +111,7 @@ def spiking(data, test):
         report(f"SNN, {design}, untrained", bs.Simulator(network, design, calibration), test)
         report(f"SNN, {design}, tuned", bs.tune(network, design, calibration), test)
         model = bs.torch.convert(network, design, calibration)
-        steps = len(data[0]) // BATCH
+        steps = options.epochs * len(data[0]) // BATCH // 2
         train(model, data, steps, 0.003, lambda model, images: model(lasting(images)).sum(1))
         report(f"SNN, {design}, {steps} steps", model.simulator(), test)
 
@@ -118,7 +121,7 @@ if __name__ == "__main__":
     parser.add_argument("networks", nargs="+", choices=["fashion", "cifar", "snn"])
     parser.add_argument("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--cifar", type=Path)
-    parser.add_argument("--epochs", type=int, default=4, help="of float and of full training")
+    parser.add_argument("--epochs", type=int, default=4, help="of full training; half for the SNN")
     options = parser.parse_args()
     if "cifar" in options.networks and options.cifar is None:
         parser.error("cifar needs --cifar FOLDER")

@@ -45,6 +45,8 @@ void bind_resolved(py::module_& module) {
                              [](const ResolvedLayer& layer) { return layer.output.shape; })
       .def_property_readonly("has_signed_inputs",
                              [](const ResolvedLayer& layer) { return !layer.input.non_negative; })
+      .def_property_readonly("input_unit",
+                             [](const ResolvedLayer& layer) { return layer.input.unit; })
       .def_readonly("folded_into", &ResolvedLayer::folded_into)
       .def_readonly("selected", &ResolvedLayer::selected)
       .def("weight_streams", [](const ResolvedLayer& layer) { return layer.weight_streams(); })

@@ -1,5 +1,8 @@
 """What a trained network computes, bit for bit, as stochastic or spiking hardware."""
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 try:
     from ._core import version as _version
 except ImportError as error:
@@ -128,3 +131,10 @@ __all__ = [
     "tune",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    # PyTorch takes seconds to import, and is an extra.
+    if name == "torch":
+        return _import_module(".torch", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

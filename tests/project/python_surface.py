@@ -7,6 +7,7 @@ import re
 from functools import cached_property
 
 import bitspike
+import bitspike.torch
 from bitspike._cli.main import _parser
 
 # The special methods that users call through operators and built-ins.
@@ -15,7 +16,8 @@ OPERATORS = re.compile(r"__(and|or|xor|invert|getitem|len|iter|bool|call|array|e
 
 def public_objects(owner=bitspike, prefix="bitspike"):
     """Yields the dotted name and the object of everything public, members of classes too."""
-    for name in owner.__all__:
+    # A star import must not need torch.
+    for name in owner.__all__ + ["torch"] * (owner is bitspike):
         found = getattr(owner, name)
         yield f"{prefix}.{name}", found
         if inspect.ismodule(found):

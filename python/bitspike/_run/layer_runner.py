@@ -41,8 +41,12 @@ class Weighting:
 
     @property
     def has_unscaled_inputs(self) -> bool:
-        stochastic = isinstance(design := self.design, Stochastic)
-        return stochastic and design.input_levels.scale == "none" and not self.takes_spikes
+        given = self.design.input_levels.scale if isinstance(self.design, Stochastic) else None
+        return given == "none" and not self.takes_spikes
+
+    @property
+    def is_unipolar(self) -> bool:
+        return isinstance(self.design, Stochastic) and self.design.coding == "unipolar"
 
     @property
     def has_range(self) -> bool:
@@ -90,7 +94,12 @@ class BoundLayer:
             total = sum(edges[1:], edges[0])
             rows = np.moveaxis(total, -3, -1) if total.ndim == len(lead) + 3 else total
         rows = np.ascontiguousarray(rows, np.float32).reshape(*lead, -1)
-        signals, self._state = self._native.run(rows, self._draw.first_sample, self._state)
+        try:
+            signals, self._state = self._native.run(rows, self._draw.first_sample, self._state)
+        except ValueError:
+            # So that the error names the sample by its place in the batch.
+            self._native.run(rows, 0, self._state)
+            raise
         return {name: self._in_order(name, values) for name, values in signals.items()}
 
     def _in_order(self, signal: str, values: NDArray[Any]) -> NDArray[Any]:
@@ -116,8 +125,8 @@ class LayerRunner:
         self,
         name: str,
         rows: int,
-        weights: Reals | None = None,
-        bias: Reals | None = None,
+        weights: NDArray[Any] | None = None,
+        bias: NDArray[Any] | None = None,
         input_range: float | None = None,
         signals: Sequence[str] = (),
         draw: Draw = Draw(),

@@ -23,7 +23,7 @@ def along_first(values: ArrayLike, axes: int) -> Doubles:
 
 
 def norm_gain(norm: Any) -> Doubles:
-    return doubles(norm.scale) / np.sqrt(doubles(norm.variance) + norm.epsilon)
+    return doubles(norm.scale / np.sqrt(doubles(norm.variance) + norm.epsilon))
 
 
 def is_gain(layer: Layer) -> bool:
@@ -48,6 +48,8 @@ class Draft:
         self.output = network.output
         self.gains: list[str] = []
         """The layers that were added."""
+        self.units: dict[str, tuple[Doubles | float, Doubles | float]] = {}
+        """By layer, the factors by which its weights and its bias were rescaled."""
         self.readers: dict[str, list[str]] = {name: [] for name in self.shapes}
         for source, target in network.edges:
             self.readers[source].append(target)
@@ -59,9 +61,14 @@ class Draft:
     def change(self, name: str, **arguments: Any) -> None:
         self.layers[name] = replace(self.layers[name], **arguments)
 
-    def scale_output(self, name: str, factor: ArrayLike) -> None:
+    def note_units(self, name: str, of_weights: Doubles | float, of_bias: Doubles | float) -> None:
+        before = self.units.get(name, (1, 1))
+        self.units[name] = before[0] * of_weights, before[1] * of_bias
+
+    def scale_output(self, name: str, factor: Doubles | float) -> None:
         """Of a layer with weights, a batch norm or a gain: overall, or for each channel."""
         layer = self.layers[name]
+        self.note_units(name, factor, factor)
         if is_gain(layer):
             by_channel = along_first(factor, len(self.shapes[name]))
             self.change(name, constant=layer.constant * by_channel)

@@ -34,6 +34,8 @@ VERSION = 1
 _MOST_VALUES = 1 << 25
 _MOST_SAMPLES = 2048
 _SHARES = (0.5, 1.0)
+_ALL = slice(None)
+_WITH_HALVES = (_ALL, slice(0, None, 2), slice(1, None, 2))
 
 
 class Tuned(Simulator):
@@ -98,10 +100,17 @@ def tune(
         done = count(1)
         default = tuning.judged(tuning.default, [])
         equalised = [tuning.judged(*each) for each in tuning.equalised()]
-        start = min([default, *equalised], key=lambda each: each.error)
-        fit = tuning.fit(start.simulator, lambda: report(next(done), layers))
-        searched = tuning.build(fit.draft.network(), fit.ranges)
-        candidates = [default, *equalised, tuning.judged(searched, start.changes + fit.changes)]
+        candidates = [default, *equalised]
+        start = min(candidates, key=lambda each: each.error)
+        # Neurons magnify small errors by chance, so each half of the samples is tried too.
+        parts = _WITH_HALVES if network.has_state and len(tuning.in_search) > 1 else (_ALL,)
+        total = layers * len(parts)
+        for part in parts:
+            candidates += tuning.searched(start, part, lambda: report(next(done), total))
+        # Before any rescaling, what equalising is worth may have been chance.
+        has_gained = min(each.error for each in candidates) < start.error
+        if start is not default and (tuning.is_unscaled or not has_gained):
+            candidates += tuning.searched(default, _ALL, lambda: report(next(done), total + layers))
     no_worse = [each for each in candidates if each.agreeing >= default.agreeing]
     best = min(no_worse, key=lambda each: each.error)
     found = best.simulator
@@ -155,14 +164,16 @@ class Tuning:
         self._device, self._input_spikes = device, input_spikes
         self.default = self.build(network, ranges)
         self._held_ranges = dict(ranges or {})
-        designs = [each.design for each in weightings(self.default).values()]
+        places = weightings(self.default).values()
+        designs = [each.design for each in places]
+        self.is_unscaled = any(at.has_unscaled_inputs or at.weight_scale == "none" for at in places)
         self.has_work = any(each != Float() for each in designs) and not any(
             isinstance(each, Stochastic) and takes_levels(each) for each in designs
         )
         largest = max(map(prod, output_shapes(network).values()))
         steps = self._samples.shape[1] if network.has_state else 1
         most = min(max(_MOST_VALUES // (largest * steps), 1), _MOST_SAMPLES)
-        self._searched = self._samples[:: -(-len(self._samples) // most)]
+        self.in_search = self._samples[:: -(-len(self._samples) // most)]
         self._reference: Any = None
 
     def build(
@@ -208,7 +219,7 @@ class Tuning:
         readers = [name for group in groups for name in group.readers]
         if not readers:
             return []
-        walk, sizes = self._walks(network)[0], {}
+        walk, sizes = self._walks(network, self.in_search)[0], {}
         for name in network.names:
             edges = walk.take(name)
             if name in readers:
@@ -223,28 +234,47 @@ class Tuning:
             found.append((self.build(draft.network(), self._held_ranges), said))
         return found
 
+    def searched(
+        self, start: _Candidate, part: slice, report: Callable[[], None]
+    ) -> list[_Candidate]:
+        fit = self.fit(start.simulator, report, part=part)
+        # Streams cannot pass through the gains that some scales need.
+        if fit.draft.gains and _without_streaming(self._design) != self._design:
+            return []
+        return [
+            self.judged(self.build(fit.draft.network(), fit.ranges), start.changes + fit.changes)
+        ]
+
     def fit(
-        self, start: Simulator, report: Callable[[], None], held_biases: Collection[str] = (), *, chooses_levels: bool = True
+        self,
+        start: Simulator,
+        report: Callable[[], None],
+        held_biases: Collection[str] = (),
+        *,
+        for_training: bool = False,
+        part: slice = _ALL,
     ) -> Fitted:
         counted = _without_streaming(self._design)
         if counted != self._design:
             start = self.build(start.network, design=counted, ranges=self._held_ranges)
-        reference, walk = self._walks(start.network)
-        return fitted(start, reference, walk, self._held_ranges, held_biases, chooses_levels, report)
+        reference, walk = self._walks(start.network, self.in_search[part])
+        return fitted(start, reference, walk, self._held_ranges, held_biases, for_training, report)
 
-    def _walks(self, network: Network) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
+    def _walks(
+        self, network: Network, samples: Reals
+    ) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
         """The one in float, and a maker of others. In all, loops carry the float spikes."""
         in_float = self.build(network, design=Float())
         closing = sorted({source for source, _ in network.delayed_edges})
         delayed = {}
         if closing:
-            records = in_float.run(self._searched, record=closing, progress=False).records
+            records = in_float.run(samples, record=closing, progress=False).records
             for name in closing:
                 delayed[name] = np.roll(np.asarray(records[name].output, np.float32), 1, 1)
                 delayed[name][:, 0] = 0
 
         def walk(runner: LayerRunner) -> Walk:
-            return Walk(network, runner, self._searched, delayed)
+            return Walk(network, runner, samples, delayed)
 
         return walk(LayerRunner(in_float)), walk
 

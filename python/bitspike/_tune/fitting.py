@@ -23,8 +23,6 @@ class Fitted:
     changes: list[str] = field(default_factory=list)
     clipped: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
     """By layer, the filters whose weights were."""
-    magnified: dict[str, Doubles] = field(default_factory=dict)
-    """By layer, how much larger each filter's weights were made, to fill an unscaled stream."""
 
 
 def fitted(
@@ -33,10 +31,14 @@ def fitted(
     walk: Callable[[LayerRunner], Walk],
     held_ranges: Collection[str],
     held_biases: Collection[str],
-    chooses_levels: bool,
+    for_training: bool,
     report: Callable[[], None],
 ) -> Fitted:
-    """A layer is given what those before it make of the samples, and so mends their errors too."""
+    """A layer is given what those before it make of the samples, and so mends their errors too.
+
+    ``for_training``, no levels are chosen, and the layers that are added do not depend on the
+    samples, so that a checkpoint fits any conversion of the same network.
+    """
     network, places = simulator.network, weightings(simulator)
     layers, own = network.layers, walk(LayerRunner(simulator))
     result = Fitted(Draft(network), dict(simulator.ranges))
@@ -51,13 +53,19 @@ def fitted(
         after = np.ones(len(bias)) if place.norm is None else norm_gain(layers[place.norm])
         folded = np.where(after == 0, 1, after) if place.folds else np.ones(len(bias))
         by_output = along_first(folded, targets.ndim - lead).astype(np.float32)
-        corrects_bias = not place.streams_bias and (name not in held_biases or place.norm is not None)
+        corrects_bias = not place.streams_bias and (
+            name not in held_biases or place.norm is not None
+        )
         windows, sums = sampled_rows(layer, inputs, targets, lead)
         sums = sums - bias.astype(np.float32).reshape(len(sums), 1, -1)
-        better = refitted(weights.reshape(len(sums), sums.shape[-1], -1), windows, sums, corrects_bias)
+        better = refitted(
+            weights.reshape(len(sums), sums.shape[-1], -1), windows, sums, corrects_bias
+        )
         if better is not None:
             weights = better.reshape(weights.shape)
         weights, bias = weights * along_first(folded, weights.ndim), bias * folded
+        if place.is_unipolar:
+            weights = weights.clip(min=0)
         start = _first_divisor(inputs) if place.has_unscaled_inputs else simulator.ranges.get(name)
         problem = Problem(
             name,
@@ -72,12 +80,12 @@ def fitted(
             not place.takes_spikes and name not in held_ranges,
             corrects_bias,
             lead,
-            windows if chooses_levels else None,
+            None if for_training else windows,
         )
         fit = Search(own.runner, problem).best()
         own.put(name, fit.outputs / by_output if place.folds else fit.outputs)
         said = ["refitted the weights to their noisy inputs"] * (better is not None)
-        said += _apply(result, problem, fit, folded, places)
+        said += _apply(result, problem, fit, folded, places, for_training)
         result.changes.extend([f"{name}: {', '.join(said)}"] * bool(said))
         report()
     return result
@@ -90,14 +98,19 @@ def _first_divisor(inputs: Reals) -> float:
 
 
 def _apply(
-    result: Fitted, problem: Problem, fit: Fit, folded: Doubles, places: dict[str, Weighting]
+    result: Fitted,
+    problem: Problem,
+    fit: Fit,
+    folded: Doubles,
+    places: dict[str, Weighting],
+    adds_idle_gains: bool,
 ) -> list[str]:
     """Returns what it did."""
     draft, name, place = result.draft, problem.name, problem.weighting
     axes = problem.weights.ndim
     bound = along_first(fit.limit, axes)
     beyond = np.abs(problem.weights) > bound
-    result.clipped[name] = beyond.reshape(len(beyond), -1).any(1)
+    result.clipped[name] = np.count_nonzero(beyond.reshape(len(beyond), -1), 1) > 0
     said = [f"clipped {beyond.mean():.1%} of the weights"] * bool(beyond.any())
 
     # The layer gives its float outputs over `owed`, which something behind it must make up for.
@@ -105,7 +118,7 @@ def _apply(
     if fit.levels is not None:
         weights = fit.levels
         said.append("chose the weights' levels together")
-    if place.has_unscaled_inputs and fit.input_range not in (None, 1):
+    if place.has_unscaled_inputs and (fit.input_range != 1 or adds_idle_gains):
         assert fit.input_range is not None
         said.append(f"divided the inputs by {fit.input_range:.3g}")
         said[-1] += f" in '{_divide_inputs(draft, name, fit.input_range, places)}'"
@@ -114,14 +127,17 @@ def _apply(
         assert fit.input_range is not None
         said.append(f"moved the range from {result.ranges[name]:.3g} to {fit.input_range:.3g}")
         result.ranges[name] = float(np.float32(fit.input_range))
+    unit = np.ones(len(owed))
     if place.weight_scale == "none":
-        weights, owed = weights / bound, owed * fit.limit
-        result.magnified[name] = np.maximum(1 / fit.limit, 1)
+        weights, owed, unit = weights / bound, owed * fit.limit, 1 / fit.limit
     elif place.weight_scale == "channel" or (np.ptp(owed) == 0 and place.weight_scale == "tensor"):
-        weights, owed = weights * along_first(owed, axes), np.ones(len(owed))
+        weights, owed, unit = weights * along_first(owed, axes), unit, owed
+    draft.note_units(name, unit, 1 / owed)
+    by_itself = place.weight_scale in ("channel", "tensor")
+    may_owe = place.weight_scale == "none" or (place.has_unscaled_inputs and not by_itself)
 
     # Folding rounds, which must take no weight past what a stream holds.
-    weights = weights / along_first(folded, axes) * (1 - 2**-22 * (place.folds and any(owed != 1)))
+    weights = weights / along_first(folded, axes) * (1 - 2**-21 * (place.folds and any(owed != 1)))
     bias = fit.bias / folded
     if place.norm is not None and not place.streams_bias:
         norm = draft.layers[place.norm]
@@ -130,7 +146,7 @@ def _apply(
     if place.streams_bias and place.weight_scale == "none":
         bias = np.clip(bias, -owed, owed)
     draft.change(name, weights=weights, bias=bias / owed)
-    if any(owed != 1):
+    if any(owed != 1) or (may_owe and adds_idle_gains):
         said.append(f"rescaled the weights, which '{_make_up(draft, name, place, owed)}' undoes")
     corrected = ["gain"] * any(fit.gain != 1) + ["bias"] * any(fit.bias != problem.bias)
     return said + [f"corrected the {' and the '.join(corrected)}"] * bool(corrected)
@@ -139,8 +155,8 @@ def _apply(
 def _make_up(draft: Draft, name: str, place: Weighting, owed: Doubles) -> str:
     """Returns the layer that does."""
     if place.norm is not None and place.folds:
-        norm = draft.layers[place.norm]
-        draft.change(place.norm, mean=norm.mean / owed, bias=norm.bias / owed)
+        draft.expect_scaled(place.norm, 1 / owed)
+        draft.scale_output(place.norm, 1 / owed)
         return draft.add_gain_after(place.norm, owed)
     at = name
     while at != draft.output and len(draft.readers[at]) == 1:
@@ -157,7 +173,8 @@ def _make_up(draft: Draft, name: str, place: Weighting, owed: Doubles) -> str:
 
 def _divide_inputs(draft: Draft, name: str, divisor: float, places: dict[str, Weighting]) -> str:
     """As far back as the factor passes unchanged. Returns the layer that takes it up."""
-    clips, at = [], name
+    clips: list[str] = []
+    at = name
     while len(draft.sources[at]) == 1:
         [at] = draft.sources[at]
         if at == "input" or at == draft.output or len(draft.readers[at]) > 1:

@@ -23,7 +23,7 @@ _WORTHWHILE = 0.98
 
 
 def sampled_rows(layer: Any, inputs: Reals, outputs: Reals, lead: int) -> tuple[Reals, Reals]:
-    """Some windows of the inputs and their outputs, each as (groups, rows, ...), sample by sample."""
+    """Some windows and their outputs, each as (groups, rows, ...), sample by sample."""
     inputs, outputs = (each.reshape(-1, *each.shape[lead:]) for each in (inputs, outputs))
     places = (len(outputs), *outputs.shape[2:])
     chosen = np.random.default_rng(0).choice(prod(places), min(prod(places), _MOST_ROWS), False)
@@ -33,9 +33,12 @@ def sampled_rows(layer: Any, inputs: Reals, outputs: Reals, lead: int) -> tuple[
         padded = np.pad(inputs, [(0, 0), (0, 0), (top, bottom), (left, right)])
         reach = (np.array(layer.weights.shape[2:]) - 1) * layer.dilation + 1
         (down, across), (rows, columns) = layer.stride, layer.dilation
-        inputs = sliding_window_view(padded, reach, (2, 3))[..., ::down, ::across, ::rows, ::columns]
+        inputs = sliding_window_view(padded, reach, (2, 3))[
+            ..., ::down, ::across, ::rows, ::columns
+        ]
+    taken: Any = (sample, slice(None), *pixel)
     windows, sums = (
-        each[(sample, slice(None), *pixel)].reshape(len(sample), getattr(layer, "groups", 1), -1)
+        each[taken].reshape(len(sample), getattr(layer, "groups", 1), -1)
         for each in (inputs, outputs)
     )
     return windows.swapaxes(0, 1), sums.swapaxes(0, 1)
@@ -60,8 +63,10 @@ def refitted(weights: Doubles, windows: Reals, sums: Reals, centred: bool) -> Do
         variances = np.einsum("gii->gi", covariance).copy()
         best, least = np.zeros_like(moments), np.sum(missed[:, fitting:] ** 2)
         for ridge in _RIDGES[::-1]:
-            np.einsum("gii->gi", covariance)[:] = variances + ridge * (variances + variances.mean()) / 2 + 1e-30
-            step = np.linalg.solve(covariance, moments)
+            np.einsum("gii->gi", covariance)[:] = (
+                variances + ridge * (variances + variances.mean()) / 2 + 1e-30
+            )
+            step = doubles(np.linalg.solve(covariance, moments))
             error = np.sum((missed[:, fitting:] - inputs[:, fitting:] @ step) ** 2)
             # Large changes of weights that cancel would need finer levels.
             if error >= _WORTHWHILE * least:

@@ -53,7 +53,8 @@ def measured_grid(
     # The second weight holds each filter's scale at 1.
     network = Network([DenseLayer(np.stack([values, np.ones(len(values))], 1))], (2,))
     with without_repeated_warnings():
-        alone = replace(design, fold_batch_norm=None)
+        levels = replace(design.input_levels, scale="tensor")
+        alone = replace(design, fold_batch_norm=None, input_levels=levels)
         simulator = Simulator(network, alone, device="cpu", ranges={"dense1": input_range})
         products = doubles(simulator.run(np.stack([probes, 0 * probes], 1)).outputs)
     given = doubles(np.clip(probes, -input_range, input_range))
@@ -69,7 +70,9 @@ def measured_grid(
 def _is_shared(design: Stochastic) -> bool:
     def is_one_sequence(generator: Any) -> bool:
         own = ("delay", "rotation", "seeds")
-        return hasattr(generator, "delay") and not any(np.any(getattr(generator, each, 0)) for each in own)
+        return hasattr(generator, "delay") and not any(
+            np.any(getattr(generator, each, 0)) for each in own
+        )
 
     return design.adder == "exact" and all(map(is_one_sequence, (design.inputs, design.weights)))
 
@@ -101,7 +104,9 @@ def _in_turn(weights: Doubles, inputs: Doubles, grid: Grid, kept: Any) -> Double
         errors = np.empty_like(wanted[..., first:end])
         for at in range(first, end):
             own, pivot = wanted[..., at], spread[:, at, at, None]
-            near = (np.searchsorted(grid.effects, own)[..., None] + _NEIGHBOURS).clip(0, len(grid.values) - 1)
+            near = (np.searchsorted(grid.effects, own)[..., None] + _NEIGHBOURS).clip(
+                0, len(grid.values) - 1
+            )
             missed = (own[..., None] - grid.effects[near]) / pivot[..., None]
             costs = missed**2 + grid.noises[near] * variances[:, at, None, None]
             level = np.take_along_axis(near, costs.argmin(-1)[..., None], -1)[..., 0]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, prod
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ _LEAST_TRIAL_SAMPLES = 8
 _ROWS_FOR_EACH_FILTER = 200
 _STEP = 2**0.5
 _MOST_STEPS = 24
+_MOST_RANGE_STEPS = 7
 _WORTHWHILE = 0.99
+_LOST = 0.5
 _STEPS_ADDED_UP = 4
 
 
@@ -77,6 +80,8 @@ class Search:
     def best(self) -> Fit:
         input_range, limit = self._problem.input_range, self._largest
         errors = self._errors(input_range, limit)
+        if self._problem.searches_range:
+            input_range, errors = self._range_with_signal(input_range, limit, errors)
         for step in (_STEP**2, _STEP) if self._problem.searches_range else ():
             input_range, errors = self._best_range(input_range, limit, errors, step)
             if step > _STEP:
@@ -101,16 +106,30 @@ class Search:
             return None
         rows, bound = problem.windows, limit[:, None]
         shares = (problem.weights.reshape(len(limit), -1) / bound).clip(-1, 1)
-        found = rounded(shares.reshape(len(rows), -1, shares.shape[1]), rows, grid, problem.corrects_bias)
+        found = rounded(
+            shares.reshape(len(rows), -1, shares.shape[1]), rows, grid, problem.corrects_bias
+        )
         is_used = shares.any(1, keepdims=True)
         return doubles(found.reshape(shares.shape) * bound * is_used).reshape(problem.weights.shape)
+
+    def _range_with_signal(
+        self, start: float | None, limit: Doubles, errors: Doubles
+    ) -> tuple[float | None, Doubles]:
+        """Where an adder is full, the errors are all alike, and show a search no way."""
+        targets = self._trial_targets
+        if errors.sum() <= _LOST * self._moments(targets, targets)(1, 1) @ self._problem.importance:
+            return start, errors
+        assert start is not None
+        wider = [start * 4**steps for steps in range(1, 5)]
+        tried = [(start, errors), *((each, self._errors(each, limit)) for each in wider)]
+        return min(tried, key=lambda pair: pair[1].sum())
 
     def _best_range(
         self, start: float | None, limit: Doubles, errors: Doubles, step: float
     ) -> tuple[float | None, Doubles]:
         best = start
         for factor in (1 / step, step):
-            for _ in range(_MOST_STEPS):
+            for _ in range(_MOST_RANGE_STEPS):
                 assert best is not None
                 tried = self._errors(best * factor, limit)
                 if tried.sum() >= _WORTHWHILE * errors.sum():
@@ -178,7 +197,7 @@ class Search:
         """Of what a bias cannot mend."""
         both = [products, targets]
         means = [each.mean(0) for each in both]
-        centres = means if self._problem.corrects_bias else [0, self._problem.bias]
+        centres: list[Any] = means if self._problem.corrects_bias else [0, self._problem.bias]
 
         def moment(a: int, b: int) -> Doubles:
             plain = np.einsum("rf,rf->f", both[a], both[b]) / len(products)
@@ -206,7 +225,9 @@ class Search:
         spread = np.maximum(gain**2 * own, wanted * self._corrects_gain)
         return doubles((spread - 2 * gain * shared + wanted) * self._problem.importance)
 
-    def _corrected(self, input_range: float | None, limit: Doubles) -> tuple[Doubles, Doubles, Reals]:
+    def _corrected(
+        self, input_range: float | None, limit: Doubles
+    ) -> tuple[Doubles, Doubles, Reals]:
         """The gain, the bias, and the outputs with them."""
         problem = self._problem
         outputs = self._products(problem.inputs, input_range, limit)

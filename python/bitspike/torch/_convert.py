@@ -25,12 +25,18 @@ from .._support.progress import progress_bar
 from .._tune.draft import Draft, doubles
 from .._tune.driver import Tuning, held_samples
 from .._tune.fitting import Fitted
-from ._model import Blueprint, Model
+from ._blueprint import Blueprint
+from ._model import Model
 from ._neurons import Neurons
 from ._plain import FUNCTIONS, BatchNorm, Elementwise, Plain
 from ._sequences import SEQUENCE_PARTS
 from ._source import Source, source_of
-from ._start import refuse_untrainable, with_measured_norms, with_unipolar_weights
+from ._start import (
+    refuse_folding_into_streamed_biases,
+    refuse_untrainable,
+    with_measured_norms,
+    with_unipolar_weights,
+)
 from ._weighted import Weighted
 
 _EXAMPLES = 4
@@ -44,7 +50,7 @@ def convert(
     *,
     ranges: Mapping[str, float] | None = None,
     input_spikes: int | None = None,
-    tune: bool = True,
+    tune: bool | None = None,
     redraw_faults: bool = False,
     progress: bool = True,
 ) -> Model:
@@ -62,13 +68,17 @@ def convert(
         ranges: By layer, input ranges that stay as given. The others are learnt.
         input_spikes: As in ``Simulator``.
         tune: Whether the network is first fitted to the design on the ``calibration``, as by
-            ``bitspike.tune``. That rescales sums which would fill an adder.
+            ``bitspike.tune``. That rescales sums which would fill an adder. By default it is, if
+            there is any.
         redraw_faults: False trains against the design's own faulty wires and weights, as of one
             known chip. True draws others for each pass, as of any chip.
         progress: False hides the bar that a long tuning shows.
     """
     require_design("design", design)
-    tunes, shown = _arguments.flag("tune", tune), _arguments.flag("progress", progress)
+    shown = _arguments.flag("progress", progress)
+    tunes = calibration is not None if tune is None else _arguments.flag("tune", tune)
+    if tunes and calibration is None:
+        raise TypeError("tune=True needs calibration")
     redraws = _arguments.flag("redraw_faults", redraw_faults)
     if redraws and not any(
         getattr(own, "faults", None) for own in (design, *design.layers.values())
@@ -94,7 +104,9 @@ def convert(
                 "tuning", shown, sum(map(is_weighted, network.layers.values())), "layers"
             ) as report:
                 done, absent = count(1), [name for name, has in biases.items() if not has]
-                fit = tuning.fit(tuning.default, lambda: report(next(done)), absent, chooses_levels=False)
+                fit = tuning.fit(
+                    tuning.default, lambda: report(next(done)), absent, for_training=True
+                )
 
     blueprint = Blueprint(
         fit.draft.network(),
@@ -105,6 +117,7 @@ def convert(
         device_name(device),
         redraws,
     )
+    refuse_folding_into_streamed_biases(blueprint.engine[1])
     parts = {
         name: _part(name, blueprint, source, fit, biases, ranges or {})
         for name in blueprint.network.names
@@ -113,6 +126,9 @@ def convert(
     # What is wrong with the design is said now, and not at the first step.
     model.simulator()
     if isinstance(module_or_network, nn.Module):
+        # A batch norm that was frozen in a module that trains stays so.
+        for name, module in source.modules.items() if module_or_network.training else ():
+            parts[name].train(module.training)
         model.to(next((each.device for each in module_or_network.parameters()), "cpu"))
     return model
 
@@ -141,6 +157,11 @@ def _batches_of(calibration: Any) -> Any:
     if not pairs or not all(hasattr(each, "shape") for each in pairs):
         return items
     arrays = [_arguments.reals("calibration", each) for each in pairs]
+    if len({each.shape[1:] for each in arrays}) > 1:
+        raise ValueError(
+            "calibration holds batches of different shapes; of a batch and its labels, give the "
+            "batch alone"
+        )
     are_samples = isinstance(calibration, torch.utils.data.Dataset)
     return np.stack(arrays) if are_samples else np.concatenate(arrays)
 
@@ -173,10 +194,11 @@ def _part(
             has_bias=biases[name],
             input_range=fit.ranges[name] if learns_range else None,
             clipped=fit.clipped.get(name, np.zeros(filters, bool)),
-            magnification=fit.magnified.get(name, np.ones(filters)),
+            units=fit.draft.units.get(name, (1, 1)),
         )
     elif isinstance(layer, BatchNormLayer):
-        part = BatchNorm(layer, getattr(module, "momentum", 0.1))
+        unit, _ = fit.draft.units.get(name, (None, None))
+        part = BatchNorm(layer, getattr(module, "momentum", 0.1), unit)
     elif isinstance(layer, ElementwiseLayer):
         is_gain = name in fit.draft.gains
         part = Elementwise(layer, is_parameter=name in source.constants, is_gain=is_gain)
@@ -190,7 +212,7 @@ def _part(
     else:
         raise ValueError(f"cannot train layer '{name}': a {type(layer).__name__} has no gradient")
     for own, parameter in part.named_parameters() if module is not None else ():
-        before = getattr(module, "bias" if own == "bias" else "weight")
+        before = getattr(module, "bias" if own.endswith("bias") else "weight")
         # A batch norm that was not affine stays so.
         is_new = before is None and not isinstance(part, BatchNorm)
         parameter.requires_grad_(is_new or (before is not None and before.requires_grad))

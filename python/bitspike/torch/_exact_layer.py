@@ -61,14 +61,15 @@ class ExactLayer:
             self._levels = from_host(self._unit_weights(), weights).reshape(weights.shape)
         span, top = resolved.inputs.range, resolved.inputs.top
         if "levels" in signals:
-            zero = top // 2 if getattr(design, "coding", "") == "bipolar" else 0
+            zero = top if getattr(design, "coding", "") == "bipolar" else 0
             inputs = from_host(signals["levels"], inputs).flatten(0, self.lead - 1)
-            inputs = (inputs - zero if zero else inputs).mul_(span / (top - zero))
+            inputs = (inputs - zero if zero else inputs).mul_(span / top)
         if isinstance(design, Stochastic) and (kept := self.kept("inputs")) != 1:
             inputs = inputs * kept + span * self._added_to_inputs(design)
         counts = None
         if "rail_counts" in signals:
             counts = torch.from_numpy(signals["rail_counts"]).to(inputs.device)
+            counts = counts.flatten(0, self.lead - 1)
         weights = self._levels * by_first_axis(scales, weights.ndim)
         return Operands(inputs, weights, span, scales, self.is_signed, counts, resolved)
 

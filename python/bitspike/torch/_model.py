@@ -5,8 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,62 +15,15 @@ from .. import _arguments
 from .._bitstream.devices import Device
 from .._design.designs import Design
 from .._diagnosis.variants import without_repeated_warnings
-from .._layers.basic import native_layer
-from .._layers.float_layers import BatchNormLayer
-from .._network import Network
-from .._run.layer_runner import Draw, LayerRunner, Weighting, weightings
+from .._run.layer_runner import Draw
 from .._run.simulator import Simulator
 from .._tune.draft import Draft
-from ._graph import Graph
+from ._blueprint import Blueprint
 from ._neurons import Neurons
-from ._passes import Pass, from_host, to_host
-from ._plain import Elementwise, deployed_norm
+from ._passes import Pass, float_tensor, from_host, in_float64, passing_gradient, to_host
+from ._plain import BatchNorm, Elementwise
 from ._sequences import CausalConv, Delay, GatedDelta
-from ._weighted import Weighted, in_float64
-
-
-@dataclass
-class Blueprint:
-    """What training does not change. Its pickle leaves out all that follows from the fields."""
-
-    network: Network
-    """As it starts, with a layer that changes nothing in the place of each dropout."""
-    dropouts: list[str]
-    design: Design
-    ranges: dict[str, float]
-    input_spikes: int | None
-    device: str
-    redraws_faults: bool
-
-    def simulator(self, draft: Draft, ranges: dict[str, float], device: Any = None) -> Simulator:
-        for name in self.dropouts:
-            draft.remove(name)
-        return Simulator(
-            draft.network(),
-            self.design,
-            device=self.device if device is None else device,
-            ranges=ranges,
-            input_spikes=self.input_spikes,
-        )
-
-    @cached_property
-    def engine(self) -> tuple[LayerRunner, dict[str, Weighting]]:
-        with without_repeated_warnings():
-            first = self.simulator(Draft(self.network), self.ranges)
-        return LayerRunner(first), weightings(first)
-
-    @cached_property
-    def graph(self) -> Graph:
-        return Graph(self.network)
-
-    @cached_property
-    def traits(self) -> dict[str, tuple[bool, bool]]:
-        """By layer: whether its edges are its operands, and whether it passes a factor on."""
-        natives = {name: native_layer(layer) for name, layer in self.network.layers.items()}
-        return {name: (own.joins, own.effect != "other") for name, own in natives.items()}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+from ._weighted import Weighted
 
 
 class Layers(nn.Module):
@@ -98,6 +50,12 @@ class Layers(nn.Module):
     def __getitem__(self, name: str) -> Any:
         return self.get_submodule(self._paths[name])
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
 
 class Model(nn.Module):
     """What ``convert`` returns: a network whose forward pass is that of its hardware.
@@ -114,7 +72,7 @@ class Model(nn.Module):
     ) -> None:
         super().__init__()
         self.layers, self.changes = Layers(parts), changes
-        self.register_buffer("passes", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("calibrated", float_tensor(blueprint.calibrated()))
         self._blueprint = blueprint
         self._deployed: tuple[list[Tensor], Simulator] | None = None
 
@@ -128,6 +86,7 @@ class Model(nn.Module):
 
         Its outputs are bit for bit those of ``eval()``, and further training does not change it.
         """
+        self._follow_calibration()
         draft, ranges = Draft(self._blueprint.network), dict(self._blueprint.ranges)
         for name, layer in draft.layers.items():
             part = self.layers[name]
@@ -135,8 +94,8 @@ class Model(nn.Module):
                 if isinstance(part, Weighted):
                     draft.layers[name], learnt = part.deployed(layer, self._folded_norm(name))
                     ranges |= {} if learnt is None else {name: learnt}
-                elif isinstance(layer, BatchNormLayer):
-                    draft.layers[name] = deployed_norm(layer, part)
+                elif isinstance(part, BatchNorm):
+                    draft.layers[name] = part.deployed(layer)
                 elif isinstance(part, Elementwise) and part.constant is not None:
                     draft.layers[name] = replace(layer, constant=to_host(part.value(in_float64)))
                 elif isinstance(part, CausalConv):
@@ -148,10 +107,19 @@ class Model(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Run a batch: in ``eval()`` as ``simulator()`` does, and in training layer by layer."""
         inputs = self._checked(inputs)
+        self._follow_calibration()
         with torch.autocast(inputs.device.type, enabled=False):
             if inputs.numel() == 0 or not any(each.training for each in self.modules()):
                 return _Deployed.apply(self, inputs, *self.parameters())
             return self._layer_by_layer(inputs, self._next_draw() if self.training else Draw())
+
+    def _follow_calibration(self) -> None:
+        """A checkpoint, or the first of several processes, may have had other samples."""
+        numbers = self.calibrated.tolist()
+        if numbers != self._blueprint.calibrated():
+            self._blueprint, self._deployed = self._blueprint.recalibrated(numbers), None
+            for name, clip in self._blueprint.clips.items():
+                self.layers[name].layer = clip
 
     def _checked(self, inputs: Tensor) -> Tensor:
         _arguments.instance("inputs", inputs, Tensor, "a tensor")
@@ -162,16 +130,17 @@ class Model(nn.Module):
                 f"inputs must be real and of shape ({', '.join(wanted)}), "
                 f"not {inputs.dtype} of shape {tuple(inputs.shape)}"
             )
-        if inputs.device != self.passes.device:
-            raise RuntimeError(f"inputs are on {inputs.device}, the model on {self.passes.device}")
+        if inputs.device != self.calibrated.device:
+            raise RuntimeError(
+                f"inputs are on {inputs.device}, the model on {self.calibrated.device}"
+            )
         return inputs.to(next((each.dtype for each in self.parameters()), torch.float32))
 
     def _next_draw(self) -> Draw:
-        processes, rank = 1, 0
+        """From PyTorch's generator, as dropout's is, which a recomputed pass finds as it was."""
+        number = int(torch.randint(1, 2**31, (), device="cpu"))
         if torch.distributed.is_available() and torch.distributed.is_initialized():
-            processes, rank = torch.distributed.get_world_size(), torch.distributed.get_rank()
-        number = int(self.passes) * processes + rank + 1
-        self.passes += 1
+            number += torch.distributed.get_rank()
         return Draw(number, self._blueprint.redraws_faults)
 
     def _folded_norm(self, name: str) -> Any:
@@ -194,15 +163,28 @@ class Model(nn.Module):
                 boosts[name] = boost / (1 - part.p * scales)
             elif passes_on:
                 boosts[name] = boost
+            unit = self._level_unit(name) * boost if name in blueprint.added_levels else None
+            if unit is not None and len(edges) > 1:
+                edges = [
+                    passing_gradient(each, (each.detach() / unit).round_() * unit) for each in edges
+                ]
             operands = edges if joins else [sum(edges[1:], edges[0])]
             if isinstance(part, Weighted):
                 return part(*operands, within, self._folded_norm(name), boost)
             if isinstance(part, Neurons | Delay | CausalConv | GatedDelta):
                 return part(*operands, within=within)
-            outputs = part(*(each.flatten(0, lead - 1) for each in operands))
+            rows = [each.flatten(0, lead - 1) for each in operands]
+            outputs = part(*rows) if unit is None else part.on_levels(*rows, unit)
             return outputs if lead == 1 else outputs.unflatten(0, edges[0].shape[:2])
 
-        return blueprint.graph.run(inputs, run_part).contiguous()
+        # A copy, which the caller may change in place.
+        return blueprint.graph.run(inputs, run_part).clone(memory_format=torch.contiguous_format)
+
+    def _level_unit(self, name: str) -> float:
+        unit, reader = self._blueprint.added_levels[name]
+        part = self.layers[reader]
+        learnt = part.input_range(Tensor.detach) if isinstance(part, Weighted) else None
+        return unit if learnt is None else unit * float(learnt) / self._blueprint.ranges[reader]
 
     def _current_simulator(self) -> Simulator:
         """Values are compared, since a change through ``.data`` leaves no other mark."""

@@ -39,3 +39,12 @@ def float_tensor(values: Any) -> Tensor:
 
 def by_first_axis(values: Tensor, axes: int) -> Tensor:
     return values.reshape(-1, *[1] * (axes - 1))
+
+
+def in_float64(tensor: Tensor) -> Tensor:
+    """On the host, so that what is deployed does not depend on where it was trained."""
+    return tensor.detach().to("cpu", torch.float64)
+
+
+def passing_gradient(values: Tensor, held: Tensor) -> Tensor:
+    return held + (values - values.detach())

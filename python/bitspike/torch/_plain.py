@@ -11,27 +11,48 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .._layers.basic import Layer
-from ._passes import float_tensor, to_host
+from ._passes import by_first_axis, float_tensor, in_float64, passing_gradient, to_host
 
 
-class BatchNorm(nn.modules.batchnorm._BatchNorm):
-    def __init__(self, layer: Any, momentum: float | None) -> None:
-        super().__init__(len(layer.mean), layer.epsilon, momentum)
-        self.running_mean, self.running_var = float_tensor(layer.mean), float_tensor(layer.variance)
-        self.weight.data, self.bias.data = float_tensor(layer.scale), float_tensor(layer.bias)
-
+class _Norm(nn.modules.batchnorm._BatchNorm):
     def _check_input_dim(self, inputs: Tensor) -> None:
         """It takes any number of axes."""
 
 
-def deployed_norm(layer: Any, norm: Any) -> Layer:
-    mean, variance, scale, bias = map(
-        to_host, (norm.running_mean, norm.running_var, norm.weight, norm.bias)
-    )
-    changed: Layer = replace(
-        layer, mean=mean, variance=variance, scale=scale, bias=bias, epsilon=norm.eps
-    )
-    return changed
+class BatchNorm(nn.Module):
+    """PyTorch's own ``norm``, at its size in float, times the ``unit`` that tuning has given it."""
+
+    def __init__(self, layer: Any, momentum: float | None, unit: Any) -> None:
+        super().__init__()
+        self.norm = norm = _Norm(len(layer.mean), layer.epsilon, momentum)
+        self.register_buffer("unit", None if unit is None else float_tensor(unit).reshape(-1))
+        norm.running_mean, norm.running_var = float_tensor(layer.mean), float_tensor(layer.variance)
+        norm.weight.data, norm.bias.data = (
+            float_tensor(each) / (1 if unit is None else self.unit)
+            for each in (layer.scale, layer.bias)
+        )
+
+    def _in_unit(self, values: Tensor, take: Callable[[Tensor], Tensor]) -> Tensor:
+        return take(values) if self.unit is None else take(values) * take(self.unit)
+
+    def gain(self, take: Callable[[Tensor], Tensor]) -> Tensor:
+        spread = (take(self.norm.running_var) + self.norm.eps).sqrt()
+        return self._in_unit(self.norm.weight, take) / spread
+
+    def deployed(self, layer: Any) -> Layer:
+        norm = self.norm
+        scale, bias = (
+            to_host(self._in_unit(each, in_float64)) for each in (norm.weight, norm.bias)
+        )
+        mean, variance = to_host(norm.running_mean), to_host(norm.running_var)
+        changed: Layer = replace(
+            layer, mean=mean, variance=variance, scale=scale, bias=bias, epsilon=norm.eps
+        )
+        return changed
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs = self.norm(inputs)
+        return outputs if self.unit is None else outputs * by_first_axis(self.unit, inputs.ndim - 1)
 
 
 _OPERATIONS = {"add": torch.add, "subtract": torch.sub, "multiply": torch.mul, "divide": torch.div}
@@ -75,6 +96,11 @@ class Plain(nn.Module):
 
     def forward(self, *operands: Tensor) -> Tensor:
         return FUNCTIONS[self.layer._kind](self.layer, self.output_shape, *operands)
+
+    def on_levels(self, inputs: Tensor, unit: float) -> Tensor:
+        """A pool that the hardware gives whole levels of that ``unit``, and that puts out such."""
+        levels = self(inputs.detach().div(unit).round_())
+        return passing_gradient(self(inputs), levels.round_().mul_(unit))
 
     def extra_repr(self) -> str:
         return repr(self.layer)

@@ -28,8 +28,16 @@ class Products:
     def sums(self, inputs: Tensor, weights: Tensor) -> Tensor:
         if weights.ndim == 2:
             return inputs @ weights.T
-        padded = self.padded(inputs)
-        return functional.conv2d(padded, weights, None, self.stride, 0, self.dilation, self.groups)
+        inputs, pads = self._evenly_padded(inputs)
+        return functional.conv2d(
+            inputs, weights, None, self.stride, pads, self.dilation, self.groups
+        )
+
+    def _evenly_padded(self, inputs: Tensor) -> tuple[Tensor, tuple[int, int]]:
+        """And the pads that are left to the convolution."""
+        if self.pads[:2] == self.pads[2:]:
+            return inputs, self.pads[:2]
+        return self.padded(inputs), (0, 0)
 
     def windows(self, inputs: Tensor, kernel: tuple[int, ...]) -> Tensor:
         """As (samples, groups, products in their adder's order, pixels)."""
@@ -50,21 +58,21 @@ class Products:
         if weights.ndim == 2:
             return of_sums @ weights if wants_inputs else None, of_sums.T @ inputs
         top, left = self.pads[:2]
-        is_even = self.pads[:2] == self.pads[2:]
+        held, pads = self._evenly_padded(inputs)
         of_inputs, of_weights, _ = torch.ops.aten.convolution_backward(
             of_sums,
-            inputs if is_even else self.padded(inputs),
+            held,
             weights,
             None,
             self.stride,
-            (top, left) if is_even else (0, 0),
+            pads,
             self.dilation,
             False,
             (0, 0),
             self.groups,
             (wants_inputs, True, False),
         )
-        if wants_inputs and not is_even:
+        if wants_inputs and held is not inputs:
             height, width = inputs.shape[2:]
             of_inputs = of_inputs[:, :, top : top + height, left : left + width]
         return of_inputs if wants_inputs else None, of_weights

@@ -1,15 +1,10 @@
-"""For each adder, the derivative of its mean output, at the point where the engine found it.
-
-A proxy computes no outputs. How full an adder is shows in its own counts, which the engine gives.
-"""
+"""For each adder, the derivative of its mean output, at the operands that the engine used."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from math import comb, prod
+from math import prod
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from .. import _core, adders
@@ -17,7 +12,6 @@ from .._design.designs import Design, Fixed, Stochastic
 from ._passes import by_first_axis
 from ._products import Products
 
-_MOST_SLOPES = 1 << 16
 Gradients = tuple[Tensor | None, Tensor]
 
 
@@ -78,75 +72,79 @@ class Multiplexer(Linear):
 
 
 @dataclass(frozen=True)
-class Filling(Linear):
-    """An adder that gives less for one more product the more it has, on each rail apart."""
+class ByRail(Linear):
+    """An adder that passes only a share of one more product, on each rail apart."""
 
-    group: int
-    """The products behind one gate, or 0 for an adder that counts exactly until it is full."""
-    limit: int
-    """The most ones of a gate in a cycle."""
+    coding: str
+
+    def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """Each adder gets the sums of all ``rails``, which are pairs of inputs and weights."""
+        raise NotImplementedError
+
+    def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
+        inputs, weights = at.inputs, at.weights
+        if self.coding != "split-unipolar":
+            of_sums = self.slopes(at, [(inputs, weights)]).mul_(of_outputs)
+            return super().gradients(of_sums, at, wants_inputs)
+        # A product goes to the rail of its sign, and a filter's two rails lie side by side.
+        signs = [weights.clamp(min=0), weights.clamp(max=0)]
+        parts = [inputs.clamp(min=0), inputs.clamp(max=0)] if at.has_signed_inputs else [inputs]
+        rails = [
+            (part, torch.stack([signs[first], signs[1 - first]], 1).flatten(0, 1))
+            for first, part in enumerate(parts)
+        ]
+        of_rails = self.slopes(at, rails)
+        for rail in (0, 1):
+            of_rails[:, rail::2] *= of_outputs
+        found = [self.products.gradients(of_rails, *each, wants_inputs) for each in rails]
+        # An operand of 0 takes the slope of a positive one.
+        of_inputs, of_both = found[0]
+        of_weights = torch.where(weights >= 0, of_both[0::2], of_both[1::2])
+        for below, of_both in found[1:]:
+            of_weights += torch.where(weights >= 0, of_both[1::2], of_both[0::2])
+            of_inputs = torch.where(inputs >= 0, of_inputs, below) if wants_inputs else None
+        return of_inputs, of_weights
+
+
+@dataclass(frozen=True)
+class Counter(ByRail):
+    """It counts exactly until it is full, which its own counts show."""
+
     most: int
-    """The most ones of the adder in all."""
     can_empty: bool = False
 
     def signals(self) -> list[str]:
         return ["rail_counts"]
 
-    def _slopes(self, counts: Tensor, like: Tensor) -> Tensor:
-        if self.group == 0:
-            return ((counts < self.most) & (counts >= self.can_empty)).to(like.dtype)
-        shift = (self.most // _MOST_SLOPES).bit_length()
-        table = torch.from_numpy(_or_slopes(self.group, self.limit, self.most >> shift)).to(like)
-        return table.index_select(0, counts.reshape(-1) >> shift if shift else counts.reshape(-1))
-
-    def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
-        assert at.rail_counts is not None
-        # All is channels-last here, where a filter's two rails lie side by side.
-        counts, outer = at.rail_counts, of_outputs.movedim(1, -1)
-        if counts.ndim == of_outputs.ndim:
-            held = counts.movedim(1, -1)
-            of_sums = (self._slopes(held, outer).reshape(held.shape) * outer).movedim(-1, 1)
-            return super().gradients(of_sums, at, wants_inputs)
-        held = counts.movedim(1, -2)
-        slopes = self._slopes(held, outer).reshape(held.shape)
-        for rail in (0, 1):
-            slopes[..., rail] *= outer
-        return self._by_rail(slopes.flatten(-2).movedim(-1, 1), at, wants_inputs)
-
-    def _by_rail(self, of_rails: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
-        """A product goes to the rail of its sign. An operand of 0 takes the positive one's slope."""
-        weights = at.weights
-        signs = [weights.clamp(min=0), weights.clamp(max=0)]
-
-        def of_one_sign(inputs: Tensor, first: int) -> Gradients:
-            rails = torch.stack([signs[first], signs[1 - first]], 1).flatten(0, 1)
-            of_inputs, of_both = self.products.gradients(of_rails, inputs, rails, wants_inputs)
-            return of_inputs, torch.where(weights >= 0, of_both[first::2], of_both[1 - first :: 2])
-
-        if not at.has_signed_inputs:
-            return of_one_sign(at.inputs, 0)
-        above, of_weights = of_one_sign(at.inputs.clamp(min=0), 0)
-        below, more = of_one_sign(at.inputs.clamp(max=0), 1)
-        of_inputs = torch.where(at.inputs >= 0, above, below) if wants_inputs else None
-        return of_inputs, of_weights + more
+    def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
+        counts = at.rail_counts
+        assert counts is not None
+        if self.coding == "split-unipolar":
+            counts = counts.movedim(-1, 2).flatten(1, 2)
+        return ((counts < self.most) & (counts >= self.can_empty)).to(at.inputs.dtype)
 
 
-@lru_cache(64)
-def _or_slopes(group: int, limit: int, most: int) -> NDArray[np.float32]:
-    """By count: the chance that a gate has room for one more, if its products are all alike.
+@dataclass(frozen=True)
+class OrGate(ByRail):
+    """A gate has room for a product while the others of its group give fewer than n ones.
 
-    For a large group that is exp(-s) under OR, and P(Poisson(s) < n) under OR-n.
+    Those are taken as Poisson's, and as alike in all groups. The engine's own counts would serve
+    too, but their noise is also in the loss, and would draw training into saturation.
     """
-    chance = -np.expm1(-(np.linspace(0, 1, 4097) ** 2) * (4 * limit + 16) / group)
 
-    def exactly(ones: int, of: int) -> NDArray[np.float64]:
-        return float(comb(of, ones)) * chance**ones * (1 - chance) ** (of - ones)
+    others: float
+    """The share of a neuron's products that meet any one of them at its gate."""
+    n: int
 
-    empty = sum((limit - ones) * exactly(ones, group) for ones in range(limit))
-    room = sum(exactly(ones, group - 1) for ones in range(limit))
-    # A full count is read as one just short of that, so that it can still learn.
-    filled = np.arange(most + 1) / (most + 0.5)
-    return np.interp(filled, 1 - empty / limit, room).astype(np.float32)
+    def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
+        factor = -self.others / at.input_range / torch.where(at.scales > 0, at.scales, 1)
+        if self.coding == "split-unipolar":
+            factor = torch.stack([factor, -factor], 1).flatten()
+        sums = [self.products.sums(x, w * by_first_axis(factor, w.ndim)) for x, w in rails]
+        less_mean = sum(sums[1:], sums[0])
+        if self.n == 1:
+            return less_mean.exp_()
+        return torch.special.gammaincc(less_mean.new_tensor(self.n), less_mean.neg_().clamp_(min=0))
 
 
 @dataclass(frozen=True)
@@ -160,13 +158,15 @@ class Pairs(Linear):
             inputs, weights = (each.detach().requires_grad_() for each in (at.inputs, at.weights))
             scales = torch.where(at.scales > 0, at.scales, 1)
             mean = self._mean(
-                inputs / at.input_range, weights / by_first_axis(scales, weights.ndim)
+                inputs / at.input_range,
+                weights / by_first_axis(scales, weights.ndim),
+                at.has_signed_inputs,
             )
             outputs = (mean * (scales * at.input_range)[:, None]).reshape(of_outputs.shape)
             of_inputs, of_weights = torch.autograd.grad(outputs, (inputs, weights), of_outputs)
         return of_inputs, of_weights
 
-    def _mean(self, inputs: Tensor, weights: Tensor) -> Tensor:
+    def _mean(self, inputs: Tensor, weights: Tensor, has_signed_inputs: bool) -> Tensor:
         """As (samples, filters, pixels), less a constant."""
 
         def rails(values: Tensor) -> list[Tensor]:
@@ -175,28 +175,29 @@ class Pairs(Linear):
             above = values * (values >= 0)
             return [above] if self.coding == "unipolar" else [above, above - values]
 
-        windows = [self.products.windows(each, weights.shape[2:]) for each in rails(inputs)]
+        parts = rails(inputs) if has_signed_inputs or self.coding == "bipolar" else [inputs]
+        windows = [self.products.windows(each, weights.shape[2:]) for each in parts]
         filters = [self.products.filters(each) for each in rails(weights)]
-        ones = _paired_ones(windows, filters)
+        factors = _factors(filters[: len(parts)])
         if self.coding == "split-unipolar":
-            ones = ones - _paired_ones(windows, filters[::-1])
-        return ones.flatten(1, 2) * (2 if self.coding == "bipolar" else 1)
+            factors = list(map(torch.sub, factors, _factors(filters[::-1][: len(parts)])))
+        lefts, rights = zip(*(_pairs(each, 2) for each in windows), strict=True)
+        terms = list(map(torch.matmul, factors, windows + [x * y for x in lefts for y in rights]))
+        return sum(terms[1:], terms[0]).flatten(1, 2) * (2 if self.coding == "bipolar" else 1)
 
 
-def _paired_ones(windows: list[Tensor], filters: list[Tensor]) -> Tensor:
-    """A product is the sum over the rails of window times filter. AND gives ab, and OR a + b - ab."""
+def _pairs(values: Tensor, axis: int) -> tuple[Tensor, ...]:
+    paired = values.narrow(axis, 0, values.shape[axis] // 2 * 2)
+    return tuple(paired.unflatten(axis, (values.shape[axis] // 2, 2)).unbind(axis + 1))
+
+
+def _factors(filters: list[Tensor]) -> list[Tensor]:
+    """Of each rail's inputs, then of neighbours' products: AND is ab, and OR a + b - ab."""
     place = torch.arange(filters[0].shape[-1], device=filters[0].device)
-    paired = len(place) // 2 * 2
-    alone = torch.where(place < paired, place // 2 % 2 * 2, 1)
-    together = 2 - 4 * (place[: paired // 2] % 2)
-    left, right = slice(0, paired, 2), slice(1, paired, 2)
-    both = list(zip(windows, filters, strict=True))
-    terms = [(w * alone) @ x for x, w in both] + [
-        (w[..., left] * v[..., right] * together) @ (x[:, :, left] * y[:, :, right])
-        for x, w in both
-        for y, v in both
-    ]
-    return sum(terms[1:], terms[0])
+    alone = torch.where(place < len(place) // 2 * 2, place // 2 % 2 * 2, 1)
+    together = 2 - 4 * (place[: len(place) // 2] % 2)
+    lefts, rights = zip(*(_pairs(each, 2) for each in filters), strict=True)
+    return [w * alone for w in filters] + [w * v * together for w in lefts for v in rights]
 
 
 def proxy_for(design: Design, products: Products, weight_shape: tuple[int, ...]) -> Linear:
@@ -211,13 +212,12 @@ def proxy_for(design: Design, products: Products, weight_shape: tuple[int, ...])
     if isinstance(adder, adders.Apc):
         return Pairs(products, design.coding)
     if isinstance(adder, adders.Counter):
-        return Filling(products, 0, 1, design.length, design.coding == "bipolar")
+        return Counter(products, design.coding, design.length, design.coding == "bipolar")
     if isinstance(adder, adders.Exact) and adder.bits is not None:
-        return Filling(products, 0, 1, 2**adder.bits - 1)
+        return Counter(products, design.coding, 2**adder.bits - 1)
     if isinstance(adder, adders.Or):
         fan_in, columns = prod(weight_shape[1:]), prod(weight_shape[3:])
         group = min(fan_in // columns if adder.group == "column" else adder.group or fan_in, fan_in)
         if group > adder.n:
-            most = fan_in // group * adder.n + min(fan_in % group, adder.n)
-            return Filling(products, group, adder.n, most * design.length)
+            return OrGate(products, design.coding, (group - 1) / fan_in, adder.n)
     return Linear(products)

@@ -10,7 +10,7 @@ from .._layers.basic import native_layer
 from .._layers.float_layers import BatchNormLayer
 from .._layers.traits import is_weighted
 from .._network import Network
-from .._run.layer_runner import LayerRunner, Reals
+from .._run.layer_runner import LayerRunner, Reals, Weighting
 from .._run.simulator import Simulator
 from .._tune.draft import Draft
 from .._tune.walk import Walk
@@ -34,6 +34,16 @@ def refuse_untrainable(network: Network, design: Design) -> None:
             )
 
 
+def refuse_folding_into_streamed_biases(weightings: dict[str, Weighting]) -> None:
+    """The shift would go through the adder, before the batch that it depends on has."""
+    for name, place in weightings.items():
+        if place.folds and place.streams_bias:
+            raise ValueError(
+                f"cannot train layer '{name}': '{place.norm}' is folded into a bias that is an "
+                "input of the adder; give fold_batch_norm=False"
+            )
+
+
 def with_unipolar_weights(network: Network, design: Design) -> tuple[Network, list[str]]:
     draft, changes = Draft(network), []
     for name, layer in draft.layers.items():
@@ -45,9 +55,8 @@ def with_unipolar_weights(network: Network, design: Design) -> tuple[Network, li
 
 
 def _is_new(layer: Any) -> bool:
-    return (
-        isinstance(layer, BatchNormLayer) and not np.any(layer.mean) and np.all(layer.variance == 1)
-    )
+    is_norm = isinstance(layer, BatchNormLayer)
+    return is_norm and not np.any(layer.mean) and not np.any(layer.variance != 1)
 
 
 def with_measured_norms(network: Network, samples: Reals, device: Any) -> tuple[Network, list[str]]:

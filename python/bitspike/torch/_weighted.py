@@ -12,17 +12,12 @@ from torch import Tensor, nn
 from .._layers.basic import Layer
 from .._run.layer_runner import Weighting
 from ._exact_layer import ExactLayer
-from ._passes import Pass, by_first_axis, float_tensor, to_host
+from ._passes import Pass, by_first_axis, float_tensor, in_float64, passing_gradient, to_host
 from ._products import Products
 
 # How far above the largest weight the clip of a filter starts, if it needs none yet.
 _IDLE_CLIP = 1.5
 _LEAST_IDLE_RATIO = 5.0
-
-
-def in_float64(tensor: Tensor) -> Tensor:
-    """On the host, so that what is deployed does not depend on where it was trained."""
-    return tensor.detach().to("cpu", torch.float64)
 
 
 class Weighted(nn.Module):
@@ -37,18 +32,19 @@ class Weighted(nn.Module):
         has_bias: bool,
         input_range: float | None,
         clipped: NDArray[np.bool_],
-        magnification: NDArray[np.float64],
+        units: tuple[Any, Any],
     ) -> None:
         """The range is learnt from ``input_range`` on, if there is one."""
         super().__init__()
         self.name, self.products = name, Products.of(layer)
         self.is_unscaled = weighting.weight_scale == "none"
-        self.is_unipolar = getattr(weighting.design, "coding", "") == "unipolar"
-        # Rescaled weights are kept at their old size, for which the learning rate was chosen.
-        self.register_buffer("magnification", float_tensor(magnification))
+        self.is_unipolar, self.streams_bias = weighting.is_unipolar, weighting.streams_bias
+        # Parameters keep the size that they had in float, for which the learning rate was chosen.
+        for own, unit in zip(("weight_unit", "bias_unit"), units, strict=True):
+            self.register_buffer(own, float_tensor(np.broadcast_to(unit, len(layer.bias))))
         weights = float_tensor(layer.weights)
-        self.weight = nn.Parameter(weights / by_first_axis(self.magnification, weights.ndim))
-        bias = float_tensor(layer.bias) / self.magnification
+        self.weight = nn.Parameter(weights / by_first_axis(self.weight_unit, weights.ndim))
+        bias = float_tensor(layer.bias) / self.bias_unit
         self.register_parameter("bias", nn.Parameter(bias) if has_bias else None)
         self.register_parameter("log_range", None)
         self.register_parameter("log_clip", None)
@@ -65,25 +61,31 @@ class Weighted(nn.Module):
     def operands(
         self, folded: Tensor | None, take: Callable[[Tensor], Tensor] = lambda each: each
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Its weights, bias and range. ``folded`` is the gain of a batch norm that goes into them."""
+        """Its weights, bias and range. ``folded`` is the gain of a batch norm folded in."""
         axes = self.weight.ndim
-        larger = take(self.magnification)
-        weights = take(self.weight) * by_first_axis(larger, axes)
-        bias = torch.zeros_like(larger) if self.bias is None else take(self.bias) * larger
+        unit = take(self.bias_unit)
+        weights = take(self.weight) * by_first_axis(take(self.weight_unit), axes)
+        bias = torch.zeros_like(unit) if self.bias is None else take(self.bias) * unit
         if self.is_unipolar:
-            weights = _passing_gradient(weights, weights.detach().clamp(min=0))
+            weights = passing_gradient(weights, _unipolar(weights.detach(), folded))
+            if self.streams_bias:
+                bias = passing_gradient(bias, bias.detach().clamp(min=0))
         if self.is_unscaled:
             # Folding rounds, which must take no weight past what a stream holds.
-            bound = torch.ones_like(larger) if folded is None else (1 - 2**-22) / folded.abs()
+            bound = torch.ones_like(unit) if folded is None else (1 - 2**-22) / folded.abs()
             bound = by_first_axis(bound.detach(), axes)
-            weights = _passing_gradient(weights, weights.detach().clamp(-bound, bound))
+            weights = passing_gradient(weights, weights.detach().clamp(-bound, bound))
         elif self.log_clip is not None:
             usual = weights.detach().abs().flatten(1).mean(1)
             bound = by_first_axis(usual * take(self.first_clip) * take(self.log_clip).exp(), axes)
-            weights = _passing_gradient(weights, weights.detach().clamp(-bound, bound))
+            weights = passing_gradient(weights, weights.detach().clamp(-bound, bound))
+        return weights, bias, self.input_range(take)
+
+    def input_range(self, take: Callable[[Tensor], Tensor]) -> Tensor | None:
+        """None if it is not learnt."""
         if self.log_range is None:
-            return weights, bias, None
-        return weights, bias, take(self.first_range) * take(self.log_range).exp()
+            return None
+        return take(self.first_range) * take(self.log_range).exp()
 
     def deployed(self, layer: Any, norm: Any) -> tuple[Layer, float | None]:
         weights, bias, input_range = self.operands(_gain(norm, in_float64), in_float64)
@@ -113,23 +115,25 @@ class Weighted(nn.Module):
         """Weights that a step took past what a stream holds would be slow to come back."""
         # Through .data, since this changes no output of a pass whose gradients are still to come.
         if self.is_unipolar:
-            self.weight.data.clamp_(min=0)
+            self.weight.data.copy_(_unipolar(self.weight.data, folded))
         if self.is_unscaled and folded is None:
-            bound = by_first_axis(1 / self.magnification, self.weight.ndim) * (1 + 2**-22)
+            bound = by_first_axis(1 / self.weight_unit, self.weight.ndim) * (1 + 2**-22)
             self.weight.data.clamp_(-bound, bound)
 
     def extra_repr(self) -> str:
         return f"weights {tuple(self.weight.shape)}, bias={self.bias is not None}"
 
 
-def _passing_gradient(values: Tensor, held: Tensor) -> Tensor:
-    return held + (values - values.detach())
+def _unipolar(weights: Tensor, folded: Tensor | None) -> Tensor:
+    """Without those that are negative once the gain is folded in."""
+    signs = 1 if folded is None else by_first_axis(folded, weights.ndim).sign()
+    return torch.where(weights * signs < 0, 0, weights)
 
 
 def _gain(norm: Any, take: Callable[[Tensor], Tensor]) -> Tensor | None:
     """Never 0, since the layer's own outputs are found again by dividing by it."""
     if norm is None:
         return None
-    gain = take(norm.weight) / (take(norm.running_var) + norm.eps).sqrt()
+    gain = norm.gain(take)
     least = (gain.abs().max() * 1e-6).clamp(min=1e-12)
-    return torch.where(gain.abs() < least, least, gain)
+    return torch.where(gain.abs() < least, least.copysign(gain), gain)

@@ -45,7 +45,7 @@ def check_layer(design, device, rng, tmp_path):
     simulator = bs.Simulator(
         bs.Network([layer], (6, 4, 3)), design, device=device, ranges={"conv1": 2}
     )
-    signals = {"conv1": ["levels", "streams", "counts", "cycle_counts"]}
+    signals = {"conv1": ["levels", "streams", "counts", "cycle_counts", "rail_counts"]}
     result = simulator.run(x, record=signals, first_sample=3, trace=tmp_path / "run.h5")
 
     assert pickle.loads(pickle.dumps(design)) == design
@@ -69,6 +69,8 @@ def check_layer(design, device, rng, tmp_path):
     np.testing.assert_array_equal(found.streams.bits(), x_bits.squeeze())
     np.testing.assert_array_equal(simulator.weight_streams("conv1").bits(), w_bits.squeeze())
     np.testing.assert_array_equal(found.cycle_counts, cycles)
+    most = 2 ** (getattr(design.adder, "bits", None) or 31) - 1
+    np.testing.assert_array_equal(found.rail_counts, np.minimum(cycles.sum(-1), most))
     np.testing.assert_array_equal(found.counts, counts)
     assert result.overflows.get("conv1", 0) == overflows
     expected = counts * 2 * scales[..., 0] * scale / length + layer.bias[:, None, None]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
-from manual_pages import BLOCK, PAGES, examples, needs_torch, run_examples
+from manual_pages import BLOCK, PAGES, examples, run_examples
 
 MODULES = [
     module.name
@@ -29,7 +29,7 @@ def test_docstring_examples(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("error:::__main__")
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_of_a_page(page, request):
-    run_examples(page, [block for block in examples(page) if not needs_torch(block)], request)
+    run_examples(page, request)
 
 
 def prose(page):

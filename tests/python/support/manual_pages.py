@@ -32,10 +32,6 @@ OWN_FILES = {
 OUTSIDE_FILES = ("mnist-8.onnx", "t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz")
 
 
-def needs_torch(block):
-    return block["language"] == "python" and "import torch" in block["code"]
-
-
 def commands(block):
     lines = block["code"].replace("\\\n", "").splitlines() if block["language"] == "sh" else []
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bitspike ")]
@@ -46,7 +42,8 @@ def examples(page):
     return [block for block in blocks if block["language"] == "python" or commands(block)]
 
 
-def run_examples(page, blocks, request):
+def run_examples(page, request):
+    blocks = examples(page)
     request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
     _provide_files(page, "".join(block["code"] for block in blocks), request)
     namespace = {"__name__": "__main__"}

@@ -16,7 +16,7 @@ from reference import RANGE_RULES, assert_same_bits
 
 SPECIFICATION = "cpu:scalar"
 USUAL_SIGNALS = ("output", "levels", "bits", "counts", "sums", "voltage", "current")
-BULKY_SIGNALS = ("streams", "cycle_counts")
+BULKY_SIGNALS = ("streams", "cycle_counts", "rail_counts")
 
 
 @dataclass

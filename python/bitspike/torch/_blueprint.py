@@ -1,0 +1,103 @@
+"""A model's network and design, and the engine that runs its layers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import isfinite
+from typing import Any
+
+from .._design.designs import Design
+from .._diagnosis.variants import without_repeated_warnings
+from .._layers.basic import native_layer
+from .._layers.float_layers import ClipLayer
+from .._network import Network
+from .._run.layer_runner import LayerRunner, Weighting, weightings
+from .._run.simulator import Simulator
+from .._tune.draft import Draft, is_gain
+from ._graph import Graph
+
+
+@dataclass
+class Blueprint:
+    """What training does not change. Its pickle leaves out all that follows from the fields."""
+
+    network: Network
+    """As it starts, with a layer that changes nothing in the place of each dropout."""
+    dropouts: list[str]
+    design: Design
+    ranges: dict[str, float]
+    input_spikes: int | None
+    device: str
+    redraws_faults: bool
+
+    def simulator(self, draft: Draft, ranges: dict[str, float], device: Any = None) -> Simulator:
+        for name in self.dropouts:
+            draft.remove(name)
+        return Simulator(
+            draft.network(),
+            self.design,
+            device=self.device if device is None else device,
+            ranges=ranges,
+            input_spikes=self.input_spikes,
+        )
+
+    @cached_property
+    def _first(self) -> Simulator:
+        with without_repeated_warnings():
+            return self.simulator(Draft(self.network), self.ranges)
+
+    @cached_property
+    def engine(self) -> tuple[LayerRunner, dict[str, Weighting]]:
+        return LayerRunner(self._first), weightings(self._first)
+
+    @cached_property
+    def added_levels(self) -> dict[str, tuple[float, str]]:
+        """By layer that adds whole levels: their first unit, and the layer that they are for."""
+        draft, found = Draft(self._first.network), {}
+        for name, layer in draft.layers.items():
+            unit = self._first._native.layer(name).input_unit
+            adds = native_layer(layer).effect == "adds" or len(draft.sources[name]) > 1
+            if unit is not None and adds:
+                reader = name
+                while (
+                    draft.readers[reader]
+                    and native_layer(draft.layers[reader]).role == "follows_input"
+                ):
+                    reader = draft.readers[reader][0]
+                found[name] = unit, reader
+        return found
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.network)
+
+    @cached_property
+    def traits(self) -> dict[str, tuple[bool, bool]]:
+        """By layer: whether its edges are its operands, and whether it passes a factor on."""
+        return {
+            name: (
+                native_layer(layer).joins,
+                native_layer(layer).effect != "other" or is_gain(layer),
+            )
+            for name, layer in self.network.layers.items()
+        }
+
+    @cached_property
+    def clips(self) -> dict[str, ClipLayer]:
+        layers = self.network.layers
+        return {name: layer for name, layer in layers.items() if isinstance(layer, ClipLayer)}
+
+    def calibrated(self) -> list[float]:
+        """All that depends on the calibration samples, and that no part of the model holds."""
+        bounds = [bound for clip in self.clips.values() for bound in (clip.low, clip.high)]
+        return [self.ranges[name] for name in sorted(self.ranges)] + list(filter(isfinite, bounds))
+
+    def recalibrated(self, numbers: list[float]) -> "Blueprint":
+        draft, unread = Draft(self.network), iter(numbers)
+        ranges = {name: next(unread) for name in sorted(self.ranges)}
+        for name, clip in self.clips.items():
+            low, high = (next(unread) if isfinite(each) else each for each in (clip.low, clip.high))
+            draft.change(name, low=low, high=high)
+        return replace(self, network=draft.network(), ranges=ranges)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
