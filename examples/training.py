@@ -64,8 +64,8 @@ def lasting(images):
 def train(model, data, steps, rate, scores=lambda model, images: model(images)):
     """Returns the median seconds of a step."""
     torch.manual_seed(2)
-    images, labels = data
-    optimiser = torch.optim.Adam(model.train().parameters())
+    images, labels = (each.to(options.device) for each in data)
+    optimiser = torch.optim.Adam(model.to(options.device).train().parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.05)
     order = torch.cat(
         [torch.randperm(len(images)) for _ in range(steps * BATCH // len(images) + 1)]
@@ -78,6 +78,7 @@ def train(model, data, steps, rate, scores=lambda model, images: model(images)):
         optimiser.step()
         schedule.step()
         seconds.append(time.perf_counter() - start)
+    model.cpu()
     return statistics.median(seconds)
 
 
@@ -121,6 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("networks", nargs="+", choices=["fashion", "cifar", "snn"])
     parser.add_argument("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--cifar", type=Path)
+    parser.add_argument("--device", default="cpu", help="of PyTorch's tensors")
     parser.add_argument("--epochs", type=int, default=4, help="of full training; half for the SNN")
     options = parser.parse_args()
     if "cifar" in options.networks and options.cifar is None:
