@@ -29,8 +29,8 @@ Saturation Saturation::of_output(const Layer& layer, const ResolvedLayer& resolv
     // Only a mean over uneven windows has no counts.
     const Counts terms = layer.counts(Counts{1}, resolved.input_shape).value_or(Counts{1});
     for (Spot& spot : input.spots_) spot.is_mixed = true;
-    input.reach(resolved.output, input.largest_ * static_cast<double>(terms.top / terms.divisor),
-                summed_bound);
+    const i64 growth = terms.top / terms.divisor;
+    input.reach(resolved.output, input.largest_ * static_cast<double>(growth), summed_bound);
   }
   return input;
 }
