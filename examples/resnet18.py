@@ -20,7 +20,6 @@ parser.add_argument("folder", type=Path)
 parser.add_argument("--model", default="resnet18.a1_in1k")
 parser.add_argument("--every", type=int, default=5, help="test one photograph in so many")
 parser.add_argument("--lengths", type=int, nargs="*", default=[64, 256, 1024])
-parser.add_argument("--typical", type=int, default=60, help="calibrate on one in so many")
 parser.add_argument("--tune", action="store_true", help="use bs.tune, and not the defaults")
 options = parser.parse_args()
 
@@ -33,7 +32,7 @@ def photographs(classes):
     return torch.stack([prepare(Image.open(files[each]).convert("RGB")) for each in classes])
 
 
-typical = np.arange(1, len(files), options.typical)
+typical = np.arange(1, len(files), 60)
 labels = np.setdiff1d(np.arange(0, len(files), options.every), typical)
 calibration, images = photographs(typical), photographs(labels)
 network = bs.from_torch(model, calibration[:1])

@@ -3,7 +3,7 @@
 # So that help() shows the names of the types, and not all that they stand for.
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from math import prod
@@ -35,7 +35,8 @@ _MOST_VALUES = 1 << 25
 _MOST_SAMPLES = 2048
 _SHARES = (0.5, 1.0)
 _ALL = slice(None)
-_WITH_HALVES = (_ALL, slice(0, None, 2), slice(1, None, 2))
+_HALVES = (slice(0, None, 2), slice(1, None, 2))
+_LEAST_TO_SPLIT = 8
 
 
 class Tuned(Simulator):
@@ -99,11 +100,11 @@ def tune(
         layers = sum(each.is_quantised for each in weightings(tuning.default).values())
         done = count(1)
         default = tuning.judged(tuning.default, [])
-        equalised = [tuning.judged(*each) for each in tuning.equalised()]
+        equalised = [tuning.judged(*each) for each in tuning.equalised(tuning.lasting_shares())]
         candidates = [default, *equalised]
         start = min(candidates, key=lambda each: each.error)
         # Neurons magnify small errors by chance, so each half of the samples is tried too.
-        parts = _WITH_HALVES if network.has_state and len(tuning.in_search) > 1 else (_ALL,)
+        parts = [_ALL, *_HALVES * (network.has_state and len(tuning.in_search) > 1)]
         total = layers * len(parts)
         for part in parts:
             candidates += tuning.searched(start, part, lambda: report(next(done), total))
@@ -213,11 +214,30 @@ class Tuning:
         error = np.nan_to_num(np.mean((outputs - self._reference[0]) ** 2), nan=np.inf)
         return _Candidate(simulator, changes, error, np.sum(predictions == self._reference[1]))
 
-    def equalised(self) -> list[tuple[Simulator, list[str]]]:
+    def lasting_shares(self) -> Sequence[float]:
+        """Those that also help unseen samples, in which a faint channel may be strong, and clip."""
+        if self.is_unscaled or len(self._samples) < _LEAST_TO_SPLIT:
+            return _SHARES
+        network, others = (
+            self.default.network,
+            (self._device, self._held_ranges, self._input_spikes),
+        )
+        try:
+            seen, unseen = (
+                Tuning(network, self._design, self._samples[at], *others) for at in _HALVES
+            )
+            tried = [seen.default, *(each for each, _ in seen.equalised(_SHARES))]
+        except ValueError:
+            # One half leaves a layer silent, so that it has no range.
+            return ()
+        usual, *errors = (unseen.judged(each, []).error for each in tried)
+        return [share for share, error in zip(_SHARES, errors, strict=False) if error < usual]
+
+    def equalised(self, shares: Sequence[float]) -> list[tuple[Simulator, list[str]]]:
         network = self.default.network
         groups = scalable_channels(Draft(network), weightings(self.default), set(self._held_ranges))
         readers = [name for group in groups for name in group.readers]
-        if not readers:
+        if not readers or not shares:
             return []
         walk, sizes = self._walks(network, self.in_search)[0], {}
         for name in network.names:
@@ -227,7 +247,7 @@ class Tuning:
             walk.run(name, edges)
         said = [f"equalised the channels that go into {', '.join(readers)}"]
         found = []
-        for share in _SHARES:
+        for share in shares:
             draft = Draft(network)
             for group in groups:
                 equalise(draft, group, sizes, share)

@@ -111,7 +111,7 @@ def _apply(
     bound = along_first(fit.limit, axes)
     beyond = np.abs(problem.weights) > bound
     result.clipped[name] = np.count_nonzero(beyond.reshape(len(beyond), -1), 1) > 0
-    said = [f"clipped {beyond.mean():.1%} of the weights"] * bool(beyond.any())
+    said = [f"clipped {beyond.sum():,} of {beyond.size:,} weights"] * bool(beyond.any())
 
     # The layer gives its float outputs over `owed`, which something behind it must make up for.
     weights, owed = np.clip(problem.weights, -bound, bound), fit.gain

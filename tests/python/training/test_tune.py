@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
+from bitspike._tune.driver import Tuning
 from reference import assert_same_bits
 
 
@@ -80,6 +81,16 @@ def test_a_faint_channel_is_equalised(rng):
     usual, tuned = (build(network, bs.Fixed(5), samples) for build in (bs.Simulator, bs.tune))
     errors = [np.std(each.run(others).outputs - exact) for each in (usual, tuned)]
     assert "equalised" in tuned.changes[0] and errors[1] < errors[0] / 2
+
+
+@pytest.mark.parametrize("is_always_faint", [True, False])
+def test_a_channel_that_other_samples_fill_is_not_equalised(is_always_faint, rng):
+    layers = [bs.DenseLayer(np.eye(4)), bs.ReluLayer(), bs.DenseLayer(np.diag([1, 1, 1, 20]))]
+    samples = rng.random((64, 4))
+    samples[:: 1 if is_always_faint else 2, 3] /= 20
+    design = bs.Fixed(4, layers={"dense1": bs.Float()})
+    tuning = Tuning(bs.Network(layers, (4,)), design, samples, "cpu", None, None)
+    assert bool(tuning.lasting_shares()) == is_always_faint
 
 
 def test_given_ranges_stay(demo):
