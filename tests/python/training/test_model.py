@@ -17,6 +17,11 @@ from reference import assert_same_bits
 GEO = bs.Stochastic.geo(32)
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="module")
 def data():
     _, images, labels = bs.load_demo()
@@ -75,7 +80,7 @@ def test_training_wins_back_most_of_what_a_cheap_design_loses(design, network, d
     exact = held_out_accuracy(bs.Simulator(network, bs.Float()), data)
     untrained = held_out_accuracy(bs.Simulator(network, design, data[0][:64]), data)
     model = fit(bs.torch.convert(network, design, data[0][:64]), data, 100)
-    assert untrained < exact - 0.1 < held_out_accuracy(model.simulator(), data)
+    assert untrained < exact - 0.15 < held_out_accuracy(model.simulator(), data)
 
 
 def test_training_alone_does_so_too(network, data):

@@ -9,6 +9,11 @@ from torch.nn.utils import parametrizations, prune
 import bitspike as bs
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 class Around(nn.Module):
     def __init__(self, forward):
         super().__init__()
