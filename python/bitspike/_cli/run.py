@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .. import _tune
 from .._bitstream.devices import threads
 from .._design.designs import Design, Fixed, Float, Stochastic
-from .._layers.traits import is_neuron
+from .._layers.traits import has_neurons
 from .._network import Network
 from .._run.result import Result
 from .._run.simulator import Simulator
@@ -157,5 +157,5 @@ def _check(options: argparse.Namespace, design: Design) -> None:
 def _check_state_bits(options: argparse.Namespace, network: Network) -> None:
     if options.state_bits is None or options.streaming:
         return
-    if not any(map(is_neuron, network.layers.values())):
+    if not has_neurons(network):
         raise ValueError(f"--state-bits is for neurons or --streaming; '{options.model}' has none")

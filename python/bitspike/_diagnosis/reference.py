@@ -15,9 +15,10 @@ from .._bitstream.streams import Streams
 from .._layers.basic import FlattenLayer, MaxPoolLayer, ReluLayer
 from .._layers.float_layers import BatchNormLayer
 from .._layers.graph import output_shapes, sources_of
+from .._layers.traits import has_neurons
 from .._run.record import Record
 from .._run.simulator import Simulator
-from .variants import Samples, has_neurons, in_float, streamed_cycles
+from .variants import Samples, in_float, streamed_cycles
 
 _BATCH_ELEMENTS = 1 << 23
 

@@ -10,14 +10,13 @@ import numpy as np
 
 from .._design.designs import Design, Stochastic
 from .._layers.graph import output_shapes
-from .._layers.traits import is_weighted
+from .._layers.traits import has_neurons, is_weighted
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
 from .alone import Alone
 from .reference import Reference
 from .variants import (
     Samples,
-    has_neurons,
     stochastic_layers,
     streamed_cycles,
     takes_levels,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._bitstream.streams import Streams
 from .._design.designs import Design, Float, Stochastic
-from .._layers.traits import is_neuron, is_weighted
+from .._layers.traits import is_weighted
 from .._network import Network, wrapped_network
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
@@ -64,10 +64,6 @@ def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
 def streamed_cycles(simulator: Simulator) -> int:
     """0 unless the network streams."""
     return max((d.length for d in stochastic_layers(simulator).values() if d.streaming), default=0)
-
-
-def has_neurons(network: Network) -> bool:
-    return any(map(is_neuron, network.layers.values()))
 
 
 def with_layers(design: Design, layers: Mapping[str, Design]) -> Design:

@@ -3,6 +3,7 @@
 from typing import TypeGuard
 
 from .basic import ConvLayer, DenseLayer, Layer, native_layer
+from .graph import Graph
 
 
 def is_weighted(layer: Layer) -> TypeGuard[ConvLayer | DenseLayer]:
@@ -12,6 +13,10 @@ def is_weighted(layer: Layer) -> TypeGuard[ConvLayer | DenseLayer]:
 def is_neuron(layer: Layer) -> bool:
     """Integrators are, too."""
     return native_layer(layer).role == "neuron"
+
+
+def has_neurons(network: Graph) -> bool:
+    return any(map(is_neuron, network.layers.values()))
 
 
 def has_own_design(layer: Layer) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._design.designs import Design, Float, Stochastic
-from .._layers.traits import is_neuron, is_weighted
+from .._layers.traits import has_neurons, is_weighted
 from .simulator import Simulator
 
 Reals = NDArray[np.float32]
@@ -145,7 +145,7 @@ class LayerRunner:
 def weightings(simulator: Simulator) -> dict[str, Weighting]:
     network = simulator.network
     norms = dict(network._native.sole_norms())
-    found, has_neurons = {}, any(map(is_neuron, network.layers.values()))
+    found, in_time = {}, has_neurons(network)
     for name, layer in network.layers.items():
         if is_weighted(layer):
             resolved, norm = simulator._native.layer(name), norms.get(name)
@@ -156,6 +156,6 @@ def weightings(simulator: Simulator) -> dict[str, Weighting]:
                 norm,
                 norm is not None and simulator._native.layer(norm).folded_into is not None,
                 0 if resolved.weights is None else resolved.weights.one - resolved.weights.zero,
-                has_neurons,
+                in_time,
             )
     return found

@@ -19,6 +19,7 @@ from .._run.simulator import Simulator, checked_ranges
 from .data import checked_labels, held, labelled
 from .entries import Designs, Entry, listed, marked_for_tuning, under_seeds
 from .models import Model
+from .overheard import overheard
 from .samples import Samples
 from .seeds import checked_seeds
 
@@ -99,9 +100,8 @@ def checked_job(
 
     network = model.network
     typical = None if calibration is None else held("calibration", calibration, network)
-    # Building it checks the calibration data, input_spikes and range_rule.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* no use for range_rule", UserWarning)
+    # Building it checks the calibration data, input_spikes and range_rule. The sweep warns itself.
+    with overheard():
         Simulator(
             network, Float(), typical, "cpu", input_spikes=input_spikes, range_rule=range_rule
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from math import prod
 from typing import Any
@@ -24,7 +25,7 @@ from .._run.layer_runner import LayerRunner, Reals, weightings
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
 from .draft import Doubles, Draft
-from .equalising import channel_sizes, equalise, scalable_channels
+from .equalising import Channels, channel_sizes, equalise, scalable_channels
 from .fitting import Fitted, fitted
 from .walk import Walk
 
@@ -214,28 +215,33 @@ class Tuning:
         error = np.nan_to_num(np.mean((outputs - self._reference[0]) ** 2), nan=np.inf)
         return _Candidate(simulator, changes, error, np.sum(predictions == self._reference[1]))
 
+    @cached_property
+    def _scalable(self) -> list[Channels]:
+        draft = Draft(self.default.network)
+        return scalable_channels(draft, weightings(self.default), set(self._held_ranges))
+
     def lasting_shares(self) -> Sequence[float]:
         """Those that also help unseen samples, in which a faint channel may be strong, and clip."""
-        if self.is_unscaled or len(self._samples) < _LEAST_TO_SPLIT:
+        if not self._scalable or self.is_unscaled or len(self._samples) < _LEAST_TO_SPLIT:
             return _SHARES
-        network, others = (
-            self.default.network,
-            (self._device, self._held_ranges, self._input_spikes),
-        )
+
+        def on_half(half: slice, ranges: Mapping[str, float]) -> Tuning:
+            network, samples = self.default.network, self._samples[half]
+            return Tuning(network, self._design, samples, self._device, ranges, self._input_spikes)
+
         try:
-            seen, unseen = (
-                Tuning(network, self._design, self._samples[at], *others) for at in _HALVES
-            )
+            seen = on_half(_HALVES[0], self._held_ranges)
             tried = [seen.default, *(each for each, _ in seen.equalised(_SHARES))]
         except ValueError:
             # One half leaves a layer silent, so that it has no range.
             return ()
+        # It only judges, so it needs no calibration of its own.
+        unseen = on_half(_HALVES[1], self.default.ranges)
         usual, *errors = (unseen.judged(each, []).error for each in tried)
         return [share for share, error in zip(_SHARES, errors, strict=False) if error < usual]
 
     def equalised(self, shares: Sequence[float]) -> list[tuple[Simulator, list[str]]]:
-        network = self.default.network
-        groups = scalable_channels(Draft(network), weightings(self.default), set(self._held_ranges))
+        network, groups = self.default.network, self._scalable
         readers = [name for group in groups for name in group.readers]
         if not readers or not shares:
             return []
