@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 namespace bitspike::detail {
 
 /// Memory on a device. Only the back end that made it knows what `handle` points to; on the CPU
-/// it points to the bytes. It may outlive its queue.
+/// and under CUDA it points to the bytes. It may outlive its queue.
 struct Buffer {
   std::shared_ptr<void> handle;
   i64 bytes = 0;
@@ -129,6 +130,12 @@ class Backend {
 
   /// Back ends with the same non-null value can use each other's buffers. Null is host memory.
   virtual const void* memory_space() const = 0;
+
+  /// CUDA's number for the device, if that is its driver. A buffer's handle is then its address.
+  virtual std::optional<int> cuda_ordinal() const { return {}; }
+  /// While the result lives, the queues that this thread makes put their work on a CUDA stream of
+  /// the caller's, and wait for it only to download. Null under any other driver.
+  virtual std::shared_ptr<void> in_order_with(std::uintptr_t /*stream*/) const { return {}; }
 };
 
 }  // namespace bitspike::detail
