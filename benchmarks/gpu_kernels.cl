@@ -21,11 +21,11 @@ kernel void ceiling(global const uint* bits, global int* out, uint rounds) {
 
 kernel __attribute__((reqd_work_group_size(256, 1, 1))) void ceiling(global const uint4* bits,
                                                                      global int* out, uint rounds) {
-  local uint4 lines[256 * 8] __attribute__((aligned(1024)));
+  SHARED uint4 lines[256 * 8] __attribute__((aligned(1024)));
   for (uint i = get_local_id(0); i < 256 * 8; i += 256) lines[i] = bits[i];
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
   barrier(CLK_LOCAL_MEM_FENCE);
-  const ulong x = operand_at((uint)(size_t)lines);
+  const ulong x = operand_at(shared_address(lines));
   int sums[128];
 #pragma unroll
   for (int i = 0; i < 128; ++i) sums[i] = 0;
@@ -61,7 +61,7 @@ kernel void ceiling(global const uint* bits, global uint* out, uint rounds) {
 // One work-group of 256 for each output, with a tree reduction.
 kernel void baseline(global const ulong* x, global const ulong* w, global long* out, uint neurons,
                      uint words) {
-  local uint partial[256];
+  SHARED uint partial[256];
   const uint thread = get_local_id(0);
   x += get_group_id(0) / neurons * words;
   w += get_group_id(0) % neurons * words;

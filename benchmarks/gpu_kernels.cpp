@@ -1,4 +1,4 @@
-// The first OpenCL device's ceilings, the baseline, and each tier's dense product and the OR adder,
+// The first GPU's ceilings, the baseline, and each tier's dense product and the OR adder,
 // on random bits. Times are those of launches queued back to back.
 
 #include <benchmark/benchmark.h>
@@ -18,6 +18,10 @@ namespace {
 constexpr const char* own_source =
 #include "gpu_kernels.inc"
     ;
+
+std::string with_parts(const std::string& file) {
+  return embedded_source({"prelude.h", file}) + own_source;
+}
 
 constexpr int group_size = 256;
 constexpr i64 length = 1024;
@@ -105,7 +109,7 @@ class Suite {
  private:
   std::function<Buffer()> baseline_launch(DeviceQueue& queue) {
     const i64 size = problem_.size;
-    return [&queue, size, function = &context_.function({own_source}, "baseline"),
+    return [&queue, size, function = &context_.function({with_parts("prelude.h")}, "baseline"),
             x = queue.upload(problem_.x), w = queue.upload(problem_.w)] {
       Buffer counts = queue.allocate(8 * size * size);
       queue.launch_groups(
@@ -135,21 +139,20 @@ void add(const std::string& name, const Body& body) {
 }
 
 int run_suite() {
-  if (survey().devices.empty()) fail(survey().why_no_gpu);
-  const Listing& device = survey().devices.front();
-  const Hardware hardware = find_hardware().front();
-  Suite suite(hardware);
+  if (survey().devices.empty()) fail(listed(survey().problems));
+  const Hardware& device = survey().devices.front();
+  Suite suite(device);
   benchmark::AddCustomContext("device", backend(device.name).description());
   add("ceiling/popcount",
-      [&](benchmark::State& state) { suite.ceiling(state, {own_source}, 16 * 32); });
+      [&](benchmark::State& state) { suite.ceiling(state, {with_parts("prelude.h")}, 16 * 32); });
   add("baseline", [&](benchmark::State& state) { suite.baseline(state); });
   add("dense/or_adder",
       [&](benchmark::State& state) { suite.or_adder(state, backend(device.name)); });
   for (const Tier& tier : all_tiers()) {
-    if (!tier.why_unfit(hardware).empty()) continue;
+    if (!tier.why_unfit(device).empty()) continue;
     const Backend* on = &backend(text(device.name, ":", tier.name));
     if (tier.name != "portable") {
-      const Recipe recipe{embedded_source({tier.name + ".cl"}) + own_source, "", tier.needs_sm_90a};
+      const Recipe recipe{with_parts(tier.name + ".cl"), "", tier.needs_sm_90a};
       const double work =
           tier.name == "mma" ? 16 * (16 * 8 * 256) / 32 : 4 * (64 * 256 * 256) / 128;
       add("ceiling/" + tier.name,

@@ -33,7 +33,7 @@ Buffer resident(Queue& queue, i64 elements, double top = 1) {
 
 class Suite {
  public:
-  explicit Suite(const gpu::Listing& device)
+  explicit Suite(const gpu::Hardware& device)
       : on_(gpu::backend(device.name)), shrink_(device.is_gpu ? 1 : 64) {
     benchmark::AddCustomContext("device", on_.description());
   }
@@ -128,7 +128,7 @@ class Suite {
 };
 
 void run_suite() {
-  if (gpu::survey().devices.empty()) fail(gpu::survey().why_no_gpu);
+  if (gpu::survey().devices.empty()) fail(listed(gpu::survey().problems));
   const Suite suite(gpu::survey().devices.front());
   suite.add_streaming();
   const Convolution large = make_convolution({64, 56, 56}, {64, 64, 3, 3}, {.pads = 1});

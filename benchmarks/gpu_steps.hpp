@@ -1,4 +1,4 @@
-// Times steps on the first OpenCL device, with resident operands. Each time is that of one run
+// Times steps on the first GPU, with resident operands. Each time is that of one run
 // among several that are queued together.
 #pragma once
 
@@ -13,6 +13,11 @@
 namespace bitspike::detail {
 
 inline constexpr int queued_runs = 8;
+
+inline const Backend& first_device() {
+  if (gpu::survey().devices.empty()) fail(listed(gpu::survey().problems));
+  return gpu::backend(gpu::survey().devices.front().name);
+}
 
 /// Each made from a random number in [0, 1). They repeat, so that many are quick to make.
 template <class T, class Make>
@@ -59,8 +64,7 @@ inline Operands packed(i64 elements, double rate) {
 inline void add(const std::string& name, const std::function<Step()>& make,
                 const Operands& operands, i64 sequences, i64 steps) {
   const auto body = [=](benchmark::State& state) {
-    const std::string device = "opencl:0";
-    const Backend& on = gpu::backend(device);
+    const Backend& on = first_device();
     const Step step = make();
     const auto kernel = on.prepare(step);
     const auto queue = on.queue();
@@ -83,7 +87,7 @@ inline void add(const std::string& name, const std::function<Step()>& make,
 
 inline int time_steps(int argc, char** argv, void (*add_all)()) try {
   benchmark::Initialize(&argc, argv);
-  benchmark::AddCustomContext("device", gpu::backend("opencl:0").description());
+  benchmark::AddCustomContext("device", first_device().description());
   add_all();
   return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 2;
 } catch (const std::exception& error) {

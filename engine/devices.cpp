@@ -16,11 +16,10 @@ struct Search {
 
 enum class Wanted { all, fastest_gpu };
 
-Search search_opencl(Wanted wanted) {
-  Search search;
-  if (!gpu::survey().why_no_gpu.empty()) search.problems.push_back(gpu::survey().why_no_gpu);
+Search search_gpus(Wanted wanted) {
+  Search search{{}, gpu::survey().problems};
   const bool one = wanted == Wanted::fastest_gpu;
-  for (const gpu::Listing& listing : one ? gpu::survey().gpus : gpu::survey().devices) {
+  for (const gpu::Hardware& listing : one ? gpu::survey().gpus : gpu::survey().devices) {
     if (one && !search.usable.empty()) break;
     try {
       search.usable.emplace_back(gpu::backend(listing.name));
@@ -38,18 +37,18 @@ Search search_opencl(Wanted wanted) {
 std::vector<Device> devices() {
   std::vector<Device> all;
   for (const Backend* backend : cpu::backends()) all.emplace_back(*backend);
-  for (const Device& usable : search_opencl(Wanted::all).usable) all.push_back(usable);
+  for (const Device& usable : search_gpus(Wanted::all).usable) all.push_back(usable);
   return all;
 }
 
 Device device(const std::string& name) {
   if (name == "auto" || name == "gpu") {
-    const Search search = search_opencl(Wanted::fastest_gpu);
+    const Search search = search_gpus(Wanted::fastest_gpu);
     if (!search.usable.empty()) return search.usable.front();
     if (name == "gpu") fail("device 'gpu' is not available: ", listed(search.problems));
   }
   if (name == "auto" || name == "cpu") return Device(*cpu::backends().back());
-  if (name.starts_with("opencl:")) return Device(gpu::backend(name));
+  if (name.starts_with("cuda:") || name.starts_with("opencl:")) return Device(gpu::backend(name));
 
   std::vector<std::string> known{"auto", "cpu", "gpu"};
   for (const Backend* backend : cpu::backends()) {
@@ -59,10 +58,10 @@ Device device(const std::string& name) {
   if (const std::string why = cpu::why_unavailable(name); !why.empty()) {
     fail("device '", name, "' is not available: ", why);
   }
-  for (const gpu::Listing& listing : gpu::survey().devices) known.push_back(listing.name);
+  for (const gpu::Hardware& listing : gpu::survey().devices) known.push_back(listing.name);
   fail("there is no device named '", name, "'; choose from ", listed(known));
 }
 
-std::vector<std::string> detail::device_problems() { return search_opencl(Wanted::all).problems; }
+std::vector<std::string> detail::device_problems() { return search_gpus(Wanted::all).problems; }
 
 }  // namespace bitspike

@@ -7,7 +7,8 @@
 
 namespace bitspike {
 
-/// Every instruction set of this processor, then every OpenCL device that passes its self-tests.
+/// Every instruction set of this processor, then every CUDA and OpenCL device that passes its
+/// self-tests.
 std::vector<Device> devices();
 
 /// A name from `devices()`, "cpu" (the best instruction set), "gpu" (the fastest real GPU) or
@@ -16,7 +17,7 @@ Device device(const std::string& name = "auto");
 
 namespace detail {
 
-/// Why there is no GPU, and why each OpenCL device that `devices()` leaves out is not usable.
+/// Why a driver has no GPU, and why each device that `devices()` leaves out is not usable.
 std::vector<std::string> device_problems();
 
 }  // namespace detail

@@ -16,6 +16,12 @@ class DeviceBackend final : public Backend {
   std::string name() const override { return name_; }
   std::string description() const override { return description_; }
   const void* memory_space() const override { return &target_.context; }
+  std::optional<int> cuda_ordinal() const override {
+    return target_.context.hardware().cuda_ordinal;
+  }
+  std::shared_ptr<void> in_order_with(std::uintptr_t stream) const override {
+    return target_.context.in_order_with(stream);
+  }
 
   std::unique_ptr<Queue> queue() const override {
     return std::make_unique<DeviceQueue>(target_.context);
@@ -51,8 +57,7 @@ class DeviceBackend final : public Backend {
 /// A listed device. It is opened, and each tier is tested, when first asked for.
 class Installed {
  public:
-  Installed(std::string name, Hardware hardware)
-      : name_(std::move(name)), hardware_(std::move(hardware)) {}
+  explicit Installed(Hardware hardware) : hardware_(std::move(hardware)) {}
 
   /// A back end, or else why there is none.
   struct Verdict {
@@ -85,7 +90,7 @@ class Installed {
       const Target target{*context_, tier};
       test_products(target);
       return {std::make_unique<DeviceBackend>(
-                  target, is_default ? name_ : text(name_, ":", tier.name),
+                  target, is_default ? hardware_.name : text(hardware_.name, ":", tier.name),
                   text(hardware_.model, ", ", tier.name, " kernels", skipped)),
               {}};
     } catch (const OutOfMemory&) {
@@ -95,7 +100,6 @@ class Installed {
     }
   }
 
-  const std::string name_;
   const Hardware hardware_;
   std::mutex mutex_;
   std::optional<Context> context_;
@@ -104,24 +108,24 @@ class Installed {
 
 struct Installation {
   Installation() {
-    std::vector<std::string> others;
+    add("CUDA", find_cuda_hardware);
+    add("OpenCL", find_opencl_hardware);
+    survey.gpus = gpus_by_speed(survey.devices);
+  }
+
+  void add(const char* driver, std::vector<Hardware> (*find)()) {
     try {
-      const std::vector<Hardware> all = find_hardware();
+      const std::vector<Hardware> all = find();
+      std::vector<std::string> models;
       for (const Hardware& hardware : all) {
-        const std::string name = text("opencl:", survey.devices.size());
-        survey.devices.push_back({name, hardware.is_gpu});
-        installed.try_emplace(name, name, hardware);
-        others.push_back(hardware.model);
+        survey.devices.push_back(hardware);
+        installed.try_emplace(hardware.name, hardware);
+        models.push_back(hardware.model);
       }
-      for (const std::size_t i : gpus_by_speed(all)) survey.gpus.push_back(survey.devices[i]);
+      if (!all.front().is_gpu)
+        survey.problems.push_back(text(driver, " finds no GPU, only ", listed(models)));
     } catch (const DeviceError& error) {
-      survey.why_no_gpu = error.what();
-      return;
-    }
-    if (others.empty()) {
-      survey.why_no_gpu = "no OpenCL platform has a device";
-    } else if (survey.gpus.empty()) {
-      survey.why_no_gpu = text("OpenCL finds no GPU, only ", listed(others));
+      survey.problems.emplace_back(error.what());
     }
   }
 
@@ -139,9 +143,11 @@ Installed& installed(const std::string& name) {
   const auto found = installation().installed.find(name);
   if (found != installation().installed.end()) return found->second;
   std::vector<std::string> names;
-  for (const Listing& device : survey().devices) names.push_back(device.name);
-  fail("there is no device \"", name,
-       "\": ", names.empty() ? survey().why_no_gpu : "the OpenCL devices are " + listed(names));
+  for (const Hardware& device : survey().devices) names.push_back(device.name);
+  std::string reasons = names.empty() ? "" : text("the devices are ", listed(names));
+  for (const std::string& problem : survey().problems)
+    reasons += text(reasons.empty() ? "" : "; ", problem);
+  fail("there is no device \"", name, "\": ", reasons);
 }
 
 }  // namespace
@@ -164,7 +170,7 @@ const Backend& backend(const std::string& name) {
   fail("device \"", name, "\" cannot be used: ", fault);
 }
 
-std::vector<const Backend*> tiers(const Listing& device) {
+std::vector<const Backend*> tiers(const Hardware& device) {
   std::vector<const Backend*> passed;
   for (const Tier& tier : all_tiers()) {
     const auto& found = installed(device.name).verdict(tier).backend;

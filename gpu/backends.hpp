@@ -3,31 +3,25 @@
 #include <string>
 #include <vector>
 
-#include "bitspike/core/backend.hpp"
+#include "bitspike/gpu/driver/hardware.hpp"
 
 namespace bitspike::detail::gpu {
 
-/// An OpenCL device as its platform lists it.
-struct Listing {
-  std::string name;  ///< "opencl:0", "opencl:1", ..., real GPUs first
-  bool is_gpu;
-};
-
 struct Survey {
-  std::vector<Listing> devices;
-  std::vector<Listing> gpus;  ///< the real ones among them, fastest first
-  std::string why_no_gpu;     ///< a sentence, if no device is a real GPU
+  std::vector<Hardware> devices;      ///< CUDA's, and then OpenCL's
+  std::vector<Hardware> gpus;         ///< the real ones among them, fastest first
+  std::vector<std::string> problems;  ///< for each driver that has no GPU, why
 };
 
-/// Looks once, builds no program and never throws for a missing loader or platform.
+/// Looks once, builds no program and never throws for a missing driver.
 const Survey& survey();
 
 /// `name` is a listed one, for the device's fastest tier of product kernels that passes its
-/// self-test, or that followed by ":wgmma", ":mma" or ":portable". Throws `ArgumentError`, with
+/// self-test, or that followed by a colon and a tier's name. Throws `ArgumentError`, with
 /// the reason, if there is no such device or tier or if it fails its self-test.
 const Backend& backend(const std::string& name);
 
 /// Every tier of a listed device that passes its self-test, fastest first.
-std::vector<const Backend*> tiers(const Listing& device);
+std::vector<const Backend*> tiers(const Hardware& device);
 
 }  // namespace bitspike::detail::gpu

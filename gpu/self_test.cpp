@@ -98,9 +98,10 @@ void test_products(const Target& target) {
 
 bool passes(const Target& target, bool (*test)(const Target&)) {
   static std::mutex mutex;
-  static std::map<std::pair<cl_device_id, decltype(test)>, bool> verdicts;
+  static std::map<std::tuple<std::string, std::string, decltype(test)>, bool> verdicts;
   const std::lock_guard lock(mutex);
-  const auto [verdict, is_new] = verdicts.try_emplace({target.context.hardware().id, test}, false);
+  const auto [verdict, is_new] =
+      verdicts.try_emplace({target.context.hardware().name, target.tier.name, test}, false);
   try {
     if (is_new) verdict->second = test(target);
   } catch (const OutOfMemory&) {

@@ -14,7 +14,7 @@ void test_floats(Context& context);
 void test_products(const Target& target);
 
 /// For a kernel that another can replace: whether `test` builds it and holds. It runs once for each
-/// device.
+/// device and tier.
 bool passes(const Target& target, bool (*test)(const Target&));
 
 }  // namespace bitspike::detail::gpu

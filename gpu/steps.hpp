@@ -1,4 +1,4 @@
-// Makes each step ready for an OpenCL device.
+// Makes each step ready for a GPU.
 #pragma once
 
 #include "bitspike/gpu/steps/streams/product.hpp"

@@ -1,9 +1,19 @@
-// The rules compile as both C++ and OpenCL C. This file holds all that differs between the two.
+// The rules compile as C++ and as OpenCL C, which gpu/parts/cuda.h also defines for CUDA. This
+// file holds all that differs between them.
 #pragma once
 
 #ifdef __OPENCL_VERSION__
 
+// C++ would take a vector's literal for a cast of its last element.
+#ifdef __CUDACC__
+#define VECTOR(Type, ...) Type(__VA_ARGS__)
+#define SHARED __shared__
+#else
 #pragma OPENCL FP_CONTRACT OFF
+#define VECTOR(Type, ...) ((Type)(__VA_ARGS__))
+#define SHARED local
+#endif
+
 #define BS_RULE static inline
 #define BS_LANES_RULE BS_RULE
 #define BS_QUOTIENT(a, b) ((a) / (b))

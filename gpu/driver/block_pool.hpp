@@ -7,33 +7,33 @@
 #include <mutex>
 
 #include "bitspike/core/shape.hpp"
-#include "bitspike/gpu/driver/opencl.hpp"
+#include "bitspike/gpu/driver/driver.hpp"
+#include "bitspike/gpu/driver/loading.hpp"
 
 namespace bitspike::detail::gpu {
 
 /// Keeps blocks of memory that were dropped, since a driver takes far longer to allocate one than
 /// most kernels run. Past its cap it frees those that have waited longest.
-template <class Block>
-class BlockPool : public std::enable_shared_from_this<BlockPool<Block>> {
+class BlockPool : public std::enable_shared_from_this<BlockPool> {
  public:
   explicit BlockPool(std::int64_t cap_bytes) : cap_bytes_(cap_bytes) {}
 
   /// A kept block of at least `bytes`, or else `make(size)`. It may outlive the pool.
   template <class Make>
-  std::shared_ptr<Block> take(std::int64_t bytes, const Make& make) {
+  Memory take(std::int64_t bytes, const Make& make) {
     const std::int64_t size = size_class(bytes);
-    std::unique_ptr<Block> block = take_kept(size);
+    Memory block = take_kept(size);
     if (!block) block = make(size);
-    return {block.release(), [pool = this->weak_from_this(), size](Block* dropped) {
-              if (forked()) return;
-              std::unique_ptr<Block> owned(dropped);
-              if (const auto alive = pool.lock()) alive->keep(std::move(owned), size);
+    return {block.get(), [pool = weak_from_this(), block, size](void* /*handle*/) mutable {
+              if (const auto alive = forked() ? nullptr : pool.lock())
+                alive->keep(std::move(block), size);
+              block.reset();
             }};
   }
 
  private:
   struct Kept {
-    std::unique_ptr<Block> block;
+    Memory block;
     std::int64_t size;
   };
 
@@ -43,18 +43,18 @@ class BlockPool : public std::enable_shared_from_this<BlockPool<Block>> {
     return round_up(wanted, static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(wanted) / 4));
   }
 
-  std::unique_ptr<Block> take_kept(std::int64_t size) {
+  Memory take_kept(std::int64_t size) {
     const std::lock_guard lock(mutex_);
     const auto found = std::find_if(kept_.begin(), kept_.end(),
                                     [&](const Kept& kept) { return kept.size == size; });
     if (found == kept_.end()) return {};
-    std::unique_ptr<Block> block = std::move(found->block);
+    Memory block = std::move(found->block);
     kept_.erase(found);
     kept_bytes_ -= size;
     return block;
   }
 
-  void keep(std::unique_ptr<Block> block, std::int64_t size) {
+  void keep(Memory block, std::int64_t size) {
     if (size > cap_bytes_) return;
     const std::lock_guard lock(mutex_);
     kept_.push_front({std::move(block), size});

@@ -1,5 +1,7 @@
 #include "bitspike/gpu/driver/context.hpp"
 
+#include <utility>
+
 #include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail::gpu {
@@ -9,31 +11,51 @@ constexpr i64 max_kept_pinned_bytes = 256 << 20;
 constexpr i64 max_lent_pinned_bytes = 256 << 20;
 constexpr std::size_t max_idle_lanes = 6;
 
+/// While it lives, this thread's queues on a device take one lane.
+class Borrowing {
+ public:
+  Borrowing(const Context& context, Lane lane) : context_(context), lane_(std::move(lane)) {
+    lane_.stream->follow_borrowed();
+    of_thread().push_front(this);
+  }
+
+  ~Borrowing() {
+    of_thread().remove(this);
+    try {
+      lane_.stream->mark_borrowed();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch)
+      // The stream has failed, which its next call reports.
+    }
+  }
+
+  static const Lane* lane_on(const Context& context) {
+    for (const Borrowing* each : of_thread()) {
+      if (&each->context_ == &context) return &each->lane_;
+    }
+    return nullptr;
+  }
+
+ private:
+  /// The innermost first.
+  static std::list<const Borrowing*>& of_thread() {
+    thread_local std::list<const Borrowing*> all;
+    return all;
+  }
+
+  const Context& context_;
+  Lane lane_;
+};
+
 }  // namespace
-
-PinnedBlock::PinnedBlock(Owned<cl_mem> memory, i64 bytes, cl_command_queue mapper)
-    : memory_(std::move(memory)), mapper_(mapper) {
-  cl_int status = CL_SUCCESS;
-  data_ = cl().EnqueueMapBuffer(mapper, memory_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                bytes, 0, nullptr, nullptr, &status);
-  check(status, "pin host memory");
-}
-
-// NOLINTNEXTLINE(bugprone-exception-escape): `cl` throws only after a fork, when it is not called
-PinnedBlock::~PinnedBlock() {
-  cl().EnqueueUnmapMemObject(mapper_, memory_.get(), data_, 0, nullptr, nullptr);
-  cl().Finish(mapper_);
-}
 
 Context::Context(const Hardware& hardware)
     : hardware_(hardware),
-      common_{embedded_source({"quantise.cl", "pool.cl", "activations.cl", "gather.cl",
-                               "encoder.cl", "count_conv.cl", "table_conv.cl", "float_probe.cl"}),
-              "-DUNIT=int"},
-      handle_(create("open the device", cl().CreateContext, nullptr, 1, &hardware.id, nullptr,
-                     nullptr)),
-      mapper_(new_commands()),
-      pinned_(std::make_shared<BlockPool<PinnedBlock>>(max_kept_pinned_bytes)) {}
+      common_{
+          embedded_source({"quantise.cl", "pool.cl", "activations.cl", "gather.cl", "encoder.cl",
+                           "count_conv.cl", "table_conv.cl", "copy_rows.cl", "float_probe.cl"}),
+          "-DUNIT=int"},
+      driver_(hardware.open()),
+      pinned_(std::make_shared<BlockPool>(max_kept_pinned_bytes)) {}
 
 i64 Context::lane_bytes() const {
   // A device that is no GPU takes its memory from the host.
@@ -45,31 +67,29 @@ const Function& Context::function(const Recipe& recipe, const std::string& name)
   require_unforked();
   Heartbeat::checkpoint();
   const std::lock_guard lock(programs_mutex_);
-  Program& program = programs_[recipe];
-  if (!program.handle) {
+  Built& built = programs_[recipe];
+  if (!built.program) {
     // PoCL has a cache of its own, and compiles every kernel once more if asked for a binary.
     const ProgramCache cache = hardware_.is_gpu ? ProgramCache::of_user() : ProgramCache({});
-    program.handle = build_program(handle_.get(), hardware_, recipe, cache);
+    built.program = build_program(*driver_, hardware_, recipe, cache);
   }
-  Function& found = program.functions[name];
-  if (!found.handle) {
-    found.handle = create("find a kernel", cl().CreateKernel, program.handle.get(), name.c_str());
-  }
-  return found;
+  std::unique_ptr<Function>& found = built.functions[name];
+  if (!found) found = built.program->function(name);
+  return *found;
 }
 
-Owned<cl_command_queue> Context::new_commands() const {
-  return create("make a queue", cl().CreateCommandQueue, handle_.get(), hardware_.id, 0);
+Lane Context::new_lane(std::unique_ptr<Stream> stream) const {
+  return {std::move(stream), std::make_shared<BlockPool>(2 * lane_bytes())};
 }
 
 Lane Context::take_lane() {
   require_unforked();
+  if (const Lane* borrowed = Borrowing::lane_on(*this)) return *borrowed;
   const std::lock_guard lock(lanes_mutex_);
-  if (idle_lanes_.empty()) {
-    return {new_commands(), std::make_shared<BlockPool<Owned<cl_mem>>>(2 * lane_bytes())};
-  }
+  if (idle_lanes_.empty()) idle_lanes_.push_back(new_lane(driver_->stream()));
   Lane lane = std::move(idle_lanes_.back());
   idle_lanes_.pop_back();
+  lane.stream->follow_borrowed();
   return lane;
 }
 
@@ -78,23 +98,39 @@ void Context::keep_lane(Lane lane) {
   if (idle_lanes_.size() < max_idle_lanes) idle_lanes_.push_back(std::move(lane));
 }
 
-Owned<cl_mem> Context::allocate(i64 bytes, cl_mem_flags flags) const {
-  return create("allocate memory", cl().CreateBuffer, handle_.get(), flags,
-                std::min(bytes, hardware_.max_buffer_bytes), nullptr);
+Lane Context::borrowed_lane(std::uintptr_t stream) {
+  const std::lock_guard lock(lanes_mutex_);
+  const auto found = std::ranges::find(borrowed_lanes_, stream, &Lane::borrowed);
+  if (found != borrowed_lanes_.end()) {
+    borrowed_lanes_.splice(borrowed_lanes_.begin(), borrowed_lanes_, found);
+  } else {
+    if (borrowed_lanes_.size() == max_idle_lanes) borrowed_lanes_.pop_back();
+    borrowed_lanes_.emplace_front(new_lane(driver_->borrow(stream))).borrowed = stream;
+  }
+  return borrowed_lanes_.front();
 }
 
-std::shared_ptr<PinnedBlock> Context::pinned(i64 bytes) {
-  return pinned_->take(bytes, [&](i64 size) {
-    return std::make_unique<PinnedBlock>(allocate(size, CL_MEM_ALLOC_HOST_PTR), size,
-                                         mapper_.get());
+std::shared_ptr<void> Context::in_order_with(std::uintptr_t stream) {
+  require_unforked();
+  const Lane lane = borrowed_lane(stream);
+  return lane.stream ? std::make_shared<Borrowing>(*this, lane) : nullptr;
+}
+
+Memory Context::allocate(const Lane& lane, i64 bytes) {
+  return lane.memory->take(bytes, [&](i64 size) {
+    return driver_->allocate(std::min(size, hardware_.max_buffer_bytes));
   });
 }
 
-std::shared_ptr<void> Context::lend_pinned(i64 bytes) {
+Memory Context::pinned(i64 bytes) {
+  return pinned_->take(bytes, [&](i64 size) { return driver_->pin(size); });
+}
+
+Memory Context::lend_pinned(i64 bytes) {
   if (lent_bytes_ + bytes > max_lent_pinned_bytes) return {};
-  const std::shared_ptr<PinnedBlock> block = pinned(bytes);
+  const Memory block = pinned(bytes);
   lent_bytes_ += bytes;
-  return {block->data(), [this, block, bytes](void*) { lent_bytes_ -= bytes; }};
+  return {block.get(), [this, block, bytes](void*) { lent_bytes_ -= bytes; }};
 }
 
 }  // namespace bitspike::detail::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -11,31 +12,12 @@
 
 namespace bitspike::detail::gpu {
 
-/// A kernel function of a built program. OpenCL keeps its arguments in the handle, so a launch
-/// holds the mutex.
-struct Function {
-  Owned<cl_kernel> handle;
-  mutable std::mutex mutex;
-};
-
-/// Host memory that the device reaches directly.
-class PinnedBlock {
- public:
-  PinnedBlock(Owned<cl_mem> memory, i64 bytes, cl_command_queue mapper);
-  ~PinnedBlock();
-  void* data() const { return data_; }
-
- private:
-  Owned<cl_mem> memory_;
-  cl_command_queue mapper_;
-  void* data_;
-};
-
-/// A command queue with its own device memory. Commands run in order, so a block can be reused as
-/// soon as it is dropped.
+/// A stream with its own device memory. Commands run in order, so a block can be reused as soon as
+/// it is dropped.
 struct Lane {
-  Owned<cl_command_queue> commands;
-  std::shared_ptr<BlockPool<Owned<cl_mem>>> memory;
+  std::shared_ptr<Stream> stream;
+  std::shared_ptr<BlockPool> memory;
+  std::optional<std::uintptr_t> borrowed = {};  ///< the caller's stream, if it is that
 };
 
 /// All that the tiers and queues of one device share. Safe to use from several threads.
@@ -56,30 +38,33 @@ class Context {
 
   Lane take_lane();
   void keep_lane(Lane lane);
+  /// As `Backend::in_order_with`.
+  std::shared_ptr<void> in_order_with(std::uintptr_t stream);
 
-  Owned<cl_mem> allocate(i64 bytes, cl_mem_flags flags) const;
-  std::shared_ptr<PinnedBlock> pinned(i64 bytes);
+  Memory allocate(const Lane& lane, i64 bytes);
+  Memory pinned(i64 bytes);
   /// Pinned memory for a caller to keep, or null if too much of it is out.
-  std::shared_ptr<void> lend_pinned(i64 bytes);
+  Memory lend_pinned(i64 bytes);
 
  private:
-  struct Program {
-    Owned<cl_program> handle;
-    std::map<std::string, Function> functions;
+  struct Built {
+    std::unique_ptr<Program> program;
+    std::map<std::string, std::unique_ptr<Function>> functions;
   };
 
-  Owned<cl_command_queue> new_commands() const;
+  Lane new_lane(std::unique_ptr<Stream> stream) const;
+  Lane borrowed_lane(std::uintptr_t stream);
 
   const Hardware hardware_;
   const Recipe common_;
-  Owned<cl_context> handle_;
-  Owned<cl_command_queue> mapper_;
-  std::shared_ptr<BlockPool<PinnedBlock>> pinned_;
+  const std::unique_ptr<Driver> driver_;
+  std::shared_ptr<BlockPool> pinned_;
   std::atomic<i64> lent_bytes_ = 0;
   Budget budget_;
   std::mutex programs_mutex_, lanes_mutex_;
-  std::map<Recipe, Program> programs_;
+  std::map<Recipe, Built> programs_;
   std::vector<Lane> idle_lanes_;
+  std::list<Lane> borrowed_lanes_;  ///< the latest first
 };
 
 }  // namespace bitspike::detail::gpu

@@ -1,6 +1,5 @@
 #include "bitspike/gpu/driver/queue.hpp"
 
-#include <array>
 #include <cstring>
 
 #include "bitspike/core/threads.hpp"
@@ -12,18 +11,18 @@ namespace {
 constexpr i64 max_items = (i64{1} << 32) - 1024;
 /// Small enough that copying one piece overlaps sending the last.
 constexpr i64 staging_piece_bytes = 2 << 20;
-constexpr std::size_t max_staged_pieces = 16;
 /// A smaller result is not worth keeping pinned.
 constexpr i64 min_lent_bytes = 64 << 10;
 
-cl_mem memory_of(const Buffer& buffer) { return Argument(buffer).memory; }
-
 }  // namespace
 
-// NOLINTNEXTLINE(bugprone-exception-escape): `cl` throws only after a fork, when it is not called
 DeviceQueue::~DeviceQueue() {
-  if (!forked() && cl().Finish(lane_.commands.get()) == CL_SUCCESS) {
+  if (forked() || lane_.borrowed) return;
+  try {
+    finish();
     context_.keep_lane(std::move(lane_));
+  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch)
+    // The lane has failed, and is dropped.
   }
 }
 
@@ -34,19 +33,12 @@ Buffer DeviceQueue::allocate(i64 bytes) {
     fail(hardware.model, " holds at most ", hardware.max_buffer_bytes,
          " bytes in one array, but this needs ", bytes);
   }
-  const auto block = lane_.memory->take(bytes, [&](i64 size) {
-    return std::make_unique<Owned<cl_mem>>(context_.allocate(size, CL_MEM_READ_WRITE));
-  });
-  return {{block, block->get()}, bytes};
+  return {context_.allocate(lane_, bytes), bytes};
 }
 
 Buffer DeviceQueue::zeros(i64 bytes) {
   Buffer buffer = allocate(bytes);
-  if (bytes == 0) return buffer;
-  const cl_uint zero = 0;
-  check(cl().EnqueueFillBuffer(lane_.commands.get(), memory_of(buffer), &zero, sizeof zero, 0,
-                               round_up(bytes, sizeof zero), 0, nullptr, nullptr),
-        "clear memory");
+  if (bytes > 0) lane_.stream->clear(buffer.handle.get(), ceil_div(bytes, 4));
   return buffer;
 }
 
@@ -54,13 +46,10 @@ Buffer DeviceQueue::copy_of(const void* data, i64 bytes) {
   Buffer buffer = allocate(bytes);
   for (i64 offset = 0; offset < bytes; offset += staging_piece_bytes) {
     if (offset > 0) Heartbeat::checkpoint();
-    if (staged_.size() == max_staged_pieces) finish();
     const i64 size = std::min(staging_piece_bytes, bytes - offset);
-    void* piece = staged_.emplace_back(context_.pinned(size))->data();
-    std::memcpy(piece, static_cast<const char*>(data) + offset, size);
-    check(cl().EnqueueWriteBuffer(lane_.commands.get(), memory_of(buffer), CL_FALSE, offset, size,
-                                  piece, 0, nullptr, nullptr),
-          "send data to the device");
+    Memory piece = context_.pinned(size);
+    std::memcpy(piece.get(), static_cast<const char*>(data) + offset, size);
+    lane_.stream->send(buffer.handle.get(), offset, std::move(piece), size);
   }
   return buffer;
 }
@@ -68,10 +57,7 @@ Buffer DeviceQueue::copy_of(const void* data, i64 bytes) {
 HostBytes DeviceQueue::download(const Buffer& buffer) {
   const auto read_into = [&](void* destination) {
     if (buffer.bytes == 0) return finish();
-    check(cl().EnqueueReadBuffer(lane_.commands.get(), memory_of(buffer), CL_TRUE, 0, buffer.bytes,
-                                 destination, 0, nullptr, nullptr),
-          "fetch a result");
-    staged_.clear();
+    lane_.stream->fetch(destination, buffer.handle.get(), buffer.bytes);
   };
   require_unforked();
   const bool small = buffer.bytes < min_lent_bytes;
@@ -83,8 +69,8 @@ HostBytes DeviceQueue::download(const Buffer& buffer) {
                               [](void* at) { ::operator delete(at); });
   if (small) {
     const auto staging = context_.pinned(buffer.bytes);
-    read_into(staging->data());
-    std::memcpy(bytes.get(), staging->data(), buffer.bytes);
+    read_into(staging.get());
+    std::memcpy(bytes.get(), staging.get(), buffer.bytes);
   } else {
     read_into(bytes.get());
   }
@@ -92,23 +78,18 @@ HostBytes DeviceQueue::download(const Buffer& buffer) {
 }
 
 void DeviceQueue::copy(const BufferRows& from, const BufferRows& to, i64 rows, i64 row_bytes) {
-  using Box = std::array<std::size_t, 3>;
-  const auto box = [](i64 across, i64 down, std::size_t deep) {
-    return Box{static_cast<std::size_t>(across), static_cast<std::size_t>(down), deep};
-  };
-  const auto origin = [&](const BufferRows& of) {
-    return box(of.offset % of.pitch, of.offset / of.pitch, 0);
-  };
-  check(cl().EnqueueCopyBufferRect(lane_.commands.get(), memory_of(from.buffer),
-                                   memory_of(to.buffer), origin(from).data(), origin(to).data(),
-                                   box(row_bytes, rows, 1).data(), from.pitch, 0, to.pitch, 0, 0,
-                                   nullptr, nullptr),
-        "copy memory");
+  // Another library's tensor may start at any address. An OpenCL handle only errs on the safe side.
+  const i64 all = from.offset | from.pitch | to.offset | to.pitch | row_bytes |
+                  reinterpret_cast<std::intptr_t>(from.buffer.handle.get());
+  const i64 unit = all % 16 == 0 ? 16 : all % 4 == 0 ? 4 : 1;
+  const i64 count = rows * row_bytes / unit;
+  launch(context_.function("copy_rows"), std::min(count, max_items),
+         {from.buffer, to.buffer, from.offset / unit, from.pitch / unit, to.offset / unit,
+          to.pitch / unit, row_bytes / unit, count, static_cast<u32>(unit)});
 }
 
 void DeviceQueue::finish() {
-  check(cl().Finish(lane_.commands.get()), "finish its work");
-  staged_.clear();
+  if (!lane_.borrowed) lane_.stream->finish();
 }
 
 void DeviceQueue::launch_groups(const Function& function, i64 groups, int group_size,
@@ -125,23 +106,11 @@ void DeviceQueue::launch(const Function& function, i64 items, Arguments argument
 void DeviceQueue::enqueue(const Function& function, i64 groups, int group_size, Arguments leading,
                           Arguments rest) {
   if (groups * group_size > max_items) {
-    fail("an OpenCL device takes fewer than 2^32 values in one step, not ", groups * group_size);
+    fail("a GPU takes fewer than 2^32 values in one step, not ", groups * group_size);
   }
-  const Api& api = cl();
-  const std::lock_guard lock(function.mutex);
-  cl_uint index = 0;
-  for (const Arguments& arguments : {leading, rest}) {
-    for (const auto& [memory, data, size] : arguments) {
-      check(
-          api.SetKernelArg(function.handle.get(), index++, size, data != nullptr ? data : &memory),
-          "set a kernel's argument");
-    }
-  }
-  const std::size_t local = group_size;
-  const std::size_t global = groups * group_size;
-  check(api.EnqueueNDRangeKernel(lane_.commands.get(), function.handle.get(), 1, nullptr, &global,
-                                 &local, 0, nullptr, nullptr),
-        "start a kernel");
+  std::vector<Argument> all(leading);
+  all.insert(all.end(), rest);
+  lane_.stream->launch(function, groups, group_size, all);
 }
 
 }  // namespace bitspike::detail::gpu

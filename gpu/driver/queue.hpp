@@ -1,24 +1,11 @@
 #pragma once
 
 #include <initializer_list>
-#include <type_traits>
 
 #include "bitspike/core/backend.hpp"
 #include "bitspike/gpu/driver/context.hpp"
 
 namespace bitspike::detail::gpu {
-
-/// One argument of a kernel: a buffer (null if it has no handle), or plain data.
-struct Argument {
-  Argument(const Buffer& buffer) : memory(static_cast<cl_mem>(buffer.handle.get())) {}
-  template <class T>
-  requires std::is_trivially_copyable_v<T> &&(sizeof(T) % 4 == 0) Argument(const T& value)
-      : data(&value), size(sizeof value) {}
-
-  cl_mem memory = nullptr;
-  const void* data = nullptr;
-  std::size_t size = sizeof(cl_mem);
-};
 
 using Arguments = std::initializer_list<Argument>;
 
@@ -50,8 +37,6 @@ class DeviceQueue final : public Queue {
 
   Context& context_;
   Lane lane_;
-  /// What uploads that may not have finished read from.
-  std::vector<std::shared_ptr<PinnedBlock>> staged_;
 };
 
 /// A kernel of this back end, which is only ever given this back end's queues.

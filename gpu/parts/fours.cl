@@ -1,6 +1,8 @@
 // Moves four neighbouring elements of the type UNIT at once: in one access where they are aligned
 // and all wanted, and singly at an edge.
 
+#include "bitspike/core/rules/prelude.h"
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 

@@ -1,6 +1,10 @@
 // What the two tiers on NVIDIA's tensor cores share.
 
+#ifdef __CUDACC__
+static inline uint shared_address(local const void* at) { return __cvta_generic_to_shared(at); }
+#else
 static inline uint shared_address(local const void* at) { return (uint)(size_t)at; }
+#endif
 
 #define COPY_ASYNC(caching)                                             \
   asm volatile("cp.async." caching ".shared.global [%0], [%1], 16, %2;" \

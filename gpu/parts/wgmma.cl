@@ -1,6 +1,8 @@
 // Starts sums (64 filters, 256 rows) += w * x, over two quads of bits or of bytes, on the four
 // warps of a warpgroup. Both operands are in local memory.
 
+#include "bitspike/gpu/parts/tensor_cores.cl"
+
 // clang-format off
 #define TEN_NAMES(t) \
   "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"

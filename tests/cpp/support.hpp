@@ -15,13 +15,26 @@ namespace bitspike::detail {
 
 inline constexpr i64 awkward_lengths[] = {1, 63, 64, 65, 100, 1024};
 
-/// Every instruction set of this processor, and every tier of every OpenCL device.
+/// Every instruction set of this processor, and every tier of every CUDA and OpenCL device.
 inline std::vector<const Backend*> every_backend() {
   std::vector<const Backend*> all = cpu::backends();
-  for (const gpu::Listing& device : gpu::survey().devices) {
+  for (const gpu::Hardware& device : gpu::survey().devices) {
     for (const Backend* tier : gpu::tiers(device)) all.push_back(tier);
   }
   return all;
+}
+
+/// For the tests that take one device: the first, unless BITSPIKE_TEST_DEVICE names another.
+inline const gpu::Hardware* tested_hardware() {
+  const char* name = std::getenv("BITSPIKE_TEST_DEVICE");
+  for (const gpu::Hardware& device : gpu::survey().devices) {
+    if (name == nullptr || device.name == name) return &device;
+  }
+  return nullptr;
+}
+
+inline bool has_opencl() {
+  return std::ranges::count(gpu::survey().devices, "opencl:0", &gpu::Hardware::name) > 0;
 }
 
 class BackendTest : public testing::TestWithParam<const Backend*> {

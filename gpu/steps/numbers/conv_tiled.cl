@@ -82,7 +82,8 @@ INLINE void load_inputs(Loader* loader, global const Unit* in, Convolution shape
 #if IN_FOURS
     loader->inputs[i] = INPUT(Four, 0);
 #else
-    loader->inputs[i] = (Four)(INPUT(Unit, 0), INPUT(Unit, 1), INPUT(Unit, 2), INPUT(Unit, 3));
+    loader->inputs[i] =
+        VECTOR(Four, INPUT(Unit, 0), INPUT(Unit, 1), INPUT(Unit, 2), INPUT(Unit, 3));
 #endif
   }
 }
@@ -132,7 +133,7 @@ INLINE void multiply_stage(Totals totals[THREAD_ROWS][THREAD_FOURS], local const
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void conv_tiled(
     global const Unit* in, global const Values* weights, global const Values* per_filter,
     global const Term* terms, global Result* out, Convolution shape, uint rows, Numbers numbers) {
-  local Stage stages[2];
+  SHARED Stage stages[2];
   const uint id = get_local_id(0);
   const uint channels = shape.channels / shape.groups;
   const uint depth = shape.rows.taps * shape.columns.taps * channels;

@@ -11,8 +11,8 @@
 
 // Columns past the row's end stay zero, even if they meet an infinity.
 static inline float4 first_of(float4 x, int count) {
-  return (float4)(count > 0 ? x.x : 0, count > 1 ? x.y : 0, count > 2 ? x.z : 0,
-                  count > 3 ? x.w : 0);
+  return VECTOR(float4, count > 0 ? x.x : 0, count > 1 ? x.y : 0, count > 2 ? x.z : 0,
+                count > 3 ? x.w : 0);
 }
 
 static inline float4 updated(float4 decayed, float correction, float4 key, int count) {
@@ -35,7 +35,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void gated_delta(
     global const float* queries, global const float* keys, global const float* values,
     global const float* decays, global const float* betas, global const float* state,
     global float* next, global float* out, Delta p) {
-  local float4 recalled[THREADS / 4], read[THREADS / 4];
+  SHARED float4 recalled[THREADS / 4], read[THREADS / 4];
   // With very short rows, one launch cannot hold LANES work-items for each.
   for (uint first_row = get_group_id(0) * (THREADS / LANES); first_row < p.rows;
        first_row += get_num_groups(0) * (THREADS / LANES)) {

@@ -14,7 +14,7 @@ static inline Total add_four(Total a, Total b, Total c, Total d) { return (a + b
 // row, or several short rows.
 kernel void sum_rows(global const Unit* in, global Total* out, uint rows, uint length, uint spans,
                      uint span_shift) {
-  local Total totals[TILE / 4 + TILE / 8];
+  SHARED Total totals[TILE / 4 + TILE / 8];
   const uint id = get_local_id(0), size = get_local_size(0);
   const uint tile = get_group_id(0);
   const uint span = 1U << span_shift;

@@ -21,7 +21,7 @@ kernel void transpose_units(uint items, global const Unit* in, global Unit* out,
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void transpose_tiles(
     global const Unit* in, global Unit* out, uint rows, uint columns, uint height_shift,
     uint width_shift) {
-  local Unit tile[TILE + TILE / 4];
+  SHARED Unit tile[TILE + TILE / 4];
   const uint height = 1U << height_shift, width = 1U << width_shift;
   const uint pitch = width + 1;
   const uint down = (rows + height - 1) >> height_shift;
@@ -53,6 +53,6 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void transpose_tiles
     if (column >= used_columns) continue;
     local const Unit* from = tile + row * pitch + column;
     store_four(out, sample + (left + column) * rows + top + row, used_rows - row,
-               (Four)(from[0], from[pitch], from[2 * pitch], from[3 * pitch]));
+               VECTOR(Four, from[0], from[pitch], from[2 * pitch], from[3 * pitch]));
   }
 }

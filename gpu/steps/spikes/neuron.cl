@@ -15,8 +15,13 @@ typedef struct {
 #define SLOT_PARAMETERS(of)                                                        \
   global Unit *of##_voltage, global Unit *of##_current, global float *of##_output, \
       global int *of##_wait
-#define SLOTS(of) ((Slots){of##_voltage, of##_current, of##_output, of##_wait})
+#define SLOTS(of) slots_of(of##_voltage, of##_current, of##_output, of##_wait)
 #define INLINE static inline __attribute__((always_inline))
+
+INLINE Slots slots_of(SLOT_PARAMETERS(own)) {
+  const Slots slots = {own_voltage, own_current, own_output, own_wait};
+  return slots;
+}
 
 INLINE Layer specialised(Layer layer) {
 #ifdef TRAITS

@@ -8,7 +8,7 @@
 kernel __attribute__((reqd_work_group_size(PLASTIC_THREADS, 1, 1))) void plastic_dense(
     global const float* in, global const float* weights, global const float* bias,
     global float* out, uint inputs, uint outputs) {
-  local float x[PLASTIC_DEPTH], w[PLASTIC_DEPTH][PLASTIC_OUTPUTS];
+  SHARED float x[PLASTIC_DEPTH], w[PLASTIC_DEPTH][PLASTIC_OUTPUTS];
   const uint thread = get_local_id(0), column = thread % PLASTIC_OUTPUTS;
   const uint across = (outputs + PLASTIC_OUTPUTS - 1) / PLASTIC_OUTPUTS;
   const uint row = get_group_id(0) / across;

@@ -75,7 +75,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neuro
     global const Scale* scales, SLOT_PARAMETERS(was), SLOT_PARAMETERS(next), global uint* tallies,
     Layer any_layer, global const Weights* restrict weights, global const Four* bias,
     global const Scale* own_scales, global uint* lists, uint list_size) {
-  local uint words[2][PASS_WORDS] __attribute__((aligned(16)));
+  SHARED uint words[2][PASS_WORDS] __attribute__((aligned(16)));
   const Layer layer = specialised(any_layer);
   const uint thread = get_local_id(0), sequence = get_group_id(0), size = layer.size;
   const uint fours = (size + 3) / 4, row_words = (size + 63) / 64 * 2;
@@ -130,9 +130,9 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neuro
           }
         }
         if (!layer.traits.packs) {
-          store_four(
-              out, row * size + 4 * four, left,
-              JOIN(as_, JOIN(UNIT, 4))((int4)(signals[0], signals[1], signals[2], signals[3])));
+          store_four(out, row * size + 4 * four, left,
+                     JOIN(as_, JOIN(UNIT, 4))(
+                         VECTOR(int4, signals[0], signals[1], signals[2], signals[3])));
         }
       }
       append(&firing, spikes, four, fours, words[turn], words[turn ^ 1]);

@@ -36,7 +36,7 @@ kernel void add_fired(uint items, global const ulong* spikes, global const Weigh
 kernel __attribute__((reqd_work_group_size(dense_threads, 1, 1))) void add_fired_tiled(
     global const uint* spikes, global const Weights* weights, global const Four* bias,
     global Unit* out, uint inputs, uint outputs, uint rows) {
-  local Four stages[2][32][32];
+  SHARED Four stages[2][32][32];
   const uint thread = get_local_id(0), lane = thread % 32, warp = thread / 32;
   const uint fours = (outputs + 3) / 4, down = (rows + dense_tile_rows - 1) / dense_tile_rows;
   const uint first_row = get_group_id(0) % down * dense_tile_rows + warp * 16;

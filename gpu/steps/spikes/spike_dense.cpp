@@ -47,9 +47,9 @@ std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& s
   const Synapses synapses(uploads, step);
   const Recipe recipe{
       embedded_source({"spike_dense.cl"}),
-      text(synapses.defines, " -DAT_ONCE=", target.context.hardware().is_gpu ? 8 : 1,
-           // So that two work-groups fit a compute unit.
-           target.context.hardware().nvidia_capability > 0 ? " -cl-nv-maxrregcount=128" : "")};
+      text(synapses.defines, " -DAT_ONCE=", target.context.hardware().is_gpu ? 8 : 1), false,
+      // So that two work-groups fit a compute unit.
+      128};
   const Function& direct = target.context.function(recipe, "add_fired");
   const Function& tiled = target.context.function(recipe, "add_fired_tiled");
   // As if a fifth of the inputs fired.

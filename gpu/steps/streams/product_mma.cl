@@ -41,7 +41,7 @@ static inline __attribute__((always_inline)) void multiply_stage(int* sums,
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
     ProductJob p) {
-  local uint4 stages[STAGES][STAGE_SIZE];
+  SHARED uint4 stages[STAGES][STAGE_SIZE];
   const Tile tile = tile_of(p);
   const uint warp = get_local_id(0) / 32;
   const uint row = warp % (TILE_ROWS / 64) * 64, filter = warp / (TILE_ROWS / 64) * 64;

@@ -16,10 +16,13 @@ static inline uint count_carries(uint* ones, uint a, uint b) {
   return popcount(carries);
 }
 
+static inline int4 multiply_bytes(uint a, uint b) {
+  return convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+}
+
 static inline int dot_bytes(uint4 a, uint4 b) {
-  const int16 products = convert_int16(as_char16(a)) * convert_int16(as_char16(b));
-  const int8 eight = products.lo + products.hi;
-  const int4 four = eight.lo + eight.hi;
+  const int4 four = multiply_bytes(a.x, b.x) + multiply_bytes(a.y, b.y) + multiply_bytes(a.z, b.z) +
+                    multiply_bytes(a.w, b.w);
   return four.x + four.y + four.z + four.w;
 }
 
@@ -36,7 +39,7 @@ static inline int dot_bytes(uint4 a, uint4 b) {
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
     ProductJob p) {
-  local uint4 stage[STAGE_SIZE];
+  SHARED uint4 stage[STAGE_SIZE];
   const Tile tile = tile_of(p);
   const uint row = get_local_id(0) / ACROSS, filter = get_local_id(0) % ACROSS;
   Gather gather;

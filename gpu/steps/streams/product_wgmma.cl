@@ -26,9 +26,9 @@
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
     ProductJob p) {
-  local uint4 stages[STAGES][STAGE_SIZE] __attribute__((aligned(1024)));
-  local ulong filled[STAGES], emptied[STAGES];
-  local uint4 drafts[2][map_quads] __attribute__((aligned(128)));
+  SHARED uint4 stages[STAGES][STAGE_SIZE] __attribute__((aligned(1024)));
+  SHARED ulong filled[STAGES], emptied[STAGES];
+  SHARED uint4 drafts[2][map_quads] __attribute__((aligned(128)));
   const uint thread = get_local_id(0);
   open_ring(filled, maps ? 1 : LOADERS, emptied, (THREADS - LOADERS) / 32, STAGES);
   const Tile tile = tile_of(p);

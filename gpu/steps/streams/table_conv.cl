@@ -46,7 +46,8 @@ static inline void store_looked_up(Convolution shape, LookUp own, global int* sl
     *(global int8*)out = sums;
     return;
   }
-  const int values[8] = {sums.s0, sums.s1, sums.s2, sums.s3, sums.s4, sums.s5, sums.s6, sums.s7};
+  int values[8];
+  vstore8(sums, 0, values);
 #pragma unroll
   for (uint f = 0; f < 8; ++f) {
     if (8 * own.eight + f < filters) out[f] = values[f];

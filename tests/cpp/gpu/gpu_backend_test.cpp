@@ -1,4 +1,4 @@
-// What the OpenCL back end adds to the steps: names, self-tests, memory, threads and forks.
+// What the GPU back end adds to the steps: names, self-tests, memory, threads and forks.
 
 #include <thread>
 
@@ -20,26 +20,26 @@ testing::AssertionResult refuses(const Action& action, const std::string& words)
   return testing::AssertionFailure() << "it was accepted";
 }
 
-class OpenCl : public testing::Test {
+class GpuBackend : public testing::Test {
  protected:
   void SetUp() override {
-    if (survey().devices.empty()) GTEST_SKIP() << survey().why_no_gpu;
+    if (tested_hardware() == nullptr) GTEST_SKIP() << listed(survey().problems);
   }
 
-  static const Backend& first() { return backend("opencl:0"); }
-  static std::vector<const Backend*> first_tiers() { return tiers(survey().devices.front()); }
+  static const Backend& first() { return backend(tested_hardware()->name); }
+  static std::vector<const Backend*> first_tiers() { return tiers(*tested_hardware()); }
 
   Random random{3};
 };
 
-TEST_F(OpenCl, EveryTierThatTheHardwareHasPassesAndCanBeNamed) {
+TEST_F(GpuBackend, EveryTierThatTheHardwareHasPassesAndCanBeNamed) {
   std::vector<const Backend*> named;
   for (const Tier& tier : all_tiers()) {
-    const std::string name = "opencl:0:" + tier.name;
-    const std::string why = tier.why_unfit(find_hardware().front());
+    const std::string name = text(tested_hardware()->name, ":", tier.name);
+    const std::string why = tier.why_unfit(*tested_hardware());
     if (why.empty()) {
       named.push_back(&backend(name));
-      EXPECT_EQ(named.back()->name(), named.size() == 1 ? "opencl:0" : name);
+      EXPECT_EQ(named.back()->name(), named.size() == 1 ? tested_hardware()->name : name);
       EXPECT_EQ(named.back()->memory_space(), first().memory_space());
     } else {
       EXPECT_TRUE(refuses<ArgumentError>([&] { backend(name); }, why));
@@ -48,22 +48,22 @@ TEST_F(OpenCl, EveryTierThatTheHardwareHasPassesAndCanBeNamed) {
   }
   EXPECT_EQ(named, first_tiers());
   EXPECT_EQ(named.front(), &first());
-  EXPECT_EQ(survey().why_no_gpu.empty(), survey().devices.front().is_gpu);
 }
 
-TEST_F(OpenCl, AWrongNameGetsTheRightOnes) {
-  EXPECT_TRUE(refuses<ArgumentError>([] { backend("opencl:99"); }, "devices are opencl:0"));
-  EXPECT_TRUE(refuses<ArgumentError>([] { backend("opencl:0:"); }, "wgmma, mma, portable"));
+TEST_F(GpuBackend, AWrongNameGetsTheRightOnes) {
+  const std::string name = tested_hardware()->name;
+  EXPECT_TRUE(refuses<ArgumentError>([] { backend("opencl:99"); }, name));
+  EXPECT_TRUE(refuses<ArgumentError>([&] { backend(name + ":"); }, "tiers are wgmma, mma"));
 }
 
-TEST_F(OpenCl, TheSelfTestCatchesAWrongProduct) {
-  Context context(find_hardware().front());
+TEST_F(GpuBackend, TheSelfTestCatchesAWrongProduct) {
+  Context context(*tested_hardware());
   Tier wrong = all_tiers().back();
   wrong.source = "#undef popcount\n#define popcount(x) ((x) & 1)\n" + wrong.source;
   EXPECT_TRUE(refuses<DeviceError>([&] { test_products({context, wrong}); }, "self-test gave"));
 }
 
-TEST_F(OpenCl, ResultsThatAreKeptStayUnchanged) {
+TEST_F(GpuBackend, ResultsThatAreKeptStayUnchanged) {
   // Small, pinned, in more pieces than are staged at once, and past what is lent.
   std::vector<std::pair<Tensor<i32>, Tensor<i32>>> kept;
   const Tensor<i32> large = random.integers({9'000'001}, -1e9, 1e9);
@@ -79,12 +79,44 @@ TEST_F(OpenCl, ResultsThatAreKeptStayUnchanged) {
   for (const auto& [sent, back] : kept) EXPECT_TRUE(std::ranges::equal(back, sent));
 }
 
-TEST_F(OpenCl, RefusesAnArrayLargerThanTheDeviceHolds) {
+TEST_F(GpuBackend, CopiesRowsOfEveryAlignment) {
+  for (const i64 unit : {1, 4, 16}) {
+    const auto from =
+        random.tensor<std::uint8_t>({99 * unit}, [&] { return random.between(1, 255); });
+    std::vector<std::uint8_t> expected(64 * unit);
+    for (i64 row = 0; row < 7; ++row)
+      std::copy_n(&from[(3 + 11 * row) * unit], 5 * unit, &expected[(1 + 9 * row) * unit]);
+    const auto queue = first().queue();
+    const Buffer to = queue->zeros(64 * unit);
+    queue->copy({queue->upload(from), 3 * unit, 11 * unit}, {to, unit, 9 * unit}, 7, 5 * unit);
+    EXPECT_TRUE(std::ranges::equal(Tensor<std::uint8_t>::sharing({to.bytes}, queue->download(to)),
+                                   expected));
+  }
+}
+
+TEST_F(GpuBackend, WorkOnABorrowedStreamIsSeenByLaterQueues) {
+  const Tensor<i32> sent = random.integers({9'000'001}, -1e9, 1e9);
+  Buffer copied;
+  {
+    const auto borrowing = first().in_order_with(0);
+    EXPECT_EQ(borrowing != nullptr, first().cuda_ordinal().has_value());
+    const auto queue = first().queue();
+    copied = queue->upload(sent);
+    for (int round = 0; round < 20; ++round) {
+      const Buffer before = std::exchange(copied, queue->zeros(copied.bytes));
+      queue->copy({before, 0, copied.bytes}, {copied, 0, copied.bytes}, 1, copied.bytes);
+    }
+  }
+  EXPECT_TRUE(std::ranges::equal(
+      Tensor<i32>::sharing(sent.shape(), first().queue()->download(copied)), sent));
+}
+
+TEST_F(GpuBackend, RefusesAnArrayLargerThanTheDeviceHolds) {
   EXPECT_TRUE(
       refuses<ArgumentError>([] { first().queue()->zeros(i64{1} << 44); }, "holds at most"));
 }
 
-TEST_F(OpenCl, ThreadsShareAKernel) {
+TEST_F(GpuBackend, ThreadsShareAKernel) {
   const auto weights = random.words({9, 40}, 200);
   const CountConv step{make_dense(40, 9), 200, Gate::Xnor};
   const auto counts = [&](const Backend& on, const Kernel& kernel, const Tensor<u64>& inputs) {
@@ -105,7 +137,7 @@ TEST_F(OpenCl, ThreadsShareAKernel) {
   }
 }
 
-TEST_F(OpenCl, ChunksFitMemoryAndAPromptInterrupt) {
+TEST_F(GpuBackend, ChunksFitMemoryAndAPromptInterrupt) {
   for (const i64 samples : {1, 7, 10'000, 2'000'000'000}) {
     for (const Cost& cost :
          {Cost{4, 0}, Cost{1 << 20, 1e-7}, Cost{100, 1e-3}, Cost{i64{1} << 33, 9}}) {
@@ -117,7 +149,7 @@ TEST_F(OpenCl, ChunksFitMemoryAndAPromptInterrupt) {
   }
 }
 
-TEST_F(OpenCl, AForkedProcessIsToldWhyItCannotRun) {
+TEST_F(GpuBackend, AForkedProcessIsToldWhyItCannotRun) {
   auto queue = first().queue();
   Buffer buffer = queue->zeros(1 << 20);
   HostBytes result = queue->download(buffer);

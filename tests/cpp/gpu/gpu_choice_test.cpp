@@ -3,10 +3,13 @@
 #include <cstring>
 
 #include "bitspike/gpu/driver/hardware.hpp"
+#include "bitspike/gpu/driver/opencl/api.hpp"
 #include "support.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
+
+using namespace opencl;
 
 struct MockDevice {
   std::string name;
@@ -18,7 +21,7 @@ struct MockDevice {
 class MockDriver : public testing::Test {
  protected:
   void SetUp() override {
-    if (survey().devices.empty()) GTEST_SKIP() << survey().why_no_gpu;
+    if (!has_opencl()) GTEST_SKIP() << listed(survey().problems);
   }
 
   static std::string choice_among(std::vector<MockDevice> devices) {
@@ -30,9 +33,9 @@ class MockDriver : public testing::Test {
     };
     cl().GetDeviceIDs = list;
     cl().GetDeviceInfo = describe;
-    const std::vector<Hardware> all = find_hardware();
+    const std::vector<Hardware> all = find_opencl_hardware();
     cl() = real;
-    return all.at(gpus_by_speed(all).at(0)).model;
+    return gpus_by_speed(all).at(0).model;
   }
 
  private:
@@ -86,6 +89,18 @@ TEST_F(MockDriver, TheFasterGpuIsTakenInEitherOrder) {
   MockDevice twin = large;
   twin.name = "second large card";
   EXPECT_EQ(choice_among({intel, large, twin}), large.name);
+}
+
+TEST(Choice, CudaIsTakenForACardThatBothDriversHave) {
+  Hardware by_opencl{};
+  by_opencl.is_gpu = true;
+  by_opencl.speed = 1000;
+  Hardware by_cuda = by_opencl;
+  by_cuda.cuda_ordinal = 0;
+  by_cuda.speed = 999;
+  EXPECT_TRUE(gpus_by_speed({by_opencl, by_cuda}).at(0).cuda_ordinal);
+  by_cuda.speed = 500;
+  EXPECT_FALSE(gpus_by_speed({by_cuda, by_opencl}).at(0).cuda_ordinal);
 }
 
 }  // namespace

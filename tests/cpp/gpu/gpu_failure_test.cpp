@@ -1,13 +1,15 @@
 // A driver that fails at any one of its calls gives an error, and later runs the right result.
 
 #include "bitspike/engine/simulator.hpp"
-#include "bitspike/gpu/driver/opencl.hpp"
+#include "bitspike/gpu/driver/opencl/api.hpp"
 #include "bitspike/layers/dense.hpp"
 #include "bitspike/layers/lif.hpp"
 #include "support.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
+
+using namespace opencl;
 
 /// While it lives, one function of the driver works so many times and then fails.
 template <auto function>
@@ -44,7 +46,7 @@ class Failing {
 class FailingDriver : public testing::Test {
  protected:
   void SetUp() override {
-    if (survey().devices.empty()) GTEST_SKIP() << survey().why_no_gpu;
+    if (!has_opencl()) GTEST_SKIP() << listed(survey().problems);
   }
 
   Simulator simulator_on(const std::string& device) const {

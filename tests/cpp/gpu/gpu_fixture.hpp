@@ -6,15 +6,15 @@
 
 namespace bitspike::detail::gpu {
 
-/// The first OpenCL device, with its portable tier.
+/// The tested device, with its portable tier.
 class DeviceTest : public testing::Test {
  protected:
   void SetUp() override {
-    if (survey().devices.empty()) GTEST_SKIP() << survey().why_no_gpu;
+    if (tested_hardware() == nullptr) GTEST_SKIP() << listed(survey().problems);
   }
 
   static Target target() {
-    static auto* const context = new Context(find_hardware().front());
+    static auto* const context = new Context(*tested_hardware());
     return {*context, all_tiers().back()};
   }
 

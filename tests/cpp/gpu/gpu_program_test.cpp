@@ -1,4 +1,4 @@
-// Building OpenCL programs, and keeping them on disk.
+// Building programs, and keeping them on disk.
 
 #include <gtest/gtest.h>
 
@@ -9,6 +9,7 @@
 #include "bitspike/core/error.hpp"
 #include "bitspike/gpu/backends.hpp"
 #include "bitspike/gpu/driver/program.hpp"
+#include "support.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -99,49 +100,49 @@ TEST_F(Cache, LiesUnderTheCacheHomeOrElseTheHome) {
 class Programs : public Cache {
  protected:
   void SetUp() override {
-    if (survey().devices.empty()) GTEST_SKIP() << survey().why_no_gpu;
-    hardware = find_hardware().front();
-    context = create("open", cl().CreateContext, nullptr, 1, &hardware.id, nullptr, nullptr);
+    if (tested_hardware() == nullptr) GTEST_SKIP() << listed(survey().problems);
+    hardware = *tested_hardware();
+    driver = hardware.open();
   }
 
-  std::string kernel_names(const Recipe& recipe) const {
-    const auto program = build_program(context.get(), hardware, recipe, cache);
-    return query_text(cl().GetProgramInfo, program.get(), CL_PROGRAM_KERNEL_NAMES);
+  /// Throws unless the program has a kernel of that name.
+  void build(const Recipe& recipe, const std::string& name = "first") const {
+    build_program(*driver, hardware, recipe, cache)->function(name);
   }
 
   const std::string source = "kernel void NAME(global int* out) { *out = 1; }";
   Hardware hardware{};
-  Owned<cl_context> context;
+  std::unique_ptr<Driver> driver;
 };
 
 TEST_F(Programs, AreReusedUnlessDeviceDriverSourceOrOptionsDiffer) {
-  EXPECT_EQ(kernel_names({source, "-DNAME=first"}), "first");
+  build({source, "-DNAME=first"});
   const fs::path entry = entries().at(0);
   fs::last_write_time(entry, fs::last_write_time(entry) - std::chrono::hours(1));
   const auto written = fs::last_write_time(entry);
-  EXPECT_EQ(kernel_names({source, "-DNAME=first"}), "first");
+  build({source, "-DNAME=first"});
   EXPECT_EQ(fs::last_write_time(entry), written);
 
-  EXPECT_EQ(kernel_names({source, "-DNAME=second"}), "second");
-  kernel_names({source + "\n", "-DNAME=first"});
+  build({source, "-DNAME=second"}, "second");
+  build({source + "\n", "-DNAME=first"});
   for (std::string* changed : {&hardware.driver, &hardware.model}) {
     *changed += " and a half";
-    kernel_names({source, "-DNAME=first"});
+    build({source, "-DNAME=first"});
   }
   EXPECT_EQ(entries().size(), 5);
 }
 
 TEST_F(Programs, ADamagedEntryIsRebuilt) {
-  kernel_names({source, "-DNAME=first"});
+  build({source, "-DNAME=first"});
   const fs::path entry = entries().at(0);
   fs::resize_file(entry, 100);
-  EXPECT_EQ(kernel_names({source, "-DNAME=first"}), "first");
+  build({source, "-DNAME=first"});
   EXPECT_GT(fs::file_size(entry), 100);
 }
 
 TEST_F(Programs, AFailedBuildGivesTheCompilersWords) {
   try {
-    kernel_names({"kernel void broken(global int* out) { *out = no_such_name; }"});
+    build({"kernel void broken(global int* out) { *out = no_such_name; }"});
     FAIL() << "it built";
   } catch (const DeviceError& error) {
     EXPECT_NE(std::string(error.what()).find("no_such_name"), std::string::npos) << error.what();

@@ -107,7 +107,7 @@ TEST_P(CountingOperations, ConvolutionEqualsScalarAndABitByBitLoop) {
 }
 
 TEST_P(CountingOperations, DoNotOverflowPastTwoToThe32) {
-  for (const gpu::Listing& listed : gpu::survey().devices) {
+  for (const gpu::Hardware& listed : gpu::survey().devices) {
     if (!listed.is_gpu && device.name() == listed.name) GTEST_SKIP() << "it takes minutes on PoCL";
   }
   constexpr i64 length = 1 << 20;

@@ -1,20 +1,7 @@
-#include "bitspike/gpu/driver/opencl.hpp"
+#include "bitspike/gpu/driver/opencl/api.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#include <atomic>
-
-namespace bitspike::detail::gpu {
+namespace bitspike::detail::gpu::opencl {
 namespace {
-
-std::atomic<bool> is_forked = false;
-
-template <class Function>
-void find_function(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
-  if (function == nullptr) fail<DeviceError>("the OpenCL loader has no ", name);
-}
 
 Api open_loader() {
   void* library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -25,7 +12,7 @@ Api open_loader() {
 #define BS_FIND(name) find_function(library, "cl" #name, api.name);
   BS_OPENCL_FUNCTIONS(BS_FIND)
 #undef BS_FIND
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  watch_for_forks();
   return api;
 }
 
@@ -81,16 +68,6 @@ Api& cl() {
   return api;
 }
 
-bool forked() { return is_forked; }
-
-void require_unforked() {
-  if (forked()) {
-    fail<DeviceError>(
-        "OpenCL cannot run in a process that was forked after its parent used it: start workers "
-        "with \"spawn\", or use device \"cpu\"");
-  }
-}
-
 void check(cl_int status, const char* action) {
   if (status == CL_SUCCESS) return;
   const std::string message = text("OpenCL could not ", action, ": ", status_name(status));
@@ -107,4 +84,4 @@ void Release::operator()(cl_kernel kernel) const { release(&Api::ReleaseKernel, 
 void Release::operator()(cl_mem memory) const { release(&Api::ReleaseMemObject, memory); }
 void Release::operator()(cl_program program) const { release(&Api::ReleaseProgram, program); }
 
-}  // namespace bitspike::detail::gpu
+}  // namespace bitspike::detail::gpu::opencl

@@ -9,19 +9,20 @@
 #include <string>
 #include <type_traits>
 
-#include "bitspike/core/error.hpp"
+#include "bitspike/gpu/driver/driver.hpp"
+#include "bitspike/gpu/driver/loading.hpp"
 
-namespace bitspike::detail::gpu {
+namespace bitspike::detail::gpu::opencl {
 
 #define BS_OPENCL_FUNCTIONS(each)                                                              \
   each(BuildProgram) each(CreateBuffer) each(CreateCommandQueue) each(CreateContext)           \
       each(CreateKernel) each(CreateProgramWithBinary) each(CreateProgramWithSource)           \
-          each(EnqueueCopyBufferRect) each(EnqueueFillBuffer) each(EnqueueMapBuffer)           \
-              each(EnqueueNDRangeKernel) each(EnqueueReadBuffer) each(EnqueueUnmapMemObject)   \
-                  each(EnqueueWriteBuffer) each(Finish) each(GetDeviceIDs) each(GetDeviceInfo) \
-                      each(GetPlatformIDs) each(GetProgramBuildInfo) each(GetProgramInfo)      \
-                          each(ReleaseCommandQueue) each(ReleaseContext) each(ReleaseKernel)   \
-                              each(ReleaseMemObject) each(ReleaseProgram) each(SetKernelArg)
+          each(EnqueueFillBuffer) each(EnqueueMapBuffer) each(EnqueueNDRangeKernel)            \
+              each(EnqueueReadBuffer) each(EnqueueUnmapMemObject) each(EnqueueWriteBuffer)     \
+                  each(Finish) each(GetDeviceIDs) each(GetDeviceInfo) each(GetPlatformIDs)     \
+                      each(GetProgramBuildInfo) each(GetProgramInfo) each(ReleaseCommandQueue) \
+                          each(ReleaseContext) each(ReleaseKernel) each(ReleaseMemObject)      \
+                              each(ReleaseProgram) each(SetKernelArg)
 
 struct Api {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name
@@ -32,17 +33,6 @@ struct Api {
 
 /// Throws `DeviceError` if there is no loader, or in a forked process. Only a test changes it.
 Api& cl();
-
-/// Whether this process was forked after OpenCL was opened. A driver's threads do not survive
-/// that, so a call would hang.
-bool forked();
-void require_unforked();
-
-/// Unlike other failures it may pass, so it is never held against a device.
-class OutOfMemory : public DeviceError {
- public:
-  using DeviceError::DeviceError;
-};
 
 /// Throws `DeviceError`, with the status by name, unless it is a success.
 void check(cl_int status, const char* action);
@@ -77,4 +67,13 @@ std::string query_text(Function function, Arguments... arguments) {
   return answer.substr(0, answer.find('\0'));
 }
 
-}  // namespace bitspike::detail::gpu
+template <class T>
+T property(cl_device_id device, cl_device_info name) {
+  T value{};
+  check(cl().GetDeviceInfo(device, name, sizeof value, &value, nullptr), "describe a device");
+  return value;
+}
+
+std::unique_ptr<Driver> open(cl_device_id device, bool is_nvidia);
+
+}  // namespace bitspike::detail::gpu::opencl
