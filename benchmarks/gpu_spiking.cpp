@@ -76,6 +76,13 @@ void add_dense_layers() {
   add_neurons("neurons", size, SpikeForm::real, false, 16, 500);
   add_neurons("neurons_one_step", 1024, SpikeForm::real, false, 16, 1);
   add_neurons("recurrent", 1024, SpikeForm::real, true, 16, 500);
+  const auto stochastic_feedback = [] {
+    Neurons step = neurons(1024, true, SpikeForm::real, true);
+    step.feedback->synapses = CycleConv{
+        make_dense(1024, 1024), between<i32>({1024, 1024}, -256, 256), source(256, true), 1, false};
+    return step;
+  };
+  add("recurrent/stochastic", stochastic_feedback, numbers<i32>(1024, 0, 300), 16, 500);
   add_cycles("dense", make_dense(size, size), 1, 512, 16, 500);
   add_cycles("dense_long", make_dense(size, size), 1, 1 << 20, 16, 500);
 }
@@ -104,6 +111,33 @@ void add_convolutional_layers() {
   add_neurons("image/neurons_packed", size, SpikeForm::packed, false, sequences, steps);
 }
 
+/// The layers of mnist-8 in a design that streams, on 1,000 images.
+void add_streaming_layers() {
+  constexpr i64 sequences = 1000, steps = 256;
+  const auto on = [](const Rails& rails) {
+    return [=](Queue& queue, i64 /*rows*/) {
+      return packed(8 * rails.bytes(1, steps), 0.05)(queue, sequences);
+    };
+  };
+  const auto add_layer = [&](const std::string& name, const Convolution& shape, bool is_signed,
+                             bool adds) {
+    StreamConv step{{shape, between<i32>({shape.filters, shape.fan_in()}, -256, 256),
+                     source(steps, true), 1, is_signed}};
+    const LevelScale scale{std::vector(shape.filters, 1 << 29), std::vector(shape.filters, 23),
+                           std::vector<i64>(shape.filters)};
+    if (adds)
+      step.adders = {scale, {0, 1, 1, BS_RESET_SUBTRACT, 16, 0, 16, 0, 0}, 256, -(1 << 14), 0};
+    add(
+        "streaming/" + name, [step] { return step; }, on(step.input_rails()), sequences, steps);
+  };
+  add_layer("first", make_convolution({1, 28, 28}, {8, 1, 5, 5}, {.pads = 2}), true, true);
+  add_layer("second", make_convolution({8, 14, 14}, {16, 8, 5, 5}, {.pads = 2}), false, true);
+  add_layer("last", make_dense(256, 10), false, false);
+  const RunningMaximum pool{make_window({8, 28, 28}, 2, {.stride = 2}), 1};
+  add(
+      "streaming/pool", [pool] { return pool; }, on(pool.input_rails()), sequences, steps);
+}
+
 void add_learning(i64 inputs, i64 outputs) {
   const auto spikes_and = [inputs](i64 others) {
     return [=](Queue& queue, i64 /*rows*/) {
@@ -128,6 +162,7 @@ int main(int argc, char** argv) {
   return time_steps(argc, argv, [] {
     add_dense_layers();
     add_convolutional_layers();
+    add_streaming_layers();
     add_learning(2000, 1);
     add_learning(784, 400);
   });

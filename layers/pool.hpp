@@ -26,6 +26,7 @@ class PoolLayer : public Layer {
                                const Shape& shape) const override;
   Fields fields() const override;
   Value lower(Lowering& lowering, const Value& input) const override;
+  Window window(const Shape& input) const;
 
  protected:
   PoolLayer(Extent kernel, const PoolOptions& options, Pool::Kind reduction);
@@ -33,8 +34,6 @@ class PoolLayer : public Layer {
   Pool::Kind reduction() const { return reduction_; }
 
  private:
-  Window window(const Shape& input) const;
-
   Extent kernel_;
   ConvOptions spacing_;
   bool ceil_mode_;

@@ -53,6 +53,39 @@ struct SpikeDense {
   i64 output_bytes() const { return 4 * outputs; }
 };
 
+/// Levels of -1, 0 or 1, packed along time. A batch is (sequences, blocks of 32 steps, rails,
+/// elements) of uint32, whose bits past the last step are zero. The first rail has the ones, and
+/// the second, unless no level is negative, the minus ones.
+struct Rails {
+  static constexpr int block_steps = 32;
+  i64 elements;
+  int count;
+
+  static i64 blocks(i64 steps) { return ceil_div(steps, block_steps); }
+  i64 block_words() const { return count * elements; }
+  i64 bytes(i64 sequences, i64 steps) const {
+    return 4 * sequences * blocks(steps) * block_words();
+  }
+  /// A step's share of a block.
+  i64 step_bytes() const { return ceil_div(block_words(), 8); }
+  bool operator==(const Rails&) const = default;
+};
+
+/// Levels -> rails.
+struct PackRails {
+  Rails rails;
+
+  Rails made_rails() const { return rails; }
+  i64 output_bytes() const { return rails.step_bytes(); }
+};
+
+/// Rails -> levels.
+struct UnpackRails {
+  Rails rails;
+
+  i64 output_bytes() const { return 4 * rails.elements; }
+};
+
 /// Clipped levels -> levels of -1, 0 or 1: the sign, times one cycle of the stream of the
 /// magnitude. Step t takes cycle t % length, and Philox's step is t / length. Streams are numbered
 /// as in `StochasticConv`.
@@ -60,8 +93,10 @@ struct StreamBits {
   i64 pixels, channels;
   Source source;
   bool constant = false;  ///< the operand has a row for each sequence, which all its steps share
+  std::optional<Rails> rails = {};  ///< in place of levels. Only if `constant`
 
-  i64 output_bytes() const { return 4 * pixels * channels; }
+  std::optional<Rails> made_rails() const { return rails; }
+  i64 output_bytes() const { return rails ? rails->step_bytes() : 4 * pixels * channels; }
 };
 
 /// Levels within +-top -> the int32 sum over each window of x sign(w) times one cycle of the stream
@@ -73,7 +108,57 @@ struct CycleConv {
   i32 top;                    ///< at most 32767, and fan-in * top < 2^31
   bool signed_inputs = true;  ///< false promises that no input is negative
 
+  bool is_dense() const {
+    return shape.input_pixels() == 1 && shape.output_pixels() == 1 && shape.taps() == 1 &&
+           shape.rows.pad_before + shape.columns.pad_before == 0;
+  }
+  /// Whether a back end may hold one bit for each weight and cycle.
+  bool has_small_table() const {
+    return ceil_div(shape.fan_in(), 32) * round_up(shape.filters, 32) <=
+           (i64{32} << 20) / weight_source.length;
+  }
   i64 output_bytes() const { return 4 * shape.outputs(); }
+};
+
+/// Rails -> the sums of `synapses`, or else the rails that counter-adders make of those. The state
+/// is what each adder holds, within its bits.
+struct StreamConv {
+  /// Integer neurons that add the level of their sum, and subtract their threshold as they fire.
+  struct Adders {
+    static constexpr int max_bits = 29;
+    static constexpr i32 max_level = 1 << 30;
+    LevelScale scale;  ///< for each filter
+    NeuronKind kind;
+    i32 threshold, floor;
+    int tally;
+  };
+  /// With a small table, a `top` of 1, one group, no dilation, and pads no wider than the kernel.
+  CycleConv synapses;
+  std::optional<Adders> adders = {};
+
+  Rails input_rails() const { return {synapses.shape.inputs(), synapses.signed_inputs ? 2 : 1}; }
+  std::optional<Rails> made_rails() const {
+    if (!adders) return {};
+    return Rails{synapses.shape.outputs(), adders->kind.two_sided != 0 ? 2 : 1};
+  }
+  i64 output_bytes() const {
+    return adders ? made_rails().value().step_bytes() : synapses.output_bytes();
+  }
+  std::vector<i64> state_bytes() const {
+    return adders ? std::vector{synapses.output_bytes()} : std::vector<i64>{};
+  }
+};
+
+/// Rails -> rails: the change in the largest running count of each window. The state is the int32
+/// count of each input.
+struct RunningMaximum {
+  Window window;
+  int rails;
+
+  Rails input_rails() const { return {window.input_pixels() * window.channels, rails}; }
+  Rails made_rails() const { return {window.output_pixels() * window.channels, rails}; }
+  i64 output_bytes() const { return made_rails().step_bytes(); }
+  std::vector<i64> state_bytes() const { return {4 * input_rails().elements}; }
 };
 
 /// Each element -> its bits of `steps[element]` steps before, or as they are for 0. The state is
@@ -101,8 +186,8 @@ struct Neurons {
   /// The layer's own spikes of the step before, through a dense layer. They are added to the input,
   /// as reals or with `add_levels`. Needs `keeps_output` and `kind.max_spikes == 1`.
   struct Feedback {
-    SpikeDense synapses;
-    std::optional<LevelScale> scale = {};  ///< for integer neurons
+    std::variant<SpikeDense, CycleConv> synapses;  ///< the latter with a small table
+    std::optional<LevelScale> scale = {};          ///< for integer neurons
   };
 
   NeuronKind kind;

@@ -23,6 +23,15 @@ i64 output_bytes(const Step& step) {
   return std::visit([](const auto& which) { return which.output_bytes(); }, step);
 }
 
+std::optional<Rails> made_rails(const Step& step) {
+  return std::visit(
+      [](const auto& which) -> std::optional<Rails> {
+        if constexpr (requires { which.made_rails(); }) return which.made_rails();
+        return {};
+      },
+      step);
+}
+
 StridingTable::StridingTable(const Machine& step) {
   constexpr i64 cached_entries = 1 << 14;
   const int operands = step.operands;

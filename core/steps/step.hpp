@@ -20,13 +20,18 @@ using Step = std::variant<
     Machine,
     // Spikes
     PackSpikes, SpikeTrains, StreamBits, Delay, SpikeDense, CycleConv, Neurons, PlasticDense,
-    StdpUpdate>;
+    StdpUpdate,
+    // Streaming
+    PackRails, UnpackRails, StreamConv, RunningMaximum>;
 
 /// The size of one sample of the step's result.
 i64 output_bytes(const Step& step);
 
 /// The size of each slot of one sequence's state. Most steps have none.
 std::vector<i64> state_bytes(const Step& step);
+
+/// Set if its result is those, which have no row for each sample.
+std::optional<Rails> made_rails(const Step& step);
 
 /// A machine's moves over as many `cycles` at a time as keep them in the nearest cache.
 struct StridingTable {

@@ -72,6 +72,52 @@ struct NeuronStep {
   i32* waits;
 };
 
+/// One block of a `StreamConv`, for some windows and one panel of filters.
+struct StreamPanel {
+  const u32* windows;  ///< (rows, words, 32 cycles). Each rail of a place is a row
+  i64 rows, words;
+  const u32* table;  ///< (length, words, width): the weights' bits
+  const u32* signs;  ///< (words, width)
+  i64 first_cycle, length;
+  int cycles;
+};
+
+/// The counter-adders of one place and one panel, through one block.
+struct AdderPanel {
+  const i32* levels;  ///< (32 cycles, width)
+  i64 width;
+  int cycles;
+  NeuronKind kind;
+  i32 threshold, floor;
+  i32* held;
+  u32 *ones, *minus_ones;
+};
+
+/// One output pixel of a `RunningMaximum`, through one block.
+struct PooledRails {
+  const i32* counts;             ///< before the block
+  const u32 *ones, *minus_ones;  ///< the latter may be null
+  const i64* taps;               ///< where each begins in those
+  i64 tap_count, channels;
+  u32 *rises, *falls;
+};
+
+struct RailKernels {
+  /// In each 32 words, bit j of word i becomes bit i of word j.
+  void (*turn)(u32* words, i64 squares);
+  /// Writes (rows, 32 cycles, width): the ones of (window AND weight) XOR sign. For panels of one
+  /// and of two vectors.
+  void (*count[2])(const StreamPanel& job, i32* counts);
+  bool prefers_two_vectors;
+  /// Makes levels of one row's counts, less `others`, which are `others_step` apart for each cycle.
+  void (*scale)(i32* counts, const i32* others, i64 others_step, i64 width, int cycles,
+                const double* factors, const double* offsets);
+  /// Returns how many overflowed.
+  i64 (*add)(const AdderPanel& job);
+  void (*maximum)(const PooledRails& job);
+  void (*add_ones)(const u32* words, i32 sign, i64 count, i32* counts);
+};
+
 /// One step of `StdpUpdate`, in place. The marks are the packed spikes.
 struct Learning {
   StdpRule rule;
@@ -123,6 +169,8 @@ struct SpikeKernels {
                            const float* bias, i64 outputs, float* out);
   void (*learn)(const Learning& job);
   void (*trace)(const float* traces, float decay, const float* spikes, i64 count, float* out);
+
+  RailKernels rails;
 };
 
 }  // namespace bitspike::detail::cpu

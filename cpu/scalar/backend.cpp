@@ -41,10 +41,14 @@ class ScalarKernel final : public Kernel {
  public:
   template <class Which>
   explicit ScalarKernel(const Which& step)
-      : step_(prepared(step)), sample_bytes_(output_bytes(step)), state_bytes_(state_bytes(step)) {}
+      : step_(prepared(step)),
+        rails_(made_rails(step)),
+        sample_bytes_(rails_ ? 0 : output_bytes(step)),
+        state_bytes_(state_bytes(step)) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    Buffer result = allocate_host(batch.samples * sample_bytes_);
+    Buffer result = allocate_host(rails_ ? rails_->bytes(batch.sequences(), batch.steps)
+                                         : batch.samples * sample_bytes_);
     std::vector<Buffer> slots(state_bytes_.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (state_bytes_[i] == 0) continue;
@@ -65,6 +69,7 @@ class ScalarKernel final : public Kernel {
 
  private:
   Prepared step_;
+  std::optional<Rails> rails_;  ///< of which each sample is given the whole batch's
   i64 sample_bytes_;
   std::vector<i64> state_bytes_;
 };

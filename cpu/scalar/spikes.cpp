@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <type_traits>
 
 #include "bitspike/cpu/scalar/sample.hpp"
@@ -25,6 +26,43 @@ void put_spikes(SpikeForm form, i64 index, float spikes, const Sample& sample) {
   if (form != SpikeForm::packed) return;
   u64& word = sample.out<u64>()[index / 64];
   word = (index % 64 == 0 ? 0 : word) | u64{spikes != 0} << (index % 64);
+}
+
+/// Of the first rail, among those of the batch.
+i64 word_at(const Rails& rails, i64 element, const Sample& sample) {
+  const i64 steps = sample.batch.steps;
+  const i64 block = sample.row / steps * Rails::blocks(steps) + sample.row % steps / 32;
+  return block * rails.block_words() + element;
+}
+
+std::vector<i32> levels_on(const Rails& rails, const Sample& sample) {
+  const i64 bit = sample.row % sample.batch.steps % 32;
+  std::vector<i32> levels(rails.elements);
+  for (i64 i = 0; i < rails.elements; ++i) {
+    const u32* word = elements<u32>(sample.batch.operands[0]) + word_at(rails, i, sample);
+    if ((word[0] >> bit & 1) != 0) levels[i] = 1;
+    if (rails.count == 2 && (word[rails.elements] >> bit & 1) != 0) levels[i] = -1;
+  }
+  return levels;
+}
+
+void put_on(const Rails& rails, i64 element, i32 level, const Sample& sample) {
+  const i64 bit = sample.row % sample.batch.steps % 32;
+  for (int rail = 0; rail < rails.count; ++rail) {
+    u32& word = sample.out<u32>()[word_at(rails, element, sample) + rail * rails.elements];
+    word = (bit == 0 ? 0 : word) | u32{level == (rail == 0 ? 1 : -1)} << bit;
+  }
+}
+
+i32 cycle_sum(const CycleConv& step, const i32* levels, i64 output, const Sample& sample) {
+  const Source& source = step.weight_source;
+  const i64 cycle = sample.batch.step_of(sample.row) % source.length;
+  i32 sum = 0;
+  for_each_product(step.shape, output, [&](i64 x, i64 w) {
+    if (levels[x] == 0) return;
+    sum += levels[x] * signed_bit(source, source.philox_stream(w, 0), cycle, step.weights[w]);
+  });
+  return sum;
 }
 
 void add_synapses(const SpikeDense& step, const std::vector<i64>& fired, void* sums) {
@@ -53,10 +91,16 @@ std::vector<T> inputs_of(const Neurons& step, const Sample& sample) {
   std::vector<T> own(step.size());
   if (step.feedback) {
     std::vector<i64> fired;
+    std::vector<i32> spikes(step.size());
     for (i64 i = 0; i < step.size(); ++i) {
-      if (sample.state<float>(Neurons::output)[i] != 0) fired.push_back(i);
+      spikes[i] = sample.state<float>(Neurons::output)[i] != 0 ? 1 : 0;
+      if (spikes[i] != 0) fired.push_back(i);
     }
-    add_synapses(step.feedback->synapses, fired, own.data());
+    if (const auto* cycles = std::get_if<CycleConv>(&step.feedback->synapses)) {
+      for (i64 i = 0; i < step.size(); ++i) own[i] = cycle_sum(*cycles, spikes.data(), i, sample);
+    } else {
+      add_synapses(std::get<SpikeDense>(step.feedback->synapses), fired, own.data());
+    }
   }
   for (i64 i = 0; i < step.size(); ++i) {
     if constexpr (std::is_same_v<T, i32>) {
@@ -154,22 +198,60 @@ void execute(const StreamBits& step, const Sample& sample) {
     const PhiloxStream stream =
         source.philox_stream(i % step.channels * step.pixels + i / step.channels,
                              sample.batch.sample_of(sample.row), time / source.length);
-    sample.out<i32>()[i] = signed_bit(source, stream, time % source.length, levels[i]);
+    const i32 bit = signed_bit(source, stream, time % source.length, levels[i]);
+    if (step.rails) {
+      put_on(*step.rails, i, bit, sample);
+    } else {
+      sample.out<i32>()[i] = bit;
+    }
   }
 }
 
 void execute(const CycleConv& step, const Sample& sample) {
-  const Source& source = step.weight_source;
-  const i64 cycle = sample.batch.step_of(sample.row) % source.length;
-  const i32* levels = sample.in<i32>();
   for (i64 i = 0; i < step.shape.outputs(); ++i) {
-    i32 sum = 0;
-    for_each_product(step.shape, i, [&](i64 x, i64 w) {
-      if (levels[x] == 0) return;
-      sum += levels[x] * signed_bit(source, source.philox_stream(w, 0), cycle, step.weights[w]);
-    });
-    sample.out<i32>()[i] = sum;
+    sample.out<i32>()[i] = cycle_sum(step, sample.in<i32>(), i, sample);
   }
+}
+
+void execute(const PackRails& step, const Sample& sample) {
+  for (i64 i = 0; i < step.rails.elements; ++i) put_on(step.rails, i, sample.in<i32>()[i], sample);
+}
+
+void execute(const UnpackRails& step, const Sample& sample) {
+  std::ranges::copy(levels_on(step.rails, sample), sample.out<i32>());
+}
+
+void execute(const StreamConv& step, const Sample& sample) {
+  const std::vector<i32> levels = levels_on(step.input_rails(), sample);
+  for (i64 i = 0; i < step.synapses.shape.outputs(); ++i) {
+    const i32 sum = cycle_sum(step.synapses, levels.data(), i, sample);
+    if (!step.adders) {
+      sample.out<i32>()[i] = sum;
+      continue;
+    }
+    const auto& [scale, kind, threshold, floor, tally] = *step.adders;
+    i32& held = sample.state<i32>()[i];
+    const IntNeuronState now =
+        step_int_neuron(kind, {0, 0, 0, 0, 1 << kind.shift, threshold, 0, floor, 0},
+                        {0, held, 0, 0, 0}, scaled(scale, i, sum));
+    held = now.voltage;
+    add_to_tally(sample.batch, tally, now.overflowed);
+    put_on(step.made_rails().value(), i, now.spikes, sample);
+  }
+}
+
+void execute(const RunningMaximum& step, const Sample& sample) {
+  const std::vector<i32> levels = levels_on(step.input_rails(), sample);
+  i32* counts = sample.state<i32>();
+  for (i64 i = 0; i < step.made_rails().elements; ++i) {
+    i32 before = std::numeric_limits<i32>::min(), after = before;
+    for_each_pooled(step.window, i, [&](i64 input) {
+      before = std::max(before, counts[input]);
+      after = std::max(after, counts[input] + levels[input]);
+    });
+    put_on(step.made_rails(), i, after - before, sample);
+  }
+  for (i64 i = 0; i < std::ssize(levels); ++i) counts[i] += levels[i];
 }
 
 void execute(const Delay& step, const Sample& sample) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bitspike/cpu/simd/neurons.hpp"
+#include "bitspike/cpu/simd/rails.hpp"
 #include "bitspike/cpu/simd/synapses.hpp"
 
 namespace bitspike::detail::cpu::simd {
@@ -125,7 +126,8 @@ static constexpr SpikeKernels spike_kernels() {
           .scale_voltages = scale_voltages,
           .multiply_plastic = multiply_plastic,
           .learn = learn,
-          .trace = trace};
+          .trace = trace,
+          .rails = rail_kernels<Simd>()};
 }
 
 }  // namespace bitspike::detail::cpu::simd

@@ -12,16 +12,6 @@ bool pools(const Window& window) {
   return along(window.rows) || along(window.columns);
 }
 
-/// The constants of a step that does nothing but make levels of int32 sums.
-const LevelScale* plain_scale(const Step& step) {
-  const auto* rescale = std::get_if<Rescale>(&step);
-  if (rescale == nullptr || rescale->relu || rescale->clip || rescale->wide ||
-      pools(rescale->pool)) {
-    return nullptr;
-  }
-  return std::get_if<LevelScale>(&rescale->scale);
-}
-
 // Each of these makes `step` do `next` too, if that gives the same bits.
 
 template <class First, class Next>
@@ -52,6 +42,11 @@ bool fuse(Rescale& step, const Quantise& next) {
   return true;
 }
 
+bool fuse(StreamBits& step, const PackRails& next) {
+  if (step.constant) step.rails = next.rails;
+  return step.constant;
+}
+
 /// The most spikes in each element of the step's result, or 0 if that is not spikes as reals.
 i32 spikes_per_step(const SpikeTrains& step) { return step.form == SpikeForm::real ? 1 : 0; }
 i32 spikes_per_step(const Neurons& step) {
@@ -67,12 +62,16 @@ bool fuse(Spikes& step, const PackSpikes& /*next*/) {
   return true;
 }
 
+/// Whether up to so many spikes become as many levels.
+bool keeps_spikes(const Quantise& step, i32 most) {
+  return -most >= step.clip.low && most <= step.clip.high && step.scale == 1.0F && step.offset == 0;
+}
+
 template <class Spikes>
 requires requires(Spikes step) { spikes_per_step(step); }
 bool fuse(Spikes& step, const Quantise& next) {
   const i32 most = spikes_per_step(step);
-  const bool clips = -most < next.clip.low || most > next.clip.high;
-  if (most == 0 || clips || next.scale != 1.0F || next.offset != 0) return false;
+  if (most == 0 || !keeps_spikes(next, most)) return false;
   step.form = SpikeForm::level;
   return true;
 }
@@ -89,11 +88,23 @@ std::optional<Neurons::Feedback> feedback_at(const std::vector<Task>& tasks,
   };
   const LevelScale* scale = plain_scale(step());
   if (scale != nullptr && !go_back()) return {};
-  const auto* synapses = std::get_if<SpikeDense>(&step());
-  if (synapses == nullptr || !go_back() || !go_back()) return {};
+  const auto* dense = std::get_if<SpikeDense>(&step());
+  const auto* cycles = std::get_if<CycleConv>(&step());
+  if ((dense == nullptr && cycles == nullptr) || !go_back()) return {};
+  if (cycles != nullptr) {
+    const auto* levels = std::get_if<Quantise>(&step());
+    const NeuronKind& kind = std::get<Neurons>(tasks[neurons].instruction.step).kind;
+    if (scale == nullptr || !cycles->is_dense() || cycles->shape.groups > 1 ||
+        !cycles->has_small_table() || levels == nullptr || !keeps_spikes(*levels, 1) ||
+        kind.max_spikes != 1) {
+      return {};
+    }
+  }
+  if (!go_back()) return {};
   const Instruction& spikes = tasks[value].instruction;
   if (!spikes.carried_slot || spikes.state != neurons || reads[value] > 1) return {};
-  return Neurons::Feedback{*synapses, scale != nullptr ? std::optional(*scale) : std::nullopt};
+  if (cycles != nullptr) return Neurons::Feedback{*cycles, *scale};
+  return Neurons::Feedback{*dense, scale != nullptr ? std::optional(*scale) : std::nullopt};
 }
 
 bool adds_two_values(const Instruction& instruction) {
@@ -106,6 +117,15 @@ bool adds_two_values(const Instruction& instruction) {
 }
 
 }  // namespace
+
+const LevelScale* plain_scale(const Step& step) {
+  const auto* rescale = std::get_if<Rescale>(&step);
+  if (rescale == nullptr || rescale->relu || rescale->clip || rescale->wide ||
+      pools(rescale->pool)) {
+    return nullptr;
+  }
+  return std::get_if<LevelScale>(&rescale->scale);
+}
 
 bool absorb(Step& step, const Step& next) {
   const auto* neurons = std::get_if<Neurons>(&next);

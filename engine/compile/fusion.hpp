@@ -5,6 +5,9 @@
 
 namespace bitspike::detail {
 
+/// The constants of a step that does nothing but make levels of int32 sums.
+const LevelScale* plain_scale(const Step& step);
+
 /// Makes `step` do `next` too, if it can.
 bool absorb(Step& step, const Step& next);
 

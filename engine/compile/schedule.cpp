@@ -5,6 +5,7 @@
 #include <span>
 
 #include "bitspike/engine/compile/fusion.hpp"
+#include "bitspike/engine/compile/rails.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -134,7 +135,11 @@ void mark_lifetimes(std::vector<Task>& tasks, const std::vector<Probe>& wanted) 
 std::vector<Task> schedule(const Program& program, const std::vector<Probe>& wanted,
                            bool from_streams) {
   std::vector<Task> tasks = all_tasks(program, from_streams);
-  absorb_feedback(tasks, count_reads(tasks, wanted));
+  if (program.cycles > 0) {
+    keep_on_rails(tasks, count_reads(tasks, wanted));
+  } else {
+    absorb_feedback(tasks, count_reads(tasks, wanted));
+  }
   const std::vector<int> reads = count_reads(tasks, wanted);
   tasks = fused_tasks(std::move(tasks), reads);
   const auto carried = [](const Task& task) { return task.instruction.carried_slot.has_value(); };

@@ -9,8 +9,10 @@ namespace bitspike::detail {
 /// One or more instructions of a program, fused into one step.
 struct Task {
   Instruction instruction;
-  std::vector<int> fused;  ///< the values that it stands for. Tasks with the same are the same
-  int value;               ///< the last of them, which is what it makes
+  /// The values that it stands for, and a negative mark if its step replaces theirs. Tasks with the
+  /// same are the same.
+  std::vector<int> fused;
+  int value;  ///< the last of those values, which is what it makes
   bool advances_state = false;
   std::vector<int> expired = {};  ///< values that nothing needs after this task
 

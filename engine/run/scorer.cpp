@@ -3,8 +3,16 @@
 #include <algorithm>
 
 #include "bitspike/core/float_mode.hpp"
+#include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail {
+namespace {
+
+float mean_of(double sum, i64 cycles) {
+  return static_cast<float>(sum / static_cast<double>(cycles));
+}
+
+}  // namespace
 
 Scorer::Scorer(const Program& program, i64 steps, std::optional<Tensor<i64>> labels,
                std::optional<Tensor<i64>> durations, i64 numerics)
@@ -12,7 +20,7 @@ Scorer::Scorer(const Program& program, i64 steps, std::optional<Tensor<i64>> lab
       labels_(std::move(labels)),
       durations_(std::move(durations)),
       numerics_(numerics),
-      sums_(labels_ || program.cycles > 0 ? element_count(program.output.shape) : 0),
+      outputs_(labels_ || program.cycles > 0 ? element_count(program.output.shape) : 0),
       correct_(labels_ ? steps : 0) {}
 
 void Scorer::take(Block& block, i64 first_row) {
@@ -20,7 +28,7 @@ void Scorer::take(Block& block, i64 first_row) {
   count_tallies(block, first_row);
   if (numerics_ > 1) note_silenced(block, first_row);
   if (durations_) zero_padding(block, first_row);
-  if (!sums_.empty()) add_outputs(block, first_row);
+  if (outputs_ > 0) add_outputs(block, first_row);
 }
 
 const i64* Scorer::durations_from(i64 first_row) const {
@@ -72,32 +80,48 @@ void Scorer::zero_padding(Block& block, i64 first_row) const {
   }
 }
 
-void Scorer::add_outputs(Block& block, i64 first_row) {
+void Scorer::add_steps(const Block& block, i64 row, i64 label, Running& running) const {
   const float* output = std::get<Tensor<float>>(block.values.back()).data();
-  std::vector<double> means(program_.cycles > 0 ? sums_.size() : 0);
-  std::vector<float> all_means;
-  for (i64 row = 0; row < block.rows; ++row) {
-    if (block.first_step == 0) std::ranges::fill(sums_, 0);
-    for (i64 step = block.first_step; step < block.first_step + block.steps; ++step) {
-      for (double& sum : sums_) sum += *output++;
-      for (std::size_t i = 0; i < means.size(); ++i) {
-        means[i] = static_cast<float>(sums_[i] / static_cast<double>(step + 1));
-      }
-      if (!labels_) continue;
-      const i64 best = first_maximum(means.empty() ? sums_ : means);
-      if ((numerics_ > 1 ? best : std::max<i64>(best, 0)) == (*labels_)[first_row + row])
-        right_steps_.push_back(step);
-    }
-    if (!block.is_last) continue;
-    if (is_silenced(first_row + row)) right_steps_.clear();
-    for (const i64 step : right_steps_) ++correct_[step];
-    right_steps_.clear();
-    all_means.insert(all_means.end(), means.begin(), means.end());
+  output += row * block.steps * outputs_;
+  std::vector<double> means(program_.cycles > 0 && labels_ ? outputs_ : 0);
+  for (i64 step = block.first_step; step < block.first_step + block.steps; ++step) {
+    for (double& sum : running.sums) sum += *output++;
+    if (!labels_) continue;
+    for (std::size_t i = 0; i < means.size(); ++i) means[i] = mean_of(running.sums[i], step + 1);
+    const i64 best = first_maximum(means.empty() ? running.sums : means);
+    if ((numerics_ > 1 ? best : std::max<i64>(best, 0)) == label)
+      running.right_steps.push_back(step);
   }
+}
+
+void Scorer::add_outputs(Block& block, i64 first_row) {
+  const i64 finished = block.is_last && program_.cycles > 0 ? block.rows : 0;
+  std::vector<float> means(finished * outputs_);
+  std::mutex mutex;
+  const auto add_rows = [&](Range rows) {
+    std::vector<i64> correct(block.is_last ? correct_.size() : 0);
+    for (i64 row = rows.first; row < rows.end(); ++row) {
+      // Only a block of one row begins or ends within it.
+      Running running =
+          block.first_step > 0 ? std::move(under_way_) : Running{std::vector<double>(outputs_)};
+      add_steps(block, row, labels_ ? (*labels_)[first_row + row] : 0, running);
+      if (!block.is_last) {
+        under_way_ = std::move(running);
+        return;
+      }
+      if (is_silenced(first_row + row)) running.right_steps.clear();
+      for (const i64 step : running.right_steps) ++correct[step];
+      for (i64 i = 0; finished > 0 && i < outputs_; ++i) {
+        means[row * outputs_ + i] = mean_of(running.sums[i], block.first_step + block.steps);
+      }
+    }
+    const std::lock_guard lock(mutex);
+    for (std::size_t step = 0; step < correct.size(); ++step) correct_[step] += correct[step];
+  };
+  parallel_ranges(block.rows, 1e-9 * static_cast<double>(block.steps * outputs_), add_rows);
   if (program_.cycles == 0) return;
   block.values.back() =
-      Tensor(with_leading_axis(block.is_last ? block.rows : 0, program_.output.shape),
-             std::move(all_means));
+      Tensor(with_leading_axis(finished, program_.output.shape), std::move(means));
 }
 
 void Scorer::report(Result& result) const {

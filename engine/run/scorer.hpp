@@ -24,19 +24,26 @@ class Scorer {
   void report(Result& result) const;
 
  private:
+  /// Of one sample, so far.
+  struct Running {
+    std::vector<double> sums;
+    std::vector<i64> right_steps = {};
+  };
+
   i64 kept_steps(const Block& block, i64 row) const;
   void count_tallies(const Block& block, i64 first_row);
   void note_silenced(const Block& block, i64 first_row);
   bool is_silenced(i64 row) const;
   void zero_padding(Block& block, i64 first_row) const;
+  void add_steps(const Block& block, i64 row, i64 label, Running& running) const;
   void add_outputs(Block& block, i64 first_row);
 
   const Program& program_;
   std::optional<Tensor<i64>> labels_, durations_;
   i64 numerics_;
-  std::vector<double> sums_;      ///< of the outputs of the sample that is under way
-  std::vector<i64> right_steps_;  ///< of that sample
-  std::vector<i64> correct_;      ///< after each step
+  i64 outputs_;  ///< of one step, if they are to be added up
+  Running under_way_;
+  std::vector<i64> correct_;  ///< after each step
   Result totals_;
 };
 

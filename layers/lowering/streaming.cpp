@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "bitspike/core/steps/broadcast.hpp"
-#include "bitspike/layers/delay.hpp"
 #include "bitspike/layers/lowering/quantised.hpp"
 #include "bitspike/layers/neurons/integer_neurons.hpp"
 #include "bitspike/layers/pool.hpp"
@@ -17,16 +15,6 @@ bool is_summing_pool(const Layer& layer) {
   return layer.effect() == Effect::adds && layer.role() == Role::follows_input;
 }
 
-/// Integer neurons that add their inputs up, and do not leak.
-Neurons accumulators(NeuronKind kind, i32 threshold, i32 floor, const Shape& shape) {
-  IntNeuron neuron{};
-  neuron.gain = i32{1} << kind.shift;
-  neuron.threshold = threshold;
-  neuron.v_floor = floor;
-  const i64 size = element_count(shape);
-  return {kind, Tensor({size}, std::vector(size, neuron))};
-}
-
 /// Sends a bit on, and subtracts the threshold, in each cycle in which it holds that much.
 Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
   const Placement& placement = lowering.placement();
@@ -36,14 +24,19 @@ Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
   kind.max_spikes = kind.fires_at_threshold = 1;
   kind.reset = BS_RESET_SUBTRACT;
   kind.two_sided = one_sided ? 0 : 1;
+  IntNeuron adder{};
+  adder.gain = i32{1} << kind.shift;
+  adder.threshold = threshold_level(format);
   // Behind a ReLU it sinks for as long as its sum is negative, which is no overflow.
-  const i32 floor = one_sided ? -(i32{1} << (format.bits.value() - 2)) : no_floor;
-  Neurons step = accumulators(kind, threshold_level(format), floor, levels.shape);
+  adder.v_floor = one_sided ? -(i32{1} << (format.bits.value() - 2)) : no_floor;
+  const Shape flat{element_count(levels.shape)};
+  Neurons step{kind, Tensor(flat, std::vector(flat[0], adder))};
   step.form = SpikeForm::level;
   lowering.watch();
   step.tally = lowering.count_overflows();
   lowering.resolved().registers = format;
-  return {lowering.emit_neurons(step, levels), levels.shape,
+  // Nobody sees its state, which so needs no turning into the order of an image's axes.
+  return {lowering.emit_neurons(step, {levels.id, flat, levels.unit}), levels.shape,
           double{placement.next_inputs.value().range}, one_sided};
 }
 
@@ -60,17 +53,13 @@ Value summing_pool(Lowering& lowering, const Layer& pool, const Value& input) {
 
 /// Passes a bit on whenever the largest count in the window changes.
 Value running_maximum(Lowering& lowering, const Layer& pool, const Value& input) {
-  NeuronKind kind{};
-  kind.bits = 32;
-  const Value counts{lowering.emit_neurons(accumulators(kind, 0, no_floor, input.shape), input),
-                     input.shape};
-  const Value largest = pool.lower(lowering, counts);
-  const Shape flat{element_count(largest.shape)};
-  const int before = DelayLayer(1).lower(lowering, {largest.id, flat}).id;
-  const int change =
-      lowering.emit(make_elementwise(Operator::subtract, flat, flat), {largest.id, before});
-  return {lowering.emit(Quantise{flat[0], 1.0F, {-1, 1, lowering.watch()}}, {change}),
-          largest.shape, input.unit, input.non_negative};
+  const RunningMaximum step{MaxPoolLayer::from(pool.fields()).window(input.shape),
+                            input.non_negative ? 1 : 2};
+  const int changes =
+      lowering.emit_with_state(step, {lowering.emit(PackRails{step.input_rails()}, {input.id})},
+                               {{"counts", {element_count(input.shape)}, Number::level}});
+  return {lowering.emit(UnpackRails{step.made_rails()}, {changes}), pool.output_shape(input.shape),
+          input.unit, input.non_negative};
 }
 
 }  // namespace

@@ -151,8 +151,7 @@ class CycleKernel final : public Kernel {
         shape_(step.shape),
         weights_(isa, step),
         layout_(shape_, weights_.width(), 2),
-        dense_(shape_.input_pixels() == 1 && shape_.output_pixels() == 1 && shape_.taps() == 1 &&
-               shape_.rows.pad_before + shape_.columns.pad_before == 0),
+        dense_(step.is_dense()),
         safe_hits_(shape_.fan_in() * step.top <= max_short ? shape_.inputs()
                                                            : max_short / step.top) {
     for (i64 band = 0; band < layout_.bands(); ++band) {

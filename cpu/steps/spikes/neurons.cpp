@@ -1,10 +1,10 @@
 // The driver of neurons. A tile of them stays in the cache for all steps of a sequence.
 
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <type_traits>
 
+#include "bitspike/cpu/steps/spikes/level_product.hpp"
 #include "bitspike/cpu/steps/spikes/spike_dense.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
@@ -18,23 +18,11 @@ Buffer allocate_blocks(i64 neurons) {
   return allocate_host(ceil_div(neurons, neuron_block) * i64{sizeof(Block)});
 }
 
-struct LevelProduct {
-  i64 coefficient, addend;
-  int shift;
-  bool floors;
-};
-
-/// Sets one lane, and lowers `bound` to where that is exact and small: to -1 if it is nowhere.
+/// Sets one lane, and lowers `bound` to where that is exact and small.
 void set_product(Products& products, i64 lane, const LevelProduct& product, i32& bound) {
-  const auto [coefficient, addend, shift, floors] = product;
-  const double unit = std::ldexp(1.0, -shift);
-  products.factor[lane] = static_cast<double>(coefficient) * unit;
-  // Just under a half less, the nearest whole number is the floor.
-  products.offset[lane] = static_cast<double>(addend) * unit - (floors ? (1 - unit) / 2 : 0);
-  constexpr int exact_bits = 51, small_bits = std::countr_zero(u32{small_level});
-  const i64 room = (i64{1} << std::min(exact_bits, small_bits + shift)) - std::abs(addend);
-  const i64 largest = room < 0 ? -1 : room / std::max<i64>(std::abs(coefficient), 1);
-  bound = static_cast<i32>(std::min<i64>(bound, largest));
+  products.factor[lane] = product.factor();
+  products.offset[lane] = product.offset();
+  bound = static_cast<i32>(std::min<i64>(bound, product.largest_exact()));
 }
 
 class RealNeurons {
@@ -147,6 +135,29 @@ class NeuronScale {
   i32 bound_ = small_level;
 };
 
+/// The dense layer through which neurons feed themselves.
+class OwnSynapses {
+ public:
+  OwnSynapses(const Isa& isa, const SpikeDense& step) : dense_(std::in_place, isa, step) {}
+  OwnSynapses(const Isa& isa, const CycleConv& step)
+      : cycles_(drive_step(isa, step)), row_bytes_(step.output_bytes()) {}
+
+  Cost cost() const { return dense_ ? dense_->cost() : cycles_->cost(); }
+
+  /// The spikes come both packed and as the neurons hold them.
+  void add(Queue& queue, const u64* marks, void* spikes, i64 time, void* sums) const {
+    if (dense_) return dense_->add(marks, 1, sums);
+    const Buffer lent{{std::shared_ptr<void>(), spikes}, row_bytes_};
+    const Buffer made = cycles_->run(queue, {.operands = {lent}, .first_step = time});
+    std::memcpy(sums, made.handle.get(), row_bytes_);
+  }
+
+ private:
+  std::optional<Synapses> dense_;
+  std::unique_ptr<Kernel> cycles_;
+  i64 row_bytes_ = 0;
+};
+
 constexpr i64 tile_neurons = 256;
 
 using Slots = std::array<Buffer, Neurons::slots>;
@@ -168,12 +179,15 @@ class NeuronKernel final : public Kernel {
         tile_(std::min(step.feedback ? size_ : tile_neurons, size_)),
         constants_(step) {
     if (step.scale) scale_.emplace(*step.scale, size_);
-    if (step.feedback) feedback_.emplace(isa, step.feedback->synapses);
+    if (step.feedback) {
+      std::visit([&](const auto& dense) { feedback_.emplace(isa, dense); },
+                 step.feedback->synapses);
+    }
     if (step.feedback && integer) feedback_scale_.emplace(*step.feedback->scale, size_);
     step_.feedback.reset();
   }
 
-  Buffer run(Queue& /*queue*/, const Batch& batch) const override {
+  Buffer run(Queue& queue, const Batch& batch) const override {
     Buffer result = allocate_host(batch.samples * row_bytes_);
     Slots after;
     for (int slot = 0; slot < Neurons::slots; ++slot) {
@@ -184,8 +198,8 @@ class NeuronKernel final : public Kernel {
       const Planes planes(tile_);
       for (i64 task = tasks.first; task < tasks.end(); ++task) {
         const i64 first = task % tiles * tile_;
-        run_tile(batch, task / tiles, {first, std::min(tile_, size_ - first)}, planes, result,
-                 after);
+        run_tile(queue, batch, task / tiles, {first, std::min(tile_, size_ - first)}, planes,
+                 result, after);
       }
     };
     parallel_ranges(batch.sequences() * tiles,
@@ -220,7 +234,7 @@ class NeuronKernel final : public Kernel {
     Buffer buffer_;
   };
 
-  void run_tile(const Batch& batch, i64 sequence, Range neurons, const Planes& planes,
+  void run_tile(Queue& queue, const Batch& batch, i64 sequence, Range neurons, const Planes& planes,
                 const Buffer& result, const Slots& after) const {
     const Range blocks{neurons.first / neuron_block, ceil_div(neurons.count, neuron_block)};
     const i64 in_state = sequence * size_ + neurons.first;
@@ -244,6 +258,10 @@ class NeuronKernel final : public Kernel {
         for (i64 i = 0; i < neurons.count && step_.form != SpikeForm::packed; i += 16) {
           __builtin_prefetch(out + 2 * row_bytes_ + 4 * i, 1, 2);
         }
+      }
+      if (feedback_) {
+        feedback_->add(queue, planes.template get<u64>(marks), job.outputs, batch.step_of(row),
+                       planes.get(own));
       }
       job.inputs = gather_inputs(inputs, neurons.count, blocks, planes);
       overflows += constants_.advance(isa_, job, blocks.first);
@@ -297,7 +315,6 @@ class NeuronKernel final : public Kernel {
     };
     inputs = through(scale_, inputs, scaled);
     if (!feedback_) return inputs;
-    feedback_->add(planes.template get<u64>(marks), 1, planes.get(own));
     isa_.spikes.add(inputs, through(feedback_scale_, planes.get(own), own_scaled), number, count,
                     planes.get(scaled));
     return planes.get(scaled);
@@ -322,7 +339,7 @@ class NeuronKernel final : public Kernel {
   i64 tile_;
   Constants constants_;
   std::optional<NeuronScale> scale_, feedback_scale_;
-  std::optional<Synapses> feedback_;
+  std::optional<OwnSynapses> feedback_;
 };
 
 }  // namespace

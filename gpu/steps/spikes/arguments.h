@@ -37,6 +37,34 @@ typedef struct {
   u32 places, padded_places;
 } Span;
 
+// The first step has the line `phase` of a table with all `length` cycles.
+typedef struct {
+  u32 phase, length;
+} Cycles;
+
+// `count` rails of so many elements, for so many steps of each sequence.
+typedef struct {
+  u32 elements, count, steps, blocks;
+} RailBatch;
+
+// One cycle of a rail, as `turn_rails` makes it: lines of words, with their padding.
+typedef struct {
+  u32 lines, line_bits, lines_before, bits_before;  // of the image, and of the padding
+  u32 line_words, words;
+} Frame;
+
+enum { stream_filters = 8 };  // of a work-item
+
+// A window is `lines` runs of `line_bits` in a frame.
+typedef struct {
+  i32 rails, frame_words, line_words, lines, line_bits;
+  i32 columns, pixels, column_step, row_step;  // in bits and in words
+  i32 filters, words, sums;                    // of a window, and how many it can have
+  i32 out_rails;                               // 0 without adders
+  i32 threshold, lowest;
+  NeuronKind kind;
+} StreamLayer;
+
 // Neighbouring terms that are neighbours in a line of the image too.
 typedef struct __attribute__((aligned(16))) {
   i32 dy, offset, shift, count;

@@ -4,29 +4,33 @@
 #include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/spikes/spike_trains.cl"
 
+// The weight for a bit of the word `at` of one cycle of the table, or -1 for none.
+static inline int weight_at(CycleLayer layer, uint at, uint bit) {
+  const Convolution shape = layer.shape;
+  const uint filters = shape.filters / shape.groups, channels = shape.channels / shape.groups;
+  const uint taps = shape.rows.taps * shape.columns.taps;
+  const uint own = at % layer.width, term = at / layer.width % layer.words * 32 + bit;
+  const uint filter = at / layer.width / layer.words * filters + own;
+  if (own >= filters || term >= channels * taps) return -1;
+  return (filter * channels + term % channels) * taps + term / channels;
+}
+
 // Writes (cycles, groups, words, width). A work-item turns one block of 32 weights' streams.
 kernel void tabulate_cycles(uint items, global const int* weights, global uint* table,
                             Generator generator, global const uint* numbers, CycleLayer layer,
                             uint first_cycle, uint cycles) {
   const uint i = get_global_id(0);
   if (i >= items) return;
-  const Convolution shape = layer.shape;
-  const uint line = shape.groups * layer.words * layer.width, at = i % line;
+  const uint line = layer.shape.groups * layer.words * layer.width, at = i % line;
   const uint block = first_cycle / 32 + i / line;
-  const uint filters = shape.filters / shape.groups, channels = shape.channels / shape.groups;
-  const uint taps = shape.rows.taps * shape.columns.taps;
-  const uint own = at % layer.width, first_term = at / layer.width % layer.words * 32;
-  const uint filter = at / layer.width / layer.words * filters + own;
 
   uint streams[32], words[32];
 #pragma unroll 1
   for (uint j = 0; j < 32; ++j) {
-    const uint term = first_term + j;
-    const uint weight = (filter * channels + term % channels) * taps + term / channels;
-    streams[j] =
-        own < filters && term < channels * taps
-            ? encode_block(generator, numbers, weight, (uint2)0, block, abs(weights[weight]))
-            : 0;
+    const int weight = weight_at(layer, at, j);
+    streams[j] = weight < 0 ? 0
+                            : encode_block(generator, numbers, weight, (uint2)0, block,
+                                           abs(weights[weight]));
   }
 #pragma unroll
   for (uint j = 0; j < 32; ++j) words[j] = streams[j];
@@ -36,6 +40,22 @@ kernel void tabulate_cycles(uint items, global const int* weights, global uint* 
     const uint cycle = 32 * block + j - first_cycle;
     if (cycle < cycles) table[(size_t)cycle * line + at] = words[j];
   }
+}
+
+// Writes them as one cycle of the table, and adds to offsets of zero.
+kernel void tabulate_signs(uint items, global const int* weights, global uint* signs,
+                           global uint* offsets, CycleLayer layer) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  uint bits = 0;
+  for (uint j = 0; j < 32; ++j) {
+    const int weight = weight_at(layer, i, j);
+    if (weight >= 0 && weights[weight] < 0) bits |= 1U << j;
+  }
+  signs[i] = bits;
+  const uint all_planes = layer.is_signed ? ~0U : (1U << layer.planes) - 1;
+  atomic_add(offsets + i / layer.width / layer.words * layer.width + i % layer.width,
+             popcount(bits) * all_planes);
 }
 
 // Writes (rows, planes, row_words), the most significant plane first.

@@ -8,10 +8,8 @@
 
 #include <bit>
 
-#include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/steps/numbers/paths.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
-#include "bitspike/gpu/steps/streams/encoder.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -20,13 +18,13 @@ constexpr i64 thread_places = 8;
 /// Few runs would use all of a longer table.
 constexpr i64 max_table_cycles = 4096;
 
-CycleLayer layer_of(const CycleConv& step) {
+CycleLayer layer_of(const CycleConv& step, i64 filter_multiple) {
   const Convolution& shape = step.shape;
   const u32 is_signed = step.signed_inputs ? 1 : 0;
   // A field is cut from two words, so a row has one to spare.
   return {shape,
           as_uint(ceil_div(shape.fan_in(), 32)),
-          as_uint(round_up(shape.group_filters(), 4)),
+          as_uint(round_up(shape.group_filters(), filter_multiple)),
           as_uint(std::bit_width(as_uint(step.top) | 1)) + is_signed,
           is_signed,
           as_uint(ceil_div(shape.inputs(), 32) + 1)};
@@ -36,22 +34,16 @@ class CycleKernel final : public DeviceKernel {
  public:
   CycleKernel(const Target& target, DeviceQueue& queue, const CycleConv& step, i64 table_bytes)
       : target_(target),
-        layer_(layer_of(step)),
+        bits_(target.context, queue, step, 4),
+        layer_(bits_.layer),
         length_(step.weight_source.length),
-        cycle_words_(i64{step.shape.groups} * layer_.words * layer_.width),
-        table_cycles_(std::clamp<i64>(table_bytes / 4 / cycle_words_, 1,
+        table_cycles_(std::clamp<i64>(table_bytes / bits_.signs.bytes, 1,
                                       std::min(length_, max_table_cycles))),
-        tabulate_(spike_function(target.context, "tabulate_cycles")),
         pack_(spike_function(target.context, "pack_planes")),
         gather_(spike_function(target.context, "gather_windows")),
-        count_(spike_function(target.context, "count_cycles")),
-        encoder_(target.context, queue, step.weight_source),
-        weights_(queue.upload(step.weights)) {
+        count_(spike_function(target.context, "count_cycles")) {
     upload_pieces(queue);
-    upload_signs(queue, step.weights);
-    if (table_cycles_ < length_) return;
-    table_ = tabulated(queue, 0, length_);
-    weights_ = {};
+    if (table_cycles_ == length_) table_ = bits_.whole_table(queue);
   }
 
   Cost cost() const override {
@@ -61,7 +53,7 @@ class CycleKernel final : public DeviceKernel {
     Cost cost = streaming_cost(
         target_, windows * layer_.width / 4 + 4 * (windows + shape.inputs() + shape.outputs()));
     cost.sample_bytes = windows + i64{4} * layer_.planes * layer_.row_words;
-    cost.weight_bytes = 4 * cycle_words_ * table_cycles_;
+    cost.weight_bytes = bits_.signs.bytes * table_cycles_;
     return cost;
   }
 
@@ -87,38 +79,6 @@ class CycleKernel final : public DeviceKernel {
     first_pieces_ = queue.upload(firsts);
   }
 
-  /// Laid out as one cycle of the table. A filter's offset is |s| times the planes' place values.
-  void upload_signs(DeviceQueue& queue, const Tensor<i32>& weights) {
-    const Convolution& shape = layer_.shape;
-    const u32 all_planes = layer_.is_signed != 0 ? ~0U : (1U << layer_.planes) - 1;
-    std::vector<u32> signs(cycle_words_);
-    std::vector<u32> offsets(i64{shape.groups} * layer_.width);
-    const i32* weight = weights.data();
-    for (i64 filter = 0; filter < shape.filters; ++filter) {
-      Heartbeat::checkpoint();
-      const i64 group = filter / shape.group_filters();
-      const i64 own = filter % shape.group_filters();
-      const i64 channels = shape.group_channels();
-      for (i64 channel = 0; channel < channels; ++channel) {
-        for (i64 term = channel; term < shape.taps() * channels; term += channels) {
-          const u32 negative = *weight++ < 0 ? 1 : 0;
-          signs[(group * layer_.words + term / 32) * layer_.width + own] |= negative << term % 32;
-          offsets[group * layer_.width + own] += negative * all_planes;
-        }
-      }
-    }
-    signs_ = queue.upload(signs);
-    offsets_ = queue.upload(offsets);
-  }
-
-  Buffer tabulated(DeviceQueue& queue, i64 first, i64 cycles) const {
-    Buffer table = queue.allocate(4 * cycle_words_ * cycles);
-    queue.launch(tabulate_, ceil_div(first % 32 + cycles, 32) * cycle_words_,
-                 {weights_, table, encoder_.generator, encoder_.numbers, layer_, as_uint(first),
-                  as_uint(cycles)});
-    return table;
-  }
-
   Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
     const Convolution& shape = layer_.shape;
     const i64 row_bytes = i64{4} * layer_.row_words;
@@ -140,27 +100,51 @@ class CycleKernel final : public DeviceKernel {
       queue.launch(gather_, sheets * ceil_div(layer_.words, gathered_words) * places,
                    {rows, pieces_, first_pieces_, windows, layer_, span});
       queue.launch(count_, steps * shape.groups * (padded / thread_places) * (layer_.width / 4),
-                   {windows, resident ? table_ : tabulated(queue, cycle, steps), signs_, offsets_,
-                    out, layer_, span});
+                   {windows, resident ? table_ : bits_.table(queue, cycle, steps), bits_.signs,
+                    bits_.offsets, out, layer_, span});
       step += steps;
     }
     return out;
   }
 
   Target target_;
+  CycleBits bits_;
   CycleLayer layer_;
-  i64 length_, cycle_words_, table_cycles_;
-  const Function& tabulate_;
+  i64 length_, table_cycles_;
   const Function& pack_;
   const Function& gather_;
   const Function& count_;
-  Encoder encoder_;
-  /// The table if it holds all cycles, and else the weights that each run makes its part from.
-  Buffer weights_, table_;
-  Buffer pieces_, first_pieces_, signs_, offsets_;
+  Buffer table_;  ///< if it holds all cycles. Otherwise each run makes its part
+  Buffer pieces_, first_pieces_;
 };
 
 }  // namespace
+
+CycleBits::CycleBits(Context& context, DeviceQueue& queue, const CycleConv& step,
+                     i64 filter_multiple)
+    : layer(layer_of(step, filter_multiple)),
+      signs(queue.allocate(i64{4} * step.shape.groups * layer.words * layer.width)),
+      offsets(queue.zeros(i64{4} * step.shape.groups * layer.width)),
+      tabulate_(spike_function(context, "tabulate_cycles")),
+      encoder_(context, queue, step.weight_source),
+      weights_(queue.upload(step.weights)) {
+  queue.launch(spike_function(context, "tabulate_signs"), signs.bytes / 4,
+               {weights_, signs, offsets, layer});
+}
+
+Buffer CycleBits::table(DeviceQueue& queue, i64 first, i64 cycles) const {
+  Buffer made = queue.allocate(signs.bytes * cycles);
+  queue.launch(tabulate_, ceil_div(first % 32 + cycles, 32) * signs.bytes / 4,
+               {weights_, made, encoder_.generator, encoder_.numbers, layer, as_uint(first),
+                as_uint(cycles)});
+  return made;
+}
+
+Buffer CycleBits::whole_table(DeviceQueue& queue) {
+  Buffer made = table(queue, 0, encoder_.generator.length);
+  weights_ = {};
+  return made;
+}
 
 std::unique_ptr<Kernel> prepare_cycles(const Target& target, const CycleConv& step,
                                        i64 table_bytes) {

@@ -1,5 +1,4 @@
 #include <array>
-#include <bit>
 #include <limits>
 
 #include "bitspike/gpu/steps/spikes/paths.hpp"
@@ -34,16 +33,6 @@ Traits traits_of(const Neurons& step) {
           flag(step.form == SpikeForm::packed)};
 }
 
-Buffer upload_scales(DeviceQueue& queue, const std::optional<LevelScale>& of, i64 neurons) {
-  if (!of) return {};
-  std::vector<Scale> scales(neurons);
-  for (i64 i = 0; i < neurons; ++i) {
-    const i64 channel = i % std::ssize(of->shift);
-    scales[i] = {of->bias[channel], of->multiplier[channel], of->shift[channel]};
-  }
-  return queue.upload(scales);
-}
-
 class NeuronKernel final : public DeviceKernel {
  public:
   NeuronKernel(const Target& target, DeviceQueue& queue, const Neurons& step, i64 special_steps)
@@ -57,7 +46,8 @@ class NeuronKernel final : public DeviceKernel {
             std::visit([&](const auto& each) { return queue.upload(each); }, step.parameters)),
         scales_(upload_scales(queue, step.scale, step.size())) {
     if (step.feedback) {
-      synapses_.emplace(queue, step.feedback->synapses);
+      std::visit([&](const auto& own) { synapses_.emplace(target.context, queue, own); },
+                 step.feedback->synapses);
       own_scales_ = upload_scales(queue, step.feedback->scale, step.size());
     } else if (step.form == SpikeForm::packed) {
       pack_ = &spike_function(target.context, "pack_trains");
@@ -67,7 +57,9 @@ class NeuronKernel final : public DeviceKernel {
   Cost cost() const override {
     const i64 size = layer_.size;
     // As if a tenth of the neurons fired.
-    const i64 feedback = synapses_ ? synapses_->weights.bytes / 10 : 0;
+    const i64 feedback =
+        synapses_ ? synapses_->weights.bytes / synapses_->cycles / 10 + 2 * synapses_->signs.bytes
+                  : 0;
     Cost cost = streaming_cost(target_, (real_ ? 8 : 12) * size + feedback);
     cost.sample_bytes = pack_ != nullptr ? row_bytes_ : 0;
     return cost;
@@ -78,17 +70,14 @@ class NeuronKernel final : public DeviceKernel {
     const bool is_gpu = target_.context.hardware().is_gpu;
     Recipe made{embedded_source({synapses_ ? "recurrent.cl" : "neurons.cl"})};
     if (synapses_) {
-      const int at_once = real_ ? max_loads_at_once / 2 : max_loads_at_once;
+      const bool cycles = synapses_->signs.bytes > 0;
+      const int at_once = real_ || cycles ? max_loads_at_once / 2 : max_loads_at_once;
       made.options = text(synapses_->defines, " -DTHREADS=", recurrent_threads,
-                          " -DAT_ONCE=", is_gpu ? at_once : 4);
+                          " -DCYCLES=", flag(cycles), " -DAT_ONCE=", is_gpu ? at_once : 4);
     } else {
       made.options = text(number_defines(real_), " -DAHEAD=", special ? 16 : (is_gpu ? 4 : 1));
     }
-    if (!special) return made;
-    made.options += " -DTRAITS=";
-    for (const i32 trait : std::bit_cast<std::array<i32, sizeof(Traits) / 4>>(layer_.traits)) {
-      made.options += text(trait, ",");
-    }
+    if (special) made.options += members_define("TRAITS", layer_.traits);
     return made;
   }
 
@@ -120,9 +109,27 @@ class NeuronKernel final : public DeviceKernel {
       const i64 list_size = round_up(layer.size, max_loads_at_once) + 2 * max_loads_at_once;
       queue.launch_groups(
           run, sequences, recurrent_threads,
-          {in, out, parameters_, scales_, was[0], was[1], was[2], was[3], next[0], next[1], next[2],
-           next[3], batch.tallies, layer, synapses_->weights, synapses_->bias, own_scales_,
-           queue.allocate(8 * sequences * list_size), as_uint(list_size)});
+          {in,
+           out,
+           parameters_,
+           scales_,
+           was[0],
+           was[1],
+           was[2],
+           was[3],
+           next[0],
+           next[1],
+           next[2],
+           next[3],
+           batch.tallies,
+           layer,
+           synapses_->weights,
+           synapses_->bias,
+           own_scales_,
+           queue.allocate(8 * sequences * list_size),
+           as_uint(list_size),
+           synapses_->signs,
+           Cycles{as_uint(batch.first_step % synapses_->cycles), as_uint(synapses_->cycles)}});
     } else {
       queue.launch(run, sequences * layer.size,
                    {in, out, parameters_, scales_, was[0], was[1], was[2], was[3], next[0], next[1],
@@ -146,6 +153,16 @@ class NeuronKernel final : public DeviceKernel {
 };
 
 }  // namespace
+
+Buffer upload_scales(DeviceQueue& queue, const std::optional<LevelScale>& of, i64 neurons) {
+  if (!of) return {};
+  std::vector<Scale> scales(neurons);
+  for (i64 i = 0; i < neurons; ++i) {
+    const i64 channel = i % std::ssize(of->shift);
+    scales[i] = {of->bias[channel], of->multiplier[channel], of->shift[channel]};
+  }
+  return queue.upload(scales);
+}
 
 std::unique_ptr<Kernel> prepare_neurons(const Target& target, const Neurons& step,
                                         i64 special_steps) {

@@ -3,6 +3,7 @@
 
 #include "bitspike/gpu/launches.hpp"
 #include "bitspike/gpu/steps/spikes/arguments.h"
+#include "bitspike/gpu/steps/streams/encoder.hpp"
 
 namespace bitspike::detail::gpu {
 
@@ -26,6 +27,27 @@ bool multiplies_spikes(const Target& target);
 /// The same product on such a tier.
 std::unique_ptr<Kernel> prepare_wgmma(const Target& target, const SpikeDense& step);
 
+/// The weights of a `CycleConv`, as bits along their terms.
+class CycleBits {
+ public:
+  /// Usable on other queues once this one has finished.
+  CycleBits(Context& context, DeviceQueue& queue, const CycleConv& step, i64 filter_multiple);
+
+  /// (cycles, groups, words, width)
+  Buffer table(DeviceQueue& queue, i64 first, i64 cycles) const;
+  /// No other table can be made after this one.
+  Buffer whole_table(DeviceQueue& queue);
+
+  CycleLayer layer;
+  Buffer signs;    ///< as one cycle of the table
+  Buffer offsets;  ///< for each filter, the ones of its signs times the planes' place values
+
+ private:
+  const Function& tabulate_;
+  Encoder encoder_;
+  Buffer weights_;
+};
+
 /// Keeps at most `table_bytes` of weights' bits at a time, or else those of a single cycle.
 std::unique_ptr<Kernel> prepare_cycles(const Target& target, const CycleConv& step,
                                        i64 table_bytes);
@@ -34,14 +56,40 @@ std::unique_ptr<Kernel> prepare_cycles(const Target& target, const CycleConv& st
 std::unique_ptr<Kernel> prepare_neurons(const Target& target, const Neurons& step,
                                         i64 special_steps);
 
-/// The weights of a `SpikeDense`, as synapses.cl takes them.
+/// A batch of at least `special_sums` gets a program for the layer's own shape.
+std::unique_ptr<Kernel> prepare_stream(const Target& target, const StreamConv& step,
+                                       i64 special_sums);
+/// For a `StreamBits` that makes rails.
+std::unique_ptr<Kernel> prepare_rails(const Target& target, const StreamBits& step);
+
+inline RailBatch rail_batch(const Rails& rails, const Batch& batch) {
+  return {as_uint(rails.elements), as_uint(rails.count), as_uint(batch.steps),
+          as_uint(Rails::blocks(batch.steps))};
+}
+
+/// A `Scale` for each of so many neurons, or null.
+Buffer upload_scales(DeviceQueue& queue, const std::optional<LevelScale>& of, i64 neurons);
+
+/// A define that lists the members of a structure of int32.
+template <class Members>
+std::string members_define(const char* name, const Members& members) {
+  std::string define = text(" -D", name, "=");
+  for (const i32 member : std::bit_cast<std::array<i32, sizeof(Members) / 4>>(members)) {
+    define += text(member, ",");
+  }
+  return define;
+}
+
+/// The weights of a dense layer that takes spikes, as synapses.cl takes them.
 struct Synapses {
   /// Usable on other queues once this one has finished.
-  Synapses(DeviceQueue& queue, const SpikeDense& step);
+  Synapses(Context& context, DeviceQueue& queue, const SpikeDense& step);
+  Synapses(Context& context, DeviceQueue& queue, CycleConv step);
 
-  /// (inputs, outputs in fours), and then a row of zeros.
-  Buffer weights;
-  Buffer bias;
+  /// (inputs, outputs in fours), and then a row of zeros. For a `CycleConv`, the table, offsets and
+  /// signs of its `CycleBits`.
+  Buffer weights, bias, signs;
+  i64 cycles = 1;
   std::string defines;
 };
 

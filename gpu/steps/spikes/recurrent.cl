@@ -6,7 +6,8 @@
 
 #define PASS_WORDS (THREADS / 8)
 
-// The places in `weights` of the neurons that fired, in order.
+// The places in `weights` of the neurons that fired, in order. With CYCLES, where the weights are
+// one cycle of their streams, it holds the words of the packed spikes instead.
 typedef struct {
   global uint* places;
   uint count;
@@ -14,7 +15,7 @@ typedef struct {
 
 // Fetches run past the end, and find the place of the row of zeros there.
 INLINE void end_list(List list, uint zeros) {
-  if (get_local_id(0) < 2 * AT_ONCE) list.places[list.count + get_local_id(0)] = zeros;
+  if (!CYCLES && get_local_id(0) < 2 * AT_ONCE) list.places[list.count + get_local_id(0)] = zeros;
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
 
@@ -25,6 +26,11 @@ INLINE void append(List* list, uint spikes, uint four, uint fours, local uint* w
   if (spikes != 0) atomic_or(words + word, spikes << shift);
   barrier(CLK_LOCAL_MEM_FENCE);
   if (thread < PASS_WORDS) spare[thread] = 0;
+  if (CYCLES) {
+    if (thread < PASS_WORDS) list->places[list->count + thread] = words[thread];
+    list->count += PASS_WORDS;
+    return;
+  }
   uint at = list->count + popcount(words[word] & ((1U << shift) - 1));
 #pragma unroll
   for (uint w = 0; w < PASS_WORDS; ++w) {
@@ -37,6 +43,47 @@ INLINE void append(List* list, uint spikes, uint four, uint fours, local uint* w
     if (spikes >> j & 1) list->places[at++] = (4 * four + j) * fours;
   }
 }
+
+#if CYCLES
+
+#define TURN_WORDS (AT_ONCE / 4)
+
+typedef struct {
+  uint spikes[TURN_WORDS];
+  uint4 bits[TURN_WORDS], signs[TURN_WORDS];
+} Turn;
+
+// Starts to load the words from `first`. Those past the last count nothing.
+INLINE void fetch(Turn* turn, uint first, uint size, List list, global const uint4* bits,
+                  global const uint4* signs) {
+#pragma unroll
+  for (uint j = 0; j < TURN_WORDS; ++j) {
+    const uint word = first + j, at = word * ((size + 3) / 4);
+    const bool counts = 32 * word < size;
+    turn->spikes[j] = counts ? list.places[word] : 0;
+    turn->bits[j] = counts ? bits[at] : (uint4)0;
+    turn->signs[j] = counts ? signs[at] : (uint4)0;
+  }
+}
+
+// As in cycle_conv.cpp. Words are counted a turn after they are fetched.
+INLINE int4 count_listed(uint size, List list, global const uint4* bits,
+                         global const uint4* signs) {
+  uint4 sums = 0;
+  Turn coming;
+  fetch(&coming, 0, size, list, bits, signs);
+  for (uint first = 0; 32 * first < size; first += TURN_WORDS) {
+    const Turn now = coming;
+    fetch(&coming, first + TURN_WORDS, size, list, bits, signs);
+#pragma unroll
+    for (uint j = 0; j < TURN_WORDS; ++j) {
+      sums += popcount((now.spikes[j] & now.bits[j]) ^ now.signs[j]);
+    }
+  }
+  return as_int4(sums);
+}
+
+#else
 
 // Starts to load the weights at `places`, and replaces these with the next.
 INLINE void fetch(Weights* taken, uint4* places, global const uint4* next,
@@ -69,12 +116,15 @@ INLINE Four add_listed(Four sums, global const Weights* weights, uint four, List
   return finished(sums);
 }
 
+#endif
+
 // `lists` has room for two of `list_size` for each sequence.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neurons(
     global const Unit* in, global Unit* out, global const Parameters* parameters,
     global const Scale* scales, SLOT_PARAMETERS(was), SLOT_PARAMETERS(next), global uint* tallies,
     Layer any_layer, global const Weights* restrict weights, global const Four* bias,
-    global const Scale* own_scales, global uint* lists, uint list_size) {
+    global const Scale* own_scales, global uint* lists, uint list_size, global const uint4* signs,
+    Cycles cycles) {
   SHARED uint words[2][PASS_WORDS] __attribute__((aligned(16)));
   const Layer layer = specialised(any_layer);
   const uint thread = get_local_id(0), sequence = get_group_id(0), size = layer.size;
@@ -100,7 +150,13 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neuro
         for (int j = 0; j < min(left, 4); ++j) spikes |= (was_output[at + j] != 0) << j;
       } else if (left > 0) {
         const Four operands = load_four(in, row * size + 4 * four, left);
+#if CYCLES
+        const uint line = (cycles.phase + step) % cycles.length * ((size + 31) / 32) * fours;
+        const Four sums =
+            count_listed(size, fired, weights + line + four, signs + four) - bias[four];
+#else
         const Four sums = add_listed(first_sums(bias, four), weights, four, fired);
+#endif
         const Unit operand[4] = {operands.x, operands.y, operands.z, operands.w};
         const Unit sum[4] = {sums.x, sums.y, sums.z, sums.w};
         if (step == 0 || !stays) {

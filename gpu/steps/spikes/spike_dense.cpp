@@ -1,18 +1,9 @@
 #include <limits>
 
-#include "bitspike/gpu/steps/numbers/paths.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/spike_dense.h"
 
 namespace bitspike::detail::gpu {
-namespace {
-
-template <class Weight, class T>
-Buffer upload_as(DeviceQueue& queue, const SpikeDense& step, const Tensor<T>& weights) {
-  return queue.upload(weight_matrix<Weight>(make_dense(step.inputs, step.outputs), weights, 1));
-}
-
-}  // namespace
 
 bool fits_bytes(const SpikeDense& step) {
   const auto* levels = std::get_if<Tensor<i32>>(&step.weights);
@@ -24,27 +15,37 @@ std::string number_defines(bool real) {
   return real ? "-DUNIT=float -DREALS=1" : "-DUNIT=int -DREALS=0";
 }
 
-Synapses::Synapses(DeviceQueue& queue, const SpikeDense& step)
-    : defines(number_defines(step.weights.index() == 0)) {
-  if (const auto* reals = std::get_if<SpikeDense::Reals>(&step.weights)) {
-    weights = upload_as<float>(queue, step, reals->weights);
-    std::vector<float> in_fours(reals->bias.begin(), reals->bias.end());
-    in_fours.resize(round_up(step.outputs, 4));
-    bias = queue.upload(in_fours);
-    defines += " -DWEIGHT=float";
-  } else if (fits_bytes(step)) {
-    weights = upload_as<std::int8_t>(queue, step, std::get<1>(step.weights));
-    defines += " -DWEIGHT=char";
-  } else {
-    weights = upload_as<std::int16_t>(queue, step, std::get<1>(step.weights));
-    defines += " -DWEIGHT=short";
-  }
+Synapses::Synapses(Context& context, DeviceQueue& queue, const SpikeDense& step) {
+  const auto* reals = std::get_if<SpikeDense::Reals>(&step.weights);
+  const u32 size = reals != nullptr ? 4 : (fits_bytes(step) ? 1 : 2);
+  const i64 width = round_up(step.outputs, 4);
+  weights = queue.allocate((step.inputs + 1) * width * size);
+  queue.launch(
+      spike_function(context, "weights_by_input"), (step.inputs + 1) * width,
+      {reals != nullptr ? queue.upload(reals->weights) : queue.upload(std::get<1>(step.weights)),
+       weights, as_uint(step.inputs), as_uint(step.outputs), size});
+  defines = text(number_defines(reals != nullptr),
+                 " -DWEIGHT=", size == 4 ? "float" : (size == 2 ? "short" : "char"));
+  if (reals == nullptr) return;
+  const i64 bytes = 4 * step.outputs;
+  bias = queue.zeros(4 * width);
+  queue.copy({queue.upload(reals->bias), 0, bytes}, {bias, 0, bytes}, 1, bytes);
+}
+
+Synapses::Synapses(Context& context, DeviceQueue& queue, CycleConv step)
+    : cycles(step.weight_source.length), defines(number_defines(false) + " -DWEIGHT=uint") {
+  step.top = 1;
+  step.signed_inputs = false;
+  CycleBits bits(context, queue, step, 4);
+  weights = bits.whole_table(queue);
+  bias = bits.offsets;
+  signs = bits.signs;
 }
 
 std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& step,
                                        i64 tiled_rows) {
   DeviceQueue uploads(target.context);
-  const Synapses synapses(uploads, step);
+  const Synapses synapses(target.context, uploads, step);
   const Recipe recipe{
       embedded_source({"spike_dense.cl"}),
       text(synapses.defines, " -DAT_ONCE=", target.context.hardware().is_gpu ? 8 : 1), false,
@@ -74,13 +75,11 @@ std::unique_ptr<Kernel> prepare_sparse(const Target& target, const SpikeDense& s
 
 std::unique_ptr<Kernel> prepare_product(const Target& target, const SpikeDense& step) {
   const i64 run = 64 * words_for(step.inputs);
-  std::vector<std::int8_t> bytes(step.outputs * run);
-  for (i64 output = 0; output < step.outputs; ++output) {
-    std::transform(std::get<1>(step.weights).data() + output * step.inputs,
-                   std::get<1>(step.weights).data() + (output + 1) * step.inputs,
-                   &bytes[output * run], [](i32 level) { return static_cast<std::int8_t>(level); });
-  }
-  const Buffer weights = DeviceQueue(target.context).upload(bytes);
+  DeviceQueue uploads(target.context);
+  const Buffer weights = uploads.allocate(step.outputs * run);
+  uploads.launch(
+      spike_function(target.context, "weights_as_bytes"), weights.bytes,
+      {uploads.upload(std::get<1>(step.weights)), weights, as_uint(step.inputs), as_uint(run)});
   const Product product(target, make_dense(step.inputs, step.outputs), {0, run / quad_bytes});
   const Function& expand = spike_function(target.context, "spikes_to_bytes");
   return kernel_of(product.cost(), [&expand, &context = target.context, product, weights, run](

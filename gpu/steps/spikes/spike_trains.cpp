@@ -8,10 +8,10 @@
 namespace bitspike::detail::gpu {
 
 const Function& spike_function(Context& context, const char* name) {
-  static const Recipe recipe{
-      embedded_source({"spike_trains.cl", "delay.cl", "cycle_conv.cl", "plasticity.cl"}),
-      text("-DUNIT=int -DDELAYED_ROWS=", delayed_rows, " -DPLASTIC_THREADS=", plastic_threads,
-           " -DPLASTIC_OUTPUTS=", plastic_outputs)};
+  static const Recipe recipe{embedded_source({"spike_trains.cl", "delay.cl", "cycle_conv.cl",
+                                              "plasticity.cl", "rails.cl", "spike_weights.cl"}),
+                             text("-DUNIT=int -DDELAYED_ROWS=", delayed_rows, " -DPLASTIC_THREADS=",
+                                  plastic_threads, " -DPLASTIC_OUTPUTS=", plastic_outputs)};
   return context.function(recipe, name);
 }
 
@@ -63,6 +63,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const SpikeTrains& step) {
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const StreamBits& step) {
+  if (step.rails) return prepare_rails(target, step);
   const Function& function = spike_function(target.context, "stream_bits");
   const Source& source = step.source;
   const Buffer sequence =

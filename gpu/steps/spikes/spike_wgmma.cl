@@ -1,5 +1,5 @@
 // Packed spikes times bytes, with wgmma. Spikes become bytes only in registers, so a tile of 256
-// rows and 128 outputs fetches little but its weights. See spike_wgmma.cpp for their layout.
+// rows and 128 outputs fetches little but its weights. See spike_weights.cl for their layout.
 //
 // A work-group takes tile after tile. Two warpgroups keep 128 rows each.
 

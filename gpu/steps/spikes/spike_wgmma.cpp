@@ -2,7 +2,6 @@
 
 #include <random>
 
-#include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "bitspike/gpu/steps/spikes/spike_dense.h"
@@ -10,27 +9,13 @@
 namespace bitspike::detail::gpu {
 namespace {
 
-constexpr i64 stage_inputs = 256;
-constexpr i64 line_bytes = 128;
-
-/// (tiles, stages, halves, lines of outputs), as local memory holds them.
-std::vector<std::int8_t> staged(const SpikeDense& step) {
-  const i64 depth = round_up(step.inputs, stage_inputs);
-  std::vector<std::int8_t> bytes(round_up(step.outputs, wgmma_tile_outputs) * depth);
-  const i32* weight = std::get<1>(step.weights).data();
-  for (i64 output = 0; output < step.outputs; ++output) {
-    Heartbeat::checkpoint();
-    const i64 line = fragment_line(output % wgmma_tile_outputs);
-    std::int8_t* first =
-        &bytes[output / wgmma_tile_outputs * wgmma_tile_outputs * depth + line * line_bytes];
-    for (i64 input = 0; input < step.inputs; ++input) {
-      // Each of four threads has 64 inputs, and takes every eighth of 32 into one register.
-      const i64 half = input / stage_inputs * 2 + input / 32 % 2;
-      const i64 quad = (input % 8) ^ (line % 8);
-      first[half * wgmma_tile_outputs * line_bytes + quad * quad_bytes + input / 64 % 4 * 4 +
-            input / 8 % 4] = static_cast<std::int8_t>(*weight++);
-    }
-  }
+Buffer staged_weights(Context& context, const SpikeDense& step) {
+  DeviceQueue queue(context);
+  const i64 depth = round_up(step.inputs, wgmma_stage_inputs);
+  Buffer bytes = queue.zeros(round_up(step.outputs, wgmma_tile_outputs) * depth);
+  queue.launch(
+      spike_function(context, "weights_in_stages"), step.outputs * step.inputs,
+      {queue.upload(std::get<1>(step.weights)), bytes, as_uint(step.inputs), as_uint(depth)});
   return bytes;
 }
 
@@ -71,7 +56,7 @@ bool multiplies_spikes(const Target& target) {
 std::unique_ptr<Kernel> prepare_wgmma(const Target& target, const SpikeDense& step) {
   static const Recipe recipe{embedded_source({"spike_wgmma.cl"}), "-DUNIT=int", true};
   const Function& function = target.context.function(recipe, "multiply_spikes");
-  const Buffer weights = DeviceQueue(target.context).upload(staged(step));
+  const Buffer weights = staged_weights(target.context, step);
   const Cost cost{.sample_seconds = target.product_seconds(5 * static_cast<double>(weights.bytes)),
                   .weight_bytes = weights.bytes};
   return kernel_of(cost, [&function, weights, units = target.context.hardware().compute_units,

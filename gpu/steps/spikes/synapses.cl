@@ -1,4 +1,4 @@
-// The weights of a dense layer that takes spikes, as in synapses.hpp. Weights are of the type
+// The weights of a dense layer that takes spikes, as in paths.hpp. Weights are of the type
 // WEIGHT, and sums of UNIT.
 
 #include "bitspike/core/rules/floats.h"

@@ -2,6 +2,7 @@
 
 #include "bitspike/gpu/steps/spikes/paths.hpp"
 #include "gpu_fixture.hpp"
+#include "rail_fixture.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -130,6 +131,29 @@ TEST_F(SpikePaths, FeedbackWithAProgramOfItsOwn) {
     Neurons step = neurons(size, true, SpikeForm::packed);
     step.feedback = {levels(size, size, 127), {{{1 << 29}, {31}, {0}}}};
     check_special(step, 2, 9);
+  }
+}
+
+TEST_F(SpikePaths, FeedbackThroughStreamsWithAProgramOfItsOwn) {
+  constexpr i64 size = 131;
+  Neurons step = neurons(size, true, SpikeForm::level);
+  step.feedback = {
+      CycleConv{
+          make_dense(size, size), random.integers({size, size}, -64, 64), {7, 6, {}}, 1, false},
+      {{{1 << 29}, {23}, {0}}}};
+  check_special(step, 2, 40);
+}
+
+TEST_F(SpikePaths, StreamingLayersWithProgramsOfTheirOwn) {
+  int turn = 0;
+  for (const Convolution& shape : streamed_convolutions()) {
+    SCOPED_TRACE(turn);
+    StreamConv step{
+        {shape, random.integers(detail::kernel_of(shape), -64, 64), {50, 6, {}}, 1, turn % 2 == 1}};
+    if (++turn % 4 != 1) step.adders = random_adders(random, shape.filters);
+    check_sequences(*prepare_stream(target(), step, 1), step,
+                    random_rails(random, step.input_rails(), 2, 70), 2,
+                    {70, random_state(random, step, 2), 13});
   }
 }
 

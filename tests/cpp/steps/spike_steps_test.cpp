@@ -113,7 +113,7 @@ class SpikeSteps : public Steps {
     return step;
   }
 
-  void check_neurons(const Neurons& step, i64 sequences, i64 steps) {
+  void check_neurons(const Neurons& step, i64 sequences, i64 steps, i64 first_step = 0) {
     const bool integer = step.parameters.index() == 1;
     const i64 unit = i64{1} << (step.kind.bits / 2);
     const auto numbers = [&](i64 rows) -> Operand {
@@ -130,7 +130,7 @@ class SpikeSteps : public Steps {
                                      step.kind.has_current != 0 ? numbers(sequences) : none,
                                      step.keeps_output ? spikes(shape, 30) : none,
                                      step.has_wait ? random.integers(shape, -1, 2) : none};
-    check(step, {numbers(sequences * steps)}, sequences * steps, {steps, state, 0});
+    check(step, {numbers(sequences * steps)}, sequences * steps, {steps, state, first_step});
   }
 };
 
@@ -149,6 +149,20 @@ TEST_P(SpikeSteps, NeuronsWithFeedback) {
     const auto [sequences, steps] = runs[trial / 2 % 4];
     const i64 size = trial >= 30 ? 1100 : pick({1, 38, 64, 131});
     check_neurons(any_neurons(size, trial % 2 == 1, true), sequences, steps);
+  }
+}
+
+TEST_P(SpikeSteps, NeuronsWithFeedbackThroughStreams) {
+  for (int trial = 0; trial < 17; ++trial) {
+    SCOPED_TRACE(trial);
+    const auto [sequences, steps] = trial == 16 ? std::pair<i64, i64>{2, 5} : runs[trial % 4];
+    const i64 size = trial == 16 ? 1100 : pick({1, 38, 64, 131});
+    Neurons step = any_neurons(size, true, true);
+    const Source source = any_source();
+    step.feedback->synapses =
+        CycleConv{make_dense(size, size), levels({size, size}, source.top(), true), source,
+                  pick({1, 4}), coin()};
+    check_neurons(step, sequences, steps, pick({0, 61, 1'000'003}));
   }
 }
 

@@ -59,6 +59,29 @@ def test_every_cycle_equals_the_model(design, chain, images, device, rng, tmp_pa
     assert bs.verify(trace).ok
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"state_bits": 8}, {"state_bits": 8, "state_overflow": "wrap"}]
+)
+def test_what_is_recorded_changes_no_bit(options, chain, images, device):
+    """Layers are fused only where nobody looks between them."""
+    design = bs.Stochastic(70, streaming=True, **options)
+    simulator = bs.Simulator(chain, design, images[:2] / 4, device)
+    whole = simulator.run(images, record=chain.names)
+    assert not options or whole.overflows["conv1"] > 0
+    for record in [
+        {},
+        {"conv2": "counts"},
+        dict.fromkeys(chain.names, "output"),
+        {"conv1": "bits"},
+    ]:
+        result = simulator.run(images, record=record)
+        assert_same_bits(result.outputs, whole.outputs)
+        assert result.overflows == whole.overflows
+        for name, signal in record.items():
+            found, expected = (getattr(each.records[name], signal) for each in (result, whole))
+            np.testing.assert_array_equal(found, expected, name)
+
+
 def test_the_error_falls_with_the_length(chain, images):
     exact = bs.Simulator(chain, bs.Float()).run(images).outputs
 
