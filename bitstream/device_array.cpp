@@ -1,5 +1,6 @@
 #include "bitspike/bitstream/device_array.hpp"
 
+#include <algorithm>
 #include <mutex>
 
 #include "bitspike/core/float_mode.hpp"
@@ -41,6 +42,21 @@ DeviceArray DeviceArray::to(const Device& device) const {
     queue->finish();
   }
   return moved;
+}
+
+DeviceArray DeviceArray::copy_on(const Device& device) const {
+  if (buffer_.bytes == 0 || device.backend().memory_space() != device_.backend().memory_space())
+    return {shape_, dtype_, device, to(device).buffer_};
+  // A device takes no row of 2^31 bytes.
+  constexpr i64 piece = 1 << 30;
+  const auto queue = device.backend().queue();
+  const Buffer own = queue->allocate(buffer_.bytes);
+  for (i64 at = 0; at < own.bytes; at += piece) {
+    const i64 bytes = std::min(piece, own.bytes - at);
+    queue->copy({buffer_, at, bytes}, {own, at, bytes}, 1, bytes);
+  }
+  queue->finish();
+  return {shape_, dtype_, device, own};
 }
 
 std::shared_ptr<const Kernel> DeviceArray::kernel(const Device& device, const Fields& settings,

@@ -57,6 +57,9 @@ class DeviceArray {
   /// The queue that wrote `buffer` has finished.
   DeviceArray(Shape shape, std::string dtype, const Device& device, detail::Buffer buffer);
   const detail::Buffer& buffer() const { return buffer_; }
+  detail::HostBytes download() const;
+  /// As `to`, but it shares no memory with this one.
+  DeviceArray copy_on(const Device& device) const;
 
   /// The kernel of a step that has this array as its weights. The latest is kept for as long as the
   /// device and `settings`, which hold all else that the step depends on, stay the same.
@@ -68,7 +71,6 @@ class DeviceArray {
 
   DeviceArray(const Shape& shape, std::string dtype, const detail::HostBytes& data,
               std::size_t bytes);
-  detail::HostBytes download() const;
 
   Shape shape_;
   std::string dtype_;

@@ -6,16 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "bitspike/core/buffer.hpp"
 #include "bitspike/core/steps/step.hpp"
 
 namespace bitspike::detail {
-
-/// Memory on a device. Only the back end that made it knows what `handle` points to; on the CPU
-/// and under CUDA it points to the bytes. It may outlive its queue.
-struct Buffer {
-  std::shared_ptr<void> handle;
-  i64 bytes = 0;
-};
 
 /// Rows that lie `pitch` bytes apart in a buffer, the first at `offset`.
 struct BufferRows {
@@ -46,6 +40,7 @@ class Queue {
 
   template <class T>
   Buffer upload(const Tensor<T>& tensor) {
+    if (is_resident(tensor)) return resident_buffer(tensor);
     return upload(tensor.storage(), tensor.size() * i64{sizeof(T)});
   }
 };

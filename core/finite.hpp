@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -8,21 +7,10 @@
 
 namespace bitspike::detail {
 
-inline void require_finite(const char* what, const Tensor<float>& values) {
-  const float* wrong =
-      std::find_if_not(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
-  if (wrong != values.end()) {
-    fail(what, " must be finite, but the value at ",
-         shape_text(position_of(wrong - values.begin(), values.shape())), " is ",
-         std::isnan(*wrong) ? "NaN" : "infinite");
-  }
-}
+void require_finite(const char* what, const Tensor<float>& values);
 
 /// Weights that are their holder's own. Refuses NaN and infinity.
-inline Tensor<float> finite_copy(const char* what, const Tensor<float>& values) {
-  require_finite(what, values);
-  return values.copy();
-}
+Tensor<float> finite_copy(const char* what, const Tensor<float>& values);
 
 /// Refuses NaN, and what float32 cannot hold.
 inline float finite_real(const char* what, double value) {

@@ -112,7 +112,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   const auto take = [&](Block& block) {
     scorer.take(block, block.first_row);
     if (trace) trace->append(block);
-    result.device_outputs = block.resident;
+    if (!options.download) result.device_outputs = block.resident.back();
     if (options.download) {
       gather(outputs, outputs_shape(program, shape), block.values.back(),
              origin_of(program, block, true));

@@ -5,18 +5,24 @@
 #include <limits>
 
 #include "bitspike/core/steps/step.hpp"
+#include "bitspike/core/threads.hpp"
 
 namespace bitspike::detail {
 
 /// The largest magnitude that a sum of any of one output's products can have.
 inline i64 largest_sum(const IntConv& step) {
-  i64 largest = 0;
-  for (i64 filter = 0; filter < step.shape.filters; ++filter) {
-    i64 magnitudes = 0;
-    for (const i32 weight : step.weights.rows(filter, 1)) magnitudes += std::abs(weight);
-    largest = std::max(largest, magnitudes * step.top);
-  }
-  return largest;
+  if (is_resident(step.weights)) return step.shape.fan_in() * step.weight_top * step.top;
+  std::vector<i64> by_filter(step.shape.filters);
+  parallel_ranges(step.shape.filters, 3e-10 * static_cast<double>(step.shape.fan_in()),
+                  [&](Range some) {
+                    for (i64 filter = some.first; filter < some.end(); ++filter) {
+                      i64 magnitudes = 0;
+                      for (const i32 weight : step.weights.rows(filter, 1))
+                        magnitudes += std::abs(weight);
+                      by_filter[filter] = magnitudes;
+                    }
+                  });
+  return std::ranges::max(by_filter) * step.top;
 }
 
 /// As wide as its sums need.

@@ -9,6 +9,7 @@
 #include "bitspike/core/rules/activations.h"
 #include "bitspike/core/rules/levels.h"
 #include "bitspike/core/rules/operators.h"
+#include "bitspike/core/steps/resident.hpp"
 #include "bitspike/core/window.hpp"
 
 namespace bitspike::detail {
@@ -24,6 +25,8 @@ inline constexpr Clip no_clip{-2147483647, 2147483647, 0};
 /// Per channel, the arguments of `real_of_sum`.
 struct RealScale {
   std::vector<float> scale, bias;
+  /// If they have handles, they stand for those two, as resident tensors would.
+  Buffer resident_scale = {}, resident_bias = {};
 };
 
 /// float32, or an int32 level.
@@ -167,6 +170,7 @@ struct IntConv {
   bool wide = false;    ///< false promises that no sum of any of the products leaves int32
   std::optional<Accumulator> accumulator = {};  ///< never with `int8`
   std::optional<Int8> int8 = {};                ///< else the inputs are int32 levels
+  i32 weight_top = 32767;                       ///< no resident weight has a larger magnitude
 
   i64 output_bytes() const { return (int8 ? 1 : wide ? 8 : 4) * shape.outputs(); }
 };

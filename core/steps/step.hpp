@@ -7,6 +7,7 @@
 #include "bitspike/core/steps/numbers.hpp"
 #include "bitspike/core/steps/spikes.hpp"
 #include "bitspike/core/steps/streams.hpp"
+#include "bitspike/core/steps/weights.hpp"
 
 namespace bitspike::detail {
 
@@ -14,7 +15,7 @@ namespace bitspike::detail {
 using Step = std::variant<
     // Numbers
     Transpose, Elementwise, Sum, Activation, Softmax, Gather, Pool, Quantise, Rescale, RealConv,
-    IntConv, CausalConv, GatedDelta,
+    IntConv, CausalConv, GatedDelta, LevelWeights,
     // Streams
     Generate, Corrupt, CountConv, StochasticConv, GateConv, CombineRails, Logic, ShiftStream,
     Machine,

@@ -64,6 +64,7 @@ struct CountConv {
 /// Clipped levels -> the int32 sum over each window of sign(x) sign(w) |stream(|x|) AND
 /// stream(|w|)|, where fan-in * length < 2^31. An input's stream number is its flat index in
 /// (channels, rows, columns), a weight's is its flat index in `weights`, at sample 0.
+/// Resident weights take no `shortcuts`.
 struct StochasticConv {
   Convolution shape;
   Tensor<i32> weights;  ///< signed levels, (filters, group channels, kh, kw)

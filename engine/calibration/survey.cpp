@@ -13,9 +13,6 @@ namespace {
 
 using Reach = Sightings::Reach;
 
-/// Without the sign, floats order as their bits do, with infinity and NaN on top.
-u32 magnitude_bits(float value) { return std::bit_cast<u32>(value) << 1 >> 1; }
-
 float larger_magnitude(float a, float b) {
   return std::bit_cast<float>(std::max(magnitude_bits(a), magnitude_bits(b)));
 }
@@ -94,8 +91,7 @@ void merge(const Sightings& part, Sightings& whole) {
 
 float largest_magnitude(const Tensor<float>& values) {
   i32 largest = 0;
-  for (const float value : values)
-    largest = std::max(largest, static_cast<i32>(magnitude_bits(value)));
+  for (const float value : values) largest = std::max(largest, magnitude_bits(value));
   return std::bit_cast<float>(largest);
 }
 

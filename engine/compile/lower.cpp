@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "bitspike/core/steps/broadcast.hpp"
+#include "bitspike/engine/compile/open_steps.hpp"
 #include "bitspike/engine/compile/saturation.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 #include "bitspike/layers/weighted.hpp"
@@ -54,6 +55,23 @@ std::vector<Value> split_edges(const Network& network, const Node& node, Program
     edges.push_back(lowering.in_layout(edge, node.layer->layout(shape)));
   }
   return edges;
+}
+
+// An open range is lowered as 1. The inputs are multiplied by the levels in one unit, which rounds
+// as `rounded_level` does, and the step that makes the levels is left with a factor of 1.
+
+int times_open_factor(Lowering& lowering, const Value& input) {
+  Elementwise step = make_elementwise(Operator::multiply, {element_count(input.shape)}, {1});
+  step.operands[1].constant = resident_tensor<float>({1});
+  return lowering.emit(step, {input.id});
+}
+
+void open_range(Program& program) {
+  const auto first = std::ranges::find_if(program.instructions, [](const Instruction& each) {
+    return std::holds_alternative<Quantise>(each.step);
+  });
+  program.layers[0].weights.value().making.input_top =
+      static_cast<i32>(std::exchange(std::get<Quantise>(first->step).scale.value(), 1));
 }
 
 class Lowerer {
@@ -252,8 +270,12 @@ Program lower_alone(const Network& network, const Node& node, const Placement& p
     program.input_elements = element_count(value.shape);
     value = lowering.in_layout(value, node.layer->layout(value.shape));
     if (node.layer->role() == Role::neuron && placement.inputs) value = as_levels(lowering, value);
+    if (placement.has_open_range) value.id = times_open_factor(lowering, value);
     value = node.layer->lower(lowering, value);
   }
+  if (placement.has_open_range) open_range(program);
+  for (Instruction& each : program.instructions)
+    each.is_open = placement.is_open && is_open(each.step);
   program.output = lowering.probe("output", lowering.in_layout(value, usual_layout(value.shape)));
   return program;
 }

@@ -37,6 +37,16 @@ i64 host_bytes(const Probe& probe) {
   return element_count(probe.shape) * (wide ? 8 : 4);
 }
 
+const char* device_dtype(const Probe& probe) {
+  if (probe.element == Element::real) return "float32";
+  if (probe.element == Element::word) return "uint64";
+  return probe.element == Element::wide_count ? "int64" : "int32";
+}
+
+i64 device_bytes(const Probe& probe) {
+  return host_bytes(probe) / (probe.element == Element::count ? 2 : 1);
+}
+
 i64 steps_of(const Program& program, const Shape& inputs) {
   return program.has_steps ? inputs[1] : std::max<i64>(program.cycles, 1);
 }

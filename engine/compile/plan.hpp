@@ -16,7 +16,7 @@ struct Plan {
 
   std::vector<Probe> probes;
   std::vector<Task> tasks = {};
-  std::vector<const Kernel*> kernels = {};       ///< for each task; null for a carried value
+  std::vector<const Kernel*> kernels = {};       ///< for each task; null if carried or open
   std::vector<StateKernels> state_kernels = {};  ///< for each state site
   Cost cost = {};                                ///< of one row
 };
@@ -26,6 +26,9 @@ Cost total_cost(const Program& program, const Plan& plan);
 /// An empty tensor with the element type that the probe has on the host.
 AnyTensor empty_tensor(const Probe& probe);
 i64 host_bytes(const Probe& probe);
+/// Where it stays on the device, its counts are not widened.
+const char* device_dtype(const Probe& probe);
+i64 device_bytes(const Probe& probe);
 
 /// How many steps or cycles each sample of such inputs takes.
 i64 steps_of(const Program& program, const Shape& inputs);

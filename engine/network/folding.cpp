@@ -1,6 +1,8 @@
 #include "bitspike/engine/network/folding.hpp"
 
-#include "bitspike/core/eigen.hpp"
+#include <algorithm>
+
+#include "bitspike/core/host_memory.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/layers/lowering/lowering.hpp"
 #include "bitspike/layers/weighted.hpp"
@@ -21,13 +23,20 @@ class Folded final : public Layer {
   std::string kind_;
 };
 
-/// Only element-wise operations, which round the same way with every instruction set.
 AnyLayer folded(const WeightedLayer& layer, const Affine& affine) {
-  const Eigen::Map<const Eigen::ArrayXd> factor(affine.factor.data(), layer.bias().size());
-  const Eigen::Map<const Eigen::ArrayXd> offset(affine.offset.data(), layer.bias().size());
-  const Eigen::ArrayXXd weights = to_matrix(layer.weights()).cast<double>();
-  const Eigen::ArrayXd products = to_matrix(layer.bias()).cast<double>().array() * factor;
-  return layer.with(Tensor<float>(weights.colwise() * factor), Tensor<float>(products + offset));
+  const Tensor<float>& weights = layer.weights();
+  const i64 filters = layer.bias().size(), fan_in = weights.size() / filters;
+  const Buffer scaled = allocate_host(4 * weights.size());
+  std::vector<float> bias(filters);
+  parallel_ranges(filters, 1e-9 * static_cast<double>(fan_in), [&](Range some) {
+    for (i64 filter = some.first; filter < some.end(); ++filter) {
+      const double factor = affine.factor[filter];
+      std::ranges::transform(weights.rows(filter, 1), elements<float>(scaled) + filter * fan_in,
+                             [=](float weight) { return static_cast<float>(weight * factor); });
+      bias[filter] = static_cast<float>(layer.bias()[filter] * factor + affine.offset[filter]);
+    }
+  });
+  return layer.with(Tensor<float>::sharing(weights.shape(), scaled.handle), {{filters}, bias});
 }
 
 }  // namespace

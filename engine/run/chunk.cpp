@@ -54,7 +54,7 @@ class ChunkRun {
       std::tie(stretch_, states_) = std::move(waiting.back());
       waiting.pop_back();
       run_stretch();
-      if (stretch_.first_step < stretch_.end_step) find_hidden_nan();
+      if (job_.fetches && stretch_.first_step < stretch_.end_step) find_hidden_nan();
       for (const Stretch& next : stretches_.after(stretch_))
         waiting.emplace_back(next, states_of(next));
     }
@@ -204,7 +204,8 @@ class ChunkRun {
   }
 
   void run_span() {
-    if (!block_.tallies.empty()) batch_.tallies = queue_->zeros(4 * std::ssize(block_.tallies));
+    if (!block_.tallies.empty())
+      batch_.tallies = job_.fetches ? queue_->zeros(4 * std::ssize(block_.tallies)) : job_.tallies;
     states_before_ = states_;
     const std::vector<Task>& tasks = plan_.tasks;
     for (std::size_t first = 0, end = 1; first < tasks.size(); first = end++) {
@@ -290,16 +291,17 @@ class ChunkRun {
                      const_cast<void*>(std::visit(place, block_.values[i])));
       }
     }
-    if (block_.values.size() < plan_.probes.size()) {
-      const Buffer& last = values_[plan_.probes.back().value];
-      if (job_.resident.bytes == 0) {
-        job_.resident = last;
+    for (std::size_t i = block_.values.size(); i < plan_.probes.size(); ++i) {
+      const Buffer& own = values_[plan_.probes[i].value];
+      Buffer& all = job_.resident[i - block_.values.size()];
+      if (all.bytes == 0) {
+        all = own;
       } else {
-        const i64 offset = place_of(0, step) * host_bytes(plan_.probes.back());
-        queue_->copy({last, 0, last.bytes}, {job_.resident, offset, last.bytes}, 1, last.bytes);
+        const i64 offset = place_of(0, step) * device_bytes(plan_.probes[i]);
+        queue_->copy({own, 0, own.bytes}, {all, offset, own.bytes}, 1, own.bytes);
       }
     }
-    if (!block_.tallies.empty()) add_tallies();
+    if (job_.fetches && !block_.tallies.empty()) add_tallies();
   }
 
   void add_tallies() {

@@ -66,8 +66,9 @@ Plan Executor::plan(std::vector<Probe> probes, bool from_streams) const {
   plan.tasks = schedule(program_, plan.probes, from_streams && program_.has_steps);
   for (const Task& task : plan.tasks) {
     const Instruction& instruction = task.instruction;
-    plan.kernels.push_back(instruction.carried_slot ? nullptr
-                                                    : kernel_for(task.fused, instruction.step));
+    plan.kernels.push_back(instruction.carried_slot || instruction.is_open
+                               ? nullptr
+                               : kernel_for(task.fused, instruction.step));
   }
   const auto transpose = [&](i64 rows, i64 columns) {
     // No value is negative, so no task has this key.
@@ -110,7 +111,7 @@ void Executor::run(const Plan& plan, const Inputs& inputs, const Start& start, D
       Block block{row, std::min(rows, samples - row), step, std::min(room, steps - step)};
       if (samples == 0) block.steps = steps;
       block.is_last = step + block.steps == steps;
-      run_block(plan, reachable, from, delivery == Delivery::resident, block, done);
+      run_block(plan, reachable, from, delivery, block, done);
       take(block);
       Heartbeat::checkpoint();
       if (block.is_last) break;
@@ -123,13 +124,18 @@ void Executor::run(const Plan& plan, const Inputs& inputs, const Start& start, D
   if (progress) progress(samples);
 }
 
-void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& start, bool resident,
-                         Block& block, std::atomic<i64>& done) const {
+void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& start,
+                         Delivery delivery, Block& block, std::atomic<i64>& done) const {
   const Backend& backend = device_.backend();
   const i64 rows = block.rows * block.steps;
   block.silenced.resize(block.rows);
   block.tallies.resize(ClipSite::tallies * program_.clip_sites.size());
-  for (const Probe& probe : std::span(plan.probes).first(plan.probes.size() - (resident ? 1 : 0))) {
+  const bool queued = delivery == Delivery::queued;
+  const std::span<const Probe> probes = plan.probes;
+  const auto resident = probes.last(queued                           ? probes.size()
+                                    : delivery == Delivery::resident ? 1
+                                                                     : 0);
+  for (const Probe& probe : probes.first(probes.size() - resident.size())) {
     const auto unfilled = [&]<class T>(const Tensor<T>&) -> AnyTensor {
       return Tensor<T>::sharing(batch_shape(program_, probe, block.rows, block.steps),
                                 allocate_host(rows * host_bytes(probe)).handle);
@@ -138,13 +144,22 @@ void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& st
   }
 
   ChunkJob job{program_, plan, device_, inputs, block};
+  job.resident.resize(resident.size());
+  job.fetches = !queued;
+  if (queued && !block.tallies.empty()) {
+    job.tallies = backend.queue()->zeros(4 * std::ssize(block.tallies));
+    block.resident_tallies = {
+        {std::ssize(program_.clip_sites), ClipSite::tallies}, "int32", device_, job.tallies};
+  }
   if (rows > 0) {
     const i64 state = state_bytes(program_);
-    Cost step = plan.cost;
+    Cost cost = plan.cost;
+    // Where nothing is waited for, only memory limits a chunk.
+    if (queued) cost.sample_seconds = 0;
+    Cost step = cost;
     step.weight_bytes += 2 * state;
     const Chunking filling = backend.chunking(rows, step);
     job.span = span_of(filling, step, block.rows, block.steps);
-    Cost cost = plan.cost;
     cost.sample_bytes = cost.sample_bytes * job.span + 2 * state;
     cost.sample_seconds *= static_cast<double>(job.span);
     Chunking chunking = backend.chunking(block.rows, cost);
@@ -154,8 +169,8 @@ void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& st
     const i64 chunks = ceil_div(block.rows, chunking.samples);
     block.states.assign(program_.state_sites.size(),
                         std::vector<DeviceArray>(chunks, Tensor<float>()));
-    if (resident && (chunks > 1 || job.span < block.steps)) {
-      job.resident = backend.queue()->allocate(rows * host_bytes(plan.probes.back()));
+    for (std::size_t i = 0; i < resident.size() && (chunks > 1 || job.span < block.steps); ++i) {
+      job.resident[i] = backend.queue()->allocate(rows * device_bytes(resident[i]));
     }
     const auto task = [&](i64 index) {
       const i64 first = index * chunking.samples;
@@ -163,11 +178,11 @@ void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& st
       run_chunk(job, {index, first, count}, start.after(first));
       if (block.is_last) done += count;
     };
-    parallel_for(chunks, task, chunking.lanes);
+    parallel_for(chunks, task, queued ? 1 : chunking.lanes);
   }
-  if (resident) {
-    block.resident = {batch_shape(program_, plan.probes.back(), block.rows, block.steps), "float32",
-                      device_, job.resident};
+  for (std::size_t i = 0; i < resident.size(); ++i) {
+    block.resident.emplace_back(batch_shape(program_, resident[i], block.rows, block.steps),
+                                device_dtype(resident[i]), device_, job.resident[i]);
   }
 }
 

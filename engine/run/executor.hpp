@@ -43,11 +43,11 @@ struct Block {
   i64 first_row, rows;
   i64 first_step, steps;  ///< counted within the run. Without state or cycles, there is one
   bool is_last = true;    ///< whether it reaches the last step
-  std::vector<AnyTensor> values = {};  ///< one for each probe
-  /// The last probe's, in its place, if it stays on the device.
-  std::optional<DeviceArray> resident = {};
-  std::vector<i64> tallies = {};    ///< those of each clip site
-  std::vector<char> silenced = {};  ///< for each row, whether a state hides a NaN
+  std::vector<AnyTensor> values = {};                ///< one for each probe
+  std::vector<DeviceArray> resident = {};            ///< in their place, for the last probes
+  std::optional<DeviceArray> resident_tallies = {};  ///< likewise, as int32 by clip site
+  std::vector<i64> tallies = {};                     ///< those of each clip site
+  std::vector<char> silenced = {};                   ///< for each row, whether a state hides a NaN
   std::vector<std::vector<DeviceArray>> states =
       {};  ///< for each state site, a piece for each chunk
 };
@@ -61,6 +61,8 @@ enum class Delivery {
   blocks,    ///< in blocks of bounded size
   whole,     ///< in one block
   resident,  ///< in one block, with the last probe's left on the device
+  /// In one block, from the calling thread, and with nothing fetched: not even to look for NaN.
+  queued,
 };
 
 /// Runs a program on a device. Several threads may use it at once.
@@ -79,7 +81,7 @@ class Executor {
 
  private:
   const Kernel* kernel_for(const std::vector<int>& key, const Step& step) const;
-  void run_block(const Plan& plan, const Inputs& inputs, const Start& start, bool resident,
+  void run_block(const Plan& plan, const Inputs& inputs, const Start& start, Delivery delivery,
                  Block& block, std::atomic<i64>& done) const;
 
   Program program_;
@@ -99,8 +101,11 @@ struct ChunkJob {
   Block& block;
   /// Steps at a time. Only chunks of one row have a span of fewer than all the block's steps.
   i64 span = 1;
-  /// For a probe that the block has no value for. A block of one span leaves it to that to make.
-  Buffer resident = {};
+  /// For the probes that the block has no value for. A block of one span leaves them to that to
+  /// make.
+  std::vector<Buffer> resident = {};
+  bool fetches = true;
+  Buffer tallies = {};  ///< of all chunks, if they fetch nothing
 };
 
 struct Chunk {

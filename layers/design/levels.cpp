@@ -1,8 +1,7 @@
 #include "bitspike/layers/design/levels.hpp"
 
-#include <cmath>
-
 #include "bitspike/core/finite.hpp"
+#include "bitspike/core/rules/weights.h"
 
 namespace bitspike::detail {
 namespace {
@@ -30,10 +29,11 @@ void validate(const Levels& levels) {
 
 float scale_for(const Levels& levels, float largest) {
   if (!depends_on_data(levels)) return 1;
-  if (levels.scale != Scale::PowerOfTwo && levels.scale != Scale::ChannelPowerOfTwo) return largest;
-  int exponent = 0;
-  const float fraction = std::frexp(largest, &exponent);
-  return fraction <= 0.5F ? largest : finite_real("the scale", std::ldexp(1, exponent));
+  return is_power_of_two(levels) ? finite_real("the scale", power_of_two_from(largest)) : largest;
+}
+
+bool is_power_of_two(const Levels& levels) {
+  return levels.scale == Scale::PowerOfTwo || levels.scale == Scale::ChannelPowerOfTwo;
 }
 
 bool depends_on_data(const Levels& levels) {

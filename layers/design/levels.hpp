@@ -43,6 +43,7 @@ void validate(const Levels& levels);
 
 /// What all ones stand for, where `largest` is the largest magnitude.
 float scale_for(const Levels& levels, float largest);
+bool is_power_of_two(const Levels& levels);
 bool depends_on_data(const Levels& levels);
 bool is_by_channel(const Levels& weights);
 

@@ -1,34 +1,33 @@
-#include <cmath>
-
 #include "bitspike/core/steps/int_conv.hpp"
-#include "bitspike/core/threads.hpp"
 #include "bitspike/layers/lowering/quantised.hpp"
 
 namespace bitspike::detail {
 
 namespace {
 
-ResolvedWeights weight_levels(int node, const Fixed& design, const Tensor<float>& weights) {
+Tensor<i32> with_faulty_words(const Tensor<i32>& levels, const Faults& of, int node, i64 bits) {
+  const Corrupt faults = make_corrupt(of, Use::stored_flips, node, levels.size(), bits, true);
+  std::vector<i32> read(levels.size());
+  for (i64 i = 0; i < levels.size(); ++i) {
+    const u32 word = corrupted(faults, i, levels[i]);
+    read[i] = faulty_word(static_cast<i32>(word), 0, 0, 0, static_cast<i32>(bits));
+  }
+  return {levels.shape(), std::move(read)};
+}
+
+ResolvedWeights weight_levels(const Placement& placement, const Fixed& design,
+                              const Tensor<float>& values) {
   const i64 bits = design.weight_bits.value_or(design.bits);
-  const std::vector<float> scales = largest_by_filter(weights);
-  std::vector<i32> levels(weights.size());
-  const i64 fan_in = weights.size() / std::ssize(scales);
-  for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
-    Heartbeat::checkpoint();
-    for (i64 i = filter * fan_in; scales[filter] > 0 && i < (filter + 1) * fan_in; ++i) {
-      levels[i] =
-          static_cast<i32>(std::rint(double{weights[i]} / scales[filter] * symmetric_top(bits)));
-    }
-  }
-  if (design.faults && (design.faults->weights || design.faults->stored_weights)) {
-    const Corrupt faults =
-        make_corrupt(*design.faults, Use::stored_flips, node, weights.size(), bits, true);
-    for (i64 i = 0; i < weights.size(); ++i) {
-      const u32 word = corrupted(faults, i, levels[i]);
-      levels[i] = faulty_word(static_cast<i32>(word), 0, 0, 0, static_cast<i32>(bits));
-    }
-  }
-  return {{weights.shape(), std::move(levels)}, scales, Word::with_sign(bits), symmetric_top(bits)};
+  const i32 top = symmetric_top(bits);
+  const WeightRule rule{top, -top, top, 0, BS_ROUND_HALF_EVEN, 0, 0};
+  ResolvedWeights weights = resolve_weights(placement, values, rule, {});
+  weights.word = Word::with_sign(bits);
+  weights.one = top;
+  if (placement.is_open) return weights;
+  weights.levels = levels_of(values, {weights.scales.begin(), weights.scales.end()}, rule).levels;
+  if (design.faults && (design.faults->weights || design.faults->stored_weights))
+    weights.levels = with_faulty_words(weights.levels, *design.faults, placement.node, bits);
+  return weights;
 }
 
 std::optional<Corrupt> input_faults(const Placement& placement, const Fixed& design, i64 inputs) {
@@ -49,12 +48,14 @@ Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer
       lower_levels(lowering, input, design.activation_bits.value_or(design.bits), faults).value;
   const i32 weight_top = symmetric_top(design.weight_bits.value_or(design.bits));
   const ResolvedWeights& weights = lowering.resolved().weights.emplace(
-      weight_levels(lowering.placement().node, design, layer.weights));
+      weight_levels(lowering.placement(), design, layer.weights));
 
   // A fault can make the one word that has no positive twin.
-  IntConv step = make_int_conv(layer.shape, weights.levels,
-                               std::min(range.top + (faults ? 1 : 0), symmetric_top(16)));
+  IntConv step{layer.shape, weights.levels,
+               std::min(range.top + (faults ? 1 : 0), symmetric_top(16))};
+  if (is_resident(step.weights)) step.weight_top = weight_top;
   const i64 largest = largest_sum(step);
+  step.wide = largest > std::numeric_limits<i32>::max();
   if (const auto bits = design.accumulator_bits) {
     const int tally = lowering.count_overflows();
     // A register that no input can fill needs no watching, which keeps the fast kernels.

@@ -37,6 +37,8 @@ struct Placement {
   std::optional<LevelRange> next_inputs = {};
   bool shortcuts = true;
   bool needs_range = false;
+  /// Its steps lack the weights and the bias, which each run will give them; or the range as well.
+  bool is_open = false, has_open_range = false;
 
   bool one_bit_a_step = false;              ///< whether the network spikes, or the design streams
   std::optional<Counts> spikes = {};        ///< if its input is spikes

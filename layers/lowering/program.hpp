@@ -23,6 +23,8 @@ struct Instruction {
   bool once = false;
   /// It runs for its tally, though nothing reads its value.
   bool only_counts = false;
+  /// Its step lacks constants, so a plan has no kernel for it yet.
+  bool is_open = false;
 };
 
 /// How the elements of a value reach the host.

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "bitspike/core/finite.hpp"
+
 namespace bitspike::detail {
 namespace {
 
@@ -52,13 +54,15 @@ bool is_wide(i64 largest_sum) { return largest_sum > std::numeric_limits<i32>::m
 
 }  // namespace
 
-std::vector<float> largest_by_filter(const Tensor<float>& weights) {
-  std::vector<float> largest(weights.shape()[0]);
-  for (i64 filter = 0; filter < std::ssize(largest); ++filter) {
-    for (const float weight : weights.rows(filter, 1))
-      largest[filter] = std::max(largest[filter], std::abs(weight));
-  }
-  return largest;
+ResolvedWeights resolve_weights(const Placement& placement, const Tensor<float>& weights,
+                                const WeightRule& rule, const WeightScaling& scaling) {
+  const i64 filters = weights.shape()[0];
+  ResolvedWeights resolved{
+      .levels = resident_tensor<i32>(weights.shape()),
+      .scales = placement.is_open ? std::vector<float>(filters, 1) : scales_of(weights, scaling),
+      .making = {filters, weights.size() / filters, rule, scaling}};
+  for (const float scale : resolved.scales) finite_real("the scale", scale);
+  return resolved;
 }
 
 Quantise make_to_levels(Lowering& lowering, const Value& input) {
@@ -66,8 +70,8 @@ Quantise make_to_levels(Lowering& lowering, const Value& input) {
   const i64 elements = element_count(input.shape);
   Quantise step{elements, {}, lowering.clip(range.top, elements)};
   if (input.number() == Number::real) {
-    step.scale =
-        finite_float("the number of levels per unit of input", range.top / double{range.range});
+    step.scale = finite_float("the number of levels per unit of input",
+                              levels_per_unit(range.top, range.range));
   }
   lowering.resolve_inputs().factor = step.scale;
   return step;
@@ -98,6 +102,10 @@ Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
     lowering.resolved().largest_level = largest_scaled(scale, largest);
     return {lowering.emit(step, {sums.id}), sums.shape, next->unit()};
   }
+  if (lowering.placement().is_open) {
+    step.scale = RealScale{};
+    return {lowering.emit(step, {sums.id}), sums.shape};
+  }
   RealScale scale{{}, {bias.begin(), bias.end()}};
   for (const double unit : units) {
     scale.scale.push_back(finite_float("the value of one unit of the sum", unit));
@@ -110,15 +118,18 @@ Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums) 
   const bool wide = is_wide(sums.largest);
   Probe probe = lowering.probe(sums.signal, sums.value, wide ? 8 : 4);
   probe.element = wide ? Element::wide_count : Element::count;
-  const double range = lowering.placement().inputs.value().range;
-  for (const double scale : lowering.resolved().weights.value().scales)
-    probe.scale.push_back(range * scale / sums.full);
+  const float range = lowering.placement().inputs.value().range;
+  ResolvedWeights& weights = lowering.resolved().weights.value();
+  weights.making.full = sums.full;
+  for (const float scale : weights.scales)
+    probe.scale.push_back(unit_of_sum(range, scale, sums.full));
   lowering.offer(probe);
   return lower_scaling(lowering, sums.value, sums.largest, probe.scale, layer.bias);
 }
 
 bool packs_spikes(const Lowering& lowering, const Value& input) {
-  return input.shape.size() == 1 && lowering.placement().takes_binary_spikes();
+  const Placement& placement = lowering.placement();
+  return input.shape.size() == 1 && placement.takes_binary_spikes() && !placement.is_open;
 }
 
 int lower_spike_dense(Lowering& lowering, const SpikeDense& step, const Value& input) {

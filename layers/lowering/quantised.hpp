@@ -6,7 +6,9 @@
 
 namespace bitspike::detail {
 
-std::vector<float> largest_by_filter(const Tensor<float>& weights);
+/// With their scales, and with levels that are still to come.
+ResolvedWeights resolve_weights(const Placement& placement, const Tensor<float>& weights,
+                                const WeightRule& rule, const WeightScaling& scaling);
 
 /// Clipped input levels, and the probe that is offered for them.
 struct InputLevels {

@@ -24,7 +24,8 @@ struct ResolvedWeights {
   Tensor<i32> levels;
   std::vector<float> scales;  ///< what each filter's top level stands for
   Word word = {};
-  i32 one = 0, zero = 0;  ///< the levels that stand for the scale, and for 0
+  i32 one = 0, zero = 0;     ///< the levels that stand for the scale, and for 0
+  LevelWeights making = {};  ///< how those of an open layer will be made
 };
 
 /// The shift registers that make one operand's streams.

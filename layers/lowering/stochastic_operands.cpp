@@ -20,13 +20,6 @@ struct LevelBounds {
   i32 one, low, high, offset;
 };
 
-i32 rounded(double exact, Levels::Rounding rounding) {
-  const double held = std::clamp(exact, -0x1p30, 0x1p30);
-  const double whole[] = {std::rint(held), std::floor(held + 0.5), std::floor(held),
-                          std::ceil(held)};
-  return static_cast<i32>(whole[static_cast<int>(rounding)]);
-}
-
 LevelBounds bounds_of(const Stochastic& design, const Generator& generator, const Levels& levels) {
   const i32 top = i32{1} << width_of(generator, design.length);
   const i32 highest = levels.reaches_top ? top : top - 1;
@@ -39,9 +32,10 @@ LevelBounds bounds_of(const Stochastic& design, const Generator& generator, cons
   if (!levels.is_signed) bounds.low = 0;
   if (levels.grid_bits) {
     const double largest = bounds.one * (1 - std::ldexp(1, -static_cast<int>(*levels.grid_bits)));
-    const i32 most = rounded(largest, levels.rounding);
+    const auto rounding = static_cast<i32>(levels.rounding);
+    const i32 most = rounded_whole(largest, rounding);
     bounds.high = std::min(bounds.high, most);
-    bounds.low = std::max(bounds.low, bipolar ? rounded(-largest, levels.rounding) : -most);
+    bounds.low = std::max(bounds.low, bipolar ? rounded_whole(-largest, rounding) : -most);
   }
   return bounds;
 }
@@ -52,23 +46,25 @@ Word level_word(const Stochastic& design, const Generator& generator) {
                      design.coding == Coding::SplitUnipolar);
 }
 
-i32 level_of(double value, const Stochastic& design, const LevelBounds& bounds) {
+WeightRule weight_rule(const Stochastic& design) {
   const Levels& rule = design.weight_levels;
-  if (rule.grid_bits) {
-    const auto bits = static_cast<int>(*rule.grid_bits);
-    value = std::ldexp(std::rint(std::ldexp(value, bits)), -bits);
-  }
-  const bool turned = design.coding != Coding::Bipolar && value < 0;
-  const i32 level = rounded((turned ? -value : value) * bounds.one, rule.rounding);
-  return std::clamp(turned ? -level : level, bounds.low, bounds.high) + bounds.offset;
+  const auto [one, low, high, offset] = bounds_of(design, design.weights, rule);
+  return {one,
+          low,
+          high,
+          offset,
+          static_cast<i32>(rule.rounding),
+          design.coding != Coding::Bipolar ? 1 : 0,
+          rule.grid_bits ? i32{1} << *rule.grid_bits : 0};
 }
 
 /// Reals over the range, as multiples of 2^-bits.
 int on_grid(Lowering& lowering, const Value& input, i64 bits) {
   const i64 elements = element_count(input.shape);
   const double unit = std::ldexp(1, -static_cast<int>(bits));
-  const float factor = finite_real("the number of steps of the grid per unit of input",
-                                   1 / unit / lowering.placement().inputs.value().range);
+  const float factor =
+      finite_real("the number of steps of the grid per unit of input",
+                  levels_per_unit(i32{1} << bits, lowering.placement().inputs.value().range));
   const int multiples = lowering.emit(
       Quantise{elements, factor, {-(1 << 30), 1 << 30, lowering.watch()}}, {input.id});
   const Shape shape =
@@ -79,9 +75,9 @@ int on_grid(Lowering& lowering, const Value& input, i64 bits) {
 }
 
 /// The levels of each filter's values over its scale. Warns of those beyond it.
-Tensor<i32> levels_of(const char* what, Lowering& lowering, const Stochastic& design,
-                      const Tensor<float>& values, const std::vector<double>& scales) {
-  const LevelBounds bounds = bounds_of(design, design.weights, design.weight_levels);
+Tensor<i32> checked_levels(const char* what, Lowering& lowering, const Stochastic& design,
+                           const Tensor<float>& values, const std::vector<double>& scales) {
+  const WeightRule bounds = weight_rule(design);
   const bool given = design.weight_levels.scale == Levels::Scale::Given;
   if (given) {
     require_each(what, values, text("whole levels from ", bounds.low, " to ", bounds.high),
@@ -92,20 +88,10 @@ Tensor<i32> levels_of(const char* what, Lowering& lowering, const Stochastic& de
     require_each(what, values, "at least 0 under unipolar coding",
                  [](double each) { return each >= 0; });
   }
-  const i64 each = values.size() / std::ssize(scales);
-  std::vector<i32> levels(values.size());
-  i64 clipped = 0;
-  for (i64 filter = 0; filter < std::ssize(scales); ++filter) {
-    Heartbeat::checkpoint();
-    for (i64 i = filter * each; i < (filter + 1) * each; ++i) {
-      const double value = scales[filter] > 0 ? values[i] / scales[filter] : 0;
-      clipped += !given && std::abs(value) > 1 ? 1 : 0;
-      levels[i] = level_of(value, design, bounds);
-    }
-  }
-  if (clipped > 0)
-    lowering.warn(text(clipped, " of ", what, " are beyond what a stream holds, and were clipped"));
-  return {values.shape(), std::move(levels)};
+  const auto [levels, beyond] = levels_of(values, scales, bounds);
+  if (beyond > 0 && !given)
+    lowering.warn(text(beyond, " of ", what, " are beyond what a stream holds, and were clipped"));
+  return levels;
 }
 
 /// A stored level is its magnitude, and above that a sign bit if it has one.
@@ -151,18 +137,38 @@ Generator input_generator(const Stochastic& design, const Convolution& shape) {
   return with_seeds(design.inputs, shape.inputs(), padded_index);
 }
 
-Generator weight_generator(const Stochastic& design, const Convolution& shape,
-                           const Tensor<i32>& levels) {
+/// With the seeds of so many weights, which under GEO's rule depend on their signs.
+Generator weight_generator(const Stochastic& design, const Convolution& shape, i64 weights,
+                           const std::function<bool(i64)>& is_negative) {
   const auto geo_place = [&](i64 index) {
-    return (levels[index] < 0 ? 37 : 67) + index % shape.fan_in() / shape.columns.kernel;
+    return (is_negative(index) ? 37 : 67) + index % shape.fan_in() / shape.columns.kernel;
   };
-  return with_seeds(design.weights, levels.size(), geo_place);
+  return with_seeds(design.weights, weights, geo_place);
+}
+
+/// Under GEO's rule: that of a positive filter and then a negative one.
+std::optional<GeneratorBank> bank_by_sign(const Stochastic& design, const Convolution& shape,
+                                          int node) {
+  const auto* lfsr = std::get_if<Lfsr>(&design.weights);
+  if (lfsr == nullptr || !lfsr->geo_seeds) return {};
+  const i64 fan_in = shape.fan_in();
+  GeneratorBank bank = make_bank(
+      weight_generator(design, shape, 2 * fan_in, [&](i64 index) { return index >= fan_in; }),
+      design.length, Use::weights, node, 2 * fan_in, fan_in);
+  bank.places = bank.places.reshaped({2, fan_in});
+  return bank;
 }
 
 GeneratorBank weight_bank(const Stochastic& design, const Convolution& shape,
                           const Tensor<i32>& levels, int node) {
-  return make_bank(weight_generator(design, shape, levels), design.length, Use::weights, node,
-                   levels.size(), shape.fan_in());
+  std::optional<GeneratorBank> bank = bank_by_sign(design, shape, node);
+  if (!bank)
+    return make_bank(design.weights, design.length, Use::weights, node, levels.size(),
+                     shape.fan_in());
+  bank->count = levels.size();
+  bank->places =
+      is_resident(levels) ? resident_tensor<u32>({levels.size()}) : places_of(levels, bank->places);
+  return *bank;
 }
 
 template <class T>
@@ -210,25 +216,31 @@ InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, con
 ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design,
                                     const RealConv& layer) {
   const Levels& rule = design.weight_levels;
-  ResolvedWeights weights{{}, largest_by_filter(layer.weights)};
-  const float overall = std::ranges::max(weights.scales);
-  const auto* given = std::get_if<GivenStreams>(&design.weights);
-  for (float& scale : weights.scales) {
-    scale = given != nullptr ? 1 : scale_for(rule, is_by_channel(rule) ? scale : overall);
+  const Placement& placement = lowering.placement();
+  if (const auto* given = std::get_if<GivenStreams>(&design.weights)) {
+    require_weight_shape(*given, design.coding, placement.weight_shape);
+    return {{}, std::vector<float>(layer.shape.filters, 1)};
   }
-  if (given != nullptr) {
-    require_weight_shape(*given, design.coding, lowering.placement().weight_shape);
-    return weights;
-  }
+  ResolvedWeights weights =
+      resolve_weights(placement, layer.weights, weight_rule(design),
+                      {depends_on_data(rule), is_by_channel(rule) || !depends_on_data(rule),
+                       is_power_of_two(rule)});
   weights.word = level_word(design, design.weights);
   weights.one = i32{1} << width_of(design.weights, design.length);
   weights.zero = design.coding == Coding::Bipolar ? weights.one / 2 : 0;
-  weights.levels = levels_of("its weights", lowering, design,
-                             layer.weights.reshaped(lowering.placement().weight_shape),
-                             {weights.scales.begin(), weights.scales.end()})
+  if (placement.is_open) {
+    if (const auto bank = bank_by_sign(design, layer.shape, placement.node))
+      weights.making.places_by_sign = bank->places;
+    weights.making.range_to_power_of_two =
+        placement.has_open_range && is_power_of_two(design.input_levels);
+    return weights;
+  }
+  weights.levels = checked_levels("its weights", lowering, design,
+                                  layer.weights.reshaped(placement.weight_shape),
+                                  {weights.scales.begin(), weights.scales.end()})
                        .reshaped(layer.weights.shape());
   if (design.faults && design.faults->stored_weights) {
-    weights.levels = with_stored_faults(weights.levels, design, lowering.placement().node);
+    weights.levels = with_stored_faults(weights.levels, design, placement.node);
   }
   return weights;
 }
@@ -306,9 +318,10 @@ void resolve_lfsrs(ResolvedLayer& layer, const Stochastic& design, const Convolu
   layer.input_lfsr = resolve(
       design.inputs, [=] { return input_generator(design, shape); }, shape.inputs(),
       shape.inputs());
-  layer.weight_lfsr = resolve(
-      design.weights, [=] { return weight_generator(design, shape, levels); }, levels.size(),
-      shape.fan_in());
+  const auto of_weights = [=] {
+    return weight_generator(design, shape, levels.size(), [&](i64 i) { return levels[i] < 0; });
+  };
+  layer.weight_lfsr = resolve(design.weights, of_weights, levels.size(), shape.fan_in());
 }
 
 Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
@@ -318,7 +331,7 @@ Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Ten
   std::vector<double> scales;
   scales.reserve(weights.scales.size());
   for (const double scale : weights.scales) scales.push_back(range * scale);
-  const Tensor<i32> levels = levels_of("its biases", lowering, design, bias, scales);
+  const Tensor<i32> levels = checked_levels("its biases", lowering, design, bias, scales);
   const int rails = rails_of(design.coding);
   std::vector<i64> indices(bias.size());
   std::iota(indices.begin(), indices.end(), 0);

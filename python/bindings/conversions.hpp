@@ -51,6 +51,7 @@ inline auto reporting(py::handle report) {
   };
 }
 
+void bind_dlpack(py::module_& module);
 void bind_streams(py::module_& module);
 void bind_layer_runner(py::module_& module);
 void bind_ops(py::module_& module);

@@ -27,7 +27,11 @@ void translate(std::exception_ptr thrown) {
 void bind_devices(py::module_& module) {
   py::class_<Device>(module, "Device")
       .def_property_readonly("name", &Device::name)
-      .def_property_readonly("description", &Device::description);
+      .def_property_readonly("description", &Device::description)
+      .def_property_readonly(
+          "is_host", [](const Device& own) { return own.backend().memory_space() == nullptr; })
+      .def_property_readonly("cuda_ordinal",
+                             [](const Device& own) { return own.backend().cuda_ordinal(); });
   module.def("device", &device, WithoutGil());
   module.def("devices", &devices, WithoutGil());
   module.def("device_problems", &detail::device_problems, WithoutGil());
@@ -50,6 +54,7 @@ PYBIND11_MODULE(_core, module) {
   bind_devices(module);
   bind_streams(module);
   bind_ops(module);
+  bind_dlpack(module);
   bind_network(module);
   bind_resolved(module);
   bind_result(module);

@@ -7,25 +7,21 @@ namespace {
 using Elements = std::variant<Tensor<float>, Tensor<std::int8_t>, Tensor<std::int32_t>,
                               Tensor<std::uint32_t>, Tensor<std::int64_t>, Tensor<std::uint64_t>>;
 
-template <std::size_t index = 0>
-Elements elements_of(const DeviceArray& array) {
-  using T = typename std::variant_alternative_t<index, Elements>::value_type;
-  if constexpr (index + 1 < std::variant_size_v<Elements>) {
-    if (array.dtype() != detail::dtype_name<T>()) return elements_of<index + 1>(array);
+py::array elements_of(const DeviceArray& array) {
+  auto bytes = std::make_unique<detail::HostBytes>();
+  {
+    const GilReleased released;
+    const Interruptible interruptible;
+    *bytes = array.download();
   }
-  return array.tensor<T>();
+  const void* data = bytes->get();
+  const py::capsule owner(bytes.release(),
+                          [](void* own) { delete static_cast<detail::HostBytes*>(own); });
+  return {py::dtype(array.dtype()), array.shape(), data, owner};
 }
 
 DeviceArray viewing(const Elements& values) {
   return std::visit([](const auto& tensor) { return DeviceArray(tensor); }, values);
-}
-
-DeviceArray copying(const Elements& values, const Device& on) {
-  const bool would_share = on.backend().memory_space() == nullptr;
-  const auto own = [&](const auto& tensor) {
-    return DeviceArray(would_share ? tensor.copy() : tensor);
-  };
-  return std::visit(own, values).to(on);
 }
 
 Gate gate_named(const std::string& word) {
@@ -87,12 +83,12 @@ void bind_convolutions(py::module_& module) {
 void bind_ops(py::module_& module) {
   py::class_<DeviceArray>(module, "DeviceArray")
       .def(py::init(&viewing), py::keep_alive<1, 2>())
-      .def_static("copy_of", &copying, WithoutGil())
       .def_property_readonly("shape", &DeviceArray::shape)
       .def_property_readonly("dtype", &DeviceArray::dtype)
       .def_property_readonly("device", &DeviceArray::device)
       .def("to", &DeviceArray::to, WithoutGil())
-      .def("numpy", &elements_of<>, WithoutGil());
+      .def("copy_on", &DeviceArray::copy_on, WithoutGil())
+      .def("numpy", &elements_of);
 
   module.def("add", &ops::add, WithoutGil());
   module.def("subtract", &ops::subtract, WithoutGil());

@@ -18,7 +18,10 @@ void bind_resolved(py::module_& module) {
       .def_readonly("top", &ResolvedInputs::top)
       .def_readonly("are_spikes", &ResolvedInputs::are_spikes);
   py::class_<ResolvedWeights>(module, "ResolvedWeights")
-      .def_readonly("levels", &ResolvedWeights::levels)
+      .def_property_readonly("levels",
+                             [](const ResolvedWeights& weights) {
+                               return is_resident(weights.levels) ? Tensor<i32>() : weights.levels;
+                             })
       .def_readonly("scales", &ResolvedWeights::scales)
       .def_readonly("one", &ResolvedWeights::one)
       .def_readonly("zero", &ResolvedWeights::zero)

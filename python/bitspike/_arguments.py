@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
+from . import _core, _dlpack
 
 PathLike = str | os.PathLike[str]
 Sizes = int | Sequence[int]
@@ -91,9 +91,11 @@ def path(name: str, value: PathLike) -> Path:
 
 
 def _tensor_values(name: str, tensor: Any) -> Any:
-    if tensor.device.type != "cpu":
-        raise TypeError(f"{name} must be on the CPU, not on torch's device '{tensor.device}'")
-    tensor = tensor.detach()
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise TypeError(
+            f"{name} must be on the CPU or a CUDA device, not on torch's device '{tensor.device}'"
+        )
+    tensor = tensor.detach().cpu()
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
     narrow = tensor.is_floating_point() and tensor.element_size() < 4
     return (tensor.float() if narrow else tensor).numpy(force=True)
@@ -114,6 +116,8 @@ def array(name: str, values: ArrayLike) -> NDArray[Any]:
     if hasattr(values, "mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; replace them, as with .filled(0)")
     plain = values if isinstance(values, np.ndarray) else _without_tensors(name, values)
+    if _dlpack.cuda_device(plain) is not None:
+        plain = _dlpack.borrowed(plain).numpy()
     try:
         found = np.asarray(plain)
     except ValueError as error:

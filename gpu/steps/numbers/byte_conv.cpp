@@ -8,7 +8,6 @@
 #include <numeric>
 #include <random>
 
-#include "bitspike/core/threads.hpp"
 #include "bitspike/gpu/self_test.hpp"
 #include "bitspike/gpu/steps/numbers/paths.hpp"
 
@@ -39,7 +38,7 @@ class ByteKernel final : public DeviceKernel {
         steps_(ceil_div(shape_.fan_in(), 4)),
         pack_(function("pack_bytes")),
         convolve_(function("conv_bytes")),
-        weights_(queue.upload(fragments(step.weights))),
+        weights_(fragments(queue, queue.upload(step.weights))),
         offsets_(queue.upload(offsets(step.weights))),
         terms_(queue.upload(terms_of(shape_, 4))) {}
 
@@ -63,24 +62,13 @@ class ByteKernel final : public DeviceKernel {
   i64 filter_tiles() const { return ceil_div(shape_.group_filters(), tile_filters_); }
 
   /// (groups, tiles, steps, blocks of 8 filters, filters, terms).
-  std::vector<std::int8_t> fragments(const Tensor<i32>& weights) const {
-    std::vector<std::int8_t> bytes(shape_.groups * filter_tiles() * steps_ * tile_filters_ *
-                                   step_bytes);
-    const i32* weight = weights.data();
-    for (i64 filter = 0; filter < shape_.filters; ++filter) {
-      Heartbeat::checkpoint();
-      const i64 own = filter % shape_.group_filters();
-      const i64 tile = filter / shape_.group_filters() * filter_tiles() + own / tile_filters_;
-      const i64 line = fragment_line(own % tile_filters_);
-      const i64 run = i64{shape_.group_channels()} * quad_bytes;
-      for (i64 channel = 0; channel < channels_; ++channel) {
-        for (i64 term = channel; term < shape_.taps() * run; term += run) {
-          const i64 step = tile * steps_ + term / step_bytes;
-          bytes[(step * tile_filters_ + line) * step_bytes + term % step_bytes] =
-              static_cast<std::int8_t>(*weight++ + weight_zero_);
-        }
-      }
-    }
+  Buffer fragments(DeviceQueue& queue, const Buffer& weights) const {
+    Buffer bytes =
+        queue.allocate(shape_.groups * filter_tiles() * steps_ * tile_filters_ * step_bytes);
+    queue.launch(layout_function(target_, "byte_fragments"), bytes.bytes / 4,
+                 {weights, bytes, shape_.group_filters(), channels_, shape_.taps(),
+                  as_uint(i64{shape_.group_channels()} * quad_bytes), as_uint(filter_tiles()),
+                  as_uint(steps_), tile_filters_, weight_zero_});
     return bytes;
   }
 
@@ -89,7 +77,7 @@ class ByteKernel final : public DeviceKernel {
     const i64 fan_in = i64{channels_} * shape_.taps();
     const i64 of_padding = -weight_zero_ * (steps_ * step_bytes - fan_in);
     std::vector<u32> terms(round_up(shape_.filters, 4));
-    for (i64 filter = 0; filter < shape_.filters; ++filter) {
+    for (i64 filter = 0; numbers_.argument.input_zero != 0 && filter < shape_.filters; ++filter) {
       const i32* first = weights.data() + filter * fan_in;
       terms[filter] = static_cast<u32>(-numbers_.argument.input_zero *
                                        std::accumulate(first, first + fan_in, of_padding));
@@ -160,6 +148,7 @@ bool multiplies_bytes(const Target& target) {
 bool suits_bytes(const IntConv& step) {
   const auto fits = [](i32 value) { return -128 <= value && value <= 127; };
   if (step.wide || step.shape.group_channels() == 1) return false;
+  if (is_resident(step.weights)) return fits(step.top) && fits(step.weight_top);
   return step.int8 || (fits(step.top) && std::ranges::all_of(step.weights, fits));
 }
 

@@ -17,8 +17,7 @@ class ConvKernel final : public DeviceKernel {
       : target_(target),
         shape_(step.shape),
         numbers_(queue, step),
-        weights_(queue.upload(
-            weight_matrix<std::decay_t<decltype(step.weights[0])>>(shape_, step.weights))),
+        weights_(as_matrix(queue, queue.upload(step.weights))),
         terms_(tilings.empty() ? Buffer{} : queue.upload(terms_of(shape_, max_depth))) {
     if (tilings.empty()) direct_ = numbers_.recipe("conv_direct.cl", text(" -DROWS=", direct_rows));
     for (const ConvTiling& tiling : tilings) tiled_.push_back({tiling, recipe_for(tiling)});
@@ -38,6 +37,15 @@ class ConvKernel final : public DeviceKernel {
     ConvTiling tiling;
     Recipe recipe;
   };
+
+  Buffer as_matrix(DeviceQueue& queue, const Buffer& weights) const {
+    const i64 width = round_up(shape_.filters, 4);
+    Buffer matrix = queue.allocate(4 * shape_.fan_in() * width);
+    queue.launch(
+        layout_function(target_, "weight_matrix"), matrix.bytes / 4,
+        {weights, matrix, shape_.filters, shape_.group_channels(), shape_.taps(), as_uint(width)});
+    return matrix;
+  }
 
   Recipe recipe_for(const ConvTiling& tiling) const {
     return numbers_.recipe(
@@ -88,6 +96,11 @@ class ConvKernel final : public DeviceKernel {
 };
 
 }  // namespace
+
+const Function& layout_function(const Target& target, const char* name) {
+  static const Recipe recipe{embedded_source({"weight_layouts.cl"})};
+  return target.context.function(recipe, name);
+}
 
 Recipe ConvNumbers::recipe(std::string_view file, const std::string& options) const {
   return {embedded_source({file}), defines + options};

@@ -28,6 +28,9 @@ struct ConvNumbers {
 /// Those past the last lie outside the image.
 std::vector<Term> terms_of(const Convolution& shape, i64 depth);
 
+/// Of weight_layouts.cl.
+const Function& layout_function(const Target& target, const char* name);
+
 /// (filters, group channels, taps) -> (taps, group channels, filters in fours).
 template <class Weight, class T>
 std::vector<Weight> weight_matrix(const Convolution& shape, const Tensor<T>& weights,

@@ -19,8 +19,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Rescale& step) {
   const i32 relu = flag(step.relu);
   const i32 wide = flag(step.wide);
   if (const auto* to = std::get_if<RealScale>(&step.scale)) {
-    const Buffer scale = queue.upload(to->scale);
-    const Buffer bias = queue.upload(to->bias);
+    const Buffer scale = to->resident_scale.handle ? to->resident_scale : queue.upload(to->scale);
+    const Buffer bias = to->resident_bias.handle ? to->resident_bias : queue.upload(to->bias);
     return plain_kernel(target, step, target.context.function("rescale_to_reals"), pool.taps(),
                         [=](const Call& call) {
                           call.launch({call.in, call.out, pool, scale, bias, relu, wide});

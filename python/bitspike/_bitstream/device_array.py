@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .. import _arguments, _core
+from .. import _arguments, _core, _dlpack
 from .devices import Device, chosen
 
 
@@ -27,6 +27,9 @@ class DeviceArray:
     operation with such an operand runs on its device, unless told otherwise, and leaves its results
     there. One that needs another type converts it through host memory.
 
+    By DLPack, a tensor on a CUDA device is copied there, and by default stays there. The other way,
+    ``torch.from_dlpack(array)`` shares the elements, which must then not be changed.
+
     >>> x = bs.DeviceArray([1.0, 2.0, 3.0], device="cpu:scalar")
     >>> bs.ops.multiply(x, x)
     DeviceArray(shape=(3,), dtype=float32, device='cpu:scalar')
@@ -35,7 +38,11 @@ class DeviceArray:
     """
 
     def __init__(self, values: ArrayLike, device: str | Device = "auto") -> None:
-        self._native = _core.DeviceArray.copy_of(device_values("values", values), chosen(device))
+        home = _dlpack.cuda_device(values)
+        given = None if home is None else _dlpack.borrowed(values)
+        if given is None or given.dtype not in ("float32", "int8", "int32", "uint32"):
+            given = _core.DeviceArray(device_values("values", values))
+        self._native = given.copy_on(chosen(home if home and device == "auto" else device))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,6 +72,35 @@ class DeviceArray:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return self.numpy().astype(self.dtype if dtype is None else dtype, copy=bool(copy))
 
+    def __dlpack_device__(self) -> tuple[int, int]:
+        device = self._native.device
+        if device.cuda_ordinal is not None:
+            return _dlpack.CUDA, device.cuda_ordinal
+        return (
+            (_dlpack.CPU, 0) if device.is_host else (_dlpack.OPENCL, int(device.name.split(":")[1]))
+        )
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        native, home = self._native, self.__dlpack_device__()
+        wanted = home if dl_device is None else tuple(dl_device)
+        if wanted != home and (wanted != (_dlpack.CPU, 0) or copy is False):
+            raise BufferError(f"an array on {self.device} cannot be shared with device {wanted}")
+        if is_copy := bool(copy) or wanted != home:
+            native = native.copy_on(native.device if wanted == home else chosen("cpu"))
+        reader = None
+        if wanted[0] == _dlpack.CUDA and stream != -1:
+            reader = _dlpack.DEFAULT_STREAM if stream is None else stream
+        return _core.to_dlpack(
+            native, max_version is not None and max_version[0] >= 1, is_copy, reader
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _on_cpu, (self.numpy(),)
 
@@ -73,7 +109,19 @@ class DeviceArray:
 
 
 def _on_cpu(values: NDArray[Any]) -> DeviceArray:
-    return wrapped_array(_core.DeviceArray.copy_of(values, chosen("cpu")))
+    return wrapped_array(_core.DeviceArray(values).copy_on(chosen("cpu")))
+
+
+def resident(values: Any, dtype: DTypeLike) -> _core.DeviceArray | None:
+    """Their own memory, if that is on a device and of this type."""
+    name = np.dtype(dtype).name
+    if isinstance(values, DeviceArray):
+        native = values._native
+    elif _dlpack.cuda_device(values) is not None:
+        native = _dlpack.borrowed(values, as_reals=name == "float32")
+    else:
+        return None
+    return native if native.dtype == name else None
 
 
 def wrapped_array(native: _core.DeviceArray) -> DeviceArray:

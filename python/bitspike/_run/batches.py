@@ -41,7 +41,9 @@ class Batch(NamedTuple):
 
 
 def _is_array(value: object) -> bool:
-    return hasattr(value, "__array__") or isinstance(value, memoryview)
+    return (
+        isinstance(value, memoryview) or hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+    )
 
 
 def _is_listed(value: object) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
-from .._bitstream.device_array import DeviceArray
+from .._bitstream.device_array import DeviceArray, resident
 from .._bitstream.streams import Streams
 
 Inputs = ArrayLike | Streams | DeviceArray
@@ -16,8 +16,8 @@ def native_inputs(name: str, inputs: Inputs, *, has_steps: bool = False) -> _cor
         return _core.Inputs(_arguments.reals(name, inputs[:, :1]), inputs.shape[1])
     if isinstance(inputs, Streams):
         return _core.Inputs(inputs._native)
-    if isinstance(inputs, DeviceArray) and inputs.dtype == np.float32:
-        return _core.Inputs(inputs._native)
+    if (held := resident(inputs, np.float32)) is not None:
+        return _core.Inputs(held)
     return _core.Inputs(_arguments.reals(name, inputs))
 
 

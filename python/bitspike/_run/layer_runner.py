@@ -1,6 +1,6 @@
 """A simulator's layers one at a time, with weights and ranges as operands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,42 +80,53 @@ class _Node(NamedTuple):
 class BoundLayer:
     """One layer with its operands on the device. Layers with state go on where they stopped."""
 
-    def __init__(self, native: _core.BoundLayer, node: _Node, draw: Draw) -> None:
-        self.resolved = native.resolved
-        self._native, self._node, self._draw = native, node, draw
+    def __init__(
+        self, native: _core.BoundLayer, node: _Node, draw: Draw, stream: int | None
+    ) -> None:
+        self.resolved, self.made, self.lead = native.resolved, native.made, node.lead
+        self._native, self._node, self._draw, self._stream = native, node, draw, stream
         self._state: _core.State | None = None
 
     def run(self, *edges: Reals) -> dict[str, NDArray[Any]]:
         """Images come and go channels-last in memory, where that needs no copy."""
-        lead = edges[0].shape[: self._node.lead]
+        lead = edges[0].shape[: self.lead]
         if self._node.joins:
             rows = np.concatenate([edge.reshape(*lead, -1) for edge in edges], -1)
         else:
             total = sum(edges[1:], edges[0])
             rows = np.moveaxis(total, -3, -1) if total.ndim == len(lead) + 3 else total
         rows = np.ascontiguousarray(rows, np.float32).reshape(*lead, -1)
+        signals = self.run_rows(_core.DeviceArray(rows))
+        return {
+            name: self.in_order(name, own.numpy(), np.moveaxis) for name, own in signals.items()
+        }
+
+    def run_rows(self, rows: _core.DeviceArray) -> dict[str, _core.DeviceArray]:
+        """Each sample or step is flat, and the signals lie where the rows do."""
+        state, first = self._state, self._draw.first_sample
         try:
-            signals, self._state = self._native.run(rows, self._draw.first_sample, self._state)
+            signals, self._state = self._native.run(rows, first, state, self._stream)
         except ValueError:
             # So that the error names the sample by its place in the batch.
-            self._native.run(rows, 0, self._state)
+            self._native.run(rows, 0, state, self._stream)
             raise
-        return {name: self._in_order(name, values) for name, values in signals.items()}
+        return signals
 
-    def _in_order(self, signal: str, values: NDArray[Any]) -> NDArray[Any]:
-        at, shape = self._node.lead, values.shape
+    def in_order(self, signal: str, values: Any, move_axis: Callable[[Any, int, int], Any]) -> Any:
+        at, shape = self.lead, values.shape
         like = self.resolved.input_shape if signal == "levels" else self._node.shape
         if len(like) != 3:
             return values
         held = values.reshape(*shape[:at], *like[1:], like[0], *shape[at + 3 :])
-        return np.moveaxis(held, at + 2, at)
+        return move_axis(held, at + 2, at)
 
 
 class LayerRunner:
     """Each layer keeps its generators, widths and faults, and so has the simulator's counts."""
 
-    def __init__(self, simulator: Simulator) -> None:
-        self._native = _core.LayerRunner(simulator._native)
+    def __init__(self, simulator: Simulator, device: _core.Device | None = None) -> None:
+        self.device = device or simulator._native.device
+        self._native = _core.LayerRunner(simulator._native, self.device)
         self._nodes = {
             name: _Node(tuple(shape), layer.joins, 1 + simulator.network.has_state)
             for name, layer, shape in simulator.network._native.nodes
@@ -128,18 +139,29 @@ class LayerRunner:
         weights: NDArray[Any] | None = None,
         bias: NDArray[Any] | None = None,
         input_range: float | None = None,
-        signals: Sequence[str] = (),
-        draw: Draw = Draw(),
     ) -> BoundLayer:
         """``rows`` is how many samples times steps it will be given."""
-        weights, bias = (
-            None if each is None else np.ascontiguousarray(each, np.float32)
-            for each in (weights, bias)
-        )
+        arrays = [
+            None if each is None else _core.DeviceArray(np.ascontiguousarray(each, np.float32))
+            for each in (weights, bias, input_range)
+        ]
+        return self.bind_arrays(name, rows, arrays, (), Draw(), None)
+
+    def bind_arrays(
+        self,
+        name: str,
+        rows: int,
+        operands: list[_core.DeviceArray | None],
+        signals: Sequence[str],
+        draw: Draw,
+        stream: int | None,
+    ) -> BoundLayer:
+        """All its work goes to the CUDA ``stream``, if there is one, and is not waited for."""
+        weights, bias, span = operands
         native = self._native.bind(
-            name, weights, bias, input_range, draw.number % 2**32, draw.of_faults, rows, signals
+            name, weights, bias, span, draw.number % 2**32, draw.of_faults, rows, signals, stream
         )
-        return BoundLayer(native, self._nodes[name], draw)
+        return BoundLayer(native, self._nodes[name], draw, stream)
 
 
 def weightings(simulator: Simulator) -> dict[str, Weighting]:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arguments, _core
+from .. import _arguments, _core, _dlpack
 from .._arguments import Sizes
-from .._bitstream.device_array import DeviceArray, wrapped_array
+from .._bitstream.device_array import DeviceArray, resident, wrapped_array
 from .._bitstream.devices import Device, chosen
 
 Operand = ArrayLike | DeviceArray
@@ -15,12 +15,18 @@ Where = str | Device | None
 Layout = Literal["NCHW", "NHWC"]
 
 
+def _home(operand: Operand | None) -> _core.Device | str | None:
+    if isinstance(operand, DeviceArray):
+        return operand._native.device
+    return _dlpack.cuda_device(operand)
+
+
 class Call:
     def __init__(self, device: Where, *operands: Operand | None) -> None:
-        resident = [each for each in operands if isinstance(each, DeviceArray)]
-        self._resident = bool(resident)
-        if device is None and resident:
-            self.device = resident[0]._native.device
+        homes = [home for each in operands if (home := _home(each)) is not None]
+        self._resident = bool(homes)
+        if device is None and homes:
+            self.device = chosen(homes[0]) if isinstance(homes[0], str) else homes[0]
         else:
             self.device = chosen("auto" if device is None else device)
 
@@ -29,14 +35,12 @@ class Call:
 
 
 def reals(name: str, values: Operand) -> _core.DeviceArray:
-    if isinstance(values, DeviceArray) and values._native.dtype == "float32":
-        return values._native
-    return _core.DeviceArray(_arguments.reals(name, values))
+    return resident(values, np.float32) or _core.DeviceArray(_arguments.reals(name, values))
 
 
 def integers(name: str, values: Operand, dtype: type[np.integer[Any]]) -> _core.DeviceArray:
-    if isinstance(values, DeviceArray) and values.dtype == dtype:
-        return values._native
+    if (held := resident(values, dtype)) is not None:
+        return held
     expected = f"integers that fit {np.dtype(dtype)}"
     return _core.DeviceArray(_arguments.whole_numbers(name, values, dtype, expected))
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arguments, _core
-from .._bitstream.device_array import DeviceArray
+from .. import _arguments, _core, _dlpack
+from .._bitstream.device_array import DeviceArray, wrapped_array
 from ._call import Call, Operand, Where, integers, reals
 
 
@@ -49,6 +49,8 @@ def sum(a: Operand, axis: int | None = None, *, device: Where = None) -> Any:
     2147483648
     """
     call = Call(device, a)
+    if not isinstance(a, DeviceArray) and _dlpack.cuda_device(a) is not None:
+        a = wrapped_array(_dlpack.borrowed(a))
     values = a if isinstance(a, DeviceArray) else _arguments.array("a", a)
     if values.dtype.kind in "biu":
         operand = integers("a", values, np.uint32 if values.dtype.kind == "u" else np.int32)

@@ -1,10 +1,12 @@
 """A model's network and design, and the engine that runs its layers."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isfinite
 from typing import Any
 
+from .._bitstream.devices import chosen
 from .._design.designs import Design
 from .._diagnosis.variants import without_repeated_warnings
 from .._layers.basic import native_layer
@@ -46,8 +48,27 @@ class Blueprint:
             return self.simulator(Draft(self.network), self.ranges)
 
     @cached_property
-    def engine(self) -> tuple[LayerRunner, dict[str, Weighting]]:
-        return LayerRunner(self._first), weightings(self._first)
+    def weightings(self) -> dict[str, Weighting]:
+        return weightings(self._first)
+
+    @cached_property
+    def _runners(self) -> dict[str | None, LayerRunner]:
+        return {}
+
+    def runner(self, home: str | None) -> LayerRunner:
+        """For a model that is on the CUDA device ``home``, or on none."""
+        if home not in self._runners:
+            self._runners[home] = LayerRunner(self._first, chosen(self.device_for(home)))
+        return self._runners[home]
+
+    def device_for(self, home: str | None) -> str:
+        if home is None or self.device not in ("auto", "gpu"):
+            return self.device
+        try:
+            return chosen(home).name
+        except ValueError as error:
+            warnings.warn(f"the model's tensors go through the host, as {error}", stacklevel=2)
+            return self.device
 
     @cached_property
     def added_levels(self) -> dict[str, tuple[float, str]]:

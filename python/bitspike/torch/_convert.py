@@ -63,8 +63,8 @@ def convert(
         module_or_network: Any module that ``from_torch`` takes, or any ``Network``.
         design: The arithmetic to train for.
         calibration: Typical samples, as for ``Simulator``. A module always needs some.
-        device: Where the engine runs. The parameters lie where the module's do, and ``to`` moves
-            them.
+        device: Where the engine runs: by default on the model's CUDA device, if it is on one. The
+            parameters lie where the module's do, and ``to`` moves them.
         ranges: By layer, input ranges that stay as given. The others are learnt.
         input_spikes: As in ``Simulator``.
         tune: Whether the network is first fitted to the design on the ``calibration``, as by
@@ -117,7 +117,7 @@ def convert(
         device_name(device),
         redraws,
     )
-    refuse_folding_into_streamed_biases(blueprint.engine[1])
+    refuse_folding_into_streamed_biases(blueprint.weightings)
     parts = {
         name: _part(name, blueprint, source, fit, biases, ranges or {})
         for name in blueprint.network.names
@@ -185,7 +185,7 @@ def _part(
     if name in source.dropouts:
         return source.dropouts[name]
     if is_weighted(layer):
-        place, filters = blueprint.engine[1][name], len(doubles(layer.bias))
+        place, filters = blueprint.weightings[name], len(doubles(layer.bias))
         learns_range = place.has_range and name not in held_ranges
         part = Weighted(
             name,

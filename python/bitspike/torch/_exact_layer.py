@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from .._bitstream.streams import Streams
 from .._design.designs import Stochastic
-from ._passes import Pass, by_first_axis, from_host, to_host
+from ._passes import Pass, by_first_axis, from_host
 from ._products import Products
 from ._proxies import Operands, proxy_for
 
@@ -30,17 +28,10 @@ class ExactLayer:
         self.proxy = proxy_for(self.place.design, products, tuple(weights.shape))
         self._weights, self._bias, self._range = weights, bias, input_range
         self._largest = _largest(weights, self.place.weight_scale)
-        self._levels: Tensor | None = None
+        self.engine, learns = within.engine, torch.is_grad_enabled()
         wanted = ["levels"] * (not self.place.takes_spikes) + self.proxy.signals()
-        self.bound = within.runner.bind(
-            name,
-            within.rows,
-            to_host(weights),
-            to_host(bias),
-            None if input_range is None else float(input_range.detach()),
-            wanted if torch.is_grad_enabled() else [],
-            within.draw,
-        )
+        self.bound = self.engine.bind(name, wanted if learns else [], weights, bias, input_range)
+        self._used: tuple[Tensor, Tensor, float | Tensor] | None = None
 
     def __call__(self, inputs: Tensor, boost: float) -> Tensor:
         operands = (self._weights, self._bias, self._range, self._largest)
@@ -49,28 +40,24 @@ class ExactLayer:
         bias = by_first_axis(self._bias, self._weights.ndim - 1)
         return (_Exact.apply(self, inputs / boost, *operands) - bias) * boost + bias
 
-    def operands(
-        self, inputs: Tensor, weights: Tensor, signals: dict[str, NDArray[Any]]
-    ) -> Operands:
+    def operands(self, inputs: Tensor, weights: Tensor, signals: dict[str, Tensor]) -> Operands:
         """What the levels stand for, or with faults in streams what those do on average."""
         resolved, design = self.bound.resolved, self.place.design
         if resolved.inputs is None or resolved.weights is None:
             return Operands(inputs, weights, 1, weights.new_ones(()), True, None, resolved)
-        scales = weights.new_tensor(resolved.weights.scales)
-        if self._levels is None:
-            self._levels = from_host(self._unit_weights(), weights).reshape(weights.shape)
-        span, top = resolved.inputs.range, resolved.inputs.top
+        if self._used is None:
+            self._used = self._used_operands(weights, resolved.inputs.range)
+        weights, scales, span = self._used
         if "levels" in signals:
-            zero = top if getattr(design, "coding", "") == "bipolar" else 0
-            inputs = from_host(signals["levels"], inputs).flatten(0, self.lead - 1)
-            inputs = (inputs - zero if zero else inputs).mul_(span / top)
+            top, levels = resolved.inputs.top, signals["levels"].flatten(0, self.lead - 1)
+            inputs = levels.to(self.proxy.dtype(weights))
+            if getattr(design, "coding", "") == "bipolar":
+                inputs -= top
+            inputs *= span / top
         if isinstance(design, Stochastic) and (kept := self.kept("inputs")) != 1:
             inputs = inputs * kept + span * self._added_to_inputs(design)
-        counts = None
-        if "rail_counts" in signals:
-            counts = torch.from_numpy(signals["rail_counts"]).to(inputs.device)
-            counts = counts.flatten(0, self.lead - 1)
-        weights = self._levels * by_first_axis(scales, weights.ndim)
+        counts = signals.get("rail_counts")
+        counts = None if counts is None else counts.flatten(0, self.lead - 1)
         return Operands(inputs, weights, span, scales, self.is_signed, counts, resolved)
 
     @property
@@ -101,13 +88,21 @@ class ExactLayer:
         ones = faults.flip * (1 - faults.stuck_at_0 - faults.stuck_at_1) + faults.stuck_at_1
         return 0 if self.is_signed else ones
 
-    def _unit_weights(self) -> NDArray[Any]:
-        resolved, design = self.bound.resolved, self.place.design
+    def _used_operands(self, like: Tensor, span: float) -> tuple[Tensor, Tensor, float | Tensor]:
+        """The weights, their scales and the range, as the engine has rounded them."""
+        resolved, design, made = self.bound.resolved, self.place.design, self.bound.made
+        assert resolved.weights is not None
+        one, zero = resolved.weights.one, resolved.weights.zero
         if isinstance(design, Stochastic) and design.faults and "weights" in design.faults.on:
-            return Streams(resolved.weight_streams()).decode(design.coding)
-        weights = resolved.weights
-        assert weights is not None
-        return (weights.levels - weights.zero).astype(np.float32) / (weights.one - weights.zero)
+            shares = from_host(Streams(resolved.weight_streams()).decode(design.coding), like)
+        else:
+            levels = self.engine.take(made["levels"])
+            shares = (levels - zero if zero else levels).to(like.dtype).div_(one - zero)
+        scales = self.engine.take(made["scales"]).to(like.dtype)
+        weights = shares.reshape(like.shape) * by_first_axis(scales, like.ndim)
+        if self._range is None:
+            return weights, scales, span
+        return weights, scales, self.engine.take(made["range"]).to(like.dtype).reshape(())
 
 
 def _largest(weights: Tensor, scale: str) -> Tensor | None:
@@ -129,8 +124,8 @@ class _Exact(torch.autograd.Function):
         input_range: Tensor | None,
         largest: Tensor | None,
     ) -> Tensor:
-        context.layer, context.signals = layer, layer.bound.run(to_host(inputs))
-        outputs = from_host(context.signals.pop("output"), inputs)
+        context.layer, context.signals = layer, layer.engine.run(layer.bound, inputs)
+        outputs = context.signals.pop("output")
         context.save_for_backward(inputs, weights, bias, largest, outputs)
         return outputs
 
@@ -151,10 +146,12 @@ class _Exact(torch.autograd.Function):
             shaped = None if of_inputs is None else of_inputs.reshape(given.shape)
             return None, shaped, of_weights, of_bias, None, None
 
-        of_weights = of_weights * layer.kept("weights", "stored_weights")
+        if (kept := layer.kept("weights", "stored_weights")) != 1:
+            of_weights = of_weights * kept
         if of_inputs is not None and not layer.place.takes_spikes:
-            low = -at.input_range if layer.holds_negative_inputs else 0
-            of_inputs = of_inputs * (inputs.clamp(low, at.input_range) == inputs)
+            low = at.input_range * -layer.holds_negative_inputs
+            held = inputs.clamp(low, at.input_range)
+            of_inputs = torch.eq(held, inputs, out=held).mul_(of_inputs)
             if (kept := layer.kept("inputs")) != 1:
                 of_inputs = of_inputs * kept
         # The outputs less the bias are range * scale * f(inputs / range, weights / scale), with the

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .. import _arguments
+from .. import _arguments, _dlpack
 from .._bitstream.devices import Device
 from .._design.designs import Design
 from .._diagnosis.variants import without_repeated_warnings
@@ -19,6 +19,7 @@ from .._run.layer_runner import Draw
 from .._run.simulator import Simulator
 from .._tune.draft import Draft
 from ._blueprint import Blueprint
+from ._engine import Engine
 from ._neurons import Neurons
 from ._passes import Pass, float_tensor, from_host, in_float64, passing_gradient, to_host
 from ._plain import BatchNorm, Elementwise
@@ -75,6 +76,7 @@ class Model(nn.Module):
         self.register_buffer("calibrated", float_tensor(blueprint.calibrated()))
         self._blueprint = blueprint
         self._deployed: tuple[list[Tensor], Simulator] | None = None
+        self._followed: tuple[Tensor, int] | None = None
 
     @property
     def design(self) -> Design:
@@ -102,20 +104,32 @@ class Model(nn.Module):
                     draft.layers[name] = replace(layer, weights=to_host(part.weight))
             except ValueError as error:
                 raise ValueError(f"layer '{name}': {error}") from None
+        if device is None:
+            device = self._blueprint.device_for(_dlpack.cuda_device(self.calibrated))
         return self._blueprint.simulator(draft, ranges, device)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Run a batch: in ``eval()`` as ``simulator()`` does, and in training layer by layer."""
         inputs = self._checked(inputs)
-        self._follow_calibration()
+        if not self._has_followed_calibration():
+            self._follow_calibration()
         with torch.autocast(inputs.device.type, enabled=False):
             if inputs.numel() == 0 or not any(each.training for each in self.modules()):
                 return _Deployed.apply(self, inputs, *self.parameters())
             return self._layer_by_layer(inputs, self._next_draw() if self.training else Draw())
 
+    def _has_followed_calibration(self) -> bool:
+        """Told without a look at the values, for which a GPU would have to be waited for."""
+        now, then = self.calibrated, self._followed
+        if not now.numel():
+            return True
+        return then is not None and then[0] is now and then[1] == now._version
+
     def _follow_calibration(self) -> None:
         """A checkpoint, or the first of several processes, may have had other samples."""
         numbers = self.calibrated.tolist()
+        if not self.calibrated.is_cpu and not self.calibrated.is_inference():
+            self._followed = self.calibrated, self.calibrated._version
         if numbers != self._blueprint.calibrated():
             self._blueprint, self._deployed = self._blueprint.recalibrated(numbers), None
             for name, clip in self._blueprint.clips.items():
@@ -144,13 +158,15 @@ class Model(nn.Module):
         return Draw(number, self._blueprint.redraws_faults)
 
     def _folded_norm(self, name: str) -> Any:
-        place = self._blueprint.engine[1][name]
+        place = self._blueprint.weightings[name]
         return self.layers[place.norm] if place.norm is not None and place.folds else None
 
     def _layer_by_layer(self, inputs: Tensor, draw: Draw) -> Tensor:
         blueprint = self._blueprint
         lead = 1 + blueprint.network.has_state
-        within = Pass(*blueprint.engine, draw, inputs.shape[:lead].numel(), lead)
+        runner = blueprint.runner(_dlpack.cuda_device(inputs))
+        engine = Engine(runner, draw, inputs.shape[:lead].numel(), inputs)
+        within = Pass(engine, blueprint.weightings, lead)
         # By layer, how much larger dropout has made what it keeps.
         boosts: dict[str, float] = {}
 
@@ -178,13 +194,13 @@ class Model(nn.Module):
             return outputs if lead == 1 else outputs.unflatten(0, edges[0].shape[:2])
 
         # A copy, which the caller may change in place.
-        return blueprint.graph.run(inputs, run_part).clone(memory_format=torch.contiguous_format)
+        return engine.marked(blueprint.graph.run(inputs, run_part))
 
-    def _level_unit(self, name: str) -> float:
+    def _level_unit(self, name: str) -> float | Tensor:
         unit, reader = self._blueprint.added_levels[name]
         part = self.layers[reader]
         learnt = part.input_range(Tensor.detach) if isinstance(part, Weighted) else None
-        return unit if learnt is None else unit * float(learnt) / self._blueprint.ranges[reader]
+        return unit if learnt is None else unit * learnt.double() / self._blueprint.ranges[reader]
 
     def _current_simulator(self) -> Simulator:
         """Values are compared, since a change through ``.data`` leaves no other mark."""
@@ -198,7 +214,7 @@ class Model(nn.Module):
         return self._deployed[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_deployed": None}
+        return {**super().__getstate__(), "_deployed": None, "_followed": None}
 
     def extra_repr(self) -> str:
         return repr(self.design)
@@ -222,7 +238,10 @@ class _Deployed(torch.autograd.Function):
     def forward(context: Any, model: Model, inputs: Tensor, *parameters: Tensor) -> Tensor:
         context.model = model
         context.save_for_backward(inputs, *parameters)
-        result = model._current_simulator().run(to_host(inputs), progress=False)
+        simulator = model._current_simulator()
+        in_place = simulator.device == _dlpack.cuda_device(inputs)
+        given = inputs if in_place else to_host(inputs)
+        result = simulator.run(given, progress=False)
         return from_host(result.outputs, inputs)
 
     @staticmethod

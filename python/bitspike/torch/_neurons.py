@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from .._layers.neurons import LifLayer
 from .._run.layer_runner import BoundLayer
-from ._passes import Pass, float_tensor, from_host, to_host
+from ._engine import Engine
+from ._passes import Pass, float_tensor
 
 _CONSTANTS = ("decay", "gain", "current_decay", "current_gain", "threshold", "v_floor")
 
@@ -33,14 +34,14 @@ class Neurons(nn.Module):
     def forward(self, inputs: Tensor, within: Pass) -> Tensor:
         if self.name not in within.memory:
             signals = ["voltage"] * torch.is_grad_enabled()
-            bound = within.runner.bind(self.name, within.rows, signals=signals)
+            bound = within.engine.bind(self.name, signals)
             rest = torch.zeros_like(inputs[:, 0])
             within.memory[self.name] = _Past(bound, rest + self.v_initial, rest, rest, rest)
         past = within.memory[self.name]
         if not torch.is_grad_enabled():
-            return from_host(past.bound.run(to_host(inputs))["output"], inputs)
+            return within.engine.run(past.bound, inputs)["output"]
         outputs, past.voltage, past.current = _Steps.apply(
-            self, past, inputs, past.voltage, past.current
+            self, within.engine, past, inputs, past.voltage, past.current
         )
         return outputs
 
@@ -69,13 +70,14 @@ class _Steps(torch.autograd.Function):
     def forward(
         context: Any,
         neurons: Neurons,
+        engine: Engine,
         past: _Past,
         inputs: Tensor,
         voltage: Tensor,
         current: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        signals, resolved = past.bound.run(to_host(inputs)), past.bound.resolved
-        outputs, levels = (from_host(signals[name], inputs) for name in ("output", "voltage"))
+        signals, resolved = engine.run(past.bound, inputs), past.bound.resolved
+        outputs, levels = signals["output"], signals["voltage"].to(inputs.dtype)
         voltages = levels if resolved.registers is None else levels * resolved.voltage_unit
         context.neurons, context.steps = neurons, []
         for step in range(inputs.shape[1]):
@@ -125,7 +127,7 @@ class _Steps(torch.autograd.Function):
                 of_drive = of_current * neurons.current_gain
                 of_current = of_current * neurons.current_decay
             of_inputs.append(of_drive)
-        return None, None, _stacked(of_inputs[::-1]), of_voltage, of_current
+        return None, None, None, _stacked(of_inputs[::-1]), of_voltage, of_current
 
 
 def _within_limits(
@@ -133,11 +135,11 @@ def _within_limits(
 ) -> Tensor | None:
     """None if nothing holds the voltage."""
     within = None
-    if (
-        resolved.registers is not None
-        and levels.abs().max() >= 2 ** (resolved.registers.bits - 1) - 1
-    ):
-        within = levels.abs() < 2 ** (resolved.registers.bits - 1) - 1
+    if resolved.registers is not None:
+        most = 2 ** (resolved.registers.bits - 1) - 1
+        # A GPU is not waited for to learn that.
+        if not levels.is_cpu or levels.abs().max() >= most:
+            within = levels.abs() < most
     if neurons.v_floor is not None:
         margin = 0 if resolved.registers is None else resolved.voltage_unit / 2
         above = voltage > neurons.v_floor + margin

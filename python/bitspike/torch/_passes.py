@@ -8,16 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._run.layer_runner import Draw, LayerRunner, Reals, Weighting
+from .._run.layer_runner import Reals, Weighting
+from ._engine import Engine
 
 
 @dataclass
 class Pass:
-    runner: LayerRunner
+    engine: Engine
     weightings: dict[str, Weighting]
-    draw: Draw
-    rows: int
-    """Samples times steps."""
     lead: int
     """How many axes stand before those of one sample."""
     memory: dict[str, Any] = field(default_factory=dict)

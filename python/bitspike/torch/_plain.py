@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .._layers.basic import Layer
+from ._engine import uploaded
 from ._passes import by_first_axis, float_tensor, in_float64, passing_gradient, to_host
 
 
@@ -97,7 +98,7 @@ class Plain(nn.Module):
     def forward(self, *operands: Tensor) -> Tensor:
         return FUNCTIONS[self.layer._kind](self.layer, self.output_shape, *operands)
 
-    def on_levels(self, inputs: Tensor, unit: float) -> Tensor:
+    def on_levels(self, inputs: Tensor, unit: float | Tensor) -> Tensor:
         """A pool that the hardware gives whole levels of that ``unit``, and that puts out such."""
         levels = self(inputs.detach().div(unit).round_())
         return passing_gradient(self(inputs), levels.round_().mul_(unit))
@@ -155,7 +156,7 @@ def _pad(layer: Any, _: object, inputs: Tensor) -> Tensor:
             inputs = torch.cat([inputs, filling], axis)
         else:
             places = np.pad(kept, widths, layer.mode)
-        inputs = inputs.index_select(axis, torch.from_numpy(places).to(inputs.device))
+        inputs = inputs.index_select(axis, uploaded(places, inputs.device))
     return inputs
 
 

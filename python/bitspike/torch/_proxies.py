@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import _core, adders
 from .._design.designs import Design, Fixed, Stochastic
+from ._engine import uploaded
 from ._passes import by_first_axis
 from ._products import Products
 
@@ -21,7 +22,7 @@ class Operands:
 
     inputs: Tensor
     weights: Tensor
-    input_range: float
+    input_range: float | Tensor
     scales: Tensor
     has_signed_inputs: bool
     rail_counts: Tensor | None
@@ -36,6 +37,10 @@ class Linear:
 
     def signals(self) -> list[str]:
         return []
+
+    def dtype(self, weights: Tensor) -> torch.dtype:
+        """That in which it takes the inputs, and may give their gradient."""
+        return weights.dtype
 
     def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
         return self.products.gradients(of_outputs, at.inputs, at.weights, wants_inputs)
@@ -64,7 +69,8 @@ class Multiplexer(Linear):
         channels, *kernel = at.weights.shape[1:]
         products, selected = channels * prod(kernel), at.resolved.selected
         shares = np.bincount(selected, minlength=products) * (products / len(selected))
-        held = torch.from_numpy(shares.reshape(*kernel, channels)).movedim(-1, 0).to(at.weights)
+        held = uploaded(shares.reshape(*kernel, channels), at.weights.device)
+        held = held.movedim(-1, 0).to(at.weights.dtype)
         of_inputs, of_weights = self.products.gradients(
             of_outputs, at.inputs, at.weights * held, wants_inputs
         )
@@ -82,28 +88,34 @@ class ByRail(Linear):
         raise NotImplementedError
 
     def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
-        inputs, weights = at.inputs, at.weights
+        dtype = self.dtype(at.weights)
+        inputs, weights = at.inputs.to(dtype), at.weights.to(dtype)
         if self.coding != "split-unipolar":
             of_sums = self.slopes(at, [(inputs, weights)]).mul_(of_outputs)
-            return super().gradients(of_sums, at, wants_inputs)
-        # A product goes to the rail of its sign, and a filter's two rails lie side by side.
+            of_inputs, of_weights = self.products.gradients(of_sums, inputs, weights, wants_inputs)
+            return of_inputs, of_weights.to(at.weights.dtype)
+        # A product goes to the rail of its sign.
         signs = [weights.clamp(min=0), weights.clamp(max=0)]
         parts = [inputs.clamp(min=0), inputs.clamp(max=0)] if at.has_signed_inputs else [inputs]
         rails = [
-            (part, torch.stack([signs[first], signs[1 - first]], 1).flatten(0, 1))
+            (part, self.both_rails(signs[first], signs[1 - first]))
             for first, part in enumerate(parts)
         ]
-        of_rails = self.slopes(at, rails)
-        for rail in (0, 1):
-            of_rails[:, rail::2] *= of_outputs
-        found = [self.products.gradients(of_rails, *each, wants_inputs) for each in rails]
+        of_rails, groups = self.slopes(at, rails), self.products.groups
+        of_rails.unflatten(1, (groups, 2, -1)).mul_(of_outputs.unflatten(1, (groups, 1, -1)))
         # An operand of 0 takes the slope of a positive one.
-        of_inputs, of_both = found[0]
-        of_weights = torch.where(weights >= 0, of_both[0::2], of_both[1::2])
-        for below, of_both in found[1:]:
-            of_weights += torch.where(weights >= 0, of_both[1::2], of_both[0::2])
-            of_inputs = torch.where(inputs >= 0, of_inputs, below) if wants_inputs else None
-        return of_inputs, of_weights
+        is_positive, of_inputs, terms = weights.unflatten(0, (groups, -1)) >= 0, None, []
+        for first, each in enumerate(rails):
+            own, of_both = self.products.gradients(of_rails, *each, wants_inputs)
+            by_rail = of_both.unflatten(0, (groups, 2, -1)).unbind(1)
+            terms.append(torch.where(is_positive, by_rail[first], by_rail[1 - first]))
+            of_inputs = own if of_inputs is None else torch.where(inputs >= 0, of_inputs, own)
+        return of_inputs, sum(terms[1:], terms[0]).flatten(0, 1).to(at.weights.dtype)
+
+    def both_rails(self, first: Tensor, second: Tensor, axis: int = 0) -> Tensor:
+        """Along an axis of filters: in each group, all first rails and then all second ones."""
+        by_group = [each.unflatten(axis, (self.products.groups, -1)) for each in (first, second)]
+        return torch.cat(by_group, axis + 1).flatten(axis, axis + 1)
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,8 @@ class Counter(ByRail):
         counts = at.rail_counts
         assert counts is not None
         if self.coding == "split-unipolar":
-            counts = counts.movedim(-1, 2).flatten(1, 2)
+            first, second = counts.movedim(1, -2).unbind(-1)
+            counts = self.both_rails(first, second, first.ndim - 1).movedim(-1, 1)
         return ((counts < self.most) & (counts >= self.can_empty)).to(at.inputs.dtype)
 
 
@@ -136,15 +149,30 @@ class OrGate(ByRail):
     """The share of a neuron's products that meet any one of them at its gate."""
     n: int
 
+    def dtype(self, weights: Tensor) -> torch.dtype:
+        """Two rails double the work, and the slopes are estimates far coarser than bfloat16."""
+        return torch.bfloat16 if _rounds_convolutions(weights) else weights.dtype
+
     def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
         factor = -self.others / at.input_range / torch.where(at.scales > 0, at.scales, 1)
         if self.coding == "split-unipolar":
-            factor = torch.stack([factor, -factor], 1).flatten()
-        sums = [self.products.sums(x, w * by_first_axis(factor, w.ndim)) for x, w in rails]
+            factor = self.both_rails(factor, -factor)
+        factor = by_first_axis(factor.to(rails[0][1].dtype), at.weights.ndim)
+        sums = [self.products.sums(x, w * factor) for x, w in rails]
         less_mean = sum(sums[1:], sums[0])
         if self.n == 1:
             return less_mean.exp_()
-        return torch.special.gammaincc(less_mean.new_tensor(self.n), less_mean.neg_().clamp_(min=0))
+        mean = less_mean.to(at.weights.dtype).neg_().clamp_(min=0)
+        return torch.special.gammaincc(mean.new_full((), self.n), mean).to(less_mean.dtype)
+
+
+def _rounds_convolutions(weights: Tensor) -> bool:
+    """Whether PyTorch is allowed to, on tensor cores that have TF32 and so bfloat16."""
+    if not weights.is_cuda or weights.ndim != 4 or weights.dtype != torch.float32:
+        return False
+    cudnn = torch.backends.cudnn
+    allowed = cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
+    return bool(allowed and torch.cuda.get_device_capability(weights.device)[0] >= 8)
 
 
 @dataclass(frozen=True)

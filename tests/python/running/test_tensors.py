@@ -31,7 +31,8 @@ def test_a_tensor_elsewhere_is_refused():
     elsewhere = torch.ones(2, 2, device="meta")
     for weights in (elsewhere, list(elsewhere)):
         with pytest.raises(
-            TypeError, match="weights must be on the CPU, not on torch's device 'meta'"
+            TypeError,
+            match="weights must be on the CPU or a CUDA device, not on torch's device 'meta'",
         ):
             bs.DenseLayer(weights)
 

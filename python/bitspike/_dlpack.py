@@ -1,0 +1,43 @@
+"""Other libraries' arrays on a CUDA device, taken where they lie."""
+
+import sys
+from typing import Any
+
+from . import _core
+
+CPU, CUDA, OPENCL = 1, 2, 4
+# DLPack's number for CUDA's default stream, which is also the driver's.
+DEFAULT_STREAM = 1
+
+
+def _torch_of(values: Any) -> Any:
+    """Whoever has a tensor has imported torch."""
+    torch = sys.modules.get("torch")
+    return torch if torch is not None and isinstance(values, torch.Tensor) else None
+
+
+def cuda_device(values: Any) -> str | None:
+    """The name of the one that holds them."""
+    if (torch := _torch_of(values)) is not None:
+        return f"cuda:{values.device.index}" if values.is_cuda and not torch.version.hip else None
+    if isinstance(values, type) or not hasattr(values, "__dlpack_device__"):
+        return None
+    kind, ordinal = values.__dlpack_device__()
+    return f"cuda:{ordinal}" if kind == CUDA else None
+
+
+def borrowed(values: Any, *, as_reals: bool = False) -> _core.DeviceArray:
+    """Once the work that makes them is done. It is good only while they do not change."""
+    if (torch := _torch_of(values)) is not None:
+        values = values.detach().to_dense()
+        if values.is_floating_point() or (as_reals and not values.is_complex()):
+            values = values.float()
+        capsule = torch.utils.dlpack.to_dlpack(values.resolve_neg().contiguous())
+        return _core.from_dlpack(
+            capsule, torch.cuda.current_stream(values.device).cuda_stream, True
+        )
+    try:
+        capsule = values.__dlpack__(stream=DEFAULT_STREAM, max_version=(1, 0))
+    except TypeError:
+        capsule = values.__dlpack__(stream=DEFAULT_STREAM)
+    return _core.from_dlpack(capsule, DEFAULT_STREAM, True)
