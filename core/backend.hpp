@@ -129,7 +129,8 @@ class Backend {
   /// CUDA's number for the device, if that is its driver. A buffer's handle is then its address.
   virtual std::optional<int> cuda_ordinal() const { return {}; }
   /// While the result lives, the queues that this thread makes put their work on a CUDA stream of
-  /// the caller's, and wait for it only to download. Null under any other driver.
+  /// the caller's, and wait for it only to download. Any queue that is made afterwards
+  /// follows what the stream had by then. Null under any other driver.
   virtual std::shared_ptr<void> in_order_with(std::uintptr_t /*stream*/) const { return {}; }
 };
 

@@ -36,6 +36,10 @@ class ConvLayer final : public WeightedLayer {
   }
 
  private:
+  AnyLayer holding(const Tensor<float>& weights, const Tensor<float>& bias) const override {
+    return changed(*this, weights, bias);
+  }
+
   ConvOptions options_;
 };
 

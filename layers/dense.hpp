@@ -26,6 +26,11 @@ class DenseLayer final : public WeightedLayer {
     }
     return detail::make_dense(shape[1], shape[0]);
   }
+
+ private:
+  AnyLayer holding(const Tensor<float>& weights, const Tensor<float>& bias) const override {
+    return changed(*this, weights, bias);
+  }
 };
 
 }  // namespace bitspike

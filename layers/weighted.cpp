@@ -8,6 +8,17 @@ namespace bitspike {
 
 using namespace detail;
 
+namespace {
+
+void require_bias_shape(const Tensor<float>& weights, const Tensor<float>& bias) {
+  const Shape outputs{weights.shape()[0]};
+  if (bias.shape() == outputs) return;
+  fail("weights of shape ", shape_text(weights.shape()), " take a bias of shape ",
+       shape_text(outputs), ", not ", shape_text(bias.shape()));
+}
+
+}  // namespace
+
 WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias,
                              int axes, const char* form) {
   if (std::ssize(weights.shape()) != axes || weights.size() < 1 ||
@@ -15,20 +26,18 @@ WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<T
     fail("weights must be ", form, " with 1 to 2^28 elements, not shape ",
          shape_text(weights.shape()));
   }
+  if (bias) require_bias_shape(weights, *bias);
   const Shape outputs{weights.shape()[0]};
-  if (bias && bias->shape() != outputs) {
-    fail("weights of shape ", shape_text(weights.shape()), " take a bias of shape ",
-         shape_text(outputs), ", not ", shape_text(bias->shape()));
-  }
   weights_ = finite_copy("weights", weights);
   bias_ = bias ? finite_copy("the bias", *bias) : Tensor(outputs, std::vector<float>(outputs[0]));
 }
 
 AnyLayer WeightedLayer::with(const Tensor<float>& weights, const Tensor<float>& bias) const {
-  Fields changed = to_fields(*this);
-  changed.values["weights"] = weights.reshaped(weights_.shape());
-  changed.values["bias"] = bias;
-  return layer_from(changed);
+  const Tensor<float> shaped = weights.reshaped(weights_.shape());
+  require_bias_shape(shaped, bias);
+  require_finite("weights", shaped);
+  require_finite("the bias", bias);
+  return holding(shaped, bias);
 }
 
 Fields WeightedLayer::fields() const { return {{{"weights", weights_}, {"bias", bias_}}}; }

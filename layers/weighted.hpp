@@ -17,7 +17,7 @@ class WeightedLayer : public Layer {
   detail::Role role() const override { return detail::Role::weighted; }
   const WeightedLayer* weighted() const override { return this; }
   virtual detail::Convolution convolution(const Shape& input) const = 0;
-  /// A copy with as many other weights, and another bias.
+  /// A copy with as many other weights, and another bias. It shares their elements.
   AnyLayer with(const Tensor<float>& weights, const Tensor<float>& bias) const;
   detail::Fields fields() const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
@@ -27,7 +27,16 @@ class WeightedLayer : public Layer {
   WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias, int axes,
                 const char* form);
 
+  template <class Kind>
+  static AnyLayer changed(Kind layer, const Tensor<float>& weights, const Tensor<float>& bias) {
+    layer.weights_ = weights;
+    layer.bias_ = bias;
+    return layer;
+  }
+
  private:
+  virtual AnyLayer holding(const Tensor<float>& weights, const Tensor<float>& bias) const = 0;
+
   Tensor<float> weights_, bias_;
 };
 

@@ -46,12 +46,14 @@ Generate generate_step(const GeneratorBank& bank, i64 streams, const std::functi
                        int rails) {
   std::vector<u32> starts(streams);
   std::vector<i32> rotations(bank.rotation > 0 ? streams : 0);
-  for (i64 i = 0; i < streams; ++i) {
-    if (i % 65'536 == 0) Heartbeat::checkpoint();
-    const i64 own = index(i) % bank.count;
-    starts[i] = bank.start(own);
-    if (bank.rotation > 0) rotations[i] = static_cast<i32>(own * bank.rotation % bank.source.bits);
-  }
+  parallel_ranges(streams, 1e-8, [&](Range some) {
+    for (i64 i = some.first; i < some.end(); ++i) {
+      const i64 own = index(i) % bank.count;
+      starts[i] = bank.start(own);
+      if (bank.rotation > 0)
+        rotations[i] = static_cast<i32>(own * bank.rotation % bank.source.bits);
+    }
+  });
   const Shape turned{std::ssize(rotations)};
   return {streams,
           bank.source,

@@ -248,9 +248,16 @@ ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
                         const Value& levels, int rails) {
   const Generate step = explained("the inputs", [&] {
-    return make_generate(
-        input_generator(design, shape), design.length, Use::inputs, lowering.placement().node,
-        channel_major_indices(1, shape.input_pixels(), shape.channels), shape.inputs(), rails);
+    const Generator generator = input_generator(design, shape);
+    const int node = lowering.placement().node;
+    // Where all streams share their numbers, no table need say so for each.
+    if (is_plain(generator) && !std::holds_alternative<Philox>(generator)) {
+      const GeneratorBank bank = make_bank(generator, design.length, Use::inputs, node, 1, 1);
+      return Generate{shape.inputs(), bank.source, rails};
+    }
+    return make_generate(generator, design.length, Use::inputs, node,
+                         channel_major_indices(1, shape.input_pixels(), shape.channels),
+                         shape.inputs(), rails);
   });
   return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
                            shape.inputs() * rails);

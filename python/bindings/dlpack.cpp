@@ -100,12 +100,9 @@ Buffer gathered(Queue& queue, const DlpackTensor& tensor, const Buffer& first) {
   return queue.upload(ordered.handle, ordered.bytes);
 }
 
-/// Within `in_order_with`, only a download waits.
-void wait_for(Queue& queue, const Buffer& buffer) { queue.download({buffer.handle, 1}); }
-
-/// On a CUDA device, the elements are ready in the order of `stream`. So is the result, unless it
-/// `waits` for them.
-DeviceArray from_dlpack(const py::capsule& capsule, std::uintptr_t stream, bool waits) {
+/// On a CUDA device, the elements are ready in the order of `stream`, and all later work follows
+/// it.
+DeviceArray from_dlpack(const py::capsule& capsule, std::uintptr_t stream) {
   auto tensor = consumed<Versioned>(capsule);
   if (!tensor) tensor = consumed<Unversioned>(capsule);
   if (!tensor) throw py::buffer_error("this is no DLPack capsule, or one that has been used");
@@ -121,17 +118,12 @@ DeviceArray from_dlpack(const py::capsule& capsule, std::uintptr_t stream, bool 
   if (bytes == 0) return {shape, dtype, on, {}};
   char* first = static_cast<char*>(tensor->data) + tensor->byte_offset;
   const Buffer given{{std::const_pointer_cast<DlpackTensor>(tensor), first}, bytes};
-  const bool is_aligned =
-      reinterpret_cast<std::uintptr_t>(first) % (is_cuda ? 16 : tensor->bits / 8) == 0;
-  if (is_aligned && is_row_major(*tensor) && !waits) return {shape, dtype, on, given};
-
-  auto in_order = on.backend().in_order_with(stream);
-  if (waits) {
-    wait_for(*on.backend().queue(), given);
-    in_order.reset();
+  const auto in_order = on.backend().in_order_with(stream);
+  if (is_row_major(*tensor)) {
+    const DeviceArray array(shape, dtype, on, given);
+    const std::uintptr_t alignment = is_cuda ? 16 : tensor->bits / 8;
+    return reinterpret_cast<std::uintptr_t>(first) % alignment == 0 ? array : array.copy_on(on);
   }
-  const DeviceArray array(shape, dtype, on, given);
-  if (is_row_major(*tensor)) return is_aligned ? array : array.copy_on(on);
   return {shape, dtype, on, gathered(*on.backend().queue(), *tensor, given)};
 }
 
@@ -145,12 +137,11 @@ struct Lent {
   Lent(const Lent&) = delete;
   Lent& operator=(const Lent&) = delete;
 
-  /// The memory may go to another stream next, while the reader's has work on it still.
+  /// Whatever gets the memory next must follow the work that the reader's stream has on it still.
   ~Lent() {
     if (!reader || array.size() == 0) return;
     try {
-      const auto in_order = array.device().backend().in_order_with(*reader);
-      wait_for(*array.device().backend().queue(), array.buffer());
+      array.device().backend().in_order_with(*reader);
     } catch (const std::exception&) {
       return;  // The driver has shut down, or has failed, and so runs nothing more.
     }
@@ -200,7 +191,7 @@ py::capsule capsule_of(const DeviceArray& array, std::optional<std::uintptr_t> r
   return py::capsule(managed.release(), Managed::name, unless_used);
 }
 
-/// `reader` is a CUDA stream to wait for when the borrower lets go.
+/// `reader` is the borrower's CUDA stream, unless that is the one whose memory it is.
 py::capsule to_dlpack(const DeviceArray& array, bool versioned, bool is_copy,
                       std::optional<std::uintptr_t> reader) {
   const u64 flags = is_copy ? Versioned::is_copied : Versioned::read_only;

@@ -27,17 +27,15 @@ def cuda_device(values: Any) -> str | None:
 
 
 def borrowed(values: Any, *, as_reals: bool = False) -> _core.DeviceArray:
-    """Once the work that makes them is done. It is good only while they do not change."""
+    """Good only while they do not change. All that is done with it follows their stream."""
     if (torch := _torch_of(values)) is not None:
         values = values.detach().to_dense()
         if values.is_floating_point() or (as_reals and not values.is_complex()):
             values = values.float()
         capsule = torch.utils.dlpack.to_dlpack(values.resolve_neg().contiguous())
-        return _core.from_dlpack(
-            capsule, torch.cuda.current_stream(values.device).cuda_stream, True
-        )
+        return _core.from_dlpack(capsule, torch.cuda.current_stream(values.device).cuda_stream)
     try:
         capsule = values.__dlpack__(stream=DEFAULT_STREAM, max_version=(1, 0))
     except TypeError:
         capsule = values.__dlpack__(stream=DEFAULT_STREAM)
-    return _core.from_dlpack(capsule, DEFAULT_STREAM, True)
+    return _core.from_dlpack(capsule, DEFAULT_STREAM)

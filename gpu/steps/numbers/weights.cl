@@ -1,6 +1,6 @@
 // The kernels of `LevelWeights`.
 
-#ifdef __OPENCL_VERSION__
+#ifndef __CUDACC__
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 

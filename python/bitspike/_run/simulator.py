@@ -151,8 +151,8 @@ class Simulator:
         and ``download=False`` is refused.
 
         Args:
-            inputs: Real numbers of any dtype, which become float32 and are never rescaled. A tensor on
-                the simulator's CUDA device is read in place, after its stream's earlier work. A
+            inputs: Real numbers of any dtype, which become float32 and are never rescaled. A
+                CUDA tensor is read where it lies, once its stream has done the work before. A
                 network with state also takes ``Streams`` of shape (batch, *input_shape) as spike
                 trains, with a cycle for each step. Without state, ``Streams`` go as they are
                 to the multipliers of a first, stochastic layer.

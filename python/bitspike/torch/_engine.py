@@ -63,7 +63,7 @@ class Engine:
     def lend(self, tensor: Tensor) -> _core.DeviceArray:
         device = "cpu" if self._stream is None else self._device
         held = tensor.detach().to(device, torch.float32).contiguous()
-        return _core.from_dlpack(to_dlpack(held), self._stream or 0, False)
+        return _core.from_dlpack(to_dlpack(held), self._stream or 0)
 
     def take(self, array: _core.DeviceArray) -> Tensor:
         if self._stream is None and not array.device.is_host:

@@ -48,10 +48,10 @@ def test_a_copy_is_the_callers_own_from_any_device(device):
 def test_a_borrowed_array_is_kept_for_as_long_as_it_is_used(version):
     values = np.arange(6, dtype=np.float32)
     alive, capsule = weakref.ref(values), values.__dlpack__(max_version=version)
-    borrowed = _core.from_dlpack(capsule, 0, False)
+    borrowed = _core.from_dlpack(capsule, 0)
     assert np.shares_memory(borrowed.numpy(), values)
     with pytest.raises(BufferError, match="has been used"):
-        _core.from_dlpack(capsule, 0, False)
+        _core.from_dlpack(capsule, 0)
     unused = _core.to_dlpack(borrowed, version is not None, False, None)
     del values, capsule, borrowed
     gc.collect()
@@ -64,10 +64,10 @@ def test_a_borrowed_array_is_kept_for_as_long_as_it_is_used(version):
 def test_any_strides_and_types_are_read(dtype, rng):
     whole = rng.integers(0, 3, (4, 5, 6)).astype(dtype)
     for values in whole, whole.T, whole[::-1, 1:, ::-2], whole[1:2, :, 3:4], whole[2, 2]:
-        found = _core.from_dlpack(values.__dlpack__(), 0, True).numpy()
+        found = _core.from_dlpack(values.__dlpack__(), 0).numpy()
         assert found.dtype == dtype and np.array_equal(found, values)
 
 
 def test_a_type_that_numpy_lacks_is_refused():
     with pytest.raises(TypeError, match="real numbers that NumPy knows"):
-        _core.from_dlpack(torch.ones(2, dtype=torch.bfloat16).__dlpack__(), 0, False)
+        _core.from_dlpack(torch.ones(2, dtype=torch.bfloat16).__dlpack__(), 0)
