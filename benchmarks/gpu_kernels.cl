@@ -9,7 +9,7 @@ kernel void ceiling(global const uint* bits, global int* out, uint rounds) {
   for (int i = 0; i < 64; ++i) sums[i] = bits[i];
   for (uint round = 0; round < rounds; ++round) {
 #pragma unroll
-    for (int i = 0; i < 16; ++i) MMA(MMA_BITS, sums + 4 * i, w, w[1], w[0]);
+    for (int i = 0; i < 16; ++i) add_bit_products(sums + 4 * i, w, w[1], w[0], 0);
   }
   int total = 0;
 #pragma unroll

@@ -151,7 +151,7 @@ int run_suite() {
   for (const Tier& tier : all_tiers()) {
     if (!tier.why_unfit(device).empty()) continue;
     const Backend* on = &backend(text(device.name, ":", tier.name));
-    if (tier.name != "portable") {
+    if (tier.name == "mma" || tier.name == "wgmma") {
       const Recipe recipe{with_parts(tier.name + ".cl"), "", tier.needs_sm_90a};
       const double work =
           tier.name == "mma" ? 16 * (16 * 8 * 256) / 32 : 4 * (64 * 256 * 256) / 128;

@@ -19,6 +19,7 @@ struct Tiling {
 struct Tier {
   std::string name;
   std::string source;
+  std::string defines = {};     ///< that choose its instructions in parts/mma.cl
   std::vector<Tiling> tilings;  ///< narrowest first
   /// The NVIDIA compute capabilities that have its instructions, or zeros if every device has.
   int min_capability, max_capability;
@@ -26,6 +27,7 @@ struct Tier {
   /// Bit-MACs of a GPU's compute unit in a second. Only rough, for choosing paths and chunk sizes.
   double unit_rate;
 
+  bool has_tensor_cores() const { return min_capability > 0; }
   Recipe recipe(const Tiling& tiling) const;
   /// Empty if the hardware has its instructions.
   std::string why_unfit(const Hardware& hardware) const;

@@ -1,4 +1,4 @@
-// What the two tiers on NVIDIA's tensor cores share.
+// What the tiers on NVIDIA's tensor cores share.
 
 #ifdef __CUDACC__
 static inline uint shared_address(local const void* at) { return __cvta_generic_to_shared(at); }
@@ -6,6 +6,20 @@ static inline uint shared_address(local const void* at) { return __cvta_generic_
 static inline uint shared_address(local const void* at) { return (uint)(size_t)at; }
 #endif
 
+#ifdef BITS_BY_XOR
+
+// Turing copies through its registers.
+#define COMMIT_COPIES()
+#define AWAIT_COPIES(pending)
+
+static inline void copy_quad(local uint4* to, global const uint4* from, bool real, bool reread) {
+  *to = real ? *from : (uint4)0;
+}
+
+#else
+
+#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" : : : "memory")
+#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" : : "n"(pending) : "memory")
 #define COPY_ASYNC(caching)                                             \
   asm volatile("cp.async." caching ".shared.global [%0], [%1], 16, %2;" \
                :                                                        \
@@ -20,3 +34,5 @@ static inline void copy_quad(local uint4* to, global const uint4* from, bool rea
     COPY_ASYNC("cg");
   }
 }
+
+#endif

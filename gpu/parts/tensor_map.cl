@@ -49,6 +49,17 @@ static inline void expect_bytes(local ulong* filled, uint bytes) {
                : "memory");
 }
 
+// A multiple of 16 bytes that lie together, which need no map. It arrives for them too.
+static inline void copy_bytes(local void* to, global const void* from, uint bytes,
+                              local ulong* filled) {
+  expect_bytes(filled, bytes);
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :
+      : "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(filled))
+      : "memory");
+}
+
 static inline void copy_box(local uint4* to, global const uint4* map, uint line, uint quad,
                             local ulong* filled) {
   asm volatile(

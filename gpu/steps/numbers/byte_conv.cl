@@ -21,8 +21,8 @@ kernel void pack_bytes(uint items, global const Unit* in, global char4* out, uin
 static inline void multiply_quads(int* sums, uint4 upper, uint4 lower, uint4 w) {
   const uint first[4] = {upper.x, lower.x, upper.y, lower.y};
   const uint second[4] = {upper.z, lower.z, upper.w, lower.w};
-  MMA(MMA_BYTES, sums, first, w.x, w.y);
-  MMA(MMA_BYTES, sums, second, w.z, w.w);
+  add_byte_products(sums, first, w.x, w.y);
+  add_byte_products(sums, second, w.z, w.w);
 }
 
 #define THREAD_ROWS (TILE_ROWS / 8)

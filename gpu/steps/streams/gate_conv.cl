@@ -10,6 +10,10 @@
 #include "bitspike/core/rules/gates.h"
 #include "bitspike/gpu/steps/streams/gate_layout.cl"
 
+typedef uint8 Bits;
+
+#include "bitspike/gpu/steps/streams/vertical_counter.cl"
+
 typedef struct {
   global const uint* inputs;
   global const uint8* weights;
@@ -179,18 +183,6 @@ kernel __attribute__((reqd_work_group_size(default_group_size, 1, 1))) void coun
   }
 }
 
-// A vertical counter holds bit k of 32 counts in its plane k. This adds two words to one plane,
-// and returns the carries.
-static inline uint8 add_two(uint8* plane, uint8 a, uint8 b) {
-  const uint8 carries = bitselect(a, *plane, a ^ b);
-  *plane ^= a ^ b;
-  return carries;
-}
-
-static inline void carry_from(uint8* planes, uint first, uint8 carries) {
-  UNROLL for (uint k = first; k < PLANES; ++k) carries = add_two(planes + k, carries, 0);
-}
-
 static inline uint8 product_at(Gates p, const Tile* tile, uint block, uint place) {
   uint8 product = 0;
   multiply(p, tile, block, place, 1, &product);
@@ -201,31 +193,11 @@ static inline uint8 product_at(Gates p, const Tile* tile, uint block, uint place
 static inline void count_products(Gates p, const Tile* tile, uint block, uint8* planes) {
   uint place = 0;
   for (; place + 8 <= p.places; place += 8) {
-    uint8 twos[2], fours[2];
-    UNROLL for (uint k = 0; k < 4; ++k) {
-      twos[k % 2] = add_two(planes, product_at(p, tile, block, place + 2 * k),
-                            product_at(p, tile, block, place + 2 * k + 1));
-      if (k % 2 == 1) fours[k / 2] = add_two(planes + 1, twos[0], twos[1]);
-    }
-    carry_from(planes, 3, add_two(planes + 2, fours[0], fours[1]));
+    uint8 eights;
+    ADD_EIGHT(planes, product_at(p, tile, block, place + i), eights)
+    carry_from(planes, 3, eights);
   }
   for (; place < p.places; ++place) carry_from(planes, 0, product_at(p, tile, block, place));
-}
-
-#define COUNT_BITS (PLANES <= 8 ? 8 : PLANES <= 16 ? 16 : 32)
-
-// Transposes squares of COUNT_BITS bits. Then word t % COUNT_BITS holds the count of cycle t, in
-// its field t / COUNT_BITS.
-static inline void turn_planes(uint8* planes) {
-  UNROLL for (uint reach = 1; reach < COUNT_BITS; reach *= 2) {
-    const uint8 lower = ~0U / ((1U << reach) + 1);
-    UNROLL for (uint k = 0; k < COUNT_BITS; ++k) {
-      if (k & reach) continue;
-      const uint8 a = planes[k], b = planes[k + reach];
-      planes[k] = bitselect(b << reach, a, lower);
-      planes[k + reach] = bitselect(b, a >> reach, lower);
-    }
-  }
 }
 
 // `bias` is (filters, stored blocks), or null.
@@ -238,10 +210,7 @@ kernel __attribute__((reqd_work_group_size(default_group_size, 1, 1))) void coun
   if (tile.first_row >= p.rows) return;
   const Convolution shape = p.layout.shape;
   const uint length = p.layout.length;
-  const Corner corner = corner_of(shape.rows, shape.columns, tile.first_row);
-  int summed = bias != 0;
-  FOR_EACH_TAP(shape, corner) summed += shape.channels / shape.groups;
-  const int offset = adder.bipolar ? summed - adder.scale : 0;
+  const int offset = counter_offset(shape, tile.first_row, adder, bias != 0);
   out += (tile.first_row * shape.filters + tile.filter) * (PER_CYCLE ? length : 1);
 
   CounterAdderState states[8] = {0};

@@ -1,6 +1,5 @@
 // Layers of explicit streams, gate by gate. See gate_conv.cl.
 
-#include "bitspike/gpu/steps/streams/gate_conv.h"
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 
 #include <array>
@@ -17,26 +16,10 @@ constexpr i64 staged_span_words = 16;
 /// Work-items that keep a compute unit of a GPU busy to the end.
 constexpr i64 items_to_fill_unit = 4096;
 
-/// The padded axis, or where most of that is never read, each output's input for each tap.
-Axis staged_axis(const Axis& axis) {
-  const i64 padded = i64{axis.outputs - 1} * axis.stride + i64{axis.kernel - 1} * axis.dilation + 1;
-  const i64 unrolled = i64{axis.outputs} * axis.kernel;
-  const auto size = static_cast<int>(std::min(padded, unrolled));
-  if (padded <= unrolled)
-    return {size, axis.kernel, axis.stride, axis.dilation, 0, 0, axis.outputs};
-  return {size, axis.kernel, 1, axis.outputs, 0, 0, axis.outputs};
-}
-
 /// The sizes that follow from a step.
 struct Plan {
   explicit Plan(const GateConv& step)
-      : layout{step.shape,
-               staged_axis(step.shape.rows),
-               staged_axis(step.shape.columns),
-               as_uint(step.length),
-               as_uint(step.rails()),
-               as_uint(step.inputs == GateConv::Inputs::complemented),
-               as_uint(step.conditional)},
+      : layout(gate_layout_of(step)),
         blocks(blocks_for(step.length)),
         tiles(step.shape.groups * ceil_div(step.shape.group_filters(), tile_filters)),
         pixels(i64{layout.rows.size} * layout.columns.size),
@@ -153,12 +136,11 @@ class GatesKernel final : public DeviceKernel {
                       as_uint(batch.samples * plan_.pixels),
                       as_uint(lanes)};
     const i64 bytes = 4 * rows * step_.shape.filters * (step_.per_cycle ? step_.length : 1);
-    if (const auto& adder = step_.counter_adder) {
+    if (step_.counter_adder) {
       Buffer out = queue.allocate(bytes);
-      const CounterAdder fields{adder->scale, adder->bound, flag(adder->bipolar),
-                                adder->tally.value_or(-1)};
-      queue.launch(add_, items,
-                   {inputs, weights_, places_, out, gates, fields, bias_, batch.tallies});
+      queue.launch(
+          add_, items,
+          {inputs, weights_, places_, out, gates, counter_adder_of(step_), bias_, batch.tallies});
       return out;
     }
     // With too few tiles to fill the device, several work-items share each one's blocks.
@@ -182,6 +164,31 @@ class GatesKernel final : public DeviceKernel {
 
 }  // namespace
 
+Axis staged_axis(const Axis& axis) {
+  const i64 padded = i64{axis.outputs - 1} * axis.stride + i64{axis.kernel - 1} * axis.dilation + 1;
+  const i64 unrolled = i64{axis.outputs} * axis.kernel;
+  const auto size = static_cast<int>(std::min(padded, unrolled));
+  if (padded <= unrolled)
+    return {size, axis.kernel, axis.stride, axis.dilation, 0, 0, axis.outputs};
+  return {size, axis.kernel, 1, axis.outputs, 0, 0, axis.outputs};
+}
+
+GateLayout gate_layout_of(const GateConv& step) {
+  return {step.shape,
+          staged_axis(step.shape.rows),
+          staged_axis(step.shape.columns),
+          as_uint(step.length),
+          as_uint(step.rails()),
+          as_uint(step.inputs == GateConv::Inputs::complemented),
+          as_uint(step.conditional)};
+}
+
+CounterAdder counter_adder_of(const GateConv& step) {
+  const auto& adder = step.counter_adder;
+  if (!adder) return {};
+  return {adder->scale, adder->bound, flag(adder->bipolar), adder->tally.value_or(-1)};
+}
+
 const Function& gate_layout_function(const Target& target, const char* name) {
   static const Recipe recipe{embedded_source({"gate_layout.cl"})};
   return target.context.function(recipe, name);
@@ -199,12 +206,11 @@ Cost gates_cost(const Target& target, const GateConv& step) {
     if (step.group_limit > 1) work += places * step.group_limit;
     if (step.per_cycle) work *= 32;
   }
-  const Hardware& hardware = target.context.hardware();
-  const double rate = hardware.compute_units * (hardware.is_gpu ? 7e10 : 3e9);
   const i64 adders = step.shape.output_pixels() * plan.tiles * tile_filters;
   return {.sample_bytes = plan.input_bytes,
           .sample_seconds =
-              static_cast<double>(work) * static_cast<double>(adders * plan.blocks) / rate +
+              target.bitwise_seconds(static_cast<double>(work) *
+                                     static_cast<double>(adders * plan.blocks)) +
               target.memory_seconds(static_cast<double>(3 * plan.input_bytes + output_bytes(step))),
           .weight_bytes = plan.weight_bytes};
 }

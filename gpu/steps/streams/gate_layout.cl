@@ -1,23 +1,7 @@
-// Puts the operands of a `GateConv` in the order that its kernels read. A *block* is 32 cycles, and
-// a *place* is a product's position in its adder.
+// Puts the operands of a `GateConv` in the order that its kernels read. A *place* is a product's
+// position in its adder.
 
-#include "bitspike/gpu/parts/window.cl"
-#include "bitspike/gpu/steps/streams/gate_conv.h"
-
-static inline uint blocks_of(uint length) { return (length + 31) / 32; }
-
-static inline uint stored_blocks(uint length) { return (length + 63) / 64 * 2; }
-
-static inline uint cycles_of_block(uint length, uint block) {
-  const uint left = sub_sat(length, 32 * block);
-  return left >= 32 ? ~0U : (1U << left) - 1;
-}
-
-// A staged axis is the padded one, or else holds each output's input, tap after tap.
-static inline int input_position(Axis axis, Axis staged, uint at) {
-  if (staged.stride == axis.stride && staged.dilation == axis.dilation) return at - axis.pad_before;
-  return at % axis.outputs * axis.stride + at / axis.outputs * axis.dilation - axis.pad_before;
-}
+#include "bitspike/gpu/steps/streams/staging.cl"
 
 // A deposit moves each bit up by the number of zeros of `mask` below its goal. Move k marks where
 // bits arrive from 2^k places lower, and the longest move comes first.
@@ -117,4 +101,33 @@ kernel void rails_as_runs(uint items, global const uint* in, global const uint* 
     const uint bits = in[from * stored_blocks(length) + block];
     out[i] = inverted ? ~bits & cycles_of_block(length, block) : bits;
   }
+}
+
+// A block of one input or weight on a rail from 1 on, or with `rail` 0 the cycles that have no one.
+static inline uint block_of_rail(global const uint* in, uint stream, uint rail, uint rails,
+                                 uint complemented, uint length, uint block) {
+  in += (size_t)stream * (rails >> complemented) * stored_blocks(length) + block;
+  const uint first = in[0];
+  const uint second = rails == 1 ? 0 : complemented ? ~first : in[stored_blocks(length)];
+  return rail == 0 ? ~(first | second) : rail == 1 ? first : second;
+}
+
+// Makes the runs of an approximate counter. Of each four channels, a stream stands for one pair
+// and a rail of each of its two products, or none. With `chooses`, it has the cycles in which just
+// those rails have ones, and otherwise what the pair's gate then gives.
+kernel void pairs_as_runs(uint items, global const uint* in, global uint* out, uint length,
+                          uint channels, uint rails, uint complemented, uint chooses) {
+  const uint i = get_global_id(0);
+  if (i >= items) return;
+  const uint blocks = blocks_of(length), of_four = rails == 1 ? 4 : 12;
+  const uint run_blocks = channels / 4 * of_four * blocks;
+  const uint stream = i % run_blocks / blocks, block = i % run_blocks % blocks;
+  const uint own = stream % of_four, anded = own < rails * rails;
+  const uint both = anded ? own : own - rails * rails + 1, kinds = anded ? rails : rails + 1;
+  const uint left = both % kinds + anded, right = both / kinds + anded;
+  const uint channel = i / run_blocks * channels + stream / of_four * 4 + (anded ? 0 : 2);
+  const uint a = block_of_rail(in, channel, left, rails, complemented, length, block);
+  const uint b = block_of_rail(in, channel + 1, right, rails, complemented, length, block);
+  out[i] = (chooses || anded ? a & b : (left ? a : 0) | (right ? b : 0)) &
+           cycles_of_block(length, block);
 }

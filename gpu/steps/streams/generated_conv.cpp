@@ -2,6 +2,7 @@
 
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "bitspike/gpu/steps/streams/generate.hpp"
+#include "bitspike/gpu/steps/streams/panels.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -49,21 +50,39 @@ class WeightMaker {
   Buffer levels_, places_, passed_;
 };
 
-bool takes_product(const Target& target, const GateConv& step, const Tensor<u64>& weights) {
-  return is_plain_count(step, weights) &&
-         plain_count_cost(target, step).sample_seconds < gates_cost(target, step).sample_seconds;
+struct Way {
+  Cost cost;
+  std::function<std::unique_ptr<Kernel>(const Target&, DeviceQueue&, const GateConv&,
+                                        const Buffer&)>
+      prepare;
+};
+
+Way fastest_way(const Target& target, const GateConv& step, bool has_disjoint_rails) {
+  const bool by_table = step.conditional && step.counter_adder;
+  Way best{by_table ? conditional_counter_cost(target, step) : gates_cost(target, step),
+           [=](const Target& on, DeviceQueue& queue, const GateConv& own, const Buffer& weights) {
+             // A CPU takes seconds to build each program.
+             return (by_table ? prepare_conditional_counter : prepare_gates)(
+                 on, queue, own, weights, on.context.hardware().is_gpu);
+           }};
+  const auto is_faster = [&](const Cost& cost) {
+    return cost.sample_seconds < best.cost.sample_seconds;
+  };
+  if (is_plain_count(step, has_disjoint_rails)) {
+    const Cost cost = plain_count_cost(target, step);
+    if (is_faster(cost)) best = {cost, prepare_plain_count};
+  }
+  if (target.tier.has_tensor_cores() && counts_by_cycle(step, has_disjoint_rails)) {
+    const auto cost = cycle_product_cost(target, step);
+    if (cost && is_faster(*cost) && multiplies_panels(target))
+      best = {*cost, prepare_cycle_product};
+  }
+  return best;
 }
 
-std::unique_ptr<Kernel> prepare_with(const Target& target, DeviceQueue& queue, const GateConv& step,
-                                     const Buffer& weights, bool by_product) {
-  if (by_product) return prepare_plain_count(target, queue, step, weights);
-  // A CPU takes seconds to build each program.
-  return prepare_gates(target, queue, step, weights, target.context.hardware().is_gpu);
-}
-
-/// Of a generated weight's rails only one has ones, so there are no streams to look at.
-bool generated_takes_product(const Target& target, const GateConv& step) {
-  return takes_product(target, step, {});
+/// Of a generated weight's two rails only one has ones.
+Way way_for_generated(const Target& target, const GateConv& step) {
+  return fastest_way(target, step, true);
 }
 
 }  // namespace
@@ -72,16 +91,15 @@ std::unique_ptr<Kernel> prepare_in_parts(const Target& target, const GateConv& s
                                          i64 part_bytes) {
   DeviceQueue own(target.context);
   const WeightMaker maker(target, own, step, step.generated());
-  const bool by_product = generated_takes_product(target, step);
-  Cost cost = by_product ? plain_count_cost(target, step) : gates_cost(target, step);
+  const i64 filters = filters_in_part(step.shape, stream_bytes(step), part_bytes);
+  const Way way = way_for_generated(target, step);
+  Cost cost = way.cost;
   // They are written, laid out and read.
   cost.weight_bytes = 3 * stream_bytes(step);
-  const i64 filters = filters_in_part(step.shape, stream_bytes(step), part_bytes);
   return kernel_of(cost, [=](DeviceQueue& queue, const Batch& batch) {
     return run_parts(queue, step.shape, batch.samples, 4 * (step.per_cycle ? step.length : 1),
                      filters, 1, [&](FilterPart part) {
-                       return prepare_with(target, queue, part.of(step), maker.streams(queue, part),
-                                           by_product)
+                       return way.prepare(target, queue, part.of(step), maker.streams(queue, part))
                            ->run(queue, batch);
                      });
   });
@@ -92,18 +110,19 @@ std::unique_ptr<Kernel> prepare(const Target& target, const GateConv& step) {
   if (!step.generated) {
     const Tensor<u64> weights = step.weights();
     DeviceQueue queue(context);
-    return prepare_with(target, queue, step, queue.upload(weights),
-                        takes_product(target, step, weights));
+    return fastest_way(target, step, rails_are_disjoint(step, weights))
+        .prepare(target, queue, step, queue.upload(weights));
   }
   const Hardware& hardware = context.hardware();
   const i64 ceiling = std::min({hardware.memory_bytes / 16, hardware.max_buffer_bytes / 2,
                                 hardware.is_gpu ? i64{8} << 30 : 256 << 20});
-  auto kept = context.budget().keep(stream_bytes(step), ceiling, [&] {
-    DeviceQueue queue(context);
-    const WeightMaker maker(target, queue, step, step.generated());
-    return prepare_with(target, queue, step, maker.streams(queue, FilterPart::all(step.shape)),
-                        generated_takes_product(target, step));
-  });
+  const Way way = way_for_generated(target, step);
+  auto kept =
+      context.budget().keep(std::max(stream_bytes(step), way.cost.weight_bytes), ceiling, [&] {
+        DeviceQueue queue(context);
+        const WeightMaker maker(target, queue, step, step.generated());
+        return way.prepare(target, queue, step, maker.streams(queue, FilterPart::all(step.shape)));
+      });
   return kept ? std::move(kept) : prepare_in_parts(target, step, context.lane_bytes() / 4);
 }
 

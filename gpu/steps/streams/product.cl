@@ -38,7 +38,7 @@ static inline void store_sum(ProductJob p, Tile tile, global int* slices, uint r
                              int sum) {
   slices += ((size_t)tile.slice * p.rows + tile.first_row) * p.shape.filters + tile.first_filter;
   if (row < p.rows - tile.first_row && filter < tile.end_filter - tile.first_filter) {
-    slices[(size_t)row * p.shape.filters + filter] = sum;
+    slices[(size_t)row * p.shape.filters + filter] = p.factor * sum;
   }
 }
 

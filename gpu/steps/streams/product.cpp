@@ -37,6 +37,11 @@ double Target::product_seconds(double bit_macs) const {
   return bit_macs / hardware.compute_units / (hardware.is_gpu ? tier.unit_rate : 3e10);
 }
 
+double Target::bitwise_seconds(double instructions) const {
+  const Hardware& hardware = context.hardware();
+  return instructions / hardware.compute_units / (hardware.is_gpu ? 7e10 : 3e9);
+}
+
 double Target::memory_seconds(double bytes) const {
   const Hardware& hardware = context.hardware();
   return bytes / hardware.compute_units / (hardware.is_gpu ? 2e10 : 2e9);
@@ -53,8 +58,8 @@ Product::Product(const Target& target, const Convolution& shape, RunLayout run,
       tiling_(tiling),
       function_(target.context.function(target.tier.recipe(tiling), "product")) {}
 
-Slices Product::run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weights,
-                    i64 samples) const {
+Slices Product::run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weights, i64 samples,
+                    i32 factor) const {
   const i64 rows = samples * shape_.output_pixels();
   const i64 tiles = ceil_div(rows, tiling_.rows) * shape_.groups *
                     ceil_div(shape_.group_filters(), tiling_.filters);
@@ -70,7 +75,8 @@ Slices Product::run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weig
                             as_uint(run_.byte_quads),
                             as_uint(stages(run_.bit_quads)),
                             as_uint(stages()),
-                            as_uint(slice_stages)};
+                            as_uint(slice_stages),
+                            factor};
   const bool by_copy_engine = target_.tier.needs_sm_90a && is_dense(shape_) && run_.byte_quads == 0;
   const Buffer maps =
       by_copy_engine ? queue.allocate(2 * tiles * count * map_quads * quad_bytes) : Buffer{};

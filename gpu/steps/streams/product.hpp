@@ -38,8 +38,9 @@ struct Target {
   Context& context;
   const Tier& tier;
 
-  /// A rough time for so many bit-MACs, or for reading so many bytes.
+  /// A rough time for so many bit-MACs, bitwise instructions, or bytes to read.
   double product_seconds(double bit_macs) const;
+  double bitwise_seconds(double instructions) const;
   double memory_seconds(double bytes) const;
 };
 
@@ -50,7 +51,8 @@ class Product {
   Product(const Target& target, const Convolution& shape, RunLayout run, const Tiling& tiling);
 
   /// `inputs` is (samples, pixels, groups) of runs, and `weights` is (filters, taps) of runs.
-  Slices run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weights, i64 samples) const;
+  Slices run(DeviceQueue& queue, const Buffer& inputs, const Buffer& weights, i64 samples,
+             i32 factor = 1) const;
 
   /// Includes the runs of the inputs, and the work on the tiles' padding.
   Cost cost() const;

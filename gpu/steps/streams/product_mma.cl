@@ -26,13 +26,16 @@ static inline __attribute__((always_inline)) void multiply_stage(int* sums,
       load_fragment(w[i], stage, TILE_ROWS + filter + 16 * i, quad);
       load_fragment(x[i], stage, row + 16 * i, quad);
     }
+#pragma unroll 1
+    for (int pass = 0; pass < (bits ? BIT_PASSES : 1); ++pass) {
 #pragma unroll
-    for (int i = 0; i < 32; ++i) {
-      const uint* eight_rows = x[i % 8 / 2] + i % 2;
-      if (bits) {
-        MMA(MMA_BITS, sums + 4 * i, w[i / 8], eight_rows[0], eight_rows[2]);
-      } else {
-        MMA(MMA_BYTES, sums + 4 * i, w[i / 8], eight_rows[0], eight_rows[2]);
+      for (int i = 0; i < 32; ++i) {
+        const uint* eight_rows = x[i % 8 / 2] + i % 2;
+        if (bits) {
+          add_bit_products(sums + 4 * i, w[i / 8], eight_rows[0], eight_rows[2], pass);
+        } else {
+          add_byte_products(sums + 4 * i, w[i / 8], eight_rows[0], eight_rows[2]);
+        }
       }
     }
   }
@@ -53,12 +56,12 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
   for (int i = 0; i < 128; ++i) sums[i] = 0;
   // The copies run STAGES - 1 stages ahead.
   for (int s = 1 - STAGES; s < (int)tile.stages; ++s) {
-    asm volatile("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
+    AWAIT_COPIES(STAGES - 2);
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint ahead = s + STAGES - 1;
     if (ahead < tile.stages)
       gather_stage(&gather, p, tile, inputs, weights, stages[ahead % STAGES]);
-    asm volatile("cp.async.commit_group;" : : : "memory");
+    COMMIT_COPIES();
     if (s >= (int)tile.bit_stages) {
       multiply_stage(sums, stages[(uint)s % STAGES], row, filter, false);
     } else if (s >= 0) {

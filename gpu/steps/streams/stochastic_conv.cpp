@@ -103,22 +103,33 @@ std::unique_ptr<Kernel> prepare_in_parts(const Target& target, const StochasticC
   return std::make_unique<ProductKernel>(target, queue, step, part_bytes);
 }
 
+std::unique_ptr<Kernel> kept_whole(const Target& target, i64 bytes,
+                                   const std::function<std::unique_ptr<Kernel>()>& make) {
+  const Hardware& hardware = target.context.hardware();
+  if (bytes > hardware.max_buffer_bytes) return nullptr;
+  return target.context.budget().keep(bytes, hardware.memory_bytes / 2, make);
+}
+
 std::unique_ptr<Kernel> prepare(const Target& target, const StochasticConv& step) {
   const Cost product = Product(target, step.shape, run_layout(step)).cost();
-  const std::vector<TableOffer> offers = table_offers(target, step);
-  const auto best = std::ranges::min_element(offers, {}, &TableOffer::sample_seconds);
-  if (best != offers.end() && best->sample_seconds < product.sample_seconds) return best->make();
-
-  Context& context = target.context;
-  std::unique_ptr<Kernel> kept;
-  if (product.weight_bytes <= context.hardware().max_buffer_bytes) {
-    kept = context.budget().keep(product.weight_bytes, context.hardware().memory_bytes / 2, [&] {
-      DeviceQueue queue(context);
-      return std::make_unique<ProductKernel>(target, queue, step, std::nullopt);
-    });
+  std::vector<Offer> offers = table_offers(target, step);
+  for (const auto& offer : {depthwise_offer(target, step), rank_product_offer(target, step)}) {
+    if (offer) offers.push_back(*offer);
   }
-  // On tensor cores a part should fill a tile's filters.
-  return kept ? std::move(kept) : prepare_in_parts(target, step, 2 * context.lane_bytes());
+  offers.push_back({product.sample_seconds, [&] {
+                      return kept_whole(target, product.weight_bytes, [&] {
+                        DeviceQueue queue(target.context);
+                        return std::make_unique<ProductKernel>(target, queue, step, std::nullopt);
+                      });
+                    }});
+  // Only after a way that keeps them has found no room. On tensor cores a part should fill a tile.
+  offers.push_back({product.sample_seconds, [&] {
+                      return prepare_in_parts(target, step, 2 * target.context.lane_bytes());
+                    }});
+  std::ranges::stable_sort(offers, {}, &Offer::sample_seconds);
+  for (auto offer = offers.begin();; ++offer) {
+    if (auto kernel = offer->make()) return kernel;
+  }
 }
 
 }  // namespace bitspike::detail::gpu

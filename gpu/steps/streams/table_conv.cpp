@@ -40,32 +40,20 @@ class TableKernel final : public DeviceKernel {
   }
 
   Cost cost() const override {
-    return {.sample_bytes = firsts_.handle ? 4 * shape_.inputs() : 0, .sample_seconds = seconds_};
+    return {.sample_bytes = ranks_.is_identity() ? 0 : 4 * shape_.inputs(),
+            .sample_seconds = seconds_};
   }
 
  private:
   TableKernel(Context& context, const StochasticConv& step, const Ranks& ranks,
               const char* function, double seconds)
       : context_(context),
-        rank_(context.function("rank_levels")),
+        ranks_(context, ranks),
         look_up_(context.function(function)),
         shape_(step.shape),
         table_ranks_(as_uint(ranks.count())),
-        shift_(as_uint(ranks.shift)),
         length_(as_uint(step.input_source.length)),
-        seconds_(seconds) {
-    if (ranks.is_identity) return;
-    DeviceQueue queue(context);
-    numbers_ = queue.upload(ranks.numbers);
-    firsts_ = queue.upload(ranks.firsts);
-  }
-
-  Buffer ranks_of(DeviceQueue& queue, const Batch& batch) const {
-    if (!firsts_.handle) return batch.operands[0];
-    Buffer ranks = queue.allocate(4 * batch.samples * shape_.inputs());
-    queue.launch(rank_, ranks.bytes / 4, {batch.operands[0], ranks, numbers_, firsts_, shift_});
-    return ranks;
-  }
+        seconds_(seconds) {}
 
   Buffer enqueue(DeviceQueue& queue, const Batch& batch) const override {
     const i64 rows = batch.samples * shape_.output_pixels();
@@ -77,7 +65,7 @@ class TableKernel final : public DeviceKernel {
         std::max(ceil_div(shape_.group_channels(), wanted), ceil_div(16, shape_.taps()));
     const i64 count = ceil_div(shape_.group_channels(), slice_channels);
     const Slices slices{queue.allocate(4 * count * rows * shape_.filters), as_uint(count)};
-    const Buffer ranks = ranks_of(queue, batch);
+    const Buffer ranks = ranks_.of(queue, batch.operands[0]);
     if (spacing_ == 0) {
       queue.launch(look_up_, count * items,
                    {ranks, table_, slices.sums, shape_, as_uint(rows), table_ranks_,
@@ -91,21 +79,22 @@ class TableKernel final : public DeviceKernel {
   }
 
   Context& context_;
-  const Function &rank_, &look_up_;
+  DeviceRanks ranks_;
+  const Function& look_up_;
   Convolution shape_;
-  u32 table_ranks_, shift_, length_, spacing_ = 0;
+  u32 table_ranks_, length_, spacing_ = 0;
   double seconds_;
-  Buffer numbers_, firsts_, table_, columns_, first_ones_;
+  Buffer table_, columns_, first_ones_;
 };
 
 }  // namespace
 
-std::vector<TableOffer> table_offers(const Target& target, const StochasticConv& step) {
+std::vector<Offer> table_offers(const Target& target, const StochasticConv& step) {
   if (!step.shortcuts || !step.input_source.shared()) return {};
   const Convolution& shape = step.shape;
   const auto counts = static_cast<double>(shape.groups * shape.fan_in() * table_width(shape)) *
                       static_cast<double>(shape.output_pixels());
-  std::vector<TableOffer> offers;
+  std::vector<Offer> offers;
   const Ranks ranks = Ranks::of_numbers(step.input_source);
   const auto whole = count_table_shape(step, ranks, table_filter_multiple);
   if (whole && 2 * element_count(*whole) <= max_table_bytes) {

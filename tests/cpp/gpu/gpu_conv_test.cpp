@@ -58,8 +58,7 @@ TEST_F(Tiles, ConvolveBytesWithZeroPoints) {
 }
 
 TEST_F(Tiles, BytesUseTensorCoresOnEveryTierThatHasThem) {
-  for (const Tier& tier : all_tiers()) {
-    if (!tier.why_unfit(target().context.hardware()).empty()) continue;
+  for (const Tier& tier : fit_tiers()) {
     EXPECT_EQ(multiplies_bytes({target().context, tier}), tier.name != "portable") << tier.name;
   }
 }

@@ -18,6 +18,17 @@ class DeviceTest : public testing::Test {
     return {*context, all_tiers().back()};
   }
 
+  /// Those whose instructions the device has, fastest first.
+  static const std::vector<Tier>& fit_tiers() {
+    static const std::vector<Tier> fit = [] {
+      std::vector<Tier> all = all_tiers();
+      std::erase_if(all,
+                    [](const Tier& tier) { return !tier.why_unfit(*tested_hardware()).empty(); });
+      return all;
+    }();
+    return fit;
+  }
+
   static void check(const Kernel& kernel, const Step& step, const Operand& input, i64 samples) {
     DeviceQueue queue(target().context);
     const Buffer result = kernel.run(queue, {{queue.upload(input.data, input.bytes)}, samples});

@@ -30,6 +30,16 @@ class GatePaths : public DeviceTest {
                                     step.length, most)] { return words; };
   }
 
+  void give_disjoint_weights(GateConv& step, double most) {
+    give_weights(step, most);
+    if (step.inputs != Inputs::two_rails) return;
+    const Tensor<u64> both = step.weights();
+    std::vector<u64> words(both.begin(), both.end());
+    const i64 each = words_for(step.length);
+    for (i64 i = 0; i < both.size(); ++i) words[i] &= i / each % 2 ? ~both[i - each] : ~u64{0};
+    step.weights = [one = Tensor<u64>(both.shape(), std::move(words))] { return one; };
+  }
+
   Tensor<u64> inputs_for(const GateConv& step, i64 samples) {
     return streams(samples * step.shape.inputs() * step.input_rails(), step.length, 1);
   }
@@ -44,7 +54,9 @@ class GatePaths : public DeviceTest {
   static std::unique_ptr<Kernel> gates_of(const GateConv& step, const Tensor<u64>& weights,
                                           bool specialised) {
     DeviceQueue queue(target().context);
-    return prepare_gates(target(), queue, step, queue.upload(weights), specialised);
+    const bool by_table = step.conditional && step.counter_adder;
+    return (by_table ? prepare_conditional_counter : prepare_gates)(
+        target(), queue, step, queue.upload(weights), specialised);
   }
 
   static std::unique_ptr<Kernel> plain_count_of(const Tier& tier, const GateConv& step) {
@@ -61,35 +73,97 @@ class GatePaths : public DeviceTest {
 };
 
 TEST_F(GatePaths, ExactAddersUseTheProductOfEveryTier) {
-  for (const Tier& tier : all_tiers()) {
-    if (!tier.why_unfit(target().context.hardware()).empty()) continue;
+  for (const Tier& tier : fit_tiers()) {
     for (const Convolution& shape : convolutions()) {
       for (int trial = 0; trial < 10; ++trial) {
         const i64 length = std::array{20, 64, 70, 128, 230}[random.between(0, 4)];
         SCOPED_TRACE(text(tier.name, ", fan-in ", shape.fan_in(), ", trial ", trial));
         GateConv step{shape, length, static_cast<Inputs>(trial % 3), {}};
         step.conditional = step.inputs != Inputs::two_rails && trial % 2 == 1;
-        give_weights(step, 1);
-        if (step.inputs == Inputs::two_rails) {
-          const Tensor<u64> both = step.weights();
-          std::vector<u64> words(both.begin(), both.end());
-          const i64 each = words_for(length);
-          for (i64 i = 0; i < both.size(); ++i)
-            words[i] &= i / each % 2 ? ~both[i - each] : ~u64{0};
-          step.weights = [one = Tensor<u64>(both.shape(), std::move(words))] { return one; };
-        }
-        ASSERT_TRUE(is_plain_count(step, step.weights()));
+        give_disjoint_weights(step, 1);
+        ASSERT_TRUE(is_plain_count(step, rails_are_disjoint(step, step.weights())));
         compare(*plain_count_of(tier, step), step, inputs_for(step, 2), 2);
       }
     }
   }
 }
 
+TEST_F(GatePaths, ApproximateCountersAreProductsOfDerivedStreams) {
+  for (const Convolution& shape :
+       {make_dense(4, 1), make_dense(132, 67),
+        make_convolution({24, 5, 6}, {10, 12, 3, 2}, {.stride = {2, 1}, .pads = 2, .groups = 2})}) {
+    for (int trial = 0; trial < 6; ++trial) {
+      SCOPED_TRACE(text("fan-in ", shape.fan_in(), ", trial ", trial));
+      GateConv step{shape, trial < 3 ? 20 : 130, static_cast<Inputs>(trial % 3), {}};
+      step.pairs = true;
+      give_disjoint_weights(step, 1);
+      ASSERT_TRUE(is_plain_count(step, true));
+      compare(*plain_count_of(fit_tiers().front(), step), step, inputs_for(step, 2), 2);
+    }
+  }
+}
+
+TEST_F(GatePaths, CountsByCycleOnEveryTierWithTensorCores) {
+  if (fit_tiers().size() == 1) GTEST_SKIP() << "the device has no tensor cores";
+  struct Case {
+    Convolution shape;
+    i64 length, group, samples;  // a group of 1 is a counter-adder
+    int limit;
+  };
+  const Convolution image = make_convolution({140, 5, 6}, {70, 70, 3, 2},
+                                             {.stride = {2, 1}, .pads = {1, 0, 2, 3}, .groups = 2});
+  const Convolution sparse = make_convolution(
+      {20, 9, 11}, {3, 20, 3, 2}, {.stride = {1, 5}, .dilation = {400, 2}, .pads = {400, 1}});
+  const Case cases[] = {{make_dense(1030, 133), 70, 1030, 5, 1},
+                        {make_dense(40, 7), 333, 40, 401, 3},
+                        {image, 33, 210, 2, 1},
+                        {image, 20, 37, 2, 2},
+                        {sparse, 65, 60, 2, 1},
+                        {image, 70, 1, 2, 1},
+                        {make_dense(300, 9), 130, 1, 200, 1},
+                        {make_dense(32, 1), 2100, 16, 1, 16}};
+  for (int trial = 0; const Tier& tier : fit_tiers()) {
+    if (!tier.has_tensor_cores()) continue;
+    for (const auto& [shape, length, group, samples, limit] : cases) {
+      SCOPED_TRACE(text(tier.name, ", trial ", trial));
+      GateConv step{shape, length, static_cast<Inputs>(trial++ % 3), {}, false, group};
+      step.group_limit = limit;
+      if (group == 1) {
+        step.counter_adder = {static_cast<i32>(shape.fan_in() / 8), 90, trial % 2 == 1, {}, 1};
+        if (samples == 2) step.counter_adder->bias = streams(shape.filters, length, 1);
+      }
+      give_disjoint_weights(step, std::min(1.0, (group == 1 ? 0.3 : 2.0 * limit / group)));
+      ASSERT_TRUE(counts_by_cycle(step, true));
+      const auto kernel = [&] {
+        DeviceQueue queue(target().context);
+        return prepare_cycle_product({target().context, tier}, queue, step,
+                                     queue.upload(step.weights()));
+      }();
+      compare(*kernel, step, inputs_for(step, samples), samples);
+    }
+  }
+}
+
+TEST_F(GatePaths, ConditionalCountersOfEveryWidth) {
+  for (int trial = 0; const i64 filters : {6, 70, 262}) {
+    const Convolution shape =
+        make_convolution({70, 4, 3}, {filters, 35, 3, 2}, {.pads = 1, .groups = 2});
+    for (const bool specialised : {false, true}) {
+      SCOPED_TRACE(trial);
+      GateConv step{shape, 70, static_cast<Inputs>(trial++ % 3), {}, true};
+      step.counter_adder = {60, 100, step.inputs == Inputs::complemented, streams(filters, 70, 1),
+                            1};
+      step.per_cycle = filters == 70;
+      check_gates(step, 3, specialised);
+    }
+  }
+}
+
 TEST_F(GatePaths, RailsThatCanBothBeOneAreNoPlainCount) {
   GateConv step{make_dense(2, 1), 64, Inputs::two_rails, {}};
-  EXPECT_FALSE(is_plain_count(step, {{4}, {1, 2, 4, 12}}));
+  EXPECT_FALSE(is_plain_count(step, rails_are_disjoint(step, {{4}, {1, 2, 4, 12}})));
   step.conditional = true;
-  EXPECT_FALSE(is_plain_count(step, {{4}, {1, 2, 4, 8}}));
+  EXPECT_FALSE(is_plain_count(step, true));
 }
 
 TEST_F(GatePaths, OrAddersTakeSeveralBlocksInASlice) {

@@ -30,11 +30,11 @@ TEST_F(DeviceGrowth, EveryTableAndTheProductInPartsGiveTheCounts) {
   const Target portable = target();
   for_each_long_layer(random, [&](StochasticConv step, const Operand& inputs, i64 samples) {
     const Outcome expected = run_step(cpu::scalar_backend(), step, {inputs}, samples);
-    const std::vector<TableOffer> offers = table_offers(portable, step);
+    const std::vector<Offer> offers = table_offers(portable, step);
     const bool whole_table_fits = step.input_source.length * step.weights.size() < 1 << 26 &&
                                   step.input_source.length < 32'768;
     EXPECT_EQ(offers.size(), whole_table_fits ? 2U : 1U);
-    for (const TableOffer& offer : offers) compare(*offer.make(), inputs, samples, expected);
+    for (const Offer& offer : offers) compare(*offer.make(), inputs, samples, expected);
     for (const Target& each : targets()) {
       SCOPED_TRACE(each.tier.name);
       compare(*prepare_in_parts(each, step, 1), inputs, samples, expected);

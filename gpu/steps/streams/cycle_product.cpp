@@ -1,0 +1,172 @@
+// The counts of one cycle are a binary matrix product, whose depth is the adder's group. So OR is
+// min(count, 1), OR-n is min(count, n), and a counter-adder is a scan, all on the counts in
+// registers. A group reads whole pieces of the inputs, and its weights are zero outside it.
+
+#include "bitspike/gpu/steps/streams/gate_conv.hpp"
+#include "bitspike/gpu/steps/streams/panels.hpp"
+
+namespace bitspike::detail::gpu {
+namespace {
+
+constexpr i64 piece_bits = 64, step_pieces = 4, most_panel_steps = 5;
+constexpr i64 largest_total = 0xFFFF;
+/// A shorter group is faster gate by gate, and its pieces would be many.
+constexpr i64 least_group = 16;
+
+bool has_bias(const GateConv& step) {
+  return step.counter_adder && step.counter_adder->bias.size() > 0;
+}
+
+i64 group_of(const GateConv& step) {
+  return step.counter_adder ? step.shape.fan_in() : std::min(step.group, step.shape.fan_in());
+}
+
+/// The most that one job may take.
+i64 slice_cycles_of(const GateConv& step) {
+  return step.counter_adder ? step.length : largest_total / step.terms();
+}
+
+class CyclePlan {
+ public:
+  CyclePlan(const Target& target, const GateConv& step)
+      : layout{step.shape,
+               staged_axis(step.shape.rows),
+               staged_axis(step.shape.columns),
+               as_uint(step.length),
+               as_uint(step.rails()),
+               as_uint(step.inputs == GateConv::Inputs::complemented),
+               as_uint(ceil_div(i64{step.shape.group_channels()} * step.rails(), piece_bits)),
+               0,
+               0,
+               as_uint(step.group_limit)},
+        pixels(i64{layout.rows.size} * layout.columns.size),
+        sample_pieces(pixels * step.shape.groups * layout.planes),
+        panels(planned(target, step)) {}
+
+  i64 input_bytes() const { return 8 * sample_pieces * layout.length; }
+
+  CycleLayout layout;
+  i64 pixels, sample_pieces;
+  std::vector<CyclePiece> pieces;  ///< of a cycle's steps
+  PanelPlan panels;
+
+ private:
+  /// Those that hold the products from `first` to `end`, in the adder's order.
+  std::vector<CyclePiece> pieces_of(i64 first, i64 end) const {
+    const Axis &rows = layout.rows, &columns = layout.columns;
+    const i64 streams = i64{layout.shape.group_channels()} * layout.rails;
+    std::vector<CyclePiece> found;
+    for (i64 at = first * layout.rails; at < end * layout.rails;) {
+      const i64 own = at % streams, plane = own / piece_bits, bit = own % piece_bits;
+      const auto ky = static_cast<int>(at / streams % rows.kernel);
+      const auto kx = static_cast<int>(at / streams / rows.kernel);
+      const i64 count = std::min({piece_bits - bit, streams - own, end * layout.rails - at});
+      found.push_back(
+          {as_uint(plane * pixels + i64{rows.input(0, ky)} * columns.size + columns.input(0, kx)),
+           as_uint(i64{ky} * columns.kernel + kx), as_uint(plane), as_uint(bit),
+           as_uint(bit + count)});
+      at += count;
+    }
+    // A step's four loads then touch few lines of memory.
+    std::ranges::sort(found, {}, &CyclePiece::offset);
+    return found;
+  }
+
+  PanelPlan planned(const Target& target, const GateConv& step) {
+    const i64 fan_in = step.shape.fan_in(), group = group_of(step);
+    std::vector<std::vector<CyclePiece>> groups;
+    i64 steps = 1;
+    for (i64 first = 0; first < fan_in; first += group) {
+      auto& own = groups.emplace_back(pieces_of(first, std::min(first + group, fan_in)));
+      if (has_bias(step)) own.push_back({BIAS_PIECE, 0, 0, 0, 1});
+      steps = std::max(steps, ceil_div(std::ssize(own), step_pieces));
+    }
+    // A panel costs about as much as one more step.
+    const auto time = [&](i64 each) { return ceil_div(steps, each) * (each + 1); };
+    i64 panel_steps = 1;
+    for (i64 each = 2; each <= most_panel_steps; ++each) {
+      if (time(each) < time(panel_steps)) panel_steps = each;
+    }
+    layout.group_panels = as_uint(ceil_div(steps, panel_steps));
+    layout.cycle_panels = as_uint(std::ssize(groups) * layout.group_panels);
+    for (auto& own : groups) {
+      own.resize(layout.group_panels * panel_steps * step_pieces, {own.front().offset, 0, 0, 0, 0});
+      pieces.insert(pieces.end(), own.begin(), own.end());
+    }
+    // A counter-adder takes three registers for each sum.
+    return {target, step.shape,  step.counter_adder ? 64 : 128,
+            384,    panel_steps, step.length * layout.cycle_panels};
+  }
+};
+
+Cost cost_of(const CyclePlan& plan, const GateConv& step) {
+  const auto steps = static_cast<double>(plan.layout.group_panels * plan.panels.panel_steps);
+  const double adder_steps = step.counter_adder ? 10 : 1.5;
+  return {.sample_bytes = plan.input_bytes() +
+                          output_bytes(step) * ceil_div(step.length, slice_cycles_of(step)),
+          .sample_seconds = plan.panels.seconds(0.8 + adder_steps / steps) +
+                            plan.panels.target.memory_seconds(
+                                static_cast<double>(3 * plan.input_bytes() + output_bytes(step))),
+          .weight_bytes = plan.panels.weight_bytes()};
+}
+
+}  // namespace
+
+bool counts_by_cycle(const GateConv& step, bool has_disjoint_rails) {
+  if (step.conditional || step.pairs || step.per_cycle) return false;
+  const bool is_or = !step.counter_adder && step.group_limit == 1;
+  if (!is_or && step.inputs == GateConv::Inputs::two_rails && !has_disjoint_rails) return false;
+  return step.counter_adder ||
+         (step.group >= least_group && group_of(step) * step.rails() <= largest_total &&
+          step.terms() <= largest_total);
+}
+
+std::optional<Cost> cycle_product_cost(const Target& target, const GateConv& step) {
+  const CyclePlan plan(target, step);
+  const Context& context = target.context;
+  // Padding can make either operand many times its streams.
+  const i64 most = std::min(std::max(2 * stream_bytes(step), context.lane_bytes() / 32),
+                            context.hardware().max_buffer_bytes);
+  if (plan.input_bytes() > context.lane_bytes() || plan.panels.weight_bytes() > most) return {};
+  return cost_of(plan, step);
+}
+
+std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue& own,
+                                              const GateConv& step, const Buffer& streams) {
+  Context& context = target.context;
+  const CyclePlan plan(target, step);
+  const PanelPlan& panels = plan.panels;
+  const CycleLayout& layout = plan.layout;
+  const Recipe recipe =
+      panels.recipe("cycle_product.cl", text("-DCOUNTER=", flag(step.counter_adder.has_value())));
+  const i64 slice_cycles = slice_cycles_of(step);
+  const i64 unit = step.counter_adder ? panels.panels : layout.cycle_panels;
+
+  const Buffer weights = own.allocate(panels.weight_bytes());
+  own.launch(context.function(recipe, "lay_out_cycles"),
+             weights.bytes / 4 / step.length * blocks_for(step.length),
+             {streams, has_bias(step) ? own.upload(step.counter_adder.value().bias) : Buffer{},
+              own.upload(plan.pieces), weights, panels.jobs(1, unit, slice_cycles), layout});
+  std::vector<u32> offsets(plan.pieces.size());
+  std::ranges::transform(plan.pieces, offsets.begin(), &CyclePiece::offset);
+
+  return kernel_of(
+      cost_of(plan, step),
+      [=, &context, &stage = context.function(recipe, "stage_cycles"),
+       &multiply = context.function(recipe, "multiply_cycles"), offsets = own.upload(offsets),
+       sample_pieces = plan.sample_pieces, adder = counter_adder_of(step),
+       bias = flag(has_bias(step))](DeviceQueue& queue, const Batch& batch) {
+        const i64 pieces = batch.samples * sample_pieces;
+        const Buffer inputs = queue.allocate(8 * pieces * layout.length);
+        queue.launch(stage, 2 * round_up(pieces, 4) * words_for(layout.length),
+                     {batch.operands[0], inputs, layout, as_uint(pieces)});
+        const PanelJobs jobs = panels.jobs(batch.samples, unit, slice_cycles);
+        const Slices slices = panels.slices(queue, jobs);
+        panels.launch(queue, multiply, jobs,
+                      {inputs, weights, offsets, slices.sums, jobs, layout, as_uint(pieces), adder,
+                       bias, batch.tallies});
+        return slices.total(context, queue);
+      });
+}
+
+}  // namespace bitspike::detail::gpu
