@@ -6,11 +6,11 @@
 
 // C++ would take a vector's literal for a cast of its last element.
 #ifdef __CUDACC__
-#define VECTOR(Type, ...) Type(__VA_ARGS__)
+#define VECTOR(Type) Type
 #define SHARED __shared__
 #else
 #pragma OPENCL FP_CONTRACT OFF
-#define VECTOR(Type, ...) ((Type)(__VA_ARGS__))
+#define VECTOR(Type) (Type)
 #define SHARED local
 #endif
 

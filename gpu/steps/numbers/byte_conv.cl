@@ -14,7 +14,7 @@ kernel void pack_bytes(uint items, global const Unit* in, global char4* out, uin
   const uint channel = i % run_fours * 4;
   const int left = channels - channel;
   const int4 four = convert_int4(load_four(in, i / run_fours * channels + channel, left));
-  out[i] = convert_char4(bitselect((int4)padding, four, VECTOR(int4, 0, 1, 2, 3) < left));
+  out[i] = convert_char4(bitselect((int4)padding, four, VECTOR(int4)(0, 1, 2, 3) < left));
 }
 
 // Adds 64 terms to the sums of two neighbouring filters, in an upper and a lower row.
@@ -83,7 +83,7 @@ kernel void conv_bytes(uint items, global const uint4* in, global const uint4* w
       if (row >= rows) break;
       const int *low = sums[r / 2][block] + r % 2 * 2, *high = sums[r / 2][block + 1] + r % 2 * 2;
       // The parts may wrap around, though the whole fits.
-      const uint4 total = VECTOR(uint4, low[0], low[1], high[0], high[1]) + offset -
+      const uint4 total = VECTOR(uint4)(low[0], low[1], high[0], high[1]) + offset -
                           (uint)weight_zero * of_inputs[r / 2][r % 2 * 2];
       store_results(out, row, shape.filters, four,
                     results_of(as_int4(total), per_filter, four, numbers));

@@ -12,7 +12,7 @@ static inline void add_products(Accumulator* to, Four inputs, Values w, Numbers 
   const Totals exact = multiply_add(values_of(inputs, numbers), w, to->totals);
 #if LIMITED
 #define KEPT(i) accumulated(exact.i, numbers.accumulator_bits, numbers.wraps)
-  to->totals = VECTOR(Totals, KEPT(x), KEPT(y), KEPT(z), KEPT(w));
+  to->totals = VECTOR(Totals)(KEPT(x), KEPT(y), KEPT(z), KEPT(w));
   to->overflowed |= convert_int4(to->totals != exact);
 #else
   to->totals = exact;
@@ -40,9 +40,9 @@ kernel void conv_direct(uint items, global const Unit* in, global const Values* 
   const uint channels = shape.channels / shape.groups;
   const bool depthwise = channels == 1 && shape.filters == shape.groups && shape.filters % 4 == 0;
   // The first channel of each filter.
-  uint4 first = 4 * four + VECTOR(uint4, 0, 1, 2, 3);
+  uint4 first = 4 * four + VECTOR(uint4)(0, 1, 2, 3);
   if (!depthwise) {
-    first = min(first, VECTOR(uint4, shape.filters - 1));
+    first = min(first, VECTOR(uint4)(shape.filters - 1));
     first = first / (uint)(shape.filters / shape.groups) * channels;
   }
   const uint4 apart = first - first.x;
@@ -71,7 +71,7 @@ kernel void conv_direct(uint items, global const Unit* in, global const Values* 
         for (; channel < channels; ++channel) ADD_CHANNEL((Four)in[at])
       } else {
         for (; channel < channels; ++channel) {
-          ADD_CHANNEL(VECTOR(Four, in[at], in[at + apart.y], in[at + apart.z], in[at + apart.w]))
+          ADD_CHANNEL(VECTOR(Four)(in[at], in[at + apart.y], in[at + apart.z], in[at + apart.w]))
         }
       }
     }

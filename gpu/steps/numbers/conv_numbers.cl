@@ -61,9 +61,9 @@ static inline Totals multiply_add(Values x, Values w, Totals totals) {
 
 static inline Results results_of(Totals x, global const Values* per_filter, uint four,
                                  Numbers numbers) {
-  x = VECTOR(Totals, finish_sum(x.x), finish_sum(x.y), finish_sum(x.z), finish_sum(x.w));
+  x = VECTOR(Totals)(finish_sum(x.x), finish_sum(x.y), finish_sum(x.z), finish_sum(x.w));
   if (!numbers.relu) return x;
-  return VECTOR(Results, relu_real(x.x), relu_real(x.y), relu_real(x.z), relu_real(x.w));
+  return VECTOR(Results)(relu_real(x.x), relu_real(x.y), relu_real(x.z), relu_real(x.w));
 }
 
 #else
@@ -82,7 +82,7 @@ static inline Results results_of(Totals sums, global const Values* per_filter, u
   (sizeof(TOTAL) == 4                                                                  \
        ? int8_of_sum(sums.i, multiplier.i, bias.i, numbers.shift, numbers.output_zero) \
        : int8_of_wide_sum(sums.i, multiplier.i, bias.i, numbers.shift, numbers.output_zero))
-  return VECTOR(Results, INT8_OF(x), INT8_OF(y), INT8_OF(z), INT8_OF(w));
+  return VECTOR(Results)(INT8_OF(x), INT8_OF(y), INT8_OF(z), INT8_OF(w));
 #else
   return JOIN(convert_, JOIN(RESULT, 4))(sums);
 #endif

@@ -83,7 +83,7 @@ INLINE void load_inputs(Loader* loader, global const Unit* in, Convolution shape
     loader->inputs[i] = INPUT(Four, 0);
 #else
     loader->inputs[i] =
-        VECTOR(Four, INPUT(Unit, 0), INPUT(Unit, 1), INPUT(Unit, 2), INPUT(Unit, 3));
+        VECTOR(Four)(INPUT(Unit, 0), INPUT(Unit, 1), INPUT(Unit, 2), INPUT(Unit, 3));
 #endif
   }
 }

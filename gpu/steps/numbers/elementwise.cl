@@ -37,11 +37,11 @@ kernel void broadcast(uint items, global const float* a, global const float* b, 
 #pragma unroll 1
     for (uint i = 0; i < 4; ++i) {
       place = place_of(&axes, min(first + i, count - 1));
-      x = VECTOR(float4, x.y, x.z, x.w, a[place.a]);
-      y = VECTOR(float4, y.y, y.z, y.w, b[place.b]);
+      x = VECTOR(float4)(x.y, x.z, x.w, a[place.a]);
+      y = VECTOR(float4)(y.y, y.z, y.w, b[place.b]);
     }
   }
   store_four(out, first, count - first,
-             VECTOR(float4, operate(op, x.x, y.x), operate(op, x.y, y.y), operate(op, x.z, y.z),
-                    operate(op, x.w, y.w)));
+             VECTOR(float4)(operate(op, x.x, y.x), operate(op, x.y, y.y), operate(op, x.z, y.z),
+                            operate(op, x.w, y.w)));
 }

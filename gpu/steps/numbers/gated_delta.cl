@@ -11,8 +11,8 @@
 
 // Columns past the row's end stay zero, even if they meet an infinity.
 static inline float4 first_of(float4 x, int count) {
-  return VECTOR(float4, count > 0 ? x.x : 0, count > 1 ? x.y : 0, count > 2 ? x.z : 0,
-                count > 3 ? x.w : 0);
+  return VECTOR(float4)(count > 0 ? x.x : 0, count > 1 ? x.y : 0, count > 2 ? x.z : 0,
+                        count > 3 ? x.w : 0);
 }
 
 static inline float4 updated(float4 decayed, float correction, float4 key, int count) {

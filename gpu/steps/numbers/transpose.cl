@@ -53,6 +53,6 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void transpose_tiles
     if (column >= used_columns) continue;
     local const Unit* from = tile + row * pitch + column;
     store_four(out, sample + (left + column) * rows + top + row, used_rows - row,
-               VECTOR(Four, from[0], from[pitch], from[2 * pitch], from[3 * pitch]));
+               VECTOR(Four)(from[0], from[pitch], from[2 * pitch], from[3 * pitch]));
   }
 }

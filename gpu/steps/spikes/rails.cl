@@ -16,7 +16,7 @@ static inline uint steps_in(RailBatch of, uint block) {
 
 static inline uint2 load_rails(global const uint* rails, RailBatch of, uint block, uint element) {
   rails += (size_t)block * of.count * of.elements + element;
-  return VECTOR(uint2, rails[0], of.count == 2 ? rails[of.elements] : 0);
+  return VECTOR(uint2)(rails[0], of.count == 2 ? rails[of.elements] : 0);
 }
 
 static inline void store_rails(global uint* rails, RailBatch of, uint i, uint ones,
@@ -63,7 +63,7 @@ kernel void stream_rails(uint items, global const int* levels, global uint* out,
                cycle = time % generator.length;
     const uint count = min(min(32 - cycle % 32, generator.length - cycle), steps - done);
     const uint2 moment =
-        VECTOR(uint2, from.first_sample + sequence, from.first_period + time / generator.length);
+        VECTOR(uint2)(from.first_sample + sequence, from.first_period + time / generator.length);
     const uint word = encode_block(generator, numbers, stream, moment, cycle / 32, abs(level));
     bits |= (word >> cycle % 32 & ~0U >> (32 - count)) << done;
     done += count;

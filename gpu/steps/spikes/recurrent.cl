@@ -188,7 +188,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void recurrent_neuro
         if (!layer.traits.packs) {
           store_four(out, row * size + 4 * four, left,
                      JOIN(as_, JOIN(UNIT, 4))(
-                         VECTOR(int4, signals[0], signals[1], signals[2], signals[3])));
+                         VECTOR(int4)(signals[0], signals[1], signals[2], signals[3])));
         }
       }
       append(&firing, spikes, four, fours, words[turn], words[turn ^ 1]);

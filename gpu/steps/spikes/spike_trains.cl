@@ -23,11 +23,11 @@ static inline __attribute__((always_inline)) void transpose_bits(uint* words) {
 static inline int8 load_eight(global const int* in, uint row, uint elements, uint byte) {
   const uint at = row * elements + 8 * byte;
   const int left = elements - 8 * byte;
-  return VECTOR(int8, load_four(in, at, left), load_four(in, at + 4, left - 4));
+  return VECTOR(int8)(load_four(in, at, left), load_four(in, at + 4, left - 4));
 }
 
 static inline uchar byte_of(int8 bits) {
-  bits = (bits & 1) << VECTOR(int8, 0, 1, 2, 3, 4, 5, 6, 7);
+  bits = (bits & 1) << VECTOR(int8)(0, 1, 2, 3, 4, 5, 6, 7);
   const int4 four = bits.lo | bits.hi;
   return four.x | four.y | four.z | four.w;
 }
@@ -87,7 +87,7 @@ kernel void unpack_trains(uint items, global const uint* in, global uint* out, T
 // A work-item makes 16 bytes of 0 or 1.
 kernel void spikes_to_bytes(uint items, global const ushort* in, global uint4* out) {
   const uint i = get_global_id(0);
-  if (i < items) out[i] = ((uint4)in[i] >> VECTOR(uint4, 0, 4, 8, 12) & 15) * 0x204081 & 0x01010101;
+  if (i < items) out[i] = ((uint4)in[i] >> VECTOR(uint4)(0, 4, 8, 12) & 15) * 0x204081 & 0x01010101;
 }
 
 // A work-item draws the numbers of one block of one stream, and compares each with its level.

@@ -129,7 +129,7 @@ kernel __attribute__((reqd_work_group_size(wgmma_threads, 1, 1))) void multiply_
       if (row_of(first_row, r) >= rows) break;
       const uint at = row_of(first_row, r) * outputs + first_output;
       const int* own = sums + r / 2 * 64 + r % 2 * 2;
-#define FOUR(i) VECTOR(int4, own[8 * i], own[8 * i + 1], own[8 * i + 4], own[8 * i + 5])
+#define FOUR(i) VECTOR(int4)(own[8 * i], own[8 * i + 1], own[8 * i + 4], own[8 * i + 5])
       if (whole) {
 #pragma unroll
         for (int i = 0; i < 8; ++i) ((global int4*)(out + at))[4 * i] = FOUR(i);

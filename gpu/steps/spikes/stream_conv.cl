@@ -14,7 +14,7 @@
 #endif
 
 INLINE uint2 word_of(StreamLayer layer, global const uint* frame, int word) {
-  return layer.rails == 2 ? ((global const uint2*)frame)[word] : VECTOR(uint2, frame[word], 0);
+  return layer.rails == 2 ? ((global const uint2*)frame)[word] : VECTOR(uint2)(frame[word], 0);
 }
 
 // So many bits of both rails, from bit `shift` of that word on.
@@ -23,8 +23,8 @@ INLINE uint2 field_of(StreamLayer layer, global const uint* frame, int word, uin
   const bool straddles = layer.column_step % 32 != 0 && layer.line_words > 1;
   const uint2 low = word_of(layer, frame, word);
   const uint2 high = straddles ? word_of(layer, frame, word + 1) : (uint2)0;
-  const uint2 field = VECTOR(uint2, (uint)(upsample(high.x, low.x) >> shift),
-                             (uint)(upsample(high.y, low.y) >> shift));
+  const uint2 field = VECTOR(uint2)((uint)(upsample(high.x, low.x) >> shift),
+                                    (uint)(upsample(high.y, low.y) >> shift));
   return field & ~0U >> (32 - count);
 }
 

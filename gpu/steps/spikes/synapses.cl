@@ -13,7 +13,7 @@ static inline Four widened(Weights weights) { return JOIN(convert_, JOIN(UNIT, 4
 static inline Four first_sums(global const Four* bias, uint four) { return bias[four]; }
 
 static inline Four finished(Four x) {
-  return VECTOR(Four, finish_sum(x.x), finish_sum(x.y), finish_sum(x.z), finish_sum(x.w));
+  return VECTOR(Four)(finish_sum(x.x), finish_sum(x.y), finish_sum(x.z), finish_sum(x.w));
 }
 
 #else

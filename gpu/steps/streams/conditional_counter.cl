@@ -40,7 +40,7 @@ kernel void stage_ones_before(uint items, global const uint* in, global uint2* o
   in += (size_t)i * stored_blocks(length);
   for (uint block = 0, ones = 0; block < blocks_of(length); ++block) {
     const uint bits = in[block];
-    out[(size_t)block * items + i] = VECTOR(uint2, bits, ones);
+    out[(size_t)block * items + i] = VECTOR(uint2)(bits, ones);
     ones += popcount(bits);
   }
 }

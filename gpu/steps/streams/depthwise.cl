@@ -18,7 +18,7 @@ kernel void tabulate_depthwise(uint items, global const int* levels, global uint
   for (uint block = 0; block <= generator.length / 32; ++block) {
     const uint cycles = cycles_in(generator, block);
     const uint bits = cycles ? encode_block(generator, numbers, 0, (uint2)0, block, abs(level)) : 0;
-    out[block * items] = VECTOR(uint2, bits, before);
+    out[block * items] = VECTOR(uint2)(bits, before);
     before += popcount(bits);
   }
 }
@@ -43,10 +43,10 @@ kernel void depthwise_counts(uint items, global const int4* restrict ranks,
   FOR_EACH_TAP(window, corner) {
     const int4 x = ranks[pixel * fours + four];
     const uint at = tap * window.channels + four;
-    sums += VECTOR(int4, count_below(table, at, weights, x.x),
-                   count_below(table, at + fours, weights, x.y),
-                   count_below(table, at + 2 * fours, weights, x.z),
-                   count_below(table, at + 3 * fours, weights, x.w));
+    sums += VECTOR(int4)(count_below(table, at, weights, x.x),
+                         count_below(table, at + fours, weights, x.y),
+                         count_below(table, at + 2 * fours, weights, x.z),
+                         count_below(table, at + 3 * fours, weights, x.w));
   }
   out[i] = sums;
 }

@@ -5,8 +5,8 @@
 
 // The sample and the step that Philox takes for a row of the batch.
 static inline uint2 moment_of(Numbering numbering, uint row) {
-  return VECTOR(uint2, numbering.first_sample + row / numbering.steps,
-                numbering.first_step + row % numbering.steps);
+  return VECTOR(uint2)(numbering.first_sample + row / numbering.steps,
+                       numbering.first_step + row % numbering.steps);
 }
 
 static inline uint cycles_in(Generator generator, uint block) {

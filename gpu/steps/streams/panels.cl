@@ -65,7 +65,7 @@ INLINE void store_sums(PanelJobs p, Job job, global int* slices, const int* sums
     UNROLL for (int i = 0; i < FILTERS / 16; ++i) {
       const int* own = sums + 8 * i + 2 * r;
       store_four(slices, at + 16 * i, p.group_filters - first - 16 * i,
-                 VECTOR(int4, own[0], own[1], own[4], own[5]));
+                 VECTOR(int4)(own[0], own[1], own[4], own[5]));
     }
   }
 }
