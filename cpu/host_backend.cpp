@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "bitspike/core/threads.hpp"
 
@@ -30,6 +31,22 @@ class HostQueue final : public Queue {
   void finish() override {}
 };
 
+/// A chunk stays in the cache, so the steps that a `Rescale` has taken in lose little apart.
+std::unique_ptr<Kernel> last_step_apart(const Backend& backend, Rescale step) {
+  std::unique_ptr<Kernel> last =
+      step.quantise ? backend.prepare(*step.quantise) : backend.prepare(step.activation.value());
+  if (!std::exchange(step.quantise, {})) step.activation.reset();
+  std::unique_ptr<Kernel> first = backend.prepare(step);
+  Cost cost = first->cost();
+  cost.sample_bytes = step.output_bytes();
+  cost.sample_seconds += last->cost().sample_seconds;
+  return as_kernel(cost,
+                   [first = std::move(first), last = std::move(last)](Queue& queue, Batch batch) {
+                     batch.operands = {first->run(queue, batch)};
+                     return last->run(queue, batch);
+                   });
+}
+
 }  // namespace
 
 void add_to_tally(const Batch& batch, int tally, i64 count) {
@@ -40,6 +57,9 @@ std::unique_ptr<Queue> HostBackend::queue() const { return std::make_unique<Host
 
 std::unique_ptr<Kernel> HostBackend::prepare(const Step& step) const {
   Heartbeat::checkpoint();
+  const auto* rescale = std::get_if<Rescale>(&step);
+  if (rescale != nullptr && (rescale->activation || rescale->quantise))
+    return last_step_apart(*this, *rescale);
   const auto* gates = std::get_if<GateConv>(&step);
   return gates != nullptr && gates->generated ? prepare_generated(*this, *gates) : kernel_for(step);
 }

@@ -2,6 +2,7 @@
 
 #include "bitspike/cpu/backends.hpp"
 #include "bitspike/gpu/backends.hpp"
+#include "bitspike/gpu/driver/cuda/compiler.hpp"
 
 namespace bitspike {
 
@@ -63,5 +64,9 @@ Device device(const std::string& name) {
 }
 
 std::vector<std::string> detail::device_problems() { return search_gpus(Wanted::all).problems; }
+
+void detail::add_nvidia_folder(const std::filesystem::path& folder) {
+  gpu::cuda::add_package_folder(folder);
+}
 
 }  // namespace bitspike

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ namespace detail {
 
 /// Why a driver has no GPU, and why each device that `devices()` leaves out is not usable.
 std::vector<std::string> device_problems();
+
+/// Where pip has put NVIDIA's packages, among which CUDA's compiler may be.
+void add_nvidia_folder(const std::filesystem::path& folder);
 
 }  // namespace detail
 }  // namespace bitspike

@@ -205,6 +205,9 @@ struct Rescale {
   bool relu = false;
   std::optional<Clip> clip = {};  ///< only with a `LevelScale`
   bool wide = false;              ///< the sums are int64, and sum * multiplier is within 2^61
+  /// Steps that then take the reals in turn, so that a GPU need not store what lies between them.
+  std::optional<Activation> activation = {};
+  std::optional<Quantise> quantise = {};
 
   i64 output_bytes() const { return 4 * pool.output_pixels() * pool.channels; }
 };

@@ -21,12 +21,18 @@ bool fuse(First& /*step*/, const Next& /*next*/) {
 
 bool fuse(RealConv& step, const Activation& next) { return next.is_relu() && (step.relu = true); }
 
+bool has_later_steps(const Rescale& step) { return step.clip || step.activation || step.quantise; }
+
 bool fuse(Rescale& step, const Activation& next) {
-  return next.is_relu() && !step.clip && (step.relu = true);
+  if (has_later_steps(step)) return false;
+  if (next.is_relu()) return step.relu = true;
+  if (!std::holds_alternative<RealScale>(step.scale)) return false;
+  step.activation = next;
+  return true;
 }
 
 bool fuse(Rescale& step, const Pool& next) {
-  if (next.kind != Pool::Kind::max || step.clip || pools(step.pool)) return false;
+  if (next.kind != Pool::Kind::max || has_later_steps(step) || pools(step.pool)) return false;
   // A reshape between the two is no step, but changes what a window covers.
   const auto image = [](const Window& window) {
     return std::array{window.rows.size, window.columns.size, window.channels};
@@ -37,7 +43,12 @@ bool fuse(Rescale& step, const Pool& next) {
 }
 
 bool fuse(Rescale& step, const Quantise& next) {
-  if (next.scale || next.offset != 0 || step.clip) return false;
+  if (step.clip || step.quantise) return false;
+  if (next.scale && std::holds_alternative<RealScale>(step.scale)) {
+    step.quantise = next;
+    return true;
+  }
+  if (next.scale || next.offset != 0 || step.activation) return false;
   step.clip = next.clip;
   return true;
 }

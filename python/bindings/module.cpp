@@ -35,6 +35,7 @@ void bind_devices(py::module_& module) {
   module.def("device", &device, WithoutGil());
   module.def("devices", &devices, WithoutGil());
   module.def("device_problems", &detail::device_problems, WithoutGil());
+  module.def("add_nvidia_folder", &detail::add_nvidia_folder);
   module.def("set_threads", &set_threads);
   module.def("threads", &threads);
 }

@@ -1,6 +1,7 @@
 // What the host hands the kernels of this folder.
 #pragma once
 
+#include "bitspike/core/rules/levels.h"
 #include "bitspike/gpu/parts/arguments.h"
 
 BS_GPU_BEGIN
@@ -10,6 +11,22 @@ typedef struct {
   i32 input_zero, output_zero, shift;
   i32 accumulator_bits, wraps, tally;
 } Numbers;
+
+typedef struct {
+  i32 is_real;
+  float scale;
+  i32 rounding, by_magnitude, offset;
+  Clip clip;
+} Quantising;
+
+// A `Rescale`. Its clip is that of `quantising`.
+typedef struct {
+  Window window;
+  i32 pools, wide, relu, activates, quantises;
+  i32 activation;
+  float first, second;
+  Quantising quantising;
+} Rescaling;
 
 // Where one term of a sum lies, from the first tap's first channel.
 typedef struct __attribute__((aligned(16))) {

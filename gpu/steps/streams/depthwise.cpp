@@ -11,8 +11,10 @@ std::optional<Offer> depthwise_offer(const Target& target, const StochasticConv&
   const i64 weights = i64{shape.filters} * shape.taps();
   const i64 bytes = 8 * weights * (step.input_source.length / 32 + 1);
   const bool is_depthwise = shape.groups == shape.channels && shape.groups == shape.filters;
-  if (!step.shortcuts || !step.input_source.shared() || !step.weight_source.shared() ||
-      !is_depthwise || shape.filters % 4 != 0 || bytes > most_table_bytes) {
+  // This table is made on the device, so resident weights can have it.
+  if ((!step.shortcuts && !is_resident(step.weights)) || !step.input_source.shared() ||
+      !step.weight_source.shared() || !is_depthwise || shape.filters % 4 != 0 ||
+      bytes > most_table_bytes) {
     return {};
   }
   Cost cost = streaming_cost(target, 4 * weights * shape.output_pixels());

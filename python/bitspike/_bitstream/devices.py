@@ -1,8 +1,13 @@
 """Where work runs."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 from .. import _arguments, _core
+
+# PyTorch's wheels for CUDA bring its compiler, which the system's loader would not find there.
+for _folder in getattr(find_spec("nvidia"), "submodule_search_locations", None) or ():
+    _core.add_nvidia_folder(_folder)
 
 
 @dataclass(frozen=True)
@@ -14,7 +19,7 @@ class Device:
 
 
 def devices() -> list[Device]:
-    """List this processor's instruction sets, then the OpenCL devices that pass their self-tests.
+    """List this processor's instruction sets, then the CUDA and OpenCL devices that work.
 
     Besides these names, ``device=`` takes "cpu" (the best instruction set), "gpu" (the fastest
     real GPU) and "auto" (that, else the CPU). Every device gives the same bits.

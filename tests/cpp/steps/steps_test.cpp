@@ -153,6 +153,12 @@ TEST_P(Steps, Rescale) {
         check(Rescale{pool, to_levels, relu}, {sums}, 3);
         check(Rescale{pool, to_levels, relu, Clip{-5, 8, 2}}, {sums}, 3);
         check(Rescale{pool, to_reals, relu}, {sums}, 3);
+        Rescale fused{pool, to_reals, relu};
+        const i64 size = fused.output_bytes() / 4;
+        if (relu)
+          fused.activation = Activation{size, coin() ? activation_clip : activation_tanh, 1, 6};
+        fused.quantise = Quantise{size, 3.5F, {-5, 8, 2}, 7, pick({0, 1, 2, 3}), coin()};
+        check(fused, {sums}, 3);
       }
     }
   }
