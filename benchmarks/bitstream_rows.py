@@ -21,6 +21,11 @@ def share(rate: float, ceiling: float) -> str:
     )
 
 
+def cpu_ceiling(build: Path, device: str) -> float:
+    name = f"ceiling/{device.removeprefix('cpu:')}"
+    return kernel_rates(build / "cpu_kernels", name, f"--threads={bs.threads()}")[name]
+
+
 def network_rows(
     load: Workload, samples: int, length: int, device: str, ceiling: float
 ) -> Iterator[Row]:
@@ -47,8 +52,7 @@ def cpu(build: Path, data: Path) -> Iterator[Row]:
     # The widest instruction set first, since NumKong is narrowed for the next.
     for device in reversed([d.name for d in bs.devices() if d.name.startswith("cpu:avx")]):
         isa = device.removeprefix("cpu:")
-        rates = kernel_rates(build / "cpu_kernels", f"ceiling/{isa}", f"--threads={bs.threads()}")
-        ceiling = rates[f"ceiling/{isa}"]
+        ceiling = cpu_ceiling(build, device)
         yield Row("Ceiling", device, None, ceiling)
 
         product = partial(bs.ops.dense_counts, x, w, device=device)
@@ -99,17 +103,16 @@ def gpu(build: Path, data: Path) -> Iterator[Row]:
         bit_macs / rates["baseline"],
         rates["baseline"],
     )
-    for tier in ("portable", "mma", "wgmma"):
+    for tier in ("portable", "mma_xor", "mma_int8", "mma", "wgmma"):
         if rate := rates.get(f"dense/{tier}"):
-            ceiling = ceilings.get(tier, ceilings["popcount"])
+            ceiling = ceilings["popcount" if tier == "portable" else tier.split("_")[0]]
             yield Row(
                 f"Dense 1024³ kernel, {tier}", device, bit_macs / rate, rate, share(rate, ceiling)
             )
     rate = rates["dense/or_adder"]
-    remark = share(rate, ceilings["popcount"])
-    yield Row("Dense 1024³ kernel, OR adder", device, bit_macs / rate, rate, remark)
-
     best = max(ceilings.values())
+    yield Row("Dense 1024³ kernel, OR adder", device, bit_macs / rate, rate, share(rate, best))
+
     x, w = (workloads.random_streams(1024, 1024, seed) for seed in (1, 2))
     product = partial(bs.ops.dense_counts, x.to(device), w.to(device), device=device)
     require_equal("dense_counts", product(), bs.ops.dense_counts(x, w, device="cpu"))

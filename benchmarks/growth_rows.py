@@ -15,7 +15,7 @@ LENGTHS = (1024, 4096, 4097, 8192, 10_240, 16_384, 32_768, 65_536, 131_072)
 
 def fastest_devices() -> list[str]:
     chosen = bs.DeviceArray(0).device
-    return ["cpu", chosen] if chosen.startswith("opencl") else ["cpu"]
+    return ["cpu"] if chosen.startswith("cpu") else ["cpu", chosen]
 
 
 def lengths(_build: Path, _data: Path) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Measure the ceilings, bitspike and the installed peers in one run, and print their tables.
 
 Run scripts/test first, which builds the kernels' benchmarks. The peers are the packages numkong,
-sc-neurocore-engine, onnxruntime, torch, snntorch and spikingjelly.
+sc-neurocore-engine, onnxruntime, torch, torchvision, snntorch and spikingjelly.
 """
 
 import argparse
@@ -12,15 +12,19 @@ from pathlib import Path
 import bitspike as bs
 import bitstream_rows
 import cpu_gate_rows
+import design_rows
 import float_networks
 import growth_rows
 import operation_rows
 import spiking_rows
 from measure import pace, save_sections, table
+from workloads import gpu_name
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SECTIONS = {
     "gpu": bitstream_rows.gpu,
+    "gpu-designs": design_rows.gpu_designs,
+    "cpu-designs": design_rows.cpu_designs,
     "cpu": bitstream_rows.cpu,
     "cpu-gates": cpu_gate_rows.cpu_gates,
     "latency": bitstream_rows.latency,
@@ -32,7 +36,7 @@ SECTIONS = {
     "float": float_networks.float_networks,
     "spiking": spiking_rows.spiking,
 }
-NEED_A_GPU = ("gpu", "operations")
+NEED_A_GPU = ("gpu", "gpu-designs", "operations")
 
 
 def main() -> None:
@@ -58,7 +62,7 @@ def main() -> None:
     print(f"threads: {bs.threads()}")
     if options.quick:
         pace.share, pace.calls = 0.25, 1
-    has_gpu = bs.DeviceArray(0).device.startswith("opencl")
+    has_gpu = gpu_name() is not None
     finished = {}
     for name in options.only or [each for each in SECTIONS if has_gpu or each not in NEED_A_GPU]:
         start = time.perf_counter()

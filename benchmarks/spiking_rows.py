@@ -12,6 +12,7 @@ import numpy as np
 
 import bitspike as bs
 from measure import Row, median_seconds, require_equal
+from workloads import gpu_name
 
 BATCH, STEPS, INPUT_RATE, DECAY = 16, 500, 0.1, 0.75
 DESIGNS = {"Float()": bs.Float(), "Fixed(8)": bs.Fixed(8), "Stochastic(256)": bs.Stochastic(256)}
@@ -94,7 +95,6 @@ def rows(work: Workload, device: str) -> Iterator[Row]:
 
 def spiking(_build: Path, _data: Path) -> Iterator[Row]:
     dense, recurrent = workload("Dense 4,096", 4096, False), workload("Recurrent 1,024", 1024, True)
-    has_gpu = bs.DeviceArray(0).device.startswith("opencl")
-    for device in ["gpu", "cpu"] if has_gpu else ["cpu"]:
+    for device in ["gpu", "cpu"] if gpu_name() else ["cpu"]:
         yield from rows(dense, device)
         yield from rows(recurrent, device)

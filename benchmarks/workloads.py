@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -72,6 +73,44 @@ def vgg() -> Workload:
     layers += [bs.FlattenLayer(), bs.DenseLayer(weights(10, 256 * 4 * 4))]
     images = rng.standard_normal((256, 3, 32, 32), np.float32)
     return Workload("VGG", bs.Network(layers, (3, 32, 32)), images)
+
+
+def gpu_name() -> str | None:
+    name = bs.DeviceArray(0).device
+    return None if name.startswith("cpu") else name
+
+
+def as_module(network: bs.Network) -> Any:
+    """The same layers in PyTorch, for `vgg`."""
+    from torch import nn
+
+    def like(layer: Any) -> Any:
+        if isinstance(layer, bs.ConvLayer):
+            return nn.Conv2d(layer.weights.shape[1], len(layer.weights), 3, padding=1)
+        if isinstance(layer, bs.DenseLayer):
+            return nn.Linear(*layer.weights.shape[::-1])
+        plain = {
+            bs.ReluLayer: nn.ReLU(),
+            bs.MaxPoolLayer: nn.MaxPool2d(2),
+            bs.FlattenLayer: nn.Flatten(),
+        }
+        return plain[type(layer)]
+
+    return nn.Sequential(*map(like, network.layers.values()))
+
+
+def from_torchvision(name: str) -> tuple[Workload, Any]:
+    """With random weights, and the batch norms' statistics of some random images."""
+    import torch
+    import torchvision
+
+    torch.manual_seed(6)
+    module = torchvision.models.get_model(
+        {"ResNet-18": "resnet18", "MobileNetV2": "mobilenet_v2"}[name]
+    )
+    images = torch.randn(64, 3, 224, 224)
+    torch.optim.swa_utils.update_bn([images[:4]], module)
+    return Workload(name, bs.from_torch(module.eval(), images[:1]), images.numpy()), module
 
 
 def demo() -> Workload:
