@@ -82,15 +82,22 @@ struct StreamPanel {
   int cycles;
 };
 
-/// The counter-adders of one place and one panel, through one block.
-struct AdderPanel {
-  const i32* levels;  ///< (32 cycles, width)
-  i64 width;
+/// One vector of counter-adders. Their levels are `counts` less `others`, as `Products` scale them.
+struct AdderVector {
+  const i32 *counts, *others;
+  const double *factors, *offsets;
+  i32* held;
+  u32 *ones, *minus_ones;
+};
+
+/// Some such vectors through one block.
+struct AdderBlock {
+  const AdderVector* vectors;
+  i64 count;
+  i64 counts_step, others_step;  ///< from each cycle to the next
   int cycles;
   NeuronKind kind;
   i32 threshold, floor;
-  i32* held;
-  u32 *ones, *minus_ones;
 };
 
 /// One output pixel of a `RunningMaximum`, through one block.
@@ -109,11 +116,8 @@ struct RailKernels {
   /// and of two vectors.
   void (*count[2])(const StreamPanel& job, i32* counts);
   bool prefers_two_vectors;
-  /// Makes levels of one row's counts, less `others`, which are `others_step` apart for each cycle.
-  void (*scale)(i32* counts, const i32* others, i64 others_step, i64 width, int cycles,
-                const double* factors, const double* offsets);
   /// Returns how many overflowed.
-  i64 (*add)(const AdderPanel& job);
+  i64 (*add)(const AdderBlock& job);
   void (*maximum)(const PooledRails& job);
   void (*add_ones)(const u32* words, i32 sign, i64 count, i32* counts);
 };

@@ -7,6 +7,9 @@
 
 namespace bitspike::detail::cpu::simd {
 
+template <class Simd>
+constexpr bool has_many_registers = Simd::bit_rows > 2;
+
 /// Of a square of 32 words: swaps the two blocks of this width that lie off each diagonal.
 template <int width, class Words, int... lane>
 static BS_INLINE void swap_blocks(Words* square, std::integer_sequence<int, lane...> /*lanes*/) {
@@ -47,9 +50,12 @@ static BS_INLINE void count_words(const u32* window, i64 row_words, const u32* w
   using Words = typename Simd::Words;
   using Counter = typename Simd::Counter;
   constexpr int lanes = Simd::lanes, width = vectors * lanes;
+  // Where each vector is a line of its own, the processor's prefetching falls behind.
+  constexpr int prefetched_words = 512;
   Counter counters[rows][vectors] = {};
   const auto advance = [&](const auto& count) BS_INLINE_LAMBDA {
     BS_UNROLL for (int v = 0; v < vectors; ++v) {
+      if constexpr (lanes == 16) __builtin_prefetch(weights + v * lanes + prefetched_words);
       const auto bits = load<Words>(weights + v * lanes), negative = load<Words>(signs + v * lanes);
       BS_UNROLL for (int r = 0; r < rows; ++r) {
         count(counters[r][v], Simd::as_gate((window[r * row_words] & bits) ^ negative));
@@ -59,19 +65,24 @@ static BS_INLINE void count_words(const u32* window, i64 row_words, const u32* w
     weights += width;
     signs += width;
   };
+  const auto finish = [&]() BS_INLINE_LAMBDA {
+    for (i64 rest = words % Counter::phases; rest > 0; --rest) {
+      advance([](Counter& counter, Words bits) { counter.add_single(bits); });
+    }
+    BS_UNROLL for (int i = 0; i < rows * vectors; ++i) {
+      i32* to = counts + i / vectors * 32 * width + i % vectors * lanes;
+      const Words total = counters[i / vectors][i % vectors].total();
+      store(to, adds ? load<Words>(to) + total : total);
+    }
+  };
+  // Apart, so that the compiler sees how little of a counter a first layer uses.
+  if (words < Counter::phases) return finish();
   for (i64 rounds = words / Counter::phases; rounds > 0; --rounds) {
     BS_UNROLL for (int phase = 0; phase < Counter::phases; ++phase) {
       advance([phase](Counter& counter, Words bits) { counter.add(bits, phase); });
     }
   }
-  for (i64 rest = words % Counter::phases; rest > 0; --rest) {
-    advance([](Counter& counter, Words bits) { counter.add_single(bits); });
-  }
-  BS_UNROLL for (int i = 0; i < rows * vectors; ++i) {
-    i32* to = counts + i / vectors * 32 * width + i % vectors * lanes;
-    const Words total = counters[i / vectors][i % vectors].total();
-    store(to, adds ? load<Words>(to) + total : total);
-  }
+  finish();
 }
 
 template <class Simd, int vectors>
@@ -93,53 +104,56 @@ static void count_cycles(const StreamPanel& shared, i32* counts) {
   });
 }
 
-template <class Simd>
-static void scale_counts(i32* counts, const i32* others, i64 others_step, i64 width, int cycles,
-                         const double* factors, const double* offsets) {
-  using Ints = Vector<i32, Simd::lanes>;
-  for (i64 at = 0; at < width; at += Simd::lanes) {
-    for (i64 step = 0; step < cycles; ++step) {
-      i32* own = counts + step * width + at;
-      const Ints sums = load<Ints>(own) - load<Ints>(others + step * others_step + at);
-      store(own, Simd::rounded(sums, factors + at, offsets + at));
-    }
-  }
-}
-
-/// `step_int_neuron`, as far as a counter-adder needs it.
-template <class Simd, bool two_sided>
-static BS_INLINE i64 add_cycles(const AdderPanel& job) {
+/// `step_int_neuron`, as far as a counter-adder needs it. Each cycle waits for the one before, so
+/// several vectors go side by side.
+template <class Simd, int ways, bool two_sided, bool wraps>
+static Vector<i32, Simd::lanes> add_cycles(const AdderBlock& shared, const AdderVector* vectors) {
   using Ints = Vector<i32, Simd::lanes>;
   using Words = typename Simd::Words;
-  Ints overflows = {};
-  for (i64 at = 0; at < job.width; at += Simd::lanes) {
-    auto held = load<Ints>(job.held + at);
-    Words ones = {}, minus_ones = {}, bit = Words{} + 1;
-    for (i64 step = 0; step < job.cycles; ++step, bit += bit) {
-      const Ints exact = held + load<Ints>(job.levels + step * job.width + at);
+  AdderBlock job = shared;
+  job.kind.wraps = wraps;
+  const Ints below = Ints{} + (job.threshold - 1);
+  Ints held[ways], overflows = {};
+  Words ones[ways] = {}, minus_ones[ways] = {}, bit = Words{} + 1;
+  BS_UNROLL for (int i = 0; i < ways; ++i) held[i] = load<Ints>(vectors[i].held);
+  for (i64 step = 0; step < job.cycles; ++step, bit += bit) {
+    BS_UNROLL for (int i = 0; i < ways; ++i) {
+      const AdderVector& own = vectors[i];
+      const Ints sums = load<Ints>(own.counts + step * job.counts_step) -
+                        load<Ints>(own.others + step * job.others_step);
+      const Ints exact = held[i] + Simd::rounded(sums, own.factors, own.offsets);
       const Ints kept = held_in_neurons(job.kind, exact);
       overflows = kept != exact ? overflows + 1 : overflows;
-      ones = kept >= job.threshold ? ones | bit : ones;
-      held = kept >= job.threshold ? kept - job.threshold : kept;
+      ones[i] = kept > below ? ones[i] | bit : ones[i];
+      held[i] = kept > below ? kept - job.threshold : kept;
       if constexpr (two_sided) {
-        minus_ones = kept <= -job.threshold ? minus_ones | bit : minus_ones;
-        held = kept <= -job.threshold ? kept + job.threshold : held;
+        minus_ones[i] = kept < -below ? minus_ones[i] | bit : minus_ones[i];
+        held[i] = kept < -below ? kept + job.threshold : held[i];
       }
-      held = larger(held, Ints{} + job.floor);
+      held[i] = larger(held[i], Ints{} + job.floor);
     }
-    store(job.held + at, held);
-    store(job.ones + at, ones);
-    store(job.minus_ones + at, minus_ones);
   }
+  BS_UNROLL for (int i = 0; i < ways; ++i) {
+    store(vectors[i].held, held[i]);
+    store(vectors[i].ones, ones[i]);
+    if constexpr (two_sided) store(vectors[i].minus_ones, minus_ones[i]);
+  }
+  return overflows;
+}
+
+template <class Simd>
+static i64 run_adders(const AdderBlock& job) {
+  Vector<i32, Simd::lanes> overflows = {};
+  as_constant<4>(2 * job.kind.two_sided + job.kind.wraps, [&]<int kind>(Constant<kind>) {
+    in_pieces<has_many_registers<Simd> ? 4 : 2>(
+        0, job.count, [&]<int ways>(i64 first, Constant<ways>) {
+          overflows +=
+              add_cycles<Simd, ways, kind / 2 != 0, kind % 2 != 0>(job, job.vectors + first);
+        });
+  });
   i64 total = 0;
   for (int lane = 0; lane < Simd::lanes; ++lane) total += overflows[lane];
   return total;
-}
-
-template <class Simd>
-static i64 run_adders(const AdderPanel& shared) {
-  const AdderPanel job = shared;
-  return job.kind.two_sided != 0 ? add_cycles<Simd, true>(job) : add_cycles<Simd, false>(job);
 }
 
 template <class Simd>
@@ -179,8 +193,7 @@ template <class Simd>
 static constexpr RailKernels rail_kernels() {
   return {.turn = turn_squares<Simd>,
           .count = {count_cycles<Simd, 1>, count_cycles<Simd, 2>},
-          .prefers_two_vectors = Simd::bit_rows > 2,
-          .scale = scale_counts<Simd>,
+          .prefers_two_vectors = has_many_registers<Simd>,
           .add = run_adders<Simd>,
           .maximum = running_maximum<Simd>,
           .add_ones = add_ones};

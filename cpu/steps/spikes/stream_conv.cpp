@@ -32,9 +32,9 @@ class StreamKernel final : public Kernel {
         table_(allocate_host(4 * panels_ * length_ * words_ * width_)),
         signs_(allocate_host(4 * panels_ * words_ * width_)),
         negatives_(panels_ * width_),
-        factors_(panels_ * width_),
+        factors_(panels_ * width_, 1),
         offsets_(panels_ * width_),
-        in_doubles_(panels_, true) {
+        in_doubles_(panels_) {
     const Encoder encoder(isa, step.synapses.weight_source);
     parallel_ranges(panels_ * words_, 2e-9 * static_cast<double>(length_ * width_),
                     [&](Range some) {
@@ -46,13 +46,7 @@ class StreamKernel final : public Kernel {
       negatives_[at / words_ / width_ * width_ + at % width_] +=
           std::popcount(elements<u32>(signs_)[at]);
     }
-    for (i64 filter = 0; adders_ && filter < shape_.filters; ++filter) {
-      const auto& [multiplier, shift, bias] = adders_->scale;
-      const LevelProduct product{multiplier[filter], bias[filter], shift[filter], false};
-      factors_[filter] = product.factor();
-      offsets_[filter] = product.offset();
-      if (product.largest_exact() < shape_.fan_in()) in_doubles_[filter / width_] = false;
-    }
+    for (i64 panel = 0; adders_ && panel < panels_; ++panel) set_products(panel);
   }
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
@@ -93,15 +87,31 @@ class StreamKernel final : public Kernel {
   struct Made {
     Buffer result, held;
   };
-  /// One block of a place, for the filters of one panel.
+  /// One block of a few places, for the filters of one panel.
   struct Spot {
-    i64 sequence, pixel, block, panel;
+    Range places;
+    i64 block, panel;
     int cycles;
+    i32* counts;  ///< (places, rails, 32 cycles, width)
   };
 
   i64 place_words() const { return in_.count * words_ * 32; }
   Range filters_of(i64 panel) const {
     return panel_filters(panel, panels_, width_, shape_.filters);
+  }
+
+  /// They stay as they are, and change no level, unless they are exact for all sums.
+  void set_products(i64 panel) {
+    const LevelScale& by = adders_->scale;
+    const Range filters = filters_of(panel);
+    std::vector<LevelProduct> products;
+    for (i64 at = filters.first; at < filters.end(); ++at) {
+      products.push_back({by.multiplier[at], by.bias[at], by.shift[at], false});
+      if (products.back().largest_exact() < shape_.fan_in()) return;
+    }
+    std::ranges::transform(products, &factors_[filters.first], &LevelProduct::factor);
+    std::ranges::transform(products, &offsets_[filters.first], &LevelProduct::offset);
+    in_doubles_[panel] = true;
   }
 
   /// One word of the windows. Terms go by tap, and then by channel.
@@ -178,10 +188,11 @@ class StreamKernel final : public Kernel {
                elements<u32>(table_) + panel * length_ * words_ * width_,
                elements<u32>(signs_) + panel * words_ * width_, first_cycle, length_, cycles},
               counts);
-          for (i64 i = 0; i < count; ++i) {
-            const i64 place = places.first + done + i;
-            overflows += finish(batch, {place / pixels, place % pixels, block, panel, cycles},
-                                counts + i * in_.count * 32 * width_, made);
+          const Spot spot{{places.first + done, count}, block, panel, cycles, counts};
+          if (adders_) {
+            overflows += run_adders(batch, spot, made);
+          } else {
+            put_sums(batch, spot, made);
           }
         }
         Heartbeat::checkpoint();
@@ -190,52 +201,92 @@ class StreamKernel final : public Kernel {
     if (adders_) add_to_tally(batch, adders_->tally, overflows);
   }
 
-  /// From the counts of its rails. Returns how many adders overflowed.
-  i64 finish(const Batch& batch, const Spot& spot, i32* counts, const Made& made) const {
+  i32* counts_of(const Spot& spot, i64 place) const {
+    return spot.counts + place * in_.count * 32 * width_;
+  }
+  /// What to take from those. The signs' ones cancel between two rails.
+  const i32* others_of(const Spot& spot, i64 place) const {
+    return in_.count == 2 ? counts_of(spot, place) + 32 * width_ : &negatives_[spot.panel * width_];
+  }
+  i64 others_step() const { return in_.count == 2 ? width_ : 0; }
+
+  /// Calls `visit(step, filter, count, other)`.
+  template <class Visit>
+  void for_each_count(const Spot& spot, i64 place, const Visit& visit) const {
     const Range filters = filters_of(spot.panel);
-    const i64 output = spot.pixel * shape_.filters + filters.first;
-    // The signs' ones cancel between two rails.
-    const i32* others = in_.count == 2 ? counts + 32 * width_ : &negatives_[filters.first];
-    const i64 others_step = in_.count == 2 ? width_ : 0;
-    const auto for_each_sum = [&](const auto& visit) {
-      for (i64 step = 0; step < spot.cycles; ++step) {
-        for (i64 own = 0; own < filters.count; ++own) {
-          visit(step, own, counts[step * width_ + own] - others[step * others_step + own]);
-        }
-      }
-    };
-    if (!adders_) {
-      const i64 row = spot.sequence * batch.steps + 32 * spot.block;
-      i32* sums = elements<i32>(made.result) + row * shape_.outputs() + output;
-      for_each_sum([&](i64 step, i64 own, i32 sum) { sums[step * shape_.outputs() + own] = sum; });
-      return 0;
+    i32* counts = counts_of(spot, place);
+    const i32* others = others_of(spot, place);
+    for (i64 step = 0; step < spot.cycles; ++step, counts += width_, others += others_step()) {
+      for (i64 i = 0; i < filters.count; ++i) visit(step, filters.first + i, counts[i], others[i]);
     }
-    if (in_doubles_[spot.panel]) {
-      kernels_.scale(counts, others, others_step, width_, spot.cycles, &factors_[filters.first],
-                     &offsets_[filters.first]);
-    } else {
-      const LevelScale& by = adders_->scale;
-      for_each_sum([&](i64 step, i64 own, i32 sum) {
-        const i64 at = filters.first + own;
-        counts[step * width_ + own] =
-            level_of_sum(sum, by.multiplier[at], by.bias[at], by.shift[at]);
+  }
+
+  void put_sums(const Batch& batch, const Spot& spot, const Made& made) const {
+    const i64 pixels = shape_.output_pixels(), outputs = shape_.outputs();
+    for (i64 i = 0, place = spot.places.first; i < spot.places.count; ++i, ++place) {
+      const i64 row = place / pixels * batch.steps + 32 * spot.block;
+      i32* sums = elements<i32>(made.result) + row * outputs + place % pixels * shape_.filters;
+      for_each_count(spot, i, [&](i64 step, i64 filter, i32 count, i32 other) {
+        sums[step * outputs + filter] = count - other;
       });
     }
-    // The lanes past the last filter add zeros to zero.
-    alignas(64) i32 held[max_width] = {};
-    alignas(64) u32 rails[2][max_width];
-    i32* state = elements<i32>(made.held) + spot.sequence * shape_.outputs() + output;
-    std::copy_n(state, filters.count, held);
+  }
+
+  /// Returns how many overflowed.
+  i64 run_adders(const Batch& batch, const Spot& spot, const Made& made) const {
+    const Range filters = filters_of(spot.panel);
+    const i64 pixels = shape_.output_pixels(), lanes = width_ / vectors_;
+    // The last panel works on copies, whose lanes past the last filter add zeros to zero.
+    const bool is_partial = filters.count < width_;
+    struct alignas(64) {
+      i32 held[max_width];
+      u32 rails[2 * max_width];
+    } copies[tile_places];
+    i32* states[tile_places];
+    u32* results[tile_places];
+    AdderVector vectors[2 * tile_places];
+    for (i64 i = 0, place = spot.places.first; i < spot.places.count; ++i, ++place) {
+      const i64 block = place / pixels * Rails::blocks(batch.steps) + spot.block;
+      states[i] = elements<i32>(made.held) + place * shape_.filters + filters.first;
+      results[i] = elements<u32>(made.result) + block * out_.block_words() +
+                   place % pixels * shape_.filters + filters.first;
+      if (is_partial) {
+        std::ranges::fill(copies[i].held, 0);
+        std::copy_n(states[i], filters.count, copies[i].held);
+      }
+      if (!in_doubles_[spot.panel]) make_levels(spot, i);
+      i32* held = is_partial ? copies[i].held : states[i];
+      u32* ones = is_partial ? copies[i].rails : results[i];
+      u32* minus_ones = ones + (is_partial ? max_width : (out_.count - 1) * out_.elements);
+      for (i64 v = 0, at = 0; v < vectors_; ++v, at += lanes) {
+        vectors[i * vectors_ + v] = {counts_of(spot, i) + at,
+                                     others_of(spot, i) + at,
+                                     &factors_[filters.first + at],
+                                     &offsets_[filters.first + at],
+                                     held + at,
+                                     ones + at,
+                                     minus_ones + at};
+      }
+    }
     const i64 overflows =
-        kernels_.add({counts, width_, spot.cycles, adders_->kind, adders_->threshold,
-                      adders_->floor, held, rails[0], rails[1]});
-    std::copy_n(held, filters.count, state);
-    const i64 block = spot.sequence * Rails::blocks(batch.steps) + spot.block;
-    u32* words = elements<u32>(made.result) + block * out_.block_words() + output;
-    for (int rail = 0; rail < out_.count; ++rail) {
-      std::copy_n(rails[rail], filters.count, words + rail * out_.elements);
+        kernels_.add({vectors, spot.places.count * vectors_, width_, others_step(), spot.cycles,
+                      adders_->kind, adders_->threshold, adders_->floor});
+    for (i64 i = 0; is_partial && i < spot.places.count; ++i) {
+      std::copy_n(copies[i].held, filters.count, states[i]);
+      for (i64 rail = 0; rail < out_.count; ++rail) {
+        std::copy_n(copies[i].rails + rail * max_width, filters.count,
+                    results[i] + rail * out_.elements);
+      }
     }
     return overflows;
+  }
+
+  /// Changes the counts so that, less the others, they are the levels.
+  void make_levels(const Spot& spot, i64 place) const {
+    const LevelScale& by = adders_->scale;
+    for_each_count(spot, place, [&](i64 /*step*/, i64 at, i32& count, i32 other) {
+      count = other + level_of_sum(count - other, by.multiplier[at], by.bias[at], by.shift[at]);
+    });
   }
 
   const RailKernels& kernels_;
