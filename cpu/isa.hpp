@@ -6,6 +6,7 @@
 
 #include "bitspike/cpu/isa/arithmetic.hpp"
 #include "bitspike/cpu/isa/gates.hpp"
+#include "bitspike/cpu/isa/lines.hpp"
 #include "bitspike/cpu/isa/spiking.hpp"
 
 namespace bitspike::detail::cpu {
@@ -188,6 +189,7 @@ struct Isa {
   ArithmeticKernels arithmetic;
   SpikeKernels spikes;
   GateKernels gates;
+  LineKernels lines;
 };
 
 extern const Isa avx2_isa, avx512_isa, neon_isa;

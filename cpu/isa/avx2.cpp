@@ -32,6 +32,8 @@ struct Avx2 {
 
   static Words as_gate(Words bits) { return bits; }
 
+  static Words add_bits(Words& sum, Words a, Words b) { return add_to(sum, a, b); }
+
   using Line = std::uint8_t;
   static Words pick_lines(const Line* lines, const Deposit& input) {
     return (Words)_mm256_shuffle_epi8(_mm256_setr_m128i(load<__m128i>(lines + input.halves[0]),

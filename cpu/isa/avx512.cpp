@@ -35,6 +35,13 @@ struct Avx512 {
 
   static Words as_gate(Words bits) { return bits; }
 
+  static Words add_bits(Words& sum, Words first, Words second) {
+    constexpr int a = 0xF0, b = 0xCC, c = 0xAA;
+    const auto x = (__m512i)first, y = (__m512i)second, z = (__m512i)sum;
+    sum = (Words)_mm512_ternarylogic_epi32(z, x, y, a ^ b ^ c);
+    return (Words)_mm512_ternarylogic_epi32(x, y, z, (a & b) | (a & c) | (b & c));
+  }
+
   using Line = std::uint16_t;
   static Words pick_lines(const Line* lines, const Deposit& input) {
     const __m512i both = _mm512_maskz_inserti64x4(

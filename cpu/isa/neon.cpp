@@ -29,6 +29,12 @@ struct Neon {
 
   static Words as_gate(Words bits) { return ~bits; }
 
+  static Words add_bits(Words& sum, Words a, Words b) {
+    const Words odd = a ^ b, carried = vbslq_u32(odd, sum, a);
+    sum ^= odd;
+    return carried;
+  }
+
   /// In a vector, the second half of a span takes the high nibbles.
   using Line = std::uint8_t;
   static Words pick_lines(const Line* lines, const Deposit& input) {

@@ -120,15 +120,11 @@ static BS_INLINE void lines_to_lanes(typename Simd::Words& vector) {
 /// bit t - t % width of plane t % width.
 template <class Simd>
 static BS_INLINE void planes_to_fields(TermRows<Simd>* planes, int width) {
-  constexpr u32 lower_halves[] = {0x55555555, 0x33333333, 0x0F0F0F0F, 0x00FF00FF, 0x0000FFFF};
   BS_UNROLL for (int level = 0; level < 5; ++level) {
     const int apart = 1 << level;
     for (int upper = apart; upper < width; upper = (upper + 1) | apart) {
       BS_NO_UNROLL for (int r = 0; r < gate_rows; ++r) {
-        const auto differ =
-            (planes[upper - apart][r] >> apart ^ planes[upper][r]) & lower_halves[level];
-        planes[upper][r] ^= differ;
-        planes[upper - apart][r] ^= differ << apart;
+        exchange_bits(planes[upper - apart][r], planes[upper][r], level);
       }
     }
   }

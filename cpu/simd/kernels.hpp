@@ -6,6 +6,7 @@
 #include "bitspike/cpu/simd/elementwise.hpp"
 #include "bitspike/cpu/simd/gates.hpp"
 #include "bitspike/cpu/simd/integers.hpp"
+#include "bitspike/cpu/simd/lines.hpp"
 #include "bitspike/cpu/simd/pooling.hpp"
 #include "bitspike/cpu/simd/sparse.hpp"
 #include "bitspike/cpu/simd/spikes.hpp"
@@ -86,7 +87,8 @@ static constexpr Isa kernels() {
           .reals_of_sums = {reals_of_sums<i32>, reals_of_sums<i64>},
           .arithmetic = arithmetic_kernels<Simd>(),
           .spikes = spike_kernels<Simd>(),
-          .gates = gate_kernels<Simd>()};
+          .gates = gate_kernels<Simd>(),
+          .lines = line_kernels<Simd>()};
 }
 
 }  // namespace bitspike::detail::cpu::simd

@@ -85,6 +85,16 @@ static BS_INLINE V loaded_once(V vector) {
   return vector;
 }
 
+/// One level of a transposition of bits, between planes that are 2^`level` apart.
+template <class V>
+static BS_INLINE void exchange_bits(V& lower, V& upper, int level) {
+  constexpr u32 lower_halves[] = {0x55555555, 0x33333333, 0x0F0F0F0F, 0x00FF00FF, 0x0000FFFF};
+  const V mask = loaded_once(V{} + lower_halves[level]);
+  const V down = lower >> (1 << level), up = upper << (1 << level);
+  lower = ((lower ^ up) & mask) ^ up;
+  upper = ((down ^ upper) & mask) ^ upper;
+}
+
 /// Covers `first` to `end` with `visit(position, Constant<size>)`, in pieces that halve in size.
 template <int size, class Visit>
 static BS_INLINE void in_pieces(i64 first, i64 end, const Visit& visit) {

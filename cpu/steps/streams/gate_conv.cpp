@@ -7,7 +7,7 @@
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/counter_adder.hpp"
-#include "bitspike/cpu/steps/streams/gate_weights.hpp"
+#include "bitspike/cpu/steps/streams/line_conv.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {
@@ -15,6 +15,29 @@ namespace {
 
 /// What the frame holds for each rail of an input.
 enum class Staging { spans, deposits, prefixes };
+
+Staging usual_staging(const GateConv& step) {
+  if (!step.conditional) return Staging::spans;
+  return counts_exactly(step) ? Staging::prefixes : Staging::deposits;
+}
+
+bool by_cycles(const GateConv& step) { return step.counter_adder || step.per_cycle; }
+
+/// For a sample.
+double gate_seconds(const Isa& isa, const GateConv& step, Staging staging) {
+  const Convolution& shape = step.shape;
+  const auto steps = static_cast<double>(shape.fan_in() * step.rails());
+  const auto terms = static_cast<double>(step.terms());
+  const double carries =
+      step.group_limit > 1 ? static_cast<double>(shape.fan_in() * step.group_limit) : 0;
+  const double span = steps * (staging == Staging::deposits ? 1.5 : 0.25) + terms * 0.7 +
+                      carries * 0.4 + (by_cycles(step) ? 2 * span_cycles : 0) +
+                      (step.per_cycle ? 2 * span_cycles * isa.lanes : 0);
+  const auto spans = static_cast<double>(ceil_div(step.length, span_cycles));
+  const i64 panels = shape.groups * ceil_div(shape.group_filters(), isa.lanes);
+  return isa.step_seconds * (staging == Staging::prefixes ? 3 * steps : span * spans) *
+         static_cast<double>(shape.output_pixels() * panels);
+}
 
 class GateKernel final : public Kernel {
  public:
@@ -27,10 +50,11 @@ class GateKernel final : public Kernel {
         offsets_(adder_offsets(step)) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
-    const bool overlap = usual_staging() == Staging::prefixes && rails_overlap(batch);
-    const Staging staging = overlap ? Staging::deposits : usual_staging();
+    const bool overlap = usual_staging(step_) == Staging::prefixes && rails_overlap(batch);
+    const Staging staging = overlap ? Staging::deposits : usual_staging(step_);
     const i64 samples = batch.samples, pixels = samples * shape_.output_pixels();
-    const i64 threads = threads_for(static_cast<double>(samples) * sample_seconds(staging));
+    const i64 threads =
+        threads_for(static_cast<double>(samples) * gate_seconds(isa_, step_, staging));
 
     // A block stays in the cache, unless it must be larger to pay for reading the weights.
     const i64 block_bytes = std::clamp<i64>(weights_.bytes(), 256 << 10, 1 << 20);
@@ -56,7 +80,8 @@ class GateKernel final : public Kernel {
   }
 
   Cost cost() const override {
-    return {.sample_seconds = sample_seconds(usual_staging()), .weight_bytes = weights_.bytes()};
+    return {.sample_seconds = gate_seconds(isa_, step_, usual_staging(step_)),
+            .weight_bytes = weights_.bytes()};
   }
 
  private:
@@ -68,11 +93,6 @@ class GateKernel final : public Kernel {
     Range panels;
   };
 
-  Staging usual_staging() const {
-    if (!step_.conditional) return Staging::spans;
-    return counts_exactly(step_) ? Staging::prefixes : Staging::deposits;
-  }
-  bool by_cycles() const { return step_.counter_adder || step_.per_cycle; }
   i64 results_each() const { return step_.per_cycle ? step_.length : 1; }
   static i64 entry_words(Staging staging) {
     if (staging == Staging::spans) return 1;
@@ -86,20 +106,6 @@ class GateKernel final : public Kernel {
     return entry_words(staging) * shape_.group_channels() * step_.rails();
   }
   i64 pixel_words(Staging staging) const { return staged_spans(staging) * span_words(staging); }
-
-  double sample_seconds(Staging staging) const {
-    const auto steps = static_cast<double>(weights_.steps());
-    const auto terms = static_cast<double>(step_.terms());
-    const double carries =
-        step_.group_limit > 1 ? static_cast<double>(shape_.fan_in() * step_.group_limit) : 0;
-    const double span = steps * (staging == Staging::deposits ? 1.5 : 0.25) + terms * 0.7 +
-                        carries * 0.4 + (by_cycles() ? 2 * span_cycles : 0) +
-                        (step_.per_cycle ? 2 * span_cycles * isa_.lanes : 0);
-    const double vector =
-        staging == Staging::prefixes ? 3 * steps : span * static_cast<double>(weights_.spans());
-    return isa_.step_seconds * vector *
-           static_cast<double>(shape_.output_pixels() * shape_.groups * weights_.group_panels());
-  }
 
   bool rails_overlap(const Batch& batch) const {
     if (step_.input_rails() == 1) return false;
@@ -178,7 +184,7 @@ class GateKernel final : public Kernel {
     for (i64 k = 0; k < weights_.steps(); ++k) steps[k] = by_rows[weights_.stream_of(k)];
 
     const i64 pixels = task.block.pixels(), first_pixel = task.block.first_pixel(shape_);
-    std::vector<i32> offsets(by_cycles() ? pixels : 0);
+    std::vector<i32> offsets(by_cycles(step_) ? pixels : 0);
     for (i64 i = 0; i < std::ssize(offsets); ++i) {
       offsets[i] = offsets_[(first_pixel + i) % shape_.output_pixels()];
     }
@@ -210,7 +216,7 @@ class GateKernel final : public Kernel {
         tile.sums = elements<i32>(state) + (panel - task.panels.first) * panel_state;
         if (staging == Staging::prefixes) {
           isa_.gates.add_prefixes(tile, weights_.before(panel));
-        } else if (by_cycles() || step_.conditional) {
+        } else if (by_cycles(step_) || step_.conditional) {
           const Range filters = weights_.filters_of(panel);
           isa_.gates.add_cycles(
               tile, {step_.length, adder ? adder->scale : 0, adder ? adder->bound : 0,
@@ -252,15 +258,38 @@ class GateKernel final : public Kernel {
   std::vector<i32> offsets_;
 };
 
+/// Without a counter-adder that only divides.
+GateConv counted_part(GateConv step) {
+  if (only_divides(step)) step.counter_adder.reset();
+  return step;
+}
+
+/// The conditional multiplier holds its weights in more than one form.
+i64 panel_bytes(const GateConv& step) { return stream_bytes(step) * (step.conditional ? 2 : 1); }
+
+/// What lines cost, if they are faster and their padding does not take too much room.
+std::optional<Cost> better_lines(const Isa& isa, const GateConv& step, bool generated) {
+  const std::optional<Cost> lines = line_cost(isa, step, generated);
+  if (!lines || lines->weight_bytes > 2 * panel_bytes(step)) return {};
+  if (lines->sample_seconds >= gate_seconds(isa, step, usual_staging(step))) return {};
+  return lines;
+}
+
 }  // namespace
+
+i64 kept_bytes(const Isa& isa, const GateConv& step) {
+  if (const auto lines = better_lines(isa, counted_part(step), true)) return lines->weight_bytes;
+  return panel_bytes(step);
+}
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step) { return drive(isa, step, {}); }
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step, WeightOrigin origin) {
-  if (!only_divides(step)) return std::make_unique<GateKernel>(isa, step, origin);
-  GateConv exact = step;
-  exact.counter_adder.reset();
-  return divide_counts(step, std::make_unique<GateKernel>(isa, exact, origin));
+  const GateConv counted = counted_part(step);
+  std::unique_ptr<Kernel> kernel = better_lines(isa, counted, origin.maker != nullptr)
+                                       ? drive_by_lines(isa, counted, origin)
+                                       : std::make_unique<GateKernel>(isa, counted, origin);
+  return only_divides(step) ? divide_counts(step, std::move(kernel)) : std::move(kernel);
 }
 
 }  // namespace bitspike::detail::cpu

@@ -15,6 +15,9 @@ struct WeightOrigin {
   FilterPart part = {};
 };
 
+/// What the kernel of a step with generated weights holds of them.
+i64 kept_bytes(const Isa& isa, const GateConv& step);
+
 /// The kernel does not keep the origin.
 std::unique_ptr<Kernel> drive(const Isa& isa, const GateConv& step, WeightOrigin origin);
 

@@ -42,10 +42,10 @@ std::unique_ptr<Kernel> prepare_in_parts(const Backend& backend, const GateConv&
 
 std::unique_ptr<Kernel> prepare_generated(const Backend& backend, const GateConv& step) {
   static Budget budget;
-  // The conditional multiplier holds its weights in more than one form.
-  const i64 bytes = stream_bytes(step) * (step.conditional ? 2 : 1);
+  const Isa* isa = isa_of(backend);
+  const i64 bytes = isa != nullptr ? kept_bytes(*isa, step) : stream_bytes(step);
   auto kept = budget.keep(bytes, max_kept_stream_bytes, [&] {
-    return prepare_part(backend, step, {isa_of(backend), step}, FilterPart::all(step.shape));
+    return prepare_part(backend, step, {isa, step}, FilterPart::all(step.shape));
   });
   return kept ? std::move(kept) : prepare_in_parts(backend, step, usual_part_bytes);
 }

@@ -1,6 +1,7 @@
 // The paths of the CPU's drivers for gate-level designs that only some sizes and data reach.
 
 #include "bitspike/core/threads.hpp"
+#include "bitspike/cpu/steps/streams/line_conv.hpp"
 #include "step_fixture.hpp"
 
 namespace bitspike::detail {
@@ -37,6 +38,29 @@ class CpuGates : public Steps {
     };
     check(step, {streams({samples, shape.inputs(), step.input_rails()}, step.length, disjoint)},
           samples);
+  }
+
+  /// By lines, whatever the estimates say: the total, and both multipliers with a counter-adder.
+  void check_lines(const Convolution& shape, i64 length, i64 samples) {
+    for (int design = 0; design < 3; ++design) {
+      SCOPED_TRACE(text(shape.filters, " of ", shape.fan_in(), ", length ", length, ", ", design));
+      set_threads(random.between(1, 5));
+      const Inputs inputs = design > 0 && coin() ? Inputs::complemented : Inputs::one_rail;
+      GateConv step{shape, length, inputs, {}, design == 2};
+      const auto half = static_cast<i32>(shape.fan_in() / 2 + 1);
+      if (design > 0) step.counter_adder = {half, pick({half, 3 * half}), coin(), {}, 1};
+      if (design > 0 && coin()) step.counter_adder->bias = streams({shape.filters}, length);
+      step.weights = [words = streams({shape.filters, shape.fan_in(), step.rails()}, length)] {
+        return words;
+      };
+      check_lines(step, streams({samples, shape.inputs()}, length), samples);
+    }
+  }
+
+  static void check_lines(const GateConv& step, const Operand& inputs, i64 samples) {
+    const auto kernel = cpu::drive_by_lines(*cpu::isa_of(backend()), step, {});
+    expect_same(run_kernel(*kernel, *backend().queue(), {inputs}, samples, {}),
+                run_step(cpu::scalar_backend(), step, {inputs}, samples));
   }
 
  private:
@@ -101,6 +125,40 @@ TEST_P(CpuGates, LayersThatAreDivided) {
       check_layer(step, samples);
     }
   }
+}
+
+TEST_P(CpuGates, LinesOfEveryWindow) {
+  for (const Convolution& shape : convolutions()) check_lines(shape, pick({1, 31, 67, 130}), 2);
+  // Its only output reads nothing but padding.
+  check_lines(make_convolution({2, 1, 1}, {3, 2, 1, 1}, {.stride = 3, .pads = 1}), 9, 1);
+}
+
+TEST_P(CpuGates, LinesOfLayersThatAreDivided) {
+  check_lines(make_dense(301, 5), 70, 3);
+  check_lines(make_dense(3, 33), 4203, 2);
+  check_lines(make_dense(2, 3), 37, 2500);
+  check_lines(make_convolution({4, 2, 3}, {2 * 1090, 2, 2, 1}, {.pads = 1, .groups = 2}), 35, 1);
+  check_lines(make_convolution({2, 50, 47}, {3, 2, 3, 3}, {.stride = {2, 1}, .pads = 1}), 35, 1);
+  check_lines(make_convolution({1, 1, 9000}, {2, 1, 1, 3}, {.dilation = 2}), 7, 1);
+}
+
+TEST_P(CpuGates, LinesThatAreAllOnes) {
+  const auto ones = [](const Shape& shape) {
+    return Tensor<u64>(shape, std::vector<u64>(element_count(shape), 7));
+  };
+  const i32 inputs = 65'534;
+  GateConv step{make_dense(inputs, 17), 3, Inputs::one_rail, [&] { return ones({17, inputs, 1}); }};
+  check_lines(step, ones({1, inputs, 1}), 1);
+  step.counter_adder = {inputs + 1, inputs + 1, false, ones({17, 1}), 0};
+  EXPECT_TRUE(cpu::line_cost(*cpu::isa_of(backend()), step, false));
+  check_lines(step, ones({1, inputs, 1}), 1);
+  step.shape = make_dense(inputs + 1, 17);
+  EXPECT_FALSE(cpu::line_cost(*cpu::isa_of(backend()), step, false));
+
+  step = {make_dense(20, 1), 256, Inputs::one_rail, {}};
+  const Tensor<u64> full({20, 4}, std::vector<u64>(80, ~u64{0}));
+  step.weights = [&] { return full; };
+  check_lines(step, full, 1);
 }
 
 TEST_P(CpuGates, StreamsInManyPieces) {

@@ -6,6 +6,7 @@
 #include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/host_backend.hpp"
+#include "bitspike/cpu/steps/streams/line_conv.hpp"
 #include "bitspike/cpu/steps/streams/table_choice.hpp"
 #include "long_and_large.hpp"
 
@@ -51,6 +52,11 @@ TEST_P(CpuGrowth, GeneratedWeightsWholeAndInParts) {
     expect_same(run_step(backend(), step, {inputs}, samples), expected);
     const auto kernel = cpu::prepare_in_parts(backend(), step, 1);
     expect_same(run_kernel(*kernel, *backend().queue(), {inputs}, samples, {}), expected);
+    const cpu::Isa* isa = cpu::isa_of(backend());
+    if (isa == nullptr || !cpu::line_cost(*isa, step, true)) return;
+    const cpu::WeightMaker maker(isa, step);
+    const auto lines = cpu::drive_by_lines(*isa, step, {&maker, FilterPart::all(step.shape)});
+    expect_same(run_kernel(*lines, *backend().queue(), {inputs}, samples, {}), expected);
   });
 }
 
