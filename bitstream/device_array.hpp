@@ -44,6 +44,8 @@ class DeviceArray {
   const Device& device() const { return device_; }
 
   DeviceArray to(const Device& device) const;
+  /// As `to`, but it shares no memory with this one.
+  DeviceArray copy_on(const Device& device) const;
 
   /// The elements in host memory. Refuses a `T` that is not their type.
   template <class T>
@@ -58,8 +60,6 @@ class DeviceArray {
   DeviceArray(Shape shape, std::string dtype, const Device& device, detail::Buffer buffer);
   const detail::Buffer& buffer() const { return buffer_; }
   detail::HostBytes download() const;
-  /// As `to`, but it shares no memory with this one.
-  DeviceArray copy_on(const Device& device) const;
 
   /// The kernel of a step that has this array as its weights. The latest is kept for as long as the
   /// device and `settings`, which hold all else that the step depends on, stay the same.

@@ -20,6 +20,18 @@ void for_each_filter(i64 filters, i64 weights, double weight_seconds, const Visi
   });
 }
 
+/// Returns how many exceed the scale.
+[[gnu::always_inline]] inline i64 write_levels(const float* values, i64 count, double scale,
+                                               WeightRule rule, i32* levels) {
+  i64 beyond = 0;
+  for (i64 i = 0; i < count; ++i) {
+    const double share = share_of_scale(values[i], scale);
+    beyond += std::abs(share) > 1 ? 1 : 0;
+    levels[i] = level_of_share(share, rule);
+  }
+  return beyond;
+}
+
 }  // namespace
 
 std::vector<float> scales_of(const Tensor<float>& weights, const WeightScaling& scaling) {
@@ -46,14 +58,11 @@ MadeLevels levels_of(const Tensor<float>& values, const std::vector<double>& sca
   for_each_filter(std::ssize(scales), values.size(), 2e-9, [&](i64 filter, i64 first, i64 count) {
     const float* from = values.data() + first;
     i32* to = elements<i32>(levels) + first;
-    const double scale = scales[filter];
-    const WeightRule own = rule;
-    i64 found = 0;
-    for (i64 i = 0; i < count; ++i) {
-      const double share = share_of_scale(from[i], scale);
-      found += std::abs(share) > 1 ? 1 : 0;
-      to[i] = level_of_share(share, own);
-    }
+    // With the usual rule spelt out, the compiler makes a loop that is three times as fast.
+    const WeightRule usual{rule.one, rule.low, rule.high, rule.offset, BS_ROUND_HALF_EVEN, 0, 0};
+    const i64 found = rule.rounding == usual.rounding && rule.grid == 0
+                          ? write_levels(from, count, scales[filter], usual, to)
+                          : write_levels(from, count, scales[filter], rule, to);
     if (found > 0) beyond += found;
   });
   return {Tensor<i32>::sharing(values.shape(), levels.handle), beyond};

@@ -50,7 +50,7 @@ bool can_stay_open(const Placement& placement) {
   const auto* counter = std::get_if<adders::Counter>(&design->adder);
   return spares_weights(design->faults) && (counter == nullptr || !counter->bias_input) &&
          !std::holds_alternative<GivenStreams>(design->weights) &&
-         design->weight_levels.scale != Levels::Scale::Given && !placement.one_bit_a_step;
+         design->weight_levels.scale != Levels::Scale::Given;
 }
 
 bool is_open(const Step& step) {

@@ -28,6 +28,8 @@ def cuda_device(values: Any) -> str | None:
 
 def borrowed(values: Any, *, as_reals: bool = False) -> _core.DeviceArray:
     """Good only while they do not change. All that is done with it follows their stream."""
+    if isinstance(own := getattr(values, "_native", None), _core.DeviceArray):
+        return own
     if (torch := _torch_of(values)) is not None:
         values = values.detach().to_dense()
         if values.is_floating_point() or (as_reals and not values.is_complex()):

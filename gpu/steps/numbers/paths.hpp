@@ -31,26 +31,6 @@ std::vector<Term> terms_of(const Convolution& shape, i64 depth);
 /// Of weight_layouts.cl.
 const Function& layout_function(const Target& target, const char* name);
 
-/// (filters, group channels, taps) -> (taps, group channels, filters in fours).
-template <class Weight, class T>
-std::vector<Weight> weight_matrix(const Convolution& shape, const Tensor<T>& weights,
-                                  i64 zero_rows = 0) {
-  const i64 width = round_up(shape.filters, 4);
-  const i64 channels = shape.group_channels();
-  std::vector<Weight> matrix((shape.fan_in() + zero_rows) * width);
-  // A few filters at a time, so that both sides stay in the cache.
-  for (i64 first = 0; first < shape.filters; first += 16) {
-    const i64 end = std::min<i64>(first + 16, shape.filters);
-    for (i64 i = 0; i < shape.fan_in(); ++i) {
-      Weight* row = &matrix[(i % shape.taps() * channels + i / shape.taps()) * width];
-      for (i64 filter = first; filter < end; ++filter) {
-        row[filter] = static_cast<Weight>(weights[filter * shape.fan_in() + i]);
-      }
-    }
-  }
-  return matrix;
-}
-
 // There are three ways to convolve reals or integers.
 
 /// How conv_tiled.cl divides its work.

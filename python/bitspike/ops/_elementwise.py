@@ -49,7 +49,7 @@ def sum(a: Operand, axis: int | None = None, *, device: Where = None) -> Any:
     2147483648
     """
     call = Call(device, a)
-    if not isinstance(a, DeviceArray) and _dlpack.cuda_device(a) is not None:
+    if _dlpack.cuda_device(a) is not None:
         a = wrapped_array(_dlpack.borrowed(a))
     values = a if isinstance(a, DeviceArray) else _arguments.array("a", a)
     if values.dtype.kind in "biu":

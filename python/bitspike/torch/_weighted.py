@@ -72,8 +72,9 @@ class Weighted(nn.Module):
                 bias = passing_gradient(bias, bias.detach().clamp(min=0))
         if self.is_unscaled:
             # Folding rounds, which must take no weight past what a stream holds.
-            bound = torch.ones_like(unit) if folded is None else (1 - 2**-22) / folded.abs()
-            bound = by_first_axis(bound.detach(), axes)
+            bound = (
+                1 if folded is None else by_first_axis((1 - 2**-22) / folded.detach().abs(), axes)
+            )
             weights = passing_gradient(weights, weights.detach().clamp(-bound, bound))
         elif self.log_clip is not None:
             usual = weights.detach().abs().flatten(1).mean(1)
@@ -117,7 +118,7 @@ class Weighted(nn.Module):
         if self.is_unipolar:
             self.weight.data.copy_(_unipolar(self.weight.data, folded))
         if self.is_unscaled and folded is None:
-            bound = by_first_axis(1 / self.weight_unit, self.weight.ndim) * (1 + 2**-22)
+            bound = by_first_axis((1 + 2**-22) / self.weight_unit, self.weight.ndim)
             self.weight.data.clamp_(-bound, bound)
 
     def extra_repr(self) -> str:

@@ -111,27 +111,34 @@ def cases(rng, name):
     return *cnn(rng), (DESIGNS | ON_THE_HOST)[name]
 
 
-STAYING = [*DESIGNS, "spiking float", "spiking fixed"]
+STAYING = [*DESIGNS, "spiking float", "spiking fixed", "spiking default"]
 
 
 @pytest.mark.parametrize("name", STAYING)
 def test_a_step_waits_for_nothing(name, stream, rng):
     network, samples, design = cases(rng, name)
     model = bs.torch.convert(network, design, samples, tune=False).cuda()
-    samples = samples.cuda()
-    outputs_and_gradients(model, samples, steps=3)
+    # Few steps, since the driver queues only so many launches.
+    samples = (samples[:, :2] if network.has_state else samples).cuda()
+    optimiser = torch.optim.SGD(model.parameters(), 0.01)
+
+    def step():
+        optimiser.zero_grad()
+        model(samples).sum().backward()
+        optimiser.step()
+
+    for _ in range(3):
+        step()
     torch.cuda.synchronize()
     # The engine's own waits are unknown to PyTorch, but would see the spin to its end.
     torch.cuda._sleep(3 * SPIN_CYCLES)
     (spun := torch.cuda.Event()).record()
     with refusing_to_wait():
-        model.zero_grad()
-        # Few steps, since the driver queues only so many launches.
-        model(samples[:, :2] if network.has_state else samples).sum().backward()
+        step()
     assert not spun.query()
 
 
-@pytest.mark.parametrize("name", [*STAYING, "spiking default", *ON_THE_HOST])
+@pytest.mark.parametrize("name", [*STAYING, *ON_THE_HOST])
 def test_a_step_in_place_is_the_step_through_the_host(name, stream, rng):
     network, samples, design = cases(rng, name)
     model, other = (
