@@ -24,6 +24,8 @@ DESIGNS = {
     "counter-adder, length 256": bs.Stochastic(256, adder=bs.adders.Counter(16)),
     "`ugemm(256)`": bs.Stochastic.ugemm(256),
 }
+# Samples of the first chunk and of the last.
+ENDS = [0, -1]
 STREAMING = bs.Stochastic(256, streaming=True)
 
 
@@ -62,11 +64,11 @@ def resident_rows(
         work, times = f"{load.name}, {name}", []
         ranges = load.simulator(DESIGNS[name], devices[0]).ranges
         simulator = partial(bs.Simulator, load.network, DESIGNS[name], ranges=ranges)
-        expected = simulator(device="cpu").run(load.inputs[:2]).outputs
+        expected = simulator(device="cpu").run(load.inputs[ENDS]).outputs
         for device in devices:
             inputs = bs.DeviceArray(load.inputs, device)
             run = partial(simulator(device=device).run, inputs, download=False, progress=False)
-            require_equal(work, run().outputs[:2], expected)
+            require_equal(work, run().outputs[ENDS], expected)
             times.append(median_seconds(run))
         remarks = [f"{times[0] / peer:.2f}× PyTorch's float32 time"]
         remarks += [f"{1e3 * seconds:.3g} ms under OpenCL" for seconds in times[1:]]
@@ -130,7 +132,7 @@ def gpu_designs(_build: Path, data: Path) -> Iterator[Row]:
     run = partial(mnist.simulator(STREAMING, devices[0]).run, mnist.inputs, progress=False)
     work = "mnist-8, 10,000 images from the host, streaming, length 256"
     require_equal(
-        work, run().outputs[:9], mnist.simulator(STREAMING, "cpu").run(mnist.inputs[:9]).outputs
+        work, run().outputs[ENDS], mnist.simulator(STREAMING, "cpu").run(mnist.inputs[ENDS]).outputs
     )
     yield Row(work, devices[0], median_seconds(run))
 

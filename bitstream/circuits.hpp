@@ -1,6 +1,6 @@
 // Gates and small state machines, applied stream by stream. Shapes broadcast as in NumPy, and
 // lengths must be equal. The work and the result are on the device of the first operand that is on
-// an OpenCL device, or else on that of the first operand.
+// a GPU, or else on that of the first operand.
 #pragma once
 
 #include <vector>

@@ -111,6 +111,7 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   State::ByLayer<std::vector<DeviceArray>> states;
   const auto take = [&](Block& block) {
     scorer.take(block, block.first_row);
+    result.chunks += block.chunks;
     if (trace) trace->append(block);
     if (!options.download) result.device_outputs = block.resident.back();
     if (options.download) {

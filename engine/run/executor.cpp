@@ -166,7 +166,7 @@ void Executor::run_block(const Plan& plan, const Inputs& inputs, const Start& st
     if (job.span < block.steps) {
       chunking = {1, std::max(chunking.lanes, lanes_for_spans(plan, filling.lanes, block.rows))};
     }
-    const i64 chunks = ceil_div(block.rows, chunking.samples);
+    const i64 chunks = block.chunks = ceil_div(block.rows, chunking.samples);
     block.states.assign(program_.state_sites.size(),
                         std::vector<DeviceArray>(chunks, Tensor<float>()));
     for (std::size_t i = 0; i < resident.size() && (chunks > 1 || job.span < block.steps); ++i) {

@@ -47,7 +47,8 @@ struct Block {
   std::vector<DeviceArray> resident = {};            ///< in their place, for the last probes
   std::optional<DeviceArray> resident_tallies = {};  ///< likewise, as int32 by clip site
   std::vector<i64> tallies = {};                     ///< those of each clip site
-  std::vector<char> silenced = {};                   ///< for each row, whether a state hides a NaN
+  i64 chunks = 0;
+  std::vector<char> silenced = {};  ///< for each row, whether a state hides a NaN
   std::vector<std::vector<DeviceArray>> states =
       {};  ///< for each state site, a piece for each chunk
 };

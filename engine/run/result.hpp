@@ -52,6 +52,7 @@ struct Result {
   std::vector<std::string> losses = {};
   /// The rows, in order, in which a NaN voltage has silenced a neuron.
   std::vector<std::int64_t> silenced = {};
+  std::int64_t chunks = 0;  ///< into how many the device cut the samples, which changes no bit
 
   /// For each sample, the flat index of the first maximum of its outputs, summed over steps. NaN
   /// never wins. A sample with nothing else, or a `silenced` one, has -1, which is never right.

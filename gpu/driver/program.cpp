@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <set>
 
 namespace bitspike::detail::gpu {
@@ -39,7 +40,12 @@ void append_file(std::string& source, std::string_view path, std::set<std::strin
 }  // namespace
 
 std::string embedded_source(std::initializer_list<std::string_view> names) {
-  std::string source;
+  // Training asks for the same ones at every step.
+  static std::mutex mutex;
+  static std::map<std::vector<std::string>, std::string> made;
+  const std::lock_guard lock(mutex);
+  std::string& source = made[{names.begin(), names.end()}];
+  if (!source.empty()) return source;
   std::set<std::string_view> included;
   for (const std::string_view name : names) {
     const auto is_named = [end = text("/", name)](const auto& file) {

@@ -35,6 +35,7 @@ void bind_result(py::module_& module) {
       .def_readonly("warnings", &Result::warnings)
       .def_readonly("losses", &Result::losses)
       .def_readonly("silenced", &Result::silenced)
+      .def_readonly("chunks", &Result::chunks)
       .def_readonly("correct", &Result::correct)
       .def_readonly("accuracy", &Result::accuracy);
   module.def("predictions", &detail::predictions);

@@ -1,7 +1,7 @@
 """Gates and small state machines on ``Streams``, stream by stream.
 
 Shapes broadcast as in NumPy, and lengths must be equal. The work and the result are on the streams'
-device: that of the first operand on an OpenCL device, or else that of the first operand.
+device: that of the first operand on a GPU, or else that of the first operand.
 AND, OR, XOR and NOT are the operators ``&``, ``|``, ``^`` and ``~``.
 """
 

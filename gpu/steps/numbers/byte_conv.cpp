@@ -55,7 +55,7 @@ class ByteKernel final : public DeviceKernel {
   const Function& function(const char* name) const {
     const std::string tile =
         text(" -DTILE_ROWS=", byte_tile_rows, " -DTILE_FILTERS=", tile_filters_,
-             " -DWEIGHT_ZERO=", weight_zero_ != 0 ? 1 : 0);
+             " -DWEIGHT_ZERO=", weight_zero_ != 0 ? 1 : 0, " ", target_.tier.defines);
     return target_.context.function(numbers_.recipe("byte_conv.cl", tile), name);
   }
 
@@ -142,7 +142,7 @@ bool multiplies_bytes_rightly(const Target& target) {
 }  // namespace
 
 bool multiplies_bytes(const Target& target) {
-  return target.tier.min_capability >= 80 && passes(target, multiplies_bytes_rightly);
+  return target.tier.has_tensor_cores() && passes(target, multiplies_bytes_rightly);
 }
 
 bool suits_bytes(const IntConv& step) {

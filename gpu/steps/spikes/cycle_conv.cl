@@ -34,7 +34,7 @@ kernel void tabulate_cycles(uint items, global const int* weights, global uint* 
   }
 #pragma unroll
   for (uint j = 0; j < 32; ++j) words[j] = streams[j];
-  transpose_bits(words);
+  turn_words(words);
 #pragma unroll
   for (uint j = 0; j < 32; ++j) {
     const uint cycle = 32 * block + j - first_cycle;

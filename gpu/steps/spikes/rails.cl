@@ -150,7 +150,7 @@ kernel void turn_rails(uint items, global const uint* in, global uint* out, Rail
     const bool inside = line < frame.lines && first + j < frame.line_bits;
     words[j] = inside ? in[line * frame.line_bits + first + j] : 0;
   }
-  transpose_bits(words);
+  turn_words(words);
   out += (size_t)first_row_of(of, block) * row_words + i % row_words;
   const uint steps = steps_in(of, block);
 #pragma unroll

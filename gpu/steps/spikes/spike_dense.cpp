@@ -91,7 +91,7 @@ std::unique_ptr<Kernel> prepare_product(const Target& target, const SpikeDense& 
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const SpikeDense& step) {
-  if (target.tier.min_capability >= 80 && fits_bytes(step)) {
+  if (target.tier.has_tensor_cores() && fits_bytes(step)) {
     return multiplies_spikes(target) ? prepare_wgmma(target, step) : prepare_product(target, step);
   }
   const Hardware& hardware = target.context.hardware();

@@ -1,23 +1,9 @@
 // The steps that move spikes, or change their form.
 
+#include "bitspike/gpu/parts/bit_planes.cl"
 #include "bitspike/gpu/parts/fours.cl"
 #include "bitspike/gpu/steps/spikes/arguments.h"
 #include "bitspike/gpu/steps/streams/encoder.cl"
-
-// Bit j of word i becomes bit i of word j, in 32 words.
-static inline __attribute__((always_inline)) void transpose_bits(uint* words) {
-#pragma unroll
-  for (int round = 0; round < 5; ++round) {
-    const uint width = 1 << round, low = ~0U / ((1U << width) + 1);
-#pragma unroll
-    for (int pair = 0; pair < 16; ++pair) {
-      const uint i = pair / width * 2 * width + pair % width;
-      const uint a = words[i], b = words[i + width];
-      words[i] = bitselect(b << width, a, low);
-      words[i + width] = bitselect(b, a >> width, low);
-    }
-  }
-}
 
 // The elements that byte `byte` of a packed row stands for.
 static inline int8 load_eight(global const int* in, uint row, uint elements, uint byte) {
@@ -62,7 +48,7 @@ kernel void pack_trains(uint items, global const uint* in, global uint* out, Tra
     const uint element = 32 * word + j;
     words[j] = element < trains.elements ? in[element * trains.element_stride] : 0;
   }
-  transpose_bits(words);
+  turn_words(words);
   out += part / trains.used_blocks * trains.steps * row_words + word;
 #pragma unroll
   for (uint j = 0; j < 32; ++j) {
@@ -112,7 +98,7 @@ kernel void stream_bits(uint items, global const int* restrict levels, global in
 #pragma unroll
       for (uint j = 0; j < 4; ++j) numbers[31 - 4 * quad - j] = planes.word[j];
     }
-    transpose_bits(numbers);
+    turn_words(numbers);
   }
 
   levels += sample * (of.is_constant ? 1 : of.steps) * elements + element;

@@ -38,15 +38,7 @@ static inline void copy_stage(Feed* feed, local uint4* to, local ulong* filled) 
     feed->left = feed->depth;
     feed->tile += get_num_groups(0);
   }
-  if (get_local_id(0) % 32 == 0) {
-    expect_bytes(filled, 16 * STAGE_QUADS);
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-        :
-        : "r"(shared_address(to)), "l"(feed->next), "n"(16 * STAGE_QUADS),
-          "r"(shared_address(filled))
-        : "memory");
-  }
+  if (get_local_id(0) % 32 == 0) copy_bytes(to, feed->next, 16 * STAGE_QUADS, filled);
   feed->next += STAGE_QUADS;
   --feed->left;
 }

@@ -48,7 +48,7 @@ class Simulator:
         range_rule: How the others follow from ``calibration``. "least_error" weighs clipping
             against this design's rounding and noise, and "max" takes the largest magnitude.
         input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.
-        shortcuts: False computes every product, even where a table gives the same bits faster.
+        shortcuts: False makes exact counting take every product, though a table gives its bits.
         progress: False hides the bar that a long calibration shows.
 
     >>> net = bs.Network([bs.DenseLayer([[0.5, -1.0]])], input_shape=(2,))

@@ -4,7 +4,7 @@ import pytest
 import bitspike as bs
 import random_cases
 from public_parts import PUBLIC_PARTS, parts_of
-from random_cases import check, random_case
+from random_cases import check, check_in_chunks, random_case
 
 
 def test_random_cases_give_the_bits_of_the_specification(device):
@@ -12,6 +12,10 @@ def test_random_cases_give_the_bits_of_the_specification(device):
     seeds = range(1, 11 if device.startswith(("opencl", "cpu:scalar")) else 60)
     refusals = [check(seed, [device]) for seed in seeds]
     assert refusals.count(None) >= 0.8 * len(seeds)
+
+
+def test_random_cases_give_those_bits_in_several_chunks():
+    assert sum(check_in_chunks(seed, ["cpu"], 1 << 22) for seed in range(1, 11)) >= 5
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -159,6 +159,40 @@ def _check(case, dice, devices):
     return None
 
 
+def check_in_chunks(seed, devices, most_bytes):
+    """Repeat a case's samples until each device cuts them into chunks, and compare some of each.
+
+    Returns how many devices did so within ``most_bytes`` of inputs and outputs. A refused case has
+    none, nor has one whose inputs are streams.
+    """
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        case, dice = random_case(seed), Dice(seed, 2)
+        if isinstance(case.inputs, bs.Streams):
+            return 0
+        options = {"input_spikes": case.input_spikes, "progress": False}
+        build = partial(bs.Simulator, case.network, case.design, case.calibration, **options)
+        try:
+            specified = build(SPECIFICATION)
+            outputs = specified.run(case.inputs, progress=False).outputs
+        except ValueError:
+            return 0
+        samples, cut = case.inputs.astype(np.float32), 0
+        most = most_bytes // (samples[0].nbytes + outputs[0].nbytes)
+        for device in devices:
+            simulator = build(device)
+            for count in (most // 256 + 2, most // 16 + 2, most + 2):
+                inputs = np.resize(samples, (count, *samples.shape[1:]))
+                result = simulator.run(inputs, progress=False)
+                if result._chunks > 1:
+                    break
+            cut += result._chunks > 1
+            edge = -(-count // result._chunks)
+            for row in {0, edge - 1, edge % count, dice.between(0, count - 1), count - 1}:
+                expected = specified.run(inputs[row : row + 1], first_sample=row, progress=False)
+                assert_same_bits(result.outputs[row], expected.outputs[0])
+        return cut
+
+
 def _require_refusal(case, build, message):
     try:
         _run(case, build(), {})

@@ -12,18 +12,21 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolEx
 from multiprocessing import get_context
 
 import bitspike as bs
-from random_cases import check
+from random_cases import check, check_in_chunks
 
-# Most of it is for an OpenCL compiler.
+# Most of it is for a GPU's compiler.
 PATIENCE_SECONDS = 120
+MOST_BYTES = 1 << 27
 
 
-def verdict_on(seed, devices):
+def verdict_on(seed, devices, chunked):
     faulthandler.enable()
     faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
-    turns = [each.split(",") for each in devices]
+    chosen = [names[seed % len(names)] for names in (each.split(",") for each in devices)]
     try:
-        refusal = check(seed, [names[seed % len(names)] for names in turns])
+        refusal = check(seed, chosen)
+        if refusal is None and chunked and check_in_chunks(seed, chosen, MOST_BYTES) == len(chosen):
+            return "agreed in several chunks too", ""
     except Exception:
         return "failed", traceback.format_exc(-1)
     finally:
@@ -38,6 +41,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="when to give up")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--devices", nargs="+", help="all by default; 'a,b' take turns")
+    parser.add_argument("--chunked", type=int, default=23, help="each such seed also runs in bulk")
     options = parser.parse_args()
     devices = options.devices or [device.name for device in bs.devices()]
     seeds, start, outcomes = itertools.count(options.first), time.monotonic(), []
@@ -52,8 +56,9 @@ def main():
                 is_alive = True
                 while is_alive and goes_on():
                     seed = next(seeds)
+                    chunked = seed % options.chunked == 0
                     try:
-                        verdict, why = worker.submit(verdict_on, seed, devices).result()
+                        verdict, why = worker.submit(verdict_on, seed, devices, chunked).result()
                     except BrokenExecutor:
                         verdict, why, is_alive = "failed", "it crashed or hung", False
                     outcomes.append((verdict, why))
@@ -68,7 +73,7 @@ def main():
     totals = Counter(verdict for verdict, _ in outcomes)
     print(
         f"seeds {options.first} to {next(seeds) - 1} in {time.monotonic() - start:.0f} s:",
-        ", ".join(f"{totals[verdict]} {verdict}" for verdict in ("agreed", "refused", "failed")),
+        ", ".join(f"{count} {verdict}" for verdict, count in sorted(totals.items())),
     )
     return 1 if totals["failed"] else 0
 
