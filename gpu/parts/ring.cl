@@ -43,10 +43,11 @@ static inline void open_ring(local ulong* filled, uint fillers, local ulong* emp
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// The first thread's, through a shuffle, so that the assembler knows that a warp agrees on it.
-static inline uint of_whole_warp(uint value) {
-  asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(value) : "r"(value));
-  return value;
+// Through a shuffle, so that the assembler knows that no warp diverges.
+static inline uint uniform_warp(void) {
+  uint warp;
+  asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;"
+               : "=r"(warp)
+               : "r"((uint)get_local_id(0) / 32));
+  return warp;
 }
-
-static inline uint uniform_warp(void) { return of_whole_warp(get_local_id(0) / 32); }

@@ -57,7 +57,6 @@ class Result:
     _outputs: NDArray[np.float32]
     _has_steps: bool
     _silenced: list[int]
-    _chunks: int
 
     @cached_property
     def outputs(self) -> NDArray[np.float32]:
@@ -147,7 +146,6 @@ def wrapped_result(parts: Iterable[_core.Result], lengths: dict[str, int]) -> Re
         _outputs=outputs,
         _has_steps=first.has_steps,
         _silenced=silenced,
-        _chunks=first.chunks,
         running_accuracy=None if running is None else running / samples,
         correct=correct,
         accuracy=None if correct is None else correct / samples,

@@ -11,6 +11,8 @@ from ._passes import Pass, by_first_axis, from_host
 from ._products import Products
 from ._proxies import Operands, proxy_for
 
+_Used = tuple[Tensor, Tensor, Tensor, float | Tensor]
+
 
 class ExactLayer:
     """For one forward pass, in which a loop calls it at every step."""
@@ -31,7 +33,7 @@ class ExactLayer:
         self.engine, learns = within.engine, torch.is_grad_enabled()
         wanted = ["levels"] * (not self.place.takes_spikes) + self.proxy.signals()
         self.bound = self.engine.bind(name, wanted if learns else [], weights, bias, input_range)
-        self._used: tuple[Tensor, Tensor, float | Tensor] | None = None
+        self._used: _Used | None = None
 
     def __call__(self, inputs: Tensor, boost: float) -> Tensor:
         operands = (self._weights, self._bias, self._range, self._largest)
@@ -44,21 +46,20 @@ class ExactLayer:
         """What the levels stand for, or with faults in streams what those do on average."""
         resolved, design = self.bound.resolved, self.place.design
         if resolved.inputs is None or resolved.weights is None:
-            return Operands(inputs, weights, 1, weights.new_ones(()), True, None, resolved)
+            return Operands(inputs, weights, weights, 1, weights.new_ones(()), True, None, resolved)
         if self._used is None:
             self._used = self._used_operands(weights, resolved.inputs.range)
-        weights, scales, span = self._used
+        weights, shares, scales, span = self._used
         if "levels" in signals:
             top, levels = resolved.inputs.top, signals["levels"].flatten(0, self.lead - 1)
-            inputs = levels.to(self.proxy.dtype(weights))
             if getattr(design, "coding", "") == "bipolar":
-                inputs -= top
-            inputs *= span / top
+                levels = levels - top
+            inputs = (levels * (span / top)).to(weights.dtype)
         if isinstance(design, Stochastic) and (kept := self.kept("inputs")) != 1:
             inputs = inputs * kept + span * self._added_to_inputs(design)
         counts = signals.get("rail_counts")
         counts = None if counts is None else counts.flatten(0, self.lead - 1)
-        return Operands(inputs, weights, span, scales, self.is_signed, counts, resolved)
+        return Operands(inputs, weights, shares, span, scales, self.is_signed, counts, resolved)
 
     @property
     def is_signed(self) -> bool:
@@ -88,8 +89,8 @@ class ExactLayer:
         ones = faults.flip * (1 - faults.stuck_at_0 - faults.stuck_at_1) + faults.stuck_at_1
         return 0 if self.is_signed else ones
 
-    def _used_operands(self, like: Tensor, span: float) -> tuple[Tensor, Tensor, float | Tensor]:
-        """The weights, their scales and the range, as the engine has rounded them."""
+    def _used_operands(self, like: Tensor, span: float) -> _Used:
+        """The weights, their shares and scales, and the range, as the engine has rounded them."""
         resolved, design, made = self.bound.resolved, self.place.design, self.bound.made
         assert resolved.weights is not None
         one, zero = resolved.weights.one, resolved.weights.zero
@@ -97,12 +98,12 @@ class ExactLayer:
             shares = from_host(Streams(resolved.weight_streams()).decode(design.coding), like)
         else:
             levels = self.engine.take(made["levels"])
-            shares = (levels - zero if zero else levels).to(like.dtype).div_(one - zero)
-        scales = self.engine.take(made["scales"]).to(like.dtype)
-        weights = shares.reshape(like.shape) * by_first_axis(scales, like.ndim)
+            shares = ((levels - zero if zero else levels) / (one - zero)).to(like.dtype)
+        shares, scales = shares.reshape(like.shape), self.engine.take(made["scales"]).to(like.dtype)
+        weights = shares * by_first_axis(scales, like.ndim)
         if self._range is None:
-            return weights, scales, span
-        return weights, scales, self.engine.take(made["range"]).to(like.dtype).reshape(())
+            return weights, shares, scales, span
+        return weights, shares, scales, self.engine.take(made["range"]).to(like.dtype).reshape(())
 
 
 def _largest(weights: Tensor, scale: str) -> Tensor | None:
@@ -111,6 +112,24 @@ def _largest(weights: Tensor, scale: str) -> Tensor | None:
         return None
     largest = weights.abs().flatten(1).amax(1)
     return largest if scale.startswith("channel") else largest.amax().expand(len(weights))
+
+
+def _by_filter(values: Tensor) -> Tensor:
+    """Over the samples first, which a GPU does several times faster than over all axes at once."""
+    total = values.sum(0)
+    return total if total.ndim == 1 else total.sum((1, 2))
+
+
+def _where_held(gradient: Tensor, inputs: Tensor, span: float | Tensor, is_signed: bool) -> Tensor:
+    """Zero where an input was clipped."""
+    if isinstance(span, Tensor):
+        held = inputs.clamp(span * -is_signed, span)
+        return torch.eq(held, inputs, out=held).mul_(gradient)
+    # One pass in place of three. Its bounds are exclusive.
+    beyond = span * (1 + 2**-23)
+    return torch.ops.aten.hardtanh_backward(
+        gradient, inputs, -beyond if is_signed else -1e-37, beyond
+    )
 
 
 class _Exact(torch.autograd.Function):
@@ -140,8 +159,7 @@ class _Exact(torch.autograd.Function):
         _, wants_inputs, _, _, wants_range, wants_scales = context.needs_input_grad
         at = layer.operands(inputs, weights, context.signals)
         of_inputs, of_weights = layer.proxy.gradients(gradient, at, wants_inputs or wants_range)
-        pixels = [0, *range(2, gradient.ndim)]
-        of_bias = gradient.sum(pixels)
+        of_bias = _by_filter(gradient)
         if not layer.place.is_quantised:
             shaped = None if of_inputs is None else of_inputs.reshape(given.shape)
             return None, shaped, of_weights, of_bias, None, None
@@ -149,16 +167,14 @@ class _Exact(torch.autograd.Function):
         if (kept := layer.kept("weights", "stored_weights")) != 1:
             of_weights = of_weights * kept
         if of_inputs is not None and not layer.place.takes_spikes:
-            low = at.input_range * -layer.holds_negative_inputs
-            held = inputs.clamp(low, at.input_range)
-            of_inputs = torch.eq(held, inputs, out=held).mul_(of_inputs)
+            of_inputs = _where_held(of_inputs, inputs, at.input_range, layer.holds_negative_inputs)
             if (kept := layer.kept("inputs")) != 1:
                 of_inputs = of_inputs * kept
         # The outputs less the bias are range * scale * f(inputs / range, weights / scale), with the
         # engine's own f. So rounding, noise and a full adder all pull on the range and the scales.
         of_range = of_scales = None
         if wants_range or wants_scales:
-            whole = (gradient * outputs).sum(pixels) - of_bias * bias
+            whole = _by_filter(gradient * outputs) - of_bias * bias
         if wants_range:
             of_range = (whole.sum() - (of_inputs * inputs).sum()) / at.input_range
         if wants_scales:

@@ -22,6 +22,8 @@ class Operands:
 
     inputs: Tensor
     weights: Tensor
+    shares: Tensor
+    """The weights over their scales."""
     input_range: float | Tensor
     scales: Tensor
     has_signed_inputs: bool
@@ -37,10 +39,6 @@ class Linear:
 
     def signals(self) -> list[str]:
         return []
-
-    def dtype(self, weights: Tensor) -> torch.dtype:
-        """That in which it takes the inputs, and may give their gradient."""
-        return weights.dtype
 
     def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
         return self.products.gradients(of_outputs, at.inputs, at.weights, wants_inputs)
@@ -83,17 +81,14 @@ class ByRail(Linear):
 
     coding: str
 
-    def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
-        """Each adder gets the sums of all ``rails``, which are pairs of inputs and weights."""
+    def slopes(self, at: Operands, parts: list[Tensor]) -> Tensor:
+        """``parts`` are the inputs, or on two rails the positive ones and any negative ones."""
         raise NotImplementedError
 
     def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
-        dtype = self.dtype(at.weights)
-        inputs, weights = at.inputs.to(dtype), at.weights.to(dtype)
+        inputs, weights = at.inputs, at.weights
         if self.coding != "split-unipolar":
-            of_sums = self.slopes(at, [(inputs, weights)]).mul_(of_outputs)
-            of_inputs, of_weights = self.products.gradients(of_sums, inputs, weights, wants_inputs)
-            return of_inputs, of_weights.to(at.weights.dtype)
+            return super().gradients(self.slopes(at, [inputs]).mul_(of_outputs), at, wants_inputs)
         # A product goes to the rail of its sign.
         signs = [weights.clamp(min=0), weights.clamp(max=0)]
         parts = [inputs.clamp(min=0), inputs.clamp(max=0)] if at.has_signed_inputs else [inputs]
@@ -101,7 +96,7 @@ class ByRail(Linear):
             (part, self.both_rails(signs[first], signs[1 - first]))
             for first, part in enumerate(parts)
         ]
-        of_rails, groups = self.slopes(at, rails), self.products.groups
+        of_rails, groups = self.slopes(at, parts), self.products.groups
         of_rails.unflatten(1, (groups, 2, -1)).mul_(of_outputs.unflatten(1, (groups, 1, -1)))
         # An operand of 0 takes the slope of a positive one.
         is_positive, of_inputs, terms = weights.unflatten(0, (groups, -1)) >= 0, None, []
@@ -110,7 +105,7 @@ class ByRail(Linear):
             by_rail = of_both.unflatten(0, (groups, 2, -1)).unbind(1)
             terms.append(torch.where(is_positive, by_rail[first], by_rail[1 - first]))
             of_inputs = own if of_inputs is None else torch.where(inputs >= 0, of_inputs, own)
-        return of_inputs, sum(terms[1:], terms[0]).flatten(0, 1).to(at.weights.dtype)
+        return of_inputs, sum(terms[1:], terms[0]).flatten(0, 1)
 
     def both_rails(self, first: Tensor, second: Tensor, axis: int = 0) -> Tensor:
         """Along an axis of filters: in each group, all first rails and then all second ones."""
@@ -128,7 +123,7 @@ class Counter(ByRail):
     def signals(self) -> list[str]:
         return ["rail_counts"]
 
-    def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
+    def slopes(self, at: Operands, parts: list[Tensor]) -> Tensor:
         counts = at.rail_counts
         assert counts is not None
         if self.coding == "split-unipolar":
@@ -149,30 +144,20 @@ class OrGate(ByRail):
     """The share of a neuron's products that meet any one of them at its gate."""
     n: int
 
-    def dtype(self, weights: Tensor) -> torch.dtype:
-        """Two rails double the work, and the slopes are estimates far coarser than bfloat16."""
-        return torch.bfloat16 if _rounds_convolutions(weights) else weights.dtype
-
-    def slopes(self, at: Operands, rails: list[tuple[Tensor, Tensor]]) -> Tensor:
-        factor = -self.others / at.input_range / torch.where(at.scales > 0, at.scales, 1)
-        if self.coding == "split-unipolar":
-            factor = self.both_rails(factor, -factor)
-        factor = by_first_axis(factor.to(rails[0][1].dtype), at.weights.ndim)
-        sums = [self.products.sums(x, w * factor) for x, w in rails]
-        less_mean = sum(sums[1:], sums[0])
+    def slopes(self, at: Operands, parts: list[Tensor]) -> Tensor:
+        shares = at.shares * (-self.others / at.input_range)
+        if self.coding != "split-unipolar":
+            less_mean = self.products.sums(parts[0], shares)
+        else:
+            # A positive input meets a positive weight on the first rail.
+            by_rail = self.both_rails(shares, -shares)
+            less_mean = self.products.sums(parts[0], by_rail.clamp(max=0))
+            if at.has_signed_inputs:
+                less_mean += self.products.sums(parts[1], by_rail.clamp(min=0))
         if self.n == 1:
             return less_mean.exp_()
-        mean = less_mean.to(at.weights.dtype).neg_().clamp_(min=0)
-        return torch.special.gammaincc(mean.new_full((), self.n), mean).to(less_mean.dtype)
-
-
-def _rounds_convolutions(weights: Tensor) -> bool:
-    """Whether PyTorch is allowed to, on tensor cores that have TF32 and so bfloat16."""
-    if not weights.is_cuda or weights.ndim != 4 or weights.dtype != torch.float32:
-        return False
-    cudnn = torch.backends.cudnn
-    allowed = cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
-    return bool(allowed and torch.cuda.get_device_capability(weights.device)[0] >= 8)
+        mean = less_mean.neg_().clamp_(min=0)
+        return torch.special.gammaincc(mean.new_full((), self.n), mean)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ class Weighted(nn.Module):
             bound = (
                 1 if folded is None else by_first_axis((1 - 2**-22) / folded.detach().abs(), axes)
             )
-            weights = passing_gradient(weights, weights.detach().clamp(-bound, bound))
+            # Unseen by autograd, so the gradient passes straight through.
+            weights.detach().clamp_(-bound, bound)
         elif self.log_clip is not None:
             usual = weights.detach().abs().flatten(1).mean(1)
             bound = by_first_axis(usual * take(self.first_clip) * take(self.log_clip).exp(), axes)

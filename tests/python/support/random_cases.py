@@ -182,15 +182,21 @@ def check_in_chunks(seed, devices, most_bytes):
             simulator = build(device)
             for count in (most // 256 + 2, most // 16 + 2, most + 2):
                 inputs = np.resize(samples, (count, *samples.shape[1:]))
-                result = simulator.run(inputs, progress=False)
-                if result._chunks > 1:
+                result = _run_natively(simulator, inputs)
+                if result.chunks > 1:
                     break
-            cut += result._chunks > 1
-            edge = -(-count // result._chunks)
+            cut += result.chunks > 1
+            edge = -(-count // result.chunks)
             for row in {0, edge - 1, edge % count, dice.between(0, count - 1), count - 1}:
                 expected = specified.run(inputs[row : row + 1], first_sample=row, progress=False)
                 assert_same_bits(result.outputs[row], expected.outputs[0])
         return cut
+
+
+def _run_natively(simulator, inputs):
+    """Only the engine's own result says how many chunks there were."""
+    options = None, [], None, True, 0, None, None, True, lambda _done: None
+    return simulator._native.run(bs._core.Inputs(inputs), *options)
 
 
 def _require_refusal(case, build, message):

@@ -10,7 +10,6 @@ import bitspike as bs
 import bitspike.torch
 from bitspike import _core, adders
 from bitspike._run.layer_runner import LayerRunner
-from bitspike.torch import _proxies
 from bitspike.torch._engine import Engine
 from reference import assert_same_bits
 from training_cases import DESIGNS, ON_THE_HOST, cnn, outputs_and_gradients, spiking
@@ -122,15 +121,3 @@ def test_a_nan_on_the_host_is_refused(gpu, rng):
     model.layers["conv1"].weight.data[0] = np.nan
     with pytest.raises(ValueError, match="layer 'conv1': weights must be finite"):
         model(samples)
-
-
-@pytest.mark.parametrize("name", ["geo", "or", "or-2"])
-def test_an_or_gates_gradients_in_bfloat16_are_near_those_in_float32(name, monkeypatch, rng):
-    network, samples = cnn(rng)
-    model = bs.torch.convert(network, DESIGNS[name], samples, "cpu", tune=False)
-    _, exact = outputs_and_gradients(model, samples, steps=1)[0]
-    monkeypatch.setattr(_proxies, "_rounds_convolutions", lambda weights: weights.ndim == 4)
-    model = bs.torch.convert(network, DESIGNS[name], samples, "cpu", tune=False)
-    _, rounded = outputs_and_gradients(model, samples, steps=1)[0]
-    for own in ("layers.conv1.weight", "layers.conv2.weight"):
-        assert 0 < (rounded[own] - exact[own]).norm() < 0.02 * exact[own].norm()
