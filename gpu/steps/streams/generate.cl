@@ -40,7 +40,9 @@ static inline ulong word_of_stream(Generator generator, global const ulong* line
     return upsample(philox_block(generator, start, moment, 2 * word + 1, second_level),
                     philox_block(generator, start, moment, 2 * word, level));
   }
-  const uint at = (start + 64 * word) % cycle.period;
+  uint at = start + 64 * word;
+  if (at >= cycle.period) at -= cycle.period;
+  if (at >= cycle.period) at %= cycle.period;
   if (generator.kind == from_streams) {
     return window_of(lines + ((rotation << generator.bits) + rotation + level) * cycle.line_words,
                      at);
@@ -48,7 +50,8 @@ static inline ulong word_of_stream(Generator generator, global const ulong* line
   return compare_planes(lines, cycle.line_words, generator.bits, rotation, at, level);
 }
 
-// `parts` work-items take the words of a stream in turn. At most one of its rails has any ones.
+// A work-item makes one of the `parts` of a stream: up to four words, a whole sector of memory.
+// At most one of its rails has any ones.
 // `starts` and `rotations` may be null.
 kernel void generate(uint items, global const int* levels, global ulong* out, Generator generator,
                      global const ulong* lines, Cycle cycle, global const uint* starts,
@@ -57,8 +60,11 @@ kernel void generate(uint items, global const int* levels, global ulong* out, Ge
   const uint i = get_global_id(0);
   if (i >= items) return;
   const uint words = (generator.length + 63) / 64;
-  const uint index = i / parts, stream = index % streams, part = i % parts;
-  const uint2 moment = moment_of(numbering, index / streams);
+  // Divisions are most of the work, so none is made in vain.
+  const uint index = parts == 1 ? i : i / parts, first = 4 * (i - index * parts);
+  const uint row = index / streams, stream = index - row * streams;
+  uint2 moment = 0;
+  if (generator.kind == from_philox || cycle.advance != 0) moment = moment_of(numbering, row);
   const int signed_level = levels[index];
   const uint level =
       min(rails == 2 ? abs(signed_level) : (uint)relu_level(signed_level), 1U << generator.bits);
@@ -71,11 +77,24 @@ kernel void generate(uint items, global const int* levels, global ulong* out, Ge
 
   out += (rails_first ? (index - stream) * rails + stream : index * rails) * words;
   const uint second = (rails_first ? streams : 1) * words;
-  for (uint word = part; word < words; word += parts) {
-    const ulong bits =
-        word_of_stream(generator, lines, cycle, start, rotation, moment, level, word) &
-        cycles_of_word(generator.length, word);
-    out[word] = signed_level > 0 ? bits : 0;
-    if (rails == 2) out[second + word] = signed_level > 0 ? 0 : bits;
+  ulong made[4];
+#pragma unroll
+  for (uint k = 0; k < 4; ++k) {
+    if (first + k >= words) break;
+    made[k] = word_of_stream(generator, lines, cycle, start, rotation, moment, level, first + k) &
+              cycles_of_word(generator.length, first + k);
+  }
+  for (uint rail = 0; rail < rails; ++rail, out += second) {
+    const ulong kept = (signed_level > 0) == (rail == 0) ? ~0UL : 0;
+#pragma unroll
+    for (uint k = 0; k < 4; k += 2) {
+      if (first + k >= words) break;
+      if (words % 2 == 0) {
+        *(global ulong2*)(out + first + k) = VECTOR(ulong2)(made[k] & kept, made[k + 1] & kept);
+        continue;
+      }
+      out[first + k] = made[k] & kept;
+      if (first + k + 1 < words) out[first + k + 1] = made[k + 1] & kept;
+    }
   }
 }

@@ -54,8 +54,7 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Generate& step) {
   const Lines lines(target, queue, source, step.rotations.size() > 0);
   const i64 period = lines.period, advance = source.shared() ? step.advance : 0;
   const i64 streams = step.streams;
-  // Four neighbours write a whole sector of memory at once.
-  const i64 parts = std::max(std::min<i64>(source.words(), 4), source.words() / 4);
+  const i64 parts = ceil_div(source.words(), 4);
   return plain_kernel(
       target, step, circuit_function(target, "generate"), ceil_div(lines.reads, step.rails),
       [=, rails = step.rails, rails_first = flag(step.rails_first)](const Call& call) {

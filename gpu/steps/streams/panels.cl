@@ -136,7 +136,7 @@ INLINE void next_panel(Panels* panels, PanelJobs p) {
   }
   await_turn(ring->filled + s % STAGES, s / STAGES);
   panels->left = STAGE_PANELS - 1;
-  panels->address = of_whole_warp(shared_address(ring->stages[s % STAGES]));
+  panels->address = shared_address(ring->stages[s % STAGES]);
 }
 
 // clang-format off

@@ -65,12 +65,10 @@ INLINE void load_ranks(int* ranks, global const int* in, global const Term* term
   }
 }
 
-// 32 cycles of a thermometer code that has `ones` from their start on, complemented by `sign`.
-INLINE uint thermometer(int ones, uint sign) {
-  uint bits;
-  asm("shf.r.clamp.b32 %0, %1, %2, %3;"
-      : "=r"(bits)
-      : "r"(~sign), "r"(sign), "r"(max(32 - ones, 0)));
+// 64 cycles of a thermometer code that has `ones` from their start on. This shift has no limit.
+INLINE ulong thermometer(int ones) {
+  ulong bits;
+  asm("shr.u64 %0, %1, %2;" : "=l"(bits) : "l"(~0UL), "r"(max(64 - ones, 0)));
   return bits;
 }
 
@@ -110,21 +108,22 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void multiply_ranks(
       next_panel(&panels, p);
 
       UNROLL for (int word = 0; word < WORDS; ++word) {
-        uint x[6][4];
-        UNROLL for (int i = 0; i < 16; ++i) {
-          const int own = i % 2 * 4 + i / 4;
-          x[i / 4][i % 4] = thermometer(ones[own] - 64 * word - i / 2 % 2 * 32, signs[own]);
+        uint x[4][4], bytes[2][4];
+        UNROLL for (int i = 0; i < 8; ++i) {
+          const ulong bits = thermometer(ones[i] - 64 * word);
+          x[i % 4][i / 4] = (uint)bits ^ signs[i];
+          x[i % 4][i / 4 + 2] = (uint)(bits >> 32) ^ signs[i];
         }
         UNROLL for (int i = 0; word == 0 && i < 4; ++i) {
           const int own = i % 2 * 4 + i / 2 * 2;
-          x[4][i] = as_digits((ones[own] ^ signs[own]) - signs[own]) |
-                    as_digits((ones[own + 1] ^ signs[own + 1]) - signs[own + 1]) << 16;
-          x[5][i] = (signs[own] & MINUS_ONE) | signs[own + 1] << 16 & (uint)MINUS_ONE << 16;
+          bytes[0][i] = as_digits((ones[own] ^ signs[own]) - signs[own]) |
+                        as_digits((ones[own + 1] ^ signs[own + 1]) - signs[own + 1]) << 16;
+          bytes[1][i] = (signs[own] & MINUS_ONE) | (signs[own + 1] & MINUS_ONE) << 16;
         }
         begin_products();
         UNROLL for (int j = 0; j < 4; ++j) multiply_step(sums, x[j], &panels, 4 * word + j, 1, 1);
         UNROLL for (int j = 0; word == 0 && j <= SIGNED; ++j) {
-          multiply_step(sums, x[4 + j], &panels, 4 * WORDS + j, 0, 1);
+          multiply_step(sums, bytes[j], &panels, 4 * WORDS + j, 0, 1);
         }
         await_products(sums);
       }
