@@ -1,7 +1,6 @@
-"""Print the table of docs/designs.md: each design's accuracy and time on mnist-8."""
+"""Print the table of docs/designs.md: each design's accuracy on mnist-8."""
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +10,6 @@ from pathlib import Path
 import bitspike as bs
 import workloads
 from bitspike._data_files import read_array
-from measure import figure, require_equal
 
 
 def lfsrs(length: int) -> bs.Stochastic:
@@ -47,21 +45,11 @@ def compare(data: Path, samples: int) -> None:
     mnist = workloads.mnist(data)
     labels = read_array(data / "mnist" / "t10k-labels-idx1-ubyte.gz")[:samples]
     inputs = mnist.inputs[:samples]
-    devices = list(dict.fromkeys(bs.DeviceArray(0, name).device for name in ("cpu", "auto")))
-    print(f"| Design | 32 | 256 | {' | '.join(f'{name}, ms' for name in devices)} |")
-    print("|---" + "|--:" * (2 + len(devices)) + "|")
+    print("| Design | 32 | 256 |\n|---|--:|--:|")
     for name, make in DESIGNS.items():
         runs = [mnist.simulator(make(length), "auto") for length in (32, 256)]
         results = [each.run(inputs, labels, progress=False) for each in runs]
-        cells = [f"{100 * result.accuracy:.2f}" for result in results]
-        for device in devices:
-            simulator = mnist.simulator(make(256), device)
-            simulator.run(inputs[: len(inputs) // 10], progress=False)
-            start = time.perf_counter()
-            outputs = simulator.run(inputs, progress=False).outputs
-            cells.append(figure(1e3 * (time.perf_counter() - start)))
-            require_equal(name, outputs, results[1].outputs)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print(f"| {name} |", *(f"{100 * each.accuracy:.1f} |" for each in results), flush=True)
 
 
 def trained(network: bs.Network, design: bs.Stochastic, images, labels, steps: int) -> bs.Simulator:
