@@ -32,7 +32,7 @@ WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<T
   bias_ = bias ? finite_copy("the bias", *bias) : Tensor(outputs, std::vector<float>(outputs[0]));
 }
 
-AnyLayer WeightedLayer::with(const Tensor<float>& weights, const Tensor<float>& bias) const {
+AnyLayer WeightedLayer::sharing(const Tensor<float>& weights, const Tensor<float>& bias) const {
   const Tensor<float> shaped = weights.reshaped(weights_.shape());
   require_bias_shape(shaped, bias);
   require_finite("weights", shaped);

@@ -17,8 +17,12 @@ class WeightedLayer : public Layer {
   detail::Role role() const override { return detail::Role::weighted; }
   const WeightedLayer* weighted() const override { return this; }
   virtual detail::Convolution convolution(const Shape& input) const = 0;
-  /// A copy with as many other weights, and another bias. It shares their elements.
-  AnyLayer with(const Tensor<float>& weights, const Tensor<float>& bias) const;
+  /// A copy with as many other weights, and another bias.
+  AnyLayer with(const Tensor<float>& weights, const Tensor<float>& bias) const {
+    return sharing(weights.copy(), bias.copy());
+  }
+  /// The same without copies, for tensors that own their elements and that nobody changes.
+  AnyLayer sharing(const Tensor<float>& weights, const Tensor<float>& bias) const;
   detail::Fields fields() const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 

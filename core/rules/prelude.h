@@ -8,10 +8,23 @@
 #ifdef __CUDACC__
 #define VECTOR(Type) Type
 #define SHARED __shared__
+// Local memory past 48 KiB is asked for at the launch. The driver finds how much from the size of a
+// symbol, which the first of these defines before the kernel.
+#define LARGE_SHARED_OF(function, Type)            \
+  extern "C" {                                     \
+  __device__ char function##_shared[sizeof(Type)]; \
+  }
+#define LARGE_SHARED(Type, name)                                         \
+  extern __shared__ __attribute__((aligned(1024))) char name##_memory[]; \
+  Type* const name = (Type*)name##_memory
 #else
 #pragma OPENCL FP_CONTRACT OFF
 #define VECTOR(Type) (Type)
 #define SHARED local
+#define LARGE_SHARED_OF(function, Type)
+#define LARGE_SHARED(Type, name)                           \
+  local Type name##_memory __attribute__((aligned(1024))); \
+  local Type* const name = &name##_memory
 #endif
 
 #define BS_RULE static inline

@@ -36,7 +36,7 @@ AnyLayer folded(const WeightedLayer& layer, const Affine& affine) {
       bias[filter] = static_cast<float>(layer.bias()[filter] * factor + affine.offset[filter]);
     }
   });
-  return layer.with(Tensor<float>::sharing(weights.shape(), scaled.handle), {{filters}, bias});
+  return layer.sharing(Tensor<float>::sharing(weights.shape(), scaled.handle), {{filters}, bias});
 }
 
 }  // namespace

@@ -171,8 +171,8 @@ std::shared_ptr<const LoweredLayer> LayerRunner::lower(
         node, placement, placement.has_open_range ? 1 : operands.range->tensor<float>()[0]);
   }
   if (operands.weights && !placement.is_open) {
-    node.layer = node.layer->weighted()->with(operands.weights->tensor<float>().copy(),
-                                              operands.bias.value().tensor<float>().copy());
+    node.layer = node.layer->weighted()->sharing(operands.weights->tensor<float>().copy(),
+                                                 operands.bias.value().tensor<float>().copy());
   }
   const bool non_negative = simulator_.resolved(node.name).input.non_negative;
   return std::make_shared<LoweredLayer>(lower_alone(network, node, placement, non_negative),

@@ -1,75 +1,38 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
+#include <functional>
 #include <list>
-#include <memory>
+#include <map>
 #include <mutex>
 
-#include "bitspike/core/shape.hpp"
 #include "bitspike/gpu/driver/driver.hpp"
-#include "bitspike/gpu/driver/loading.hpp"
 
 namespace bitspike::detail::gpu {
 
 /// Keeps blocks of memory that were dropped, since a driver takes far longer to allocate one than
-/// most kernels run. Past its cap it frees those that have waited longest.
+/// most kernels run, and waits for the device to free one. Past its cap it frees the oldest.
 class BlockPool : public std::enable_shared_from_this<BlockPool> {
  public:
-  explicit BlockPool(std::int64_t cap_bytes) : cap_bytes_(cap_bytes) {}
+  /// With `grows`, the cap rises by the most that has been out at once, which is what a training
+  /// step gives back at its end and takes again in the next.
+  explicit BlockPool(i64 cap_bytes, bool grows = false) : cap_bytes_(cap_bytes), grows_(grows) {}
 
   /// A kept block of at least `bytes`, or else `make(size)`. It may outlive the pool.
-  template <class Make>
-  Memory take(std::int64_t bytes, const Make& make) {
-    const std::int64_t size = size_class(bytes);
-    Memory block = take_kept(size);
-    if (!block) block = make(size);
-    return {block.get(), [pool = weak_from_this(), block, size](void* /*handle*/) mutable {
-              if (const auto alive = forked() ? nullptr : pool.lock())
-                alive->keep(std::move(block), size);
-              block.reset();
-            }};
-  }
+  Memory take(i64 bytes, const std::function<Memory(i64)>& make);
+  void clear();
 
  private:
-  struct Kept {
-    Memory block;
-    std::int64_t size;
-  };
+  using Kept = std::list<std::pair<i64, Memory>>;
 
-  /// Four sizes to each doubling.
-  static std::int64_t size_class(std::int64_t bytes) {
-    const auto wanted = std::max<std::int64_t>(bytes, 4096);
-    return round_up(wanted, static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(wanted) / 4));
-  }
+  void keep(Memory block, i64 size);
+  Memory remove(std::multimap<i64, Kept::iterator>::iterator entry);
 
-  Memory take_kept(std::int64_t size) {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::find_if(kept_.begin(), kept_.end(),
-                                    [&](const Kept& kept) { return kept.size == size; });
-    if (found == kept_.end()) return {};
-    Memory block = std::move(found->block);
-    kept_.erase(found);
-    kept_bytes_ -= size;
-    return block;
-  }
-
-  void keep(Memory block, std::int64_t size) {
-    if (size > cap_bytes_) return;
-    const std::lock_guard lock(mutex_);
-    kept_.push_front({std::move(block), size});
-    kept_bytes_ += size;
-    while (kept_bytes_ > cap_bytes_ || kept_.size() > max_blocks) {
-      kept_bytes_ -= kept_.back().size;
-      kept_.pop_back();
-    }
-  }
-
-  static constexpr std::size_t max_blocks = 256;
-  const std::int64_t cap_bytes_;
+  const i64 cap_bytes_;
+  const bool grows_;
   std::mutex mutex_;
-  std::list<Kept> kept_;
-  std::int64_t kept_bytes_ = 0;
+  Kept kept_;                                   ///< the oldest first
+  std::multimap<i64, Kept::iterator> by_size_;  ///< likewise within a size
+  i64 kept_bytes_ = 0, out_bytes_ = 0, most_out_bytes_ = 0;
 };
 
 }  // namespace bitspike::detail::gpu

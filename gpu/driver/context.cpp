@@ -77,15 +77,12 @@ const Function& Context::function(const Recipe& recipe, const std::string& name)
   return *found;
 }
 
-Lane Context::new_lane(std::unique_ptr<Stream> stream) const {
-  return {std::move(stream), std::make_shared<BlockPool>(2 * lane_bytes())};
-}
-
 Lane Context::take_lane() {
   require_unforked();
   if (const Lane* borrowed = Borrowing::lane_on(*this)) return *borrowed;
   const std::lock_guard lock(lanes_mutex_);
-  if (idle_lanes_.empty()) idle_lanes_.push_back(new_lane(driver_->stream()));
+  if (idle_lanes_.empty())
+    idle_lanes_.push_back({driver_->stream(), std::make_shared<BlockPool>(2 * lane_bytes())});
   Lane lane = std::move(idle_lanes_.back());
   idle_lanes_.pop_back();
   lane.stream->follow_borrowed();
@@ -104,7 +101,8 @@ Lane Context::borrowed_lane(std::uintptr_t stream) {
     borrowed_lanes_.splice(borrowed_lanes_.begin(), borrowed_lanes_, found);
   } else {
     if (borrowed_lanes_.size() == max_idle_lanes) borrowed_lanes_.pop_back();
-    borrowed_lanes_.emplace_front(new_lane(driver_->borrow(stream))).borrowed = stream;
+    borrowed_lanes_.push_front(
+        {driver_->borrow(stream), std::make_shared<BlockPool>(2 * lane_bytes(), true), stream});
   }
   return borrowed_lanes_.front();
 }
@@ -115,10 +113,26 @@ std::shared_ptr<void> Context::in_order_with(std::uintptr_t stream) {
   return lane.stream ? std::make_shared<Borrowing>(*this, lane) : nullptr;
 }
 
+void Context::free_kept_memory(const Lane& own) {
+  own.memory->clear();
+  const std::lock_guard lock(lanes_mutex_);
+  for (const Lane& lane : idle_lanes_) lane.memory->clear();
+  for (const Lane& lane : borrowed_lanes_) lane.memory->clear();
+}
+
 Memory Context::allocate(const Lane& lane, i64 bytes) {
-  return lane.memory->take(bytes, [&](i64 size) {
-    return driver_->allocate(std::min(size, hardware_.max_buffer_bytes));
+  Memory block = lane.memory->take(bytes, [&](i64 size) {
+    size = std::min(size, hardware_.max_buffer_bytes);
+    try {
+      return driver_->allocate(size);
+    } catch (const OutOfMemory&) {
+      free_kept_memory(lane);
+      return driver_->allocate(size);
+    }
   });
+  // Another thread may have just given it back from a stream that still reads it.
+  lane.stream->follow_borrowed();
+  return block;
 }
 
 Memory Context::pinned(i64 bytes) {

@@ -8,6 +8,7 @@
 
 #include "bitspike/core/steps/filter_parts.hpp"
 #include "bitspike/gpu/driver/block_pool.hpp"
+#include "bitspike/gpu/driver/loading.hpp"
 #include "bitspike/gpu/driver/program.hpp"
 
 namespace bitspike::detail::gpu {
@@ -52,8 +53,8 @@ class Context {
     std::map<std::string, std::unique_ptr<Function>> functions;
   };
 
-  Lane new_lane(std::unique_ptr<Stream> stream) const;
   Lane borrowed_lane(std::uintptr_t stream);
+  void free_kept_memory(const Lane& own);
 
   const Hardware hardware_;
   const Recipe common_;

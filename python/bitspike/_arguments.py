@@ -116,8 +116,8 @@ def array(name: str, values: ArrayLike) -> NDArray[Any]:
     if hasattr(values, "mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; replace them, as with .filled(0)")
     plain = values if isinstance(values, np.ndarray) else _without_tensors(name, values)
-    if _dlpack.cuda_device(plain) is not None:
-        plain = _dlpack.borrowed(plain).numpy()
+    if (on_device := _dlpack.shared(plain)) is not None:
+        plain = on_device.numpy()
     try:
         found = np.asarray(plain)
     except ValueError as error:

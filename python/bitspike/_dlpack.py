@@ -1,6 +1,8 @@
 """Other libraries' arrays on a CUDA device, taken where they lie."""
 
 import sys
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from . import _core
@@ -16,14 +18,29 @@ def _torch_of(values: Any) -> Any:
     return torch if torch is not None and isinstance(values, torch.Tensor) else None
 
 
+@cache
+def _usable(ordinal: int) -> str | None:
+    try:
+        return _core.device(f"cuda:{ordinal}").name
+    except ValueError:
+        return None
+
+
 def cuda_device(values: Any) -> str | None:
-    """The name of the one that holds them."""
+    """The name of the one that holds them. None without its compiler: they go through the host."""
     if (torch := _torch_of(values)) is not None:
-        return f"cuda:{values.device.index}" if values.is_cuda and not torch.version.hip else None
+        return _usable(values.device.index) if values.is_cuda and not torch.version.hip else None
     if isinstance(values, type) or not hasattr(values, "__dlpack_device__"):
         return None
     kind, ordinal = values.__dlpack_device__()
-    return f"cuda:{ordinal}" if kind == CUDA else None
+    return _usable(ordinal) if kind == CUDA else None
+
+
+def shared(values: Any, *, as_reals: bool = False) -> _core.DeviceArray | None:
+    """As ``borrowed``, or None if they lie elsewhere or are of a type such as bfloat16."""
+    with suppress(TypeError):
+        return None if cuda_device(values) is None else borrowed(values, as_reals=as_reals)
+    return None
 
 
 def borrowed(values: Any, *, as_reals: bool = False) -> _core.DeviceArray:

@@ -12,7 +12,9 @@ using Status = int;
 /// A context, stream, event, module or function; or an address on the device.
 using Handle = void*;
 
-inline constexpr Status success = 0, out_of_memory = 2, no_device = 100, not_ready = 600;
+inline constexpr Status success = 0, out_of_memory = 2, no_device = 100, not_found = 500,
+                        not_ready = 600;
+inline constexpr int max_dynamic_shared_bytes = 8;
 inline constexpr unsigned stream_non_blocking = 1, event_without_timing = 2;
 
 enum class Attribute {
@@ -57,6 +59,8 @@ enum class Attribute {
   each(ModuleLoadData, , Handle*, const void*)                                                  \
   each(ModuleUnload, , Handle)                                                                  \
   each(ModuleGetFunction, , Handle*, Handle, const char*)                                       \
+  each(ModuleGetGlobal, _v2, Handle*, std::size_t*, Handle, const char*)                        \
+  each(FuncSetAttribute, , Handle, int, int)                                                    \
   each(LaunchKernel, , Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
        unsigned, Handle, const void* const*, void**)
 // clang-format on

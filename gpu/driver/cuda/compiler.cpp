@@ -147,9 +147,12 @@ std::string Compiler::compile(const Recipe& recipe, int capability) const {
   std::vector<const char*> options(common_options.begin(), common_options.end());
   options.push_back(target.c_str());
   if (nvrtc_->CompileProgram(program, static_cast<int>(options.size()), options.data()) != 0) {
-    const std::string log = product(nvrtc_->GetProgramLogSize, nvrtc_->GetProgramLog);
-    fail<DeviceError>("CUDA could not build a program: ",
-                      log.substr(0, std::min<std::size_t>(log.find('\0'), 1000)));
+    std::string log = product(nvrtc_->GetProgramLogSize, nvrtc_->GetProgramLog);
+    std::erase(log, '\0');
+    // The assembler's remarks come before its error.
+    const std::size_t line =
+        log.rfind('\n', log.find("error") == std::string::npos ? 0 : log.find("error"));
+    fail<DeviceError>("CUDA could not build a program: ", log.substr(line + 1, 1000));
   }
   return product(nvrtc_->GetCUBINSize, nvrtc_->GetCUBIN);
 }

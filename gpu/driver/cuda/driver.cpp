@@ -47,6 +47,7 @@ struct Caller {
 
 struct OwnFunction final : Function {
   Handle handle = nullptr;
+  std::size_t shared_bytes = 0;
 };
 
 class OwnProgram final : public Program {
@@ -62,6 +63,16 @@ class OwnProgram final : public Program {
   std::unique_ptr<Function> function(const std::string& name) const override {
     auto found = std::make_unique<OwnFunction>();
     call_("find a kernel", &Api::ModuleGetFunction, &found->handle, module_.get(), name.c_str());
+    // See LARGE_SHARED_OF.
+    const Status status = call_.status_of(&Api::ModuleGetGlobal, nullptr, &found->shared_bytes,
+                                          module_.get(), text(name, "_shared").c_str());
+    if (status == not_found) {
+      found->shared_bytes = 0;
+      return found;
+    }
+    check(status, "measure a kernel's local memory");
+    call_("give a kernel its local memory", &Api::FuncSetAttribute, found->handle,
+          max_dynamic_shared_bytes, found->shared_bytes);
     return found;
   }
 
@@ -75,6 +86,7 @@ class OwnProgram final : public Program {
 struct BorrowedWork {
   std::mutex mutex;
   std::shared_ptr<void> event;
+  u64 marks = 0;
 };
 
 class OwnStream final : public Stream {
@@ -116,8 +128,9 @@ class OwnStream final : public Stream {
     std::vector<const void*> values;
     values.reserve(arguments.size());
     for (const Argument& argument : arguments) values.push_back(argument.bytes());
-    call_("start a kernel", &Api::LaunchKernel, static_cast<const OwnFunction&>(function).handle,
-          groups, 1, 1, group_size, 1, 1, 0, handle_.get(), values.data(), nullptr);
+    const auto& own = static_cast<const OwnFunction&>(function);
+    call_("start a kernel", &Api::LaunchKernel, own.handle, groups, 1, 1, group_size, 1, 1,
+          own.shared_bytes, handle_.get(), values.data(), nullptr);
   }
 
   void finish() override {
@@ -137,6 +150,7 @@ class OwnStream final : public Stream {
     await_borrowed();
     if (!borrowed_.event) borrowed_.event = call_.event();
     call_("order its streams", &Api::EventRecord, borrowed_.event.get(), handle_.get());
+    followed_marks_ = ++borrowed_.marks;
   }
 
  private:
@@ -152,14 +166,16 @@ class OwnStream final : public Stream {
     }
   }
 
-  void await_borrowed() const {
-    if (borrowed_.event)
-      call_("order its streams", &Api::StreamWaitEvent, handle_.get(), borrowed_.event.get(), 0);
+  void await_borrowed() {
+    if (followed_marks_ == borrowed_.marks) return;
+    call_("order its streams", &Api::StreamWaitEvent, handle_.get(), borrowed_.event.get(), 0);
+    followed_marks_ = borrowed_.marks;
   }
 
   Caller call_;
   std::shared_ptr<void> handle_;
   BorrowedWork& borrowed_;
+  u64 followed_marks_ = 0;
   std::mutex mutex_;
   std::deque<Piece> sent_;
 };

@@ -46,10 +46,16 @@ static inline void copy_stage(Feed* feed, local uint4* to, local ulong* filled) 
 // A thread's rows are 8, 64 and 72 after its first.
 static inline uint row_of(uint first, int r) { return first + r / 2 * 64 + r % 2 * 8; }
 
+typedef struct {
+  uint4 stages[STAGES][STAGE_QUADS];
+} Ring;
+
+LARGE_SHARED_OF(multiply_spikes, Ring)
+
 kernel __attribute__((reqd_work_group_size(wgmma_threads, 1, 1))) void multiply_spikes(
     global const uint2* spikes, global const uint4* weights, global int* out, uint rows, uint words,
     uint outputs) {
-  SHARED uint4 stages[STAGES][STAGE_QUADS] __attribute__((aligned(1024)));
+  LARGE_SHARED(Ring, ring);
   SHARED ulong filled[STAGES], emptied[STAGES];
   const uint thread = get_local_id(0);
   open_ring(filled, 1, emptied, 8, STAGES);
@@ -59,7 +65,7 @@ kernel __attribute__((reqd_work_group_size(wgmma_threads, 1, 1))) void multiply_
   const uint tiles = (rows + wgmma_tile_rows - 1) / wgmma_tile_rows * across;
   Feed feed = {weights, weights, 0, get_group_id(0), depth, across, tiles};
   for (uint s = 0; s < STAGES && warp == COPYING_WARP; ++s) {
-    copy_stage(&feed, stages[s], filled + s);
+    copy_stage(&feed, ring->stages[s], filled + s);
   }
 
   // The second warpgroup starts late, so that each stores its sums while the other multiplies.
@@ -92,10 +98,10 @@ kernel __attribute__((reqd_work_group_size(wgmma_threads, 1, 1))) void multiply_
       if (s >= 2 && thread % 32 == 0) arrive(emptied + done);
       if (s >= 2 && warp == COPYING_WARP) {
         await_turn(emptied + done, (s - 2) / STAGES);
-        copy_stage(&feed, stages[done], filled + done);
+        copy_stage(&feed, ring->stages[done], filled + done);
       }
       await_turn(filled + s % STAGES, s / STAGES);
-      const ulong w = operand_at(shared_address(stages[s % STAGES]));
+      const ulong w = operand_at(shared_address(ring->stages[s % STAGES]));
 #pragma unroll
       for (int k = 0; k < 8; ++k) {
         uint x[8];

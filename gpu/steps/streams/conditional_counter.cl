@@ -3,7 +3,7 @@
 // In one cycle, an input's products with all filters are a row of a table: their weights' bit k, if
 // this is the input's k-th one. So filters lie along the bits of a word, a work-item has one cycle
 // of a block and WORDS words, and 32 neighbours read neighbouring rows. Then each of those takes
-// one filter of a word through the block's counts. RAILS and COMPLEMENTED are as in gate_conv.cl.
+// one filter of a word through the block's counts. RAILS and COMPLEMENTED are those of its layout.
 
 #include "bitspike/core/rules/gates.h"
 #include "bitspike/gpu/steps/streams/staging.cl"
@@ -48,8 +48,8 @@ kernel void stage_ones_before(uint items, global const uint* in, global uint2* o
 #define INPUT_RAILS (COMPLEMENTED ? 1 : RAILS)
 
 // Of channel c, where `own` is the cycle's bit. A rail has `span` rows of the table.
-static inline Bits products_of(GateLayout p, global const uint2* inputs, global const Bits* table,
-                               uint c, uint span, uint cycle, uint own) {
+static inline Bits products_of(global const uint2* inputs, global const Bits* table, uint c,
+                               uint span, uint cycle, uint own) {
   Bits products = 0;
   UNROLL for (uint rail = 0; rail < 2; ++rail) {
     if (rail >= INPUT_RAILS) break;
@@ -94,12 +94,12 @@ kernel __attribute__((reqd_work_group_size(32 * ROWS, 1, 1))) void conditional_c
       uint c = 0;
       for (; c + 16 <= channels; c += 16, x += 16 * INPUT_RAILS, w += 16 * RAILS * span) {
         Bits eights[2];
-        ADD_EIGHT(planes, products_of(p, x, w, i, span, cycle, own), eights[0])
-        ADD_EIGHT(planes, products_of(p, x, w, 8 + i, span, cycle, own), eights[1])
+        ADD_EIGHT(planes, products_of(x, w, i, span, cycle, own), eights[0])
+        ADD_EIGHT(planes, products_of(x, w, 8 + i, span, cycle, own), eights[1])
         carry_from(planes, 4, add_two(planes + 3, eights[0], eights[1]));
       }
       for (uint i = 0; c + i < channels; ++i)
-        carry_from(planes, 0, products_of(p, x, w, i, span, cycle, own));
+        carry_from(planes, 0, products_of(x, w, i, span, cycle, own));
     }
     turn_planes(planes);
 

@@ -8,10 +8,9 @@
 namespace bitspike::detail::gpu {
 namespace {
 
-/// In a program for all layers, a work-item has one word.
-i64 filter_words(const GateConv& step, bool specialised) {
+i64 filter_words(const GateConv& step) {
   const i64 filters = step.shape.group_filters();
-  return !specialised || filters <= 32 ? 1 : filters <= 64 ? 2 : 4;
+  return filters <= 32 ? 1 : filters <= 64 ? 2 : 4;
 }
 
 i64 filter_tiles(const GateConv& step, i64 words) {
@@ -22,7 +21,7 @@ i64 filter_tiles(const GateConv& step, i64 words) {
 
 Cost conditional_counter_cost(const Target& target, const GateConv& step) {
   const Convolution& shape = step.shape;
-  const i64 words = filter_words(step, target.context.hardware().is_gpu);
+  const i64 words = filter_words(step);
   const i64 tiles = filter_tiles(step, words), blocks = blocks_for(step.length);
   const i64 work = shape.fan_in() * step.input_rails() * (8 + 4 * words) + 600 * words;
   const i64 staged = 8 * shape.inputs() * step.input_rails() * blocks;
@@ -35,23 +34,20 @@ Cost conditional_counter_cost(const Target& target, const GateConv& step) {
 }
 
 std::unique_ptr<Kernel> prepare_conditional_counter(const Target& target, DeviceQueue& own,
-                                                    const GateConv& step, const Buffer& streams,
-                                                    bool specialised) {
+                                                    const GateConv& step, const Buffer& streams) {
   Context& context = target.context;
   const Convolution& shape = step.shape;
-  const i64 words = filter_words(step, specialised), tiles = filter_tiles(step, words);
+  const i64 words = filter_words(step), tiles = filter_tiles(step, words);
   const i64 blocks = blocks_for(step.length);
   const GateLayout layout = gate_layout_of(step);
-  const int planes =
-      specialised ? std::max<int>(std::bit_width(as_uint(shape.fan_in() + 1)), 5) : 32;
+  const int planes = std::max<int>(std::bit_width(as_uint(shape.fan_in() + 1)), 5);
   // The rows of a work-group share the table through the cache, as far as local memory allows.
   const int group_rows =
       (context.hardware().nvidia_capability > 0 ? 16 : 8) / (planes > 16 ? 2 : 1);
-  const Recipe recipe{
-      embedded_source({"conditional_counter.cl"}),
-      text("-DWORDS=", words, " -DBITS=uint", words > 1 ? text(words) : "", " -DPLANES=", planes,
-           " -DROWS=", group_rows, " -DRAILS=", specialised ? text(layout.rails) : "p.rails",
-           " -DCOMPLEMENTED=", specialised ? text(layout.complemented) : "p.complemented")};
+  const Recipe recipe{embedded_source({"conditional_counter.cl"}),
+                      text("-DWORDS=", words, " -DBITS=uint", words > 1 ? text(words) : "",
+                           " -DPLANES=", planes, " -DROWS=", group_rows, " -DRAILS=", layout.rails,
+                           " -DCOMPLEMENTED=", layout.complemented)};
   const auto tabulated = [&](const Buffer& of_filters, i64 each) {
     Buffer table = own.allocate(128 * tiles * words * each * blocks);
     own.launch(context.function(recipe, "tabulate_weight_bits"), table.bytes / 128,

@@ -113,6 +113,8 @@ INLINE void tally_saturated(PanelJobs p, Job job, const uint* totals, global uin
   if (saturated != 0) atomic_add(tally, saturated);
 }
 
+TAKES_PANELS(multiply_cycles)
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void multiply_cycles(
     global const uint2* restrict in, global const uint* restrict weights,
     global const uint* restrict offsets, global int* restrict slices, PanelJobs p,

@@ -2,6 +2,11 @@
 // min(count, 1), OR-n is min(count, n), and a counter-adder is a scan, all on the counts in
 // registers. A group reads whole pieces of the inputs, and its weights are zero outside it.
 
+#include <array>
+#include <bit>
+#include <random>
+
+#include "bitspike/gpu/self_test.hpp"
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "bitspike/gpu/steps/streams/panels.hpp"
 
@@ -110,6 +115,44 @@ Cost cost_of(const CyclePlan& plan, const GateConv& step) {
           .weight_bytes = plan.panels.weight_bytes()};
 }
 
+/// Partial tiles, several panels in a cycle, and more stages than the ring holds.
+template <bool with_counter>
+bool multiplies_cycles_rightly(const Target& target) {
+  constexpr i64 rows = 19, inputs = 1400, filters = 70, length = 64, limit = 16;
+  std::mt19937_64 random(6);
+  const auto streams = [&](i64 count) {
+    std::vector<u64> words(count * inputs, ~u64{0});
+    for (i64 i = 0; i < 3 * count * inputs; ++i) words[i / 3] &= random();
+    return words;
+  };
+  const std::vector<u64> x = streams(rows), w = streams(filters);
+  GateConv step{make_dense(inputs, filters), length, GateConv::Inputs::one_rail, {}, false,
+                with_counter ? 1 : inputs};
+  step.group_limit = with_counter ? 1 : limit;
+  if (with_counter) step.counter_adder = {24, 30, false};
+  DeviceQueue queue(target.context);
+  const auto kernel = prepare_cycle_product(target, queue, step, queue.upload(w));
+  const auto found = Tensor<i32>::sharing(
+      {rows, filters}, queue.download(kernel->run(queue, {{queue.upload(x)}, rows})));
+  // A prime stride meets every row and every filter.
+  for (i64 i = 0; i < found.size(); i += 17) {
+    std::array<i32, length> counts{};
+    for (i64 input = 0; input < inputs; ++input) {
+      for (u64 ones = x[i / filters * inputs + input] & w[i % filters * inputs + input]; ones != 0;
+           ones &= ones - 1)
+        ++counts[std::countr_zero(ones)];
+    }
+    CounterAdderState adder{};
+    i32 total = 0;
+    for (const i32 count : counts) {
+      adder = step_counter_adder(adder, count, 0, 24, 30);
+      total += with_counter ? adder.output : std::min<i32>(count, limit);
+    }
+    if (found[i] != total) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool counts_by_cycle(const GateConv& step, bool has_disjoint_rails) {
@@ -121,14 +164,13 @@ bool counts_by_cycle(const GateConv& step, bool has_disjoint_rails) {
           step.terms() <= largest_total);
 }
 
-std::optional<Cost> cycle_product_cost(const Target& target, const GateConv& step) {
-  const CyclePlan plan(target, step);
-  const Context& context = target.context;
-  // Padding can make either operand many times its streams.
-  const i64 most = std::min(std::max(2 * stream_bytes(step), context.lane_bytes() / 32),
-                            context.hardware().max_buffer_bytes);
-  if (plan.input_bytes() > context.lane_bytes() || plan.panels.weight_bytes() > most) return {};
-  return cost_of(plan, step);
+Cost cycle_product_cost(const Target& target, const GateConv& step) {
+  return cost_of(CyclePlan(target, step), step);
+}
+
+bool multiplies_cycles(const Target& target, const GateConv& step) {
+  return passes(target, step.counter_adder ? multiplies_cycles_rightly<true>
+                                           : multiplies_cycles_rightly<false>);
 }
 
 std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue& own,

@@ -13,10 +13,9 @@ std::unique_ptr<Kernel> prepare_gates(const Target& target, DeviceQueue& queue,
                                       bool specialised);
 Cost gates_cost(const Target& target, const GateConv& step);
 
-/// For a conditional multiplier with a counter-adder, in place of that.
+/// For a conditional multiplier with a counter-adder, from a table of its products.
 std::unique_ptr<Kernel> prepare_conditional_counter(const Target& target, DeviceQueue& own,
-                                                    const GateConv& step, const Buffer& streams,
-                                                    bool specialised);
+                                                    const GateConv& step, const Buffer& streams);
 Cost conditional_counter_cost(const Target& target, const GateConv& step);
 
 /// Whether no weight has a one on both rails in a cycle.
@@ -31,8 +30,9 @@ std::unique_ptr<Kernel> prepare_plain_count(const Target& target, DeviceQueue& q
 
 /// Whether the result follows from a count of ANDs for each cycle and group.
 bool counts_by_cycle(const GateConv& step, bool has_disjoint_rails);
-/// None if its padded operands are too large.
-std::optional<Cost> cycle_product_cost(const Target& target, const GateConv& step);
+Cost cycle_product_cost(const Target& target, const GateConv& step);
+/// Whether the kernel for its kind of adder passes a self-test on the tier.
+bool multiplies_cycles(const Target& target, const GateConv& step);
 /// Needs tensor cores.
 std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue& own,
                                               const GateConv& step, const Buffer& streams);

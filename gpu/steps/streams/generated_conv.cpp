@@ -2,7 +2,6 @@
 
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "bitspike/gpu/steps/streams/generate.hpp"
-#include "bitspike/gpu/steps/streams/panels.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -58,24 +57,35 @@ struct Way {
 };
 
 Way fastest_way(const Target& target, const GateConv& step, bool has_disjoint_rails) {
-  const bool by_table = step.conditional && step.counter_adder;
-  Way best{by_table ? conditional_counter_cost(target, step) : gates_cost(target, step),
+  const Context& context = target.context;
+  const bool is_gpu = context.hardware().is_gpu;
+  Way best{gates_cost(target, step),
            [=](const Target& on, DeviceQueue& queue, const GateConv& own, const Buffer& weights) {
              // A CPU takes seconds to build each program.
-             return (by_table ? prepare_conditional_counter : prepare_gates)(
-                 on, queue, own, weights, on.context.hardware().is_gpu);
+             return prepare_gates(on, queue, own, weights, is_gpu);
            }};
   const auto is_faster = [&](const Cost& cost) {
     return cost.sample_seconds < best.cost.sample_seconds;
   };
+  // Padding can make either operand many times its streams.
+  const i64 most_bytes = std::min(std::max(2 * stream_bytes(step), context.lane_bytes() / 32),
+                                  context.hardware().max_buffer_bytes);
+  const auto fits = [&](const Cost& cost) {
+    return cost.weight_bytes <= most_bytes &&
+           cost.sample_bytes <= std::max(context.lane_bytes(), best.cost.sample_bytes);
+  };
   if (is_plain_count(step, has_disjoint_rails)) {
     const Cost cost = plain_count_cost(target, step);
-    if (is_faster(cost)) best = {cost, prepare_plain_count};
+    if (is_faster(cost) && (!step.pairs || fits(cost))) best = {cost, prepare_plain_count};
+  }
+  if (is_gpu && step.conditional && step.counter_adder) {
+    const Cost cost = conditional_counter_cost(target, step);
+    if (is_faster(cost) && fits(cost)) best = {cost, prepare_conditional_counter};
   }
   if (target.tier.has_tensor_cores() && counts_by_cycle(step, has_disjoint_rails)) {
-    const auto cost = cycle_product_cost(target, step);
-    if (cost && is_faster(*cost) && multiplies_panels(target))
-      best = {*cost, prepare_cycle_product};
+    const Cost cost = cycle_product_cost(target, step);
+    if (is_faster(cost) && fits(cost) && multiplies_cycles(target, step))
+      best = {cost, prepare_cycle_product};
   }
   return best;
 }
@@ -92,8 +102,10 @@ std::unique_ptr<Kernel> prepare_in_parts(const Target& target, const GateConv& s
   DeviceQueue own(target.context);
   const WeightMaker maker(target, own, step, step.generated());
   const i64 filters = filters_in_part(step.shape, stream_bytes(step), part_bytes);
-  const Way way = way_for_generated(target, step);
+  const FilterPart first{0, std::min<i64>(filters, step.shape.group_filters())};
+  const Way way = way_for_generated(target, first.of(step));
   Cost cost = way.cost;
+  cost.sample_seconds *= static_cast<double>(ceil_div(step.shape.group_filters(), filters));
   // They are written, laid out and read.
   cost.weight_bytes = 3 * stream_bytes(step);
   return kernel_of(cost, [=](DeviceQueue& queue, const Batch& batch) {

@@ -111,13 +111,15 @@ INLINE void refill(Panels* panels, PanelJobs p, uint slot) {
   ring->left -= count;
 }
 
+#define TAKES_PANELS(function) LARGE_SHARED_OF(function, Ring)
+
 #define OPEN_PANELS(panels, p, weights)                                  \
-  SHARED Ring ring;                                                      \
-  Panels panels = {&ring, weights, 0, 0, 0};                             \
-  open_ring(ring.filled, 1, ring.emptied, THREADS / 32, STAGES);         \
+  LARGE_SHARED(Ring, ring);                                              \
+  Panels panels = {ring, weights, 0, 0, 0};                              \
+  open_ring(ring->filled, 1, ring->emptied, THREADS / 32, STAGES);       \
   if (get_local_id(0) == 0) {                                            \
-    ring.left = 0;                                                       \
-    ring.job = get_group_id(0);                                          \
+    ring->left = 0;                                                      \
+    ring->job = get_group_id(0);                                         \
     for (uint slot = 0; slot < STAGES; ++slot) refill(&panels, p, slot); \
   }
 
@@ -199,6 +201,7 @@ typedef struct {
   global const uint *weights, *panel;
 } Panels;
 
+#define TAKES_PANELS(function)
 #define OPEN_PANELS(panels, p, weights) Panels panels = {weights, weights};
 
 INLINE void begin_job(Panels* panels, PanelJobs p, Job job) {

@@ -35,7 +35,4 @@ struct PanelPlan {
   i64 panel_bytes() const { return panel_steps * filters * 2 * quad_bytes; }
 };
 
-/// Whether the tier has tensor cores, and a product of panels passes its self-test on them.
-bool multiplies_panels(const Target& target);
-
 }  // namespace bitspike::detail::gpu

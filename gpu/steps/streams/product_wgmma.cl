@@ -12,7 +12,7 @@
   for (; s < end; ++s) {                                                  \
     await_turn(filled + s % STAGES, s / STAGES);                          \
     asm volatile("fence.proxy.async.shared::cta;" : : : "memory");        \
-    const ulong x = operand_at(shared_address(stages[s % STAGES]));       \
+    const ulong x = operand_at(shared_address(ring->stages[s % STAGES])); \
     const ulong w = x + (TILE_ROWS + filter) * STAGE_QUADS;               \
     WGMMA_BEGIN();                                                        \
     _Pragma("unroll") for (int quad = 0; quad < STAGE_QUADS; quad += 2) { \
@@ -23,10 +23,16 @@
   }                                                                       \
   WGMMA_END(sums, 0)
 
+typedef struct {
+  uint4 stages[STAGES][STAGE_SIZE];
+} Ring;
+
+LARGE_SHARED_OF(product, Ring)
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     global const uint4* inputs, global const uint4* weights, global int* slices, global uint4* maps,
     ProductJob p) {
-  SHARED uint4 stages[STAGES][STAGE_SIZE] __attribute__((aligned(1024)));
+  LARGE_SHARED(Ring, ring);
   SHARED ulong filled[STAGES], emptied[STAGES];
   SHARED uint4 drafts[2][map_quads] __attribute__((aligned(128)));
   const uint thread = get_local_id(0);
@@ -42,10 +48,10 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     if (thread > 0) return;
     for (uint s = 0; s < tile.stages; ++s) {
       if (s >= STAGES) await_turn(emptied + s % STAGES, s / STAGES - 1);
-      local uint4* stage = stages[s % STAGES];
+      local uint4* stage = ring->stages[s % STAGES];
       local ulong* done = filled + s % STAGES;
       const uint quad = (tile.first_stage + s) * STAGE_QUADS;
-      expect_bytes(done, sizeof stages[0]);
+      expect_bytes(done, sizeof ring->stages[0]);
       copy_box(stage, maps, tile.first_row, quad, done);
       copy_box(stage + TILE_ROWS * STAGE_QUADS, maps + map_quads, tile.first_filter, quad, done);
     }
@@ -56,7 +62,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void product(
     start_gather(&gather, p, tile, thread);
     for (uint s = 0; s < tile.stages; ++s) {
       if (s >= STAGES) await_turn(emptied + s % STAGES, s / STAGES - 1);
-      gather_stage(&gather, p, tile, inputs, weights, stages[s % STAGES]);
+      gather_stage(&gather, p, tile, inputs, weights, ring->stages[s % STAGES]);
       arrive_when_copied(filled + s % STAGES);
     }
     asm volatile("cp.async.wait_all;" : : : "memory");

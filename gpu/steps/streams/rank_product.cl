@@ -72,6 +72,8 @@ INLINE ulong thermometer(int ones) {
   return bits;
 }
 
+TAKES_PANELS(multiply_ranks)
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void multiply_ranks(
     global const int* restrict in, global const uint* restrict weights,
     global const Term* restrict terms, global int* restrict slices, PanelJobs p, Convolution shape,

@@ -78,7 +78,7 @@ bool multiplies_ranks_rightly(const Target& target) {
 
 }  // namespace
 
-bool multiplies_panels(const Target& target) {
+bool multiplies_ranks(const Target& target) {
   return target.tier.has_tensor_cores() && passes(target, multiplies_ranks_rightly);
 }
 
@@ -116,7 +116,7 @@ std::optional<Offer> rank_product_offer(const Target& target, const StochasticCo
   if (!step.input_source.shared() || !step.weight_source.shared()) return {};
   const Cost cost = rank_cost(rank_plan(target, step));
   return Offer{cost.sample_seconds, [&, bytes = cost.weight_bytes]() -> std::unique_ptr<Kernel> {
-                 if (!multiplies_panels(target)) return nullptr;
+                 if (!multiplies_ranks(target)) return nullptr;
                  return kept_whole(target, bytes,
                                    [&] { return prepare_rank_product(target, step); });
                }};

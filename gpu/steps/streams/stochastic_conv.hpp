@@ -17,7 +17,9 @@ std::vector<Offer> table_offers(const Target& target, const StochasticConv& step
 std::optional<Offer> depthwise_offer(const Target& target, const StochasticConv& step);
 std::optional<Offer> rank_product_offer(const Target& target, const StochasticConv& step);
 
-/// Needs tensor cores, and both generators shared.
+/// Whether the tier has tensor cores, and rank_product.cl passes its self-test on them.
+bool multiplies_ranks(const Target& target);
+/// Needs that, and both generators shared.
 std::unique_ptr<Kernel> prepare_rank_product(const Target& target, const StochasticConv& step);
 
 /// By the product, for which each run encodes the weights again, about `part_bytes` at a time.

@@ -38,8 +38,7 @@ class DeviceArray:
     """
 
     def __init__(self, values: ArrayLike, device: str | Device = "auto") -> None:
-        home = _dlpack.cuda_device(values)
-        given = None if home is None else _dlpack.borrowed(values)
+        home, given = _dlpack.cuda_device(values), _dlpack.shared(values)
         if given is None or given.dtype not in ("float32", "int8", "int32", "uint32"):
             given = _core.DeviceArray(device_values("values", values))
         self._native = given.copy_on(chosen(home if home and device == "auto" else device))
@@ -115,13 +114,9 @@ def _on_cpu(values: NDArray[Any]) -> DeviceArray:
 def resident(values: Any, dtype: DTypeLike) -> _core.DeviceArray | None:
     """Their own memory, if that is on a device and of this type."""
     name = np.dtype(dtype).name
-    if isinstance(values, DeviceArray):
-        native = values._native
-    elif _dlpack.cuda_device(values) is not None:
-        native = _dlpack.borrowed(values, as_reals=name == "float32")
-    else:
-        return None
-    return native if native.dtype == name else None
+    is_own = isinstance(values, DeviceArray)
+    native = values._native if is_own else _dlpack.shared(values, as_reals=name == "float32")
+    return native if native is not None and native.dtype == name else None
 
 
 def wrapped_array(native: _core.DeviceArray) -> DeviceArray:

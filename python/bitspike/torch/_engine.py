@@ -32,6 +32,7 @@ class Engine:
         if _dlpack.cuda_device(like) == f"cuda:{runner.device.cuda_ordinal}":
             self._stream = torch.cuda.current_stream(like.device).cuda_stream
         self._tallies: list[Tensor] = []
+        self._operands: list[Tensor] = []
 
     def bind(
         self,
@@ -41,7 +42,10 @@ class Engine:
         bias: Tensor | None = None,
         input_range: Tensor | None = None,
     ) -> BoundLayer:
-        lent = [None if each is None else self.lend(each) for each in (weights, bias, input_range)]
+        operands = weights, bias, input_range
+        if not self._runner.device.is_host:
+            self._operands += [each.detach().flatten() for each in operands if each is not None]
+        lent = [None if each is None else self.lend(each) for each in operands]
         return self._runner.bind_arrays(name, self._rows, lent, signals, self._draw, self._stream)
 
     def run(self, layer: BoundLayer, inputs: Tensor) -> dict[str, Tensor]:
@@ -71,9 +75,11 @@ class Engine:
         return from_dlpack(_core.to_dlpack(array, False, False, None)).to(self._device)
 
     def marked(self, outputs: Tensor) -> Tensor:
-        """A copy. It is all NaN if a layer had one for a level, and could not wait to say so."""
+        """A copy. It is all NaN if a layer would have refused a number, but could not wait."""
         outputs = outputs.clone(memory_format=torch.contiguous_format)
-        if not self._tallies:
+        faults = [torch.cat(self._tallies)[:, _core.nan_tally].any()] if self._tallies else []
+        if self._operands:
+            faults.append(~torch.cat(self._operands).isfinite().all())
+        if not faults:
             return outputs
-        had_nan = torch.cat(self._tallies)[:, _core.nan_tally].any()
-        return outputs * outputs.new_ones(()).masked_fill_(had_nan, nan)
+        return outputs * outputs.new_ones(()).masked_fill_(faults[0] | faults[-1], nan)

@@ -111,7 +111,7 @@ class Model(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Run a batch: in ``eval()`` as ``simulator()`` does, and in training layer by layer."""
         inputs = self._checked(inputs)
-        if not self._has_followed_calibration():
+        if not (self.training and self._has_followed_calibration()):
             self._follow_calibration()
         with torch.autocast(inputs.device.type, enabled=False):
             if inputs.numel() == 0 or not any(each.training for each in self.modules()):
@@ -200,7 +200,7 @@ class Model(nn.Module):
         unit, reader = self._blueprint.added_levels[name]
         part = self.layers[reader]
         learnt = part.input_range(Tensor.detach) if isinstance(part, Weighted) else None
-        return unit if learnt is None else unit * learnt.double() / self._blueprint.ranges[reader]
+        return unit if learnt is None else _widest(learnt) * unit / self._blueprint.ranges[reader]
 
     def _current_simulator(self) -> Simulator:
         """Values are compared, since a change through ``.data`` leaves no other mark."""
@@ -218,6 +218,11 @@ class Model(nn.Module):
 
     def extra_repr(self) -> str:
         return repr(self.design)
+
+
+def _widest(number: Tensor) -> Tensor:
+    """Apple's GPUs have no float64."""
+    return number if number.is_mps else number.double()
 
 
 @contextmanager

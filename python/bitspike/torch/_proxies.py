@@ -67,7 +67,7 @@ class Multiplexer(Linear):
         channels, *kernel = at.weights.shape[1:]
         products, selected = channels * prod(kernel), at.resolved.selected
         shares = np.bincount(selected, minlength=products) * (products / len(selected))
-        held = uploaded(shares.reshape(*kernel, channels), at.weights.device)
+        held = uploaded(shares.reshape(*kernel, channels).astype(np.float32), at.weights.device)
         held = held.movedim(-1, 0).to(at.weights.dtype)
         of_inputs, of_weights = self.products.gradients(
             of_outputs, at.inputs, at.weights * held, wants_inputs

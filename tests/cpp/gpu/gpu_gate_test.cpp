@@ -54,9 +54,7 @@ class GatePaths : public DeviceTest {
   static std::unique_ptr<Kernel> gates_of(const GateConv& step, const Tensor<u64>& weights,
                                           bool specialised) {
     DeviceQueue queue(target().context);
-    const bool by_table = step.conditional && step.counter_adder;
-    return (by_table ? prepare_conditional_counter : prepare_gates)(
-        target(), queue, step, queue.upload(weights), specialised);
+    return prepare_gates(target(), queue, step, queue.upload(weights), specialised);
   }
 
   static std::unique_ptr<Kernel> plain_count_of(const Tier& tier, const GateConv& step) {
@@ -134,6 +132,7 @@ TEST_F(GatePaths, CountsByCycleOnEveryTierWithTensorCores) {
       }
       give_disjoint_weights(step, std::min(1.0, (group == 1 ? 0.3 : 2.0 * limit / group)));
       ASSERT_TRUE(counts_by_cycle(step, true));
+      EXPECT_TRUE(multiplies_cycles({target().context, tier}, step));
       const auto kernel = [&] {
         DeviceQueue queue(target().context);
         return prepare_cycle_product({target().context, tier}, queue, step,
@@ -148,13 +147,18 @@ TEST_F(GatePaths, ConditionalCountersOfEveryWidth) {
   for (int trial = 0; const i64 filters : {6, 70, 262}) {
     const Convolution shape =
         make_convolution({70, 4, 3}, {filters, 35, 3, 2}, {.pads = 1, .groups = 2});
-    for (const bool specialised : {false, true}) {
+    for (const bool per_cycle : {false, true}) {
       SCOPED_TRACE(trial);
       GateConv step{shape, 70, static_cast<Inputs>(trial++ % 3), {}, true};
       step.counter_adder = {60, 100, step.inputs == Inputs::complemented, streams(filters, 70, 1),
                             1};
-      step.per_cycle = filters == 70;
-      check_gates(step, 3, specialised);
+      step.per_cycle = per_cycle;
+      give_weights(step, 1);
+      const auto kernel = [&] {
+        DeviceQueue queue(target().context);
+        return prepare_conditional_counter(target(), queue, step, queue.upload(step.weights()));
+      }();
+      compare(*kernel, step, inputs_for(step, 3), 3);
     }
   }
 }

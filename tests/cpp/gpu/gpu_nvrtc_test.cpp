@@ -73,29 +73,40 @@ std::vector<Recipe> tensor_recipes(int capability) {
   return recipes;
 }
 
-class Nvrtc : public testing::TestWithParam<int> {};
+/// A release of NVRTC, and a compute capability.
+class Nvrtc : public testing::TestWithParam<std::pair<int, int>> {};
 
 TEST_P(Nvrtc, CompilesEveryKernel) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "a sanitizer adds nothing to it";
 #endif
+  const auto [release, capability] = GetParam();
+  if (const char* folder = std::getenv("BITSPIKE_TEST_NVIDIA")) cuda::add_package_folder(folder);
   std::optional<cuda::Compiler> compiler;
   try {
-    compiler.emplace(13);
+    compiler.emplace(release);
   } catch (const DeviceError& error) {
     ASSERT_EQ(std::getenv("CI"), nullptr) << error.what();
     GTEST_SKIP() << error.what();
   }
   std::vector<Recipe> recipes = portable_recipes();
-  std::ranges::copy(tensor_recipes(GetParam()), std::back_inserter(recipes));
+  std::ranges::copy(tensor_recipes(capability), std::back_inserter(recipes));
+  try {
+    compiler->compile({"kernel void broken() { no_such_name(); }"}, capability);
+    ADD_FAILURE() << "a broken kernel built";
+  } catch (const DeviceError& error) {
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "no_such_name", error.what());
+  }
   for (const Recipe& recipe : recipes)
-    EXPECT_NO_THROW(EXPECT_EQ(compiler->compile(recipe, GetParam()).substr(1, 3), "ELF"))
+    EXPECT_NO_THROW(EXPECT_EQ(compiler->compile(recipe, capability).substr(1, 3), "ELF"))
         << recipe.options;
 }
 
 // Turing, Ampere, Hopper, and Blackwell for servers and for desktops.
-INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 90, 100, 120),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(For, Nvrtc,
+                         testing::Values(std::pair{13, 75}, std::pair{13, 80}, std::pair{13, 90},
+                                         std::pair{13, 100}, std::pair{13, 120},
+                                         std::pair{12, 90}));
 
 TEST(KernelFiles, AreAllAmongThoseThatNvrtcCompiles) {
   std::string compiled;

@@ -1,6 +1,5 @@
 // The ways to run a layer whose generators are both shared, whichever a device would choose.
 
-#include "bitspike/gpu/steps/streams/panels.hpp"
 #include "bitspike/gpu/steps/streams/stochastic_conv.hpp"
 #include "gpu_fixture.hpp"
 
@@ -39,7 +38,7 @@ TEST_F(RankPaths, ProductsOnEveryTierWithTensorCores) {
       {make_convolution({3, 17, 17}, {17, 3, 7, 7}, {.stride = 2, .pads = 3}), 100, true, 4}};
   for (const Tier& tier : fit_tiers()) {
     const Target on{target().context, tier};
-    EXPECT_EQ(multiplies_panels(on), tier.has_tensor_cores()) << tier.name;
+    EXPECT_EQ(multiplies_ranks(on), tier.has_tensor_cores()) << tier.name;
     if (!tier.has_tensor_cores()) continue;
     for (const auto& [shape, length, is_signed, samples] : cases) {
       SCOPED_TRACE(text(tier.name, ", fan-in ", shape.fan_in(), ", length ", length));

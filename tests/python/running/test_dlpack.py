@@ -71,3 +71,14 @@ def test_any_strides_and_types_are_read(dtype, rng):
 def test_a_type_that_numpy_lacks_is_refused():
     with pytest.raises(TypeError, match="real numbers that NumPy knows"):
         _core.from_dlpack(torch.ones(2, dtype=torch.bfloat16).__dlpack__(), 0)
+
+
+def test_an_array_on_a_cuda_device_that_cannot_be_had_goes_through_the_host():
+    class Elsewhere:
+        def __dlpack_device__(self):
+            return 2, 99
+
+        def __array__(self, dtype=None, copy=None):
+            return np.ones(2, np.float32)
+
+    assert bs.ops.add(Elsewhere(), 1, device="cpu").tolist() == [2, 2]

@@ -113,6 +113,19 @@ def test_a_nan_that_is_not_waited_for_reaches_the_outputs(name, place, gpu, queu
     assert model(samples).isnan().all()
 
 
+@pytest.mark.parametrize("hidden_by", ["a ReLU", "a silent neuron"])
+def test_a_parameter_that_is_not_finite_cannot_hide(hidden_by, gpu, queued, rng):
+    is_spiking = hidden_by == "a silent neuron"
+    network, samples = (spiking if is_spiking else cnn)(rng)
+    design = bs.Float() if is_spiking else bs.Fixed(8)
+    model = bs.torch.convert(network, design, samples, gpu, tune=False)
+    if is_spiking:
+        model.layers["in"].weight.data[0, 0] = np.nan
+    else:
+        model.layers["conv1"].bias.data[1] = -np.inf
+    assert model(samples).isnan().all()
+
+
 def test_a_nan_on_the_host_is_refused(gpu, rng):
     network, samples = cnn(rng)
     model = bs.torch.convert(network, DESIGNS["geo"], samples, gpu, tune=False)
