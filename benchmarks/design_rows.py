@@ -107,7 +107,7 @@ def training_rows(load: Workload, module: Any) -> Iterator[Row]:
     import torch
 
     images = torch.from_numpy(load.inputs).cuda()
-    model = bs.torch.convert(load.network, bs.Stochastic.geo(64), calibration=load.inputs).cuda()
+    model = bs.torch.convert(load.network, bs.Stochastic.geo(64), load.inputs, tune=False).cuda()
     ours = with_and_without_tf32(training_step(model.train(), images))
     theirs = with_and_without_tf32(training_step(module.cuda().train(), images))
     for kind, own, peer in zip(("float32", "TF32"), ours, theirs, strict=True):
@@ -143,12 +143,15 @@ def cpu_designs(build: Path, _data: Path) -> Iterator[Row]:
     macs = vgg.macs_per_sample() * len(vgg.inputs)
     designs = {**dict(list(DESIGNS.items())[2:]), "streaming, length 256": STREAMING}
     for device in reversed([d.name for d in bs.devices() if d.name.startswith("cpu:avx")]):
-        ceiling = cpu_ceiling(build, device)
-        yield Row("Ceiling", device, None, ceiling)
+        ceiling, times = cpu_ceiling(build, device), {}
         for name, design in designs.items():
             with warnings.catch_warnings(action="ignore"):
                 run = partial(vgg.simulator(design, device).run, vgg.inputs, progress=False)
-                seconds = median_seconds(run)
-            rate = macs * design.length / seconds
+                times[name] = median_seconds(run)
+        # A busy moment would lower the ceiling, and flatter every row.
+        ceiling = max(ceiling, cpu_ceiling(build, device), cpu_ceiling(build, device))
+        yield Row("Ceiling", device, None, ceiling)
+        for name, seconds in times.items():
+            rate = macs * designs[name].length / seconds
             work = f"VGG, {len(vgg.inputs)} samples, {name}"
             yield Row(work, device, seconds, rate, share(rate, ceiling))

@@ -23,6 +23,7 @@ std::vector<fs::path> package_folders;
 std::vector<fs::path> compiler_folders(int release) {
   std::vector<fs::path> folders;
   const std::lock_guard lock(packages_mutex);
+  folders.reserve(package_folders.size());
   for (const fs::path& packages : package_folders)
     folders.push_back(packages / (release == 12 ? "cuda_nvrtc" : text("cu", release)) / "lib");
   folders.emplace_back();

@@ -156,7 +156,7 @@ TEST_P(CpuGates, LinesThatAreAllOnes) {
   EXPECT_FALSE(cpu::line_cost(*cpu::isa_of(backend()), step, false));
 
   step = {make_dense(20, 1), 256, Inputs::one_rail, {}};
-  const Tensor<u64> full({20, 4}, std::vector<u64>(80, ~u64{0}));
+  Tensor<u64> full({20, 4}, std::vector<u64>(80, ~u64{0}));
   step.weights = [&] { return full; };
   check_lines(step, full, 1);
 }

@@ -41,7 +41,12 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="when to give up")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--devices", nargs="+", help="all by default; 'a,b' take turns")
-    parser.add_argument("--chunked", type=int, default=23, help="each such seed also runs in bulk")
+    parser.add_argument(
+        "--chunked",
+        type=int,
+        metavar="N",
+        help="every Nth seed also runs in several chunks, which takes gigabytes of a GPU",
+    )
     options = parser.parse_args()
     devices = options.devices or [device.name for device in bs.devices()]
     seeds, start, outcomes = itertools.count(options.first), time.monotonic(), []
@@ -56,7 +61,7 @@ def main():
                 is_alive = True
                 while is_alive and goes_on():
                     seed = next(seeds)
-                    chunked = seed % options.chunked == 0
+                    chunked = options.chunked and seed % options.chunked == 0
                     try:
                         verdict, why = worker.submit(verdict_on, seed, devices, chunked).result()
                     except BrokenExecutor:
