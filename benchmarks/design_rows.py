@@ -9,7 +9,7 @@ from typing import Any
 import bitspike as bs
 import workloads
 from bitstream_rows import cpu_ceiling, share
-from measure import Row, median_seconds, require_equal
+from measure import Row, median_seconds, require_equal, tf32
 from workloads import Workload
 
 LFSRS = bs.Stochastic(256, inputs=bs.Lfsr(8, delay=1), weights=bs.Lfsr(8, seed=91, delay=3))
@@ -41,12 +41,10 @@ def waiting(work: Callable[[], object]) -> Callable[[], None]:
 
 def with_and_without_tf32(work: Callable[[], object]) -> list[float]:
     """Without, and then with."""
-    import torch
-
     times = []
     for allowed in (False, True):
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = allowed
-        times.append(median_seconds(waiting(work)))
+        with tf32(allowed):
+            times.append(median_seconds(waiting(work)))
     return times
 
 

@@ -69,10 +69,11 @@ def convolution_rows(device: str, torch: ModuleType | None) -> Iterator[Row]:
             require_equal(work, call().numpy()[-2:], convolve(images[-2:], w, device="cpu"))
             yield row(work, device, median_seconds(call))
     if torch:
-        torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
         operands = (torch.from_numpy(each).float().cuda() for each in (x, w))
         call = partial(torch.nn.functional.conv2d, *operands, padding=1)
-        yield row("That `conv2d` in cuDNN, without TF32", "cuda", torch_seconds(torch, call))
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
+            seconds = torch_seconds(torch, call)
+        yield row("That `conv2d` in cuDNN, without TF32", "cuda", seconds)
 
 
 def operations(_build: Path, _data: Path) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from measure import median_seconds
+from measure import median_seconds, tf32
 
 Work = Callable[[], torch.Tensor]
 
@@ -105,9 +105,8 @@ def timings(
             yield timed(tool, f"{usage}, in a CUDA graph", captured(work))
     if "SpikingJelly" in layers and device == "cuda" and feedback is None:
         usage, work = layers["SpikingJelly"]
-        torch.backends.cuda.matmul.allow_tf32 = True
-        rounded = timed("SpikingJelly", f"{usage}, TF32 product", work, float32=False)
-        torch.backends.cuda.matmul.allow_tf32 = False
+        with tf32(True):
+            rounded = timed("SpikingJelly", f"{usage}, TF32 product", work, float32=False)
         yield rounded
         work = spikingjelly_layer(*layer_of(torch.float16))
         yield timed("SpikingJelly", f"{usage}, float16 product", work, float32=False)
