@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import bitspike as bs
+from bitspike._run.layer_runner import LayerRunner
 
 GOLDEN = Path(__file__).resolve().parents[2] / "golden"
 # Oclgrind interprets, so these are the traces that add kernels and take seconds.
@@ -43,6 +44,39 @@ def gates(rng, device):
         yield bs.Simulator(network, design, x, device).run(x).outputs
 
 
+def wide_gates(rng, device):
+    # Only with many neurons do these leave the gates, for the binary product and for a table.
+    for neurons, least, design in (
+        (255, 0, bs.Stochastic(250, adder="apc", coding="unipolar")),
+        (61, -1, bs.Stochastic.ugemm(64)),
+    ):
+        network = bs.Network([bs.DenseLayer(rng.uniform(least, 1, (neurons, 36)))], (36,))
+        x = rng.uniform(least, 1, (3, 36))
+        yield bs.Simulator(network, design, x, device).run(x).outputs
+
+
+def convolutions(rng, device):
+    def conv(filters, channels, **options):
+        return bs.ConvLayer(rng.normal(size=(filters, channels, 3, 2)), pads=1, **options)
+
+    x = rng.normal(size=(2, 12, 3, 4))
+    streamed = [conv(5, 12), bs.ReluLayer(), bs.MaxPoolLayer(2), conv(3, 5)]
+    for layers, design in (
+        ([conv(12, 1, groups=12)], bs.Stochastic(70)),
+        (streamed, bs.Stochastic(37, streaming=True)),
+    ):
+        yield bs.Simulator(bs.Network(layers, x.shape[1:]), design, x, device).run(x).outputs
+
+
+def weights_as_operands(rng, device):
+    weights, bias, x = (
+        rng.normal(size=shape).astype(np.float32) for shape in [(5, 67), 5, (2, 67)]
+    )
+    network = bs.Network({"layer": bs.DenseLayer(weights, bias)}, (67,))
+    runner = LayerRunner(bs.Simulator(network, bs.Stochastic(70), x, device))
+    yield from runner.bind("layer", len(x), weights, bias, 2).run(x).values()
+
+
 def spikes(rng, device):
     def dense(outputs, inputs):
         return bs.DenseLayer(rng.random((outputs, inputs)) / 8)
@@ -62,7 +96,7 @@ def spikes(rng, device):
 
 
 if __name__ == "__main__":
-    for part in (streams, arrays, gates, spikes):
+    for part in (streams, arrays, gates, wide_gates, convolutions, weights_as_operands, spikes):
         runs = (part(np.random.default_rng(0), device) for device in ("opencl:0", "cpu:scalar"))
         for found, expected in zip(*runs, strict=True):
             np.testing.assert_array_equal(found, expected, part.__name__)

@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 
 WORKLOAD = Path(__file__).with_name("oclgrind_workload.py")
-FOR_TENSOR_CORES = {"conv_bytes", "pack_bytes", "multiply_spikes", "spikes_to_bytes"}
+FOR_TENSOR_CORES = {"conv_bytes", "pack_bytes", "byte_fragments"}
+FOR_TENSOR_CORES |= {"multiply_spikes", "spikes_to_bytes", "weights_as_bytes", "weights_in_stages"}
+FOR_TENSOR_CORES |= {"multiply_cycles", "stage_cycles", "lay_out_cycles"}
+FOR_TENSOR_CORES |= {"multiply_ranks", "lay_out_weights"}
 
 
 def run_workload(folder, defines=""):
