@@ -9,7 +9,7 @@ from typing import Any
 import bitspike as bs
 import workloads
 from bitstream_rows import cpu_ceiling, share
-from measure import Row, median_seconds, require_equal, tf32
+from measure import Row, cuda_seconds, median_seconds, require_equal, tf32
 from workloads import Workload
 
 LFSRS = bs.Stochastic(256, inputs=bs.Lfsr(8, delay=1), weights=bs.Lfsr(8, seed=91, delay=3))
@@ -29,22 +29,12 @@ ENDS = [0, -1]
 STREAMING = bs.Stochastic(256, streaming=True)
 
 
-def waiting(work: Callable[[], object]) -> Callable[[], None]:
-    import torch
-
-    def call() -> None:
-        work()
-        torch.cuda.synchronize()
-
-    return call
-
-
 def with_and_without_tf32(work: Callable[[], object]) -> list[float]:
     """Without, and then with."""
     times = []
     for allowed in (False, True):
         with tf32(allowed):
-            times.append(median_seconds(waiting(work)))
+            times.append(cuda_seconds(work))
     return times
 
 

@@ -73,6 +73,13 @@ def median_seconds(work: Callable[[], object], budget: float = 0.4) -> float:
     return statistics.median(times)
 
 
+def cuda_seconds(work: Callable[[], object]) -> float:
+    """The same for PyTorch's work on a GPU, which a call only starts."""
+    import torch
+
+    return median_seconds(lambda: (work(), torch.cuda.synchronize()))
+
+
 @contextmanager
 def tf32(allowed: bool) -> Iterator[None]:
     """PyTorch's switches are the process's, so one left on would speed up later float32 rows."""

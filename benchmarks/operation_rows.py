@@ -10,13 +10,9 @@ from types import ModuleType
 import numpy as np
 
 import bitspike as bs
-from measure import Row, median_seconds, require_equal
+from measure import Row, cuda_seconds, median_seconds, require_equal
 
 CONVOLUTION_MACS = 64 * 64 * 56 * 56 * 64 * 3 * 3
-
-
-def torch_seconds(torch: ModuleType, work: partial) -> float:
-    return median_seconds(lambda: (work(), torch.cuda.synchronize()))
 
 
 def bandwidth_rows(device: str, torch: ModuleType | None) -> Iterator[Row]:
@@ -40,7 +36,7 @@ def bandwidth_rows(device: str, torch: ModuleType | None) -> Iterator[Row]:
     require_equal("sum", bs.ops.sum(a).numpy(), bs.ops.sum(values, device="cpu"))
     if torch:
         x, y = (torch.from_numpy(values).cuda() for _ in range(2))
-        seconds = torch_seconds(torch, partial(torch.add, x, y))
+        seconds = cuda_seconds(partial(torch.add, x, y))
         yield Row(
             "That `add` in PyTorch",
             "cuda",
@@ -72,7 +68,7 @@ def convolution_rows(device: str, torch: ModuleType | None) -> Iterator[Row]:
         operands = (torch.from_numpy(each).float().cuda() for each in (x, w))
         call = partial(torch.nn.functional.conv2d, *operands, padding=1)
         with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
-            seconds = torch_seconds(torch, call)
+            seconds = cuda_seconds(call)
         yield row("That `conv2d` in cuDNN, without TF32", "cuda", seconds)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from measure import median_seconds, tf32
+from measure import cuda_seconds, median_seconds, tf32
 
 Work = Callable[[], torch.Tensor]
 
@@ -70,9 +70,7 @@ def captured(work: Work) -> Work:
 
 
 def timed(tool: str, usage: str, work: Work, float32: bool = True) -> Timing:
-    spikes = work()
-    finish = torch.cuda.synchronize if spikes.is_cuda else lambda: None
-    seconds = median_seconds(lambda: (work(), finish()))
+    seconds = cuda_seconds(work) if work().is_cuda else median_seconds(work)
     return Timing(tool, usage, seconds, work().float().mean().item(), float32)
 
 
