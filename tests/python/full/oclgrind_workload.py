@@ -28,30 +28,22 @@ def arrays(rng, device):
 
 
 def gates(rng, device):
-    # The wide layer is the one that goes to the binary product, and the long one to a spaced table.
+    # Wide layers go to the binary product or uGEMM's table, and the long one to a spaced table.
     delayed = bs.Stochastic(
         250, inputs=bs.Sobol(1, delay=1), coding="bipolar", multiplier="conditional"
     )
-    for neurons, design in (
-        (127, delayed),
-        (5, bs.Stochastic(70, adder="or")),
-        (5, bs.Stochastic(70, adder=bs.adders.Or(9, n=2))),
-        (5, bs.Stochastic.ugemm(32)),
-        (9, bs.Stochastic(100_001)),
+    for samples, inputs, neurons, design in (
+        (2, 31, 127, delayed),
+        (2, 31, 5, bs.Stochastic(70, adder="or")),
+        (2, 31, 5, bs.Stochastic(70, adder=bs.adders.Or(9, n=2))),
+        (2, 31, 5, bs.Stochastic.ugemm(32)),
+        (2, 31, 9, bs.Stochastic(100_001)),
+        (3, 36, 255, bs.Stochastic(250, adder="apc", coding="unipolar")),
+        (3, 36, 61, bs.Stochastic.ugemm(64)),
     ):
-        network = bs.Network([bs.DenseLayer(rng.uniform(-1, 1, (neurons, 31)))], (31,))
-        x = rng.uniform(-1, 1, (2, 31))
-        yield bs.Simulator(network, design, x, device).run(x).outputs
-
-
-def wide_gates(rng, device):
-    # Only with many neurons do these leave the gates, for the binary product and for a table.
-    for neurons, least, design in (
-        (255, 0, bs.Stochastic(250, adder="apc", coding="unipolar")),
-        (61, -1, bs.Stochastic.ugemm(64)),
-    ):
-        network = bs.Network([bs.DenseLayer(rng.uniform(least, 1, (neurons, 36)))], (36,))
-        x = rng.uniform(least, 1, (3, 36))
+        least = 0 if design.coding == "unipolar" else -1
+        network = bs.Network([bs.DenseLayer(rng.uniform(least, 1, (neurons, inputs)))], (inputs,))
+        x = rng.uniform(least, 1, (samples, inputs))
         yield bs.Simulator(network, design, x, device).run(x).outputs
 
 
@@ -96,7 +88,7 @@ def spikes(rng, device):
 
 
 if __name__ == "__main__":
-    for part in (streams, arrays, gates, wide_gates, convolutions, weights_as_operands, spikes):
+    for part in (streams, arrays, gates, convolutions, weights_as_operands, spikes):
         runs = (part(np.random.default_rng(0), device) for device in ("opencl:0", "cpu:scalar"))
         for found, expected in zip(*runs, strict=True):
             np.testing.assert_array_equal(found, expected, part.__name__)
