@@ -85,6 +85,14 @@ INLINE int4 count_listed(uint size, List list, global const uint4* bits,
 
 #else
 
+// Of four loads. CUDA would move those that are used only in the next turn into that turn.
+INLINE void pin(Weights* loaded) {
+#if defined(__CUDACC__) && !REALS
+#pragma unroll
+  for (uint i = 0; i < sizeof(Weights); ++i) asm volatile("" : "+r"(((uint*)loaded)[i]));
+#endif
+}
+
 // Starts to load the weights at `places`, and replaces these with the next.
 INLINE void fetch(Weights* taken, uint4* places, global const uint4* next,
                   global const Weights* weights, uint four) {
@@ -96,6 +104,7 @@ INLINE void fetch(Weights* taken, uint4* places, global const uint4* next,
     taken[4 * j + 2] = weights[at.z];
     taken[4 * j + 3] = weights[at.w];
     places[j] = next[j];
+    pin(taken + 4 * j);
   }
 }
 

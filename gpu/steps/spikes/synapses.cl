@@ -4,9 +4,16 @@
 #include "bitspike/core/rules/floats.h"
 #include "bitspike/gpu/parts/fours.cl"
 
-typedef JOIN(WEIGHT, 4) Weights;
+// Four, as they are loaded. CUDA would take small ones apart at once, and so wait for the load.
+typedef uint packed_char;
+typedef uint2 packed_short;
+typedef uint4 packed_uint;
+typedef float4 packed_float;
+typedef JOIN(packed_, WEIGHT) Weights;
 
-static inline Four widened(Weights weights) { return JOIN(convert_, JOIN(UNIT, 4))(weights); }
+static inline Four widened(Weights weights) {
+  return JOIN(convert_, JOIN(UNIT, 4))(JOIN(as_, JOIN(WEIGHT, 4))(weights));
+}
 
 #if REALS
 
