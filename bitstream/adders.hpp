@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bitspike/bitstream/generators.hpp"
+#include "bitspike/core/steps/adder_tree.hpp"
 
 namespace bitspike {
 namespace adders {
@@ -12,18 +13,21 @@ struct Exact {
   std::optional<std::int64_t> bits = {};
 };
 
-/// ORs each `group` of products, or with `by_column` each kernel column, and counts the results.
-/// By default there is one group. Under OR-n, a group puts out its count of ones in each cycle, but
-/// at most `n` (1 to 16).
+/// ORs each `group` of products, or each kernel column or each tap of the kernel, and counts the
+/// results. By default there is one group. Under OR-n, a group puts out its count of ones in each
+/// cycle, but at most `n` (1 to 16).
 struct Or {
   std::optional<std::int64_t> group = {};
   bool by_column = false;
   std::int64_t n = 1;
+  bool by_tap = false;
 };
 
-/// Passes product floor(r[t] * products / 2^bits) in cycle t. All neurons share `select`.
+/// Passes product floor(r[t] * products / 2^bits) in cycle t. All neurons share `select`. With a
+/// `group`, so many products have a MUX of their own, and the results are counted.
 struct Mux {
   Generator select = Sobol{3, 24};
+  std::optional<std::int64_t> group = {};
 };
 
 /// An approximate parallel counter: pairs of products go through AND and OR in turn, and count
@@ -38,13 +42,24 @@ struct Counter {
   bool bias_input = false;  ///< whether a bias is one more stream, and not added afterwards
 };
 
+/// A tree of small tables for each group of products, whose results are counted. A level's table
+/// has an axis for each neighbouring result of the level before that it reads, or for each product.
+struct Tree {
+  std::vector<Tensor<std::int64_t>> tables;
+  std::int64_t scale = 1;  ///< how many ones of products a result of 1 stands for
+};
+
 }  // namespace adders
 
-using Adder = std::variant<adders::Exact, adders::Or, adders::Mux, adders::Apc, adders::Counter>;
+using Adder = std::variant<adders::Exact, adders::Or, adders::Mux, adders::Apc, adders::Counter,
+                           adders::Tree>;
 
 namespace detail {
 
 void validate(const Adder& adder);
+
+/// Refuses tables that do not fit each other.
+std::vector<TreeLevel> levels_of(const adders::Tree& tree);
 
 bool counts_exactly(const Adder& adder);
 /// Whether its result is far from proportional to the weights, or can be.

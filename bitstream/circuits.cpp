@@ -1,9 +1,9 @@
 #include "bitspike/bitstream/circuits.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
+#include "bitspike/bitstream/blocks.hpp"
 #include "bitspike/bitstream/encode.hpp"
 #include "bitspike/core/float_mode.hpp"
 
@@ -71,8 +71,6 @@ Streams run_on_streams(const Step& step, std::vector<Streams> operands) {
   return {{{packed, "uint64", device, words}}, length};
 }
 
-constexpr i64 most_states = 65536;
-
 // The truth tables of the operands themselves. A formula of these is that formula's table.
 constexpr u32 first = 0b10101010, second = 0b11001100, third = 0b11110000;
 
@@ -82,41 +80,8 @@ Streams gate(u32 table, const std::vector<Streams>& operands) {
   return run_on_streams(Logic{operands[0].length(), count, table & rows}, operands);
 }
 
-struct Move {
-  i64 next_state;
-  bool output;
-};
-
-/// `rule(state, a, b)` is one cycle. With one operand, `b` is false.
-template <class Rule>
-Streams run_rule(const std::vector<Streams>& operands, i64 states, i64 first_state, Rule rule) {
-  const i64 symbols = i64{1} << operands.size();
-  std::vector<i64> next_state, output;
-  for (i64 i = 0; i < states * symbols; ++i) {
-    const Move move = rule(i / symbols, i % 2 == 1, i % symbols >= 2);
-    next_state.push_back(move.next_state);
-    output.push_back(move.output ? 1 : 0);
-  }
-  const Shape shape{states, symbols};
-  return circuits::StateMachine({shape, next_state}, {shape, output}, first_state)(operands);
-}
-
-i64 counted(i64 state, bool up, i64 states) {
-  return std::clamp<i64>(state + (up ? 1 : -1), 0, states - 1);
-}
-
-i64 half_of(i64 states) {
-  require_between("states", states, 2, most_states);
-  if (states % 2 != 0) fail("states must be even, not ", states);
-  return states / 2;
-}
-
-void require_entries(const char* name, const Tensor<i64>& table, i64 most) {
-  const i64* wrong =
-      std::ranges::find_if(table, [&](i64 entry) { return entry < 0 || entry > most; });
-  if (wrong == table.end()) return;
-  fail(name, " must be from 0 to ", most, ", but the one at ",
-       shape_text(position_of(wrong - table.begin(), table.shape())), " is ", *wrong);
+Streams run_machine(const blocks::Machine& machine, const std::vector<Streams>& operands) {
+  return circuits::StateMachine(machine.next_state, machine.output, machine.first_state)(operands);
 }
 
 }  // namespace
@@ -140,38 +105,28 @@ Streams delay(const Streams& a, i64 cycles) {
 }
 
 Streams toggle_add(const Streams& a, const Streams& b) {
-  return run_rule({a, b}, 2, 0, [](i64 held, bool x, bool y) {
+  const auto rule = [](i64 held, bool x, bool y) {
     return x == y ? Move{held, x} : Move{1 - held, held == 1};
-  });
+  };
+  return run_machine(machine_by_rule(2, 2, 0, rule), {a, b});
 }
 
 Streams divide(const Streams& a, const Streams& b) {
-  return run_rule({a, b}, 2, 0, [](i64 held, bool dividend, bool divisor) {
+  const auto rule = [](i64 held, bool dividend, bool divisor) {
     const bool quotient = divisor ? dividend : held == 1;
     return Move{quotient ? 1 : 0, quotient};
-  });
+  };
+  return run_machine(machine_by_rule(2, 2, 0, rule), {a, b});
 }
 
-Streams tanh(const Streams& a, i64 states) {
-  const i64 half = half_of(states);
-  return run_rule({a}, states, half, [&](i64 state, bool x, bool /*unused*/) {
-    return Move{counted(state, x, states), state >= half};
-  });
-}
+Streams tanh(const Streams& a, i64 states) { return run_machine(blocks::stanh(states), {a}); }
 
 Streams relu(const Streams& a, i64 states) {
-  const i64 half = half_of(states);
-  return run_rule({a}, states, half, [&](i64 state, bool x, bool /*unused*/) {
-    const bool output = x || state < half;
-    return Move{counted(state, output, states), output};
-  });
+  return run_machine(blocks::counter_relu(states), {a});
 }
 
 Streams maximum(const Streams& a, const Streams& b, i64 states) {
-  require_between("states", states, 2, most_states);
-  return run_rule({a, b}, states, 0, [&](i64 lead, bool x, bool y) {
-    return Move{x == y ? lead : counted(lead, x, states), y || (x && lead == states - 1)};
-  });
+  return run_machine(blocks::stochastic_max(states), {a, b});
 }
 
 Streams regenerate(const Streams& a, const Generator& generator) {
@@ -182,33 +137,8 @@ Streams regenerate(const Streams& a, const Generator& generator) {
 }
 
 StateMachine::StateMachine(const Tensor<i64>& next_state, const Tensor<i64>& output,
-                           i64 first_state) {
-  const Shape& shape = next_state.shape();
-  if (shape.size() != 2 || (shape[1] != 2 && shape[1] != 4 && shape[1] != 8)) {
-    fail("next_state must be (states, symbols), with 2, 4 or 8 symbols for one, two or three ",
-         "operands, not ", shape_text(shape));
-  }
-  const i64 states = shape[0];
-  const i64 symbols = shape[1];
-  require_between("the number of states in next_state", states, 1, most_states);
-  const bool moore = output.shape() == Shape{states};
-  if (!moore && output.shape() != shape) {
-    fail("output must have shape ", shape_text(shape), " like next_state, or ",
-         shape_text({states}), ", not ", shape_text(output.shape()));
-  }
-  require_entries("next_state", next_state, states - 1);
-  require_entries("output", output, 1);
-  require_between("first_state", first_state, 0, states - 1);
-
-  std::vector<i32> table(next_state.size());
-  for (i64 i = 0; i < next_state.size(); ++i) {
-    table[i] = static_cast<i32>(2 * next_state[i] + output[moore ? i / symbols : i]);
-  }
-  step_ = {0,
-           std::countr_zero(static_cast<u64>(symbols)),
-           {shape, std::move(table)},
-           static_cast<i32>(first_state)};
-}
+                           i64 first_state)
+    : step_(machine_step({next_state, output, first_state})) {}
 
 Streams StateMachine::operator()(const std::vector<Streams>& operands) const {
   if (std::ssize(operands) != step_.operands) {

@@ -15,6 +15,10 @@ const std::map<std::string, Per> sharings{
 const std::map<std::string, Lfsr::Form> forms{{"fibonacci", Lfsr::Form::Fibonacci},
                                               {"galois", Lfsr::Form::Galois}};
 
+const std::map<std::string, Lfsr::GeoSpan> geo_rules{{"geo", Lfsr::GeoSpan::Column},
+                                                     {"geo_full", Lfsr::GeoSpan::Filter},
+                                                     {"geo_2d", Lfsr::GeoSpan::Tap}};
+
 void check_bits(const char* what, std::optional<i64> bits) {
   require_between(what, bits.value_or(0), 0, max_generator_bits);
 }
@@ -88,6 +92,7 @@ void check(const Lfsr& lfsr) {
   if ((lfsr.seed != 1 ? 1 : 0) + (lfsr.seeds ? 1 : 0) + (lfsr.geo_seeds ? 1 : 0) > 1) {
     fail("an Lfsr takes a seed or seeds, not both");
   }
+  if (!lfsr.geo_seeds && lfsr.geo_span != Lfsr().geo_span) fail("geo_span is for geo_seeds");
   if (lfsr.geo_seeds && lfsr.sharing.per.value_or(Per::Stream) != Per::Stream) {
     fail("GEO's rule gives each stream a seed, so it takes no other sharing");
   }
@@ -106,7 +111,7 @@ Fields fields_of(const Lfsr& lfsr) {
   if (!lfsr.with_zero) fields.values["with_zero"] = i64{0};
   if (lfsr.compare_bits) fields.values["compare_bits"] = *lfsr.compare_bits;
   if (lfsr.seeds) fields.values["seeds"] = lfsr.seeds->reshaped({lfsr.seeds->size()});
-  if (lfsr.geo_seeds) fields.values["seeds"] = "geo";
+  if (lfsr.geo_seeds) fields.values["seeds"] = word_for(lfsr.geo_span, geo_rules);
   return fields;
 }
 Generator read_lfsr(const Fields& from) {
@@ -119,7 +124,8 @@ Generator read_lfsr(const Fields& from) {
   const auto seeds = from.values.find("seeds");
   if (seeds == from.values.end()) return lfsr;
   if (const auto* rule = std::get_if<std::string>(&seeds->second)) {
-    lfsr.geo_seeds = choose<bool>("a rule for seeds", *rule, {{"geo", true}});
+    lfsr.geo_seeds = true;
+    lfsr.geo_span = choose("a rule for seeds", *rule, geo_rules);
   } else {
     lfsr.seeds = from.get<Tensor<i32>>("seeds").copy();
   }

@@ -80,6 +80,8 @@ struct Lfsr {
   std::optional<Tensor<std::int32_t>> seeds = {};
   bool geo_seeds = false;
   Sharing sharing = {};
+  /// Under GEO's rule, which weights of a filter have seeds that differ.
+  enum class GeoSpan { Column, Filter, Tap } geo_span = GeoSpan::Column;
 };
 
 /// In place of the generator of a layer's weights: their streams, as `Streams::words` gives them.

@@ -117,6 +117,19 @@ std::vector<u32> first_numbers(const Source& source) {
   return numbers;
 }
 
+void validate_select(const Generator& select) {
+  validate(select);
+  if (!is_plain(select))
+    fail("a MUX's select takes no sharing, delay, rotation, seeds or restart=False");
+}
+
+std::vector<i64> selected_inputs(const Generator& select, i64 length, i64 inputs, int node) {
+  const Source source = make_source(select, length, Use::select, node);
+  std::vector<i64> selected;
+  for (const u32 number : first_numbers(source)) selected.push_back(number * inputs >> source.bits);
+  return selected;
+}
+
 GeneratorBank make_bank(const Generator& generator, i64 length, Use use, int node, i64 streams,
                         i64 inputs) {
   const auto* lfsr = std::get_if<Lfsr>(&generator);
@@ -181,7 +194,8 @@ Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
 }
 
 Generator staggered(Generator generator, i64 earlier, const Generator& inputs) {
-  if (auto* lfsr = std::get_if<Lfsr>(&generator)) {
+  if (auto* lfsr = std::get_if<Lfsr>(&generator);
+      lfsr != nullptr && !lfsr->seeds && !lfsr->geo_seeds) {
     // States that are a register's width apart share no bit.
     const i64 shifts = earlier * (lfsr->bits + 1);
     const std::vector<u32> states = lfsr_states(*lfsr, shifts + 1);

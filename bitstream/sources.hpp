@@ -19,6 +19,7 @@ enum class Use {
   stuck_inputs,
   stuck_weights,
   stuck_stored,
+  regenerated,
 };
 
 /// Whether a `Source` says all about it: one sequence that restarts, or Philox for each stream.
@@ -29,6 +30,10 @@ Source make_source(const Generator& generator, i64 length, Use use, int node = 0
 
 /// r[t] of the first generator in the first sample.
 std::vector<u32> first_numbers(const Source& source);
+
+void validate_select(const Generator& select);
+/// For each cycle, which of so many inputs a MUX passes.
+std::vector<i64> selected_inputs(const Generator& select, i64 length, i64 inputs, int node);
 
 /// For so many streams, with `inputs` of them to each neuron.
 GeneratorBank make_bank(const Generator& generator, i64 length, Use use, int node, i64 streams,

@@ -11,17 +11,17 @@ namespace {
 constexpr i64 most_bits = i64{1} << 30;
 constexpr i64 most_weight_words = i64{1} << 28;
 
-/// For each cycle, the product that a MUX passes, counted in (kh, kw, channels).
-std::vector<i64> selections(const Gates& gates, const adders::Mux& mux) {
+std::vector<i64> selections(const Gates& gates, const Generator& select, i64 group) {
   const Convolution& shape = gates.shape;
-  const Source source = make_source(mux.select, gates.length, Use::select, gates.node);
   const i64 channels = shape.group_channels();
   std::vector<i64> selected;
-  for (const u32 number : first_numbers(source)) {
-    const i64 place = number * shape.fan_in() >> source.bits;
-    const i64 column = place / channels / shape.rows.kernel;
-    const i64 row = place / channels % shape.rows.kernel;
-    selected.push_back((row * shape.columns.kernel + column) * channels + place % channels);
+  for (const i64 own : selected_inputs(select, gates.length, group, gates.node)) {
+    for (i64 place = own; place - own < shape.fan_in(); place += group) {
+      const i64 column = place / channels / shape.rows.kernel;
+      const i64 row = place / channels % shape.rows.kernel;
+      const i64 product = (row * shape.columns.kernel + column) * channels + place % channels;
+      selected.push_back(place < shape.fan_in() ? product : -1);
+    }
   }
   return selected;
 }
@@ -34,8 +34,9 @@ Tensor<u64> passed_cycles(const Gates& gates, const std::vector<i64>& selected) 
   if (selected.empty()) return {};
   const i64 words = words_for(gates.length);
   std::vector<u64> passed(gates.shape.fan_in() * words);
-  for (i64 cycle = 0; cycle < std::ssize(selected); ++cycle) {
-    passed[selected[cycle] * words + cycle / 64] |= u64{1} << cycle % 64;
+  for (i64 i = 0, groups = std::ssize(selected) / gates.length; i < std::ssize(selected); ++i) {
+    const i64 cycle = i / groups;
+    if (selected[i] >= 0) passed[selected[i] * words + cycle / 64] |= u64{1} << cycle % 64;
   }
   return {{gates.shape.fan_in(), words}, std::move(passed)};
 }
@@ -58,9 +59,11 @@ Tensor<u64> adder_weights(const Gates& gates, int rails, const std::vector<i64>&
       const int from = own_rails == 2 ? weight_rail(rail, static_cast<int>(adder % 2)) : 0;
       const u64* stream = own.data() + (weight * own_rails + from) * words;
       // XNOR is x AND w, or else NOT x AND NOT w.
-      const u64 inverted = gates.coding == Coding::Bipolar && rail == 1 ? ~u64{0} : 0;
+      const bool inverts = gates.coding == Coding::Bipolar && rail == 1;
+      const auto [if_zero, if_one] =
+          gates.gate ? gates.gate->bits[1 - rail] : std::array{inverts, !inverts};
       for (i64 word = 0; word < words; ++word) {
-        out[word] = (stream[word] ^ inverted) &
+        out[word] = ((if_one ? stream[word] : 0) | (if_zero ? ~stream[word] : 0)) &
                     (selected.empty() ? ~u64{0} : passed[i / rails * words + word]);
       }
       out[words - 1] &= tail_mask(gates.length);
@@ -117,7 +120,7 @@ Wiring wire(const Gates& gates) {
   const bool bipolar = gates.coding == Coding::Bipolar;
   Wiring wiring{{shape,
                  gates.length,
-                 bipolar                  ? GateConv::Inputs::complemented
+                 bipolar || gates.gate    ? GateConv::Inputs::complemented
                  : gates.input_rails == 2 ? GateConv::Inputs::two_rails
                                           : GateConv::Inputs::one_rail,
                  {},
@@ -127,22 +130,36 @@ Wiring wire(const Gates& gates) {
   step.pairs = std::holds_alternative<adders::Apc>(gates.adder);
   if (const auto* adder = std::get_if<adders::Or>(&gates.adder)) {
     const i64 column = shape.fan_in() / shape.columns.kernel;
-    const i64 group =
-        std::min(adder->by_column ? column : adder->group.value_or(shape.fan_in()), shape.fan_in());
+    const i64 group = adder->by_column ? column
+                      : adder->by_tap
+                          ? shape.group_channels()
+                          : std::min(adder->group.value_or(shape.fan_in()), shape.fan_in());
     // A group that can put out all its ones is counted exactly, which is faster.
     if (group > adder->n) {
       step.group = group;
       step.group_limit = static_cast<int>(adder->n);
     }
   }
+  if (const auto* adder = std::get_if<adders::Tree>(&gates.adder)) {
+    step.tree = levels_of(*adder);
+    for (const TreeLevel& level : step.tree) step.group *= level.inputs;
+    step.group_limit = std::max(std::ranges::max(step.tree.back().table), 1);
+    wiring.worth = adder->scale;
+    require_between("the largest sum of its tree", step.terms() * gates.length * adder->scale, 1,
+                    most_bits - 1);
+  }
 
   std::vector<i64>& selected = wiring.selected;
   std::vector<i64> bits_by_tap(shape.taps(), shape.group_channels() * gates.length);
   if (const auto* mux = std::get_if<adders::Mux>(&gates.adder)) {
-    selected = selections(gates, *mux);
-    wiring.scale = shape.fan_in();
+    wiring.scale = std::min(mux->group.value_or(shape.fan_in()), shape.fan_in());
+    require_between("the number of its MUXs times the length",
+                    ceil_div(shape.fan_in(), wiring.scale) * gates.length, 1, max_layer_elements);
+    selected = selections(gates, mux->select, wiring.scale);
     std::ranges::fill(bits_by_tap, 0);
-    for (const i64 product : selected) ++bits_by_tap[product / shape.group_channels()];
+    for (const i64 product : selected) {
+      if (product >= 0) ++bits_by_tap[product / shape.group_channels()];
+    }
   }
   wiring.bits = inside_sums(shape, bits_by_tap);
   if (const auto* adder = std::get_if<adders::Counter>(&gates.adder)) {
@@ -154,7 +171,7 @@ Wiring wire(const Gates& gates) {
   step.weights = [gates, rails = step.rails(), selected] {
     return adder_weights(gates, rails, selected);
   };
-  if (!gates.generated) return wiring;
+  if (!gates.generated || gates.gate) return wiring;
   step.generated = [gates, selected] {
     GeneratedWeights weights = gates.generated();
     weights.passed = passed_cycles(gates, selected);

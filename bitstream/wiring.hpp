@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bitspike/bitstream/adders.hpp"
-#include "bitspike/bitstream/streams.hpp"
+#include "bitspike/bitstream/blocks.hpp"
 
 namespace bitspike::detail {
 
@@ -19,6 +19,7 @@ struct Gates {
   int node = 0;
   /// Unless empty, the same weights as levels. Then their streams have no limit.
   std::function<GeneratedWeights()> generated = {};
+  std::optional<blocks::TruthTable> gate = {};  ///< in place of the coding's, with one rail
 };
 
 struct Wiring {
@@ -27,8 +28,10 @@ struct Wiring {
   i64 scale = 1;  ///< how many products' ones a one of an adder stands for
   /// For each output pixel, the number of bits whose ones an adder counts.
   std::vector<i32> bits = {};
-  /// Of a MUX: for each cycle, the product that it passes, counted in (kh, kw, channels).
+  /// Of a MUX: for each cycle and group, the product that it passes, counted in (kh, kw, channels).
+  /// Past the last product that is -1.
   std::vector<i64> selected = {};
+  i64 worth = 1;  ///< how many of those bits a one counts for
 };
 
 constexpr int rails_of(Coding coding) { return coding == Coding::SplitUnipolar ? 2 : 1; }

@@ -1,6 +1,7 @@
 // The whole C++ API. What is in `bitspike::detail` may change from release to release.
 #pragma once
 
+#include "bitspike/bitstream/blocks.hpp"
 #include "bitspike/bitstream/circuits.hpp"
 #include "bitspike/bitstream/encode.hpp"
 #include "bitspike/bitstream/events.hpp"

@@ -23,7 +23,9 @@ std::unique_ptr<Calibration> calibration_of(const std::optional<Inputs>& samples
 
 Build build_for(const Network& network, const Design& design, const SimulatorOptions& options) {
   const StandardFloatMode mode;
-  return {network, design, options.ranges, options.input_spikes};
+  Build build(network, design, options.ranges, options.input_spikes);
+  set_channel_ranges(network, options.channel_ranges, build);
+  return build;
 }
 
 std::vector<std::string> design_warnings(const Program& program) {
@@ -63,10 +65,12 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
                                Calibration::Findings{.from_streams = streams_only});
   const std::string missing = streams_only ? missing_ranges_text(network, build) : "";
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
+  add_channel_ranges(*found, build);
 
   const auto built = std::make_shared<Built>(network, build, on);
   built->ranges = build.ranges;
   if (streams_only) built->ranges.erase(first);
+  for (const auto& own : build.channel_ranges) built->ranges.erase(own.first);
   built->why_no_numbers = missing;
   const float expected = expected_magnitude(network, build);
   built->usual_magnitude = expected > 0 ? expected : found->largest_input;
@@ -78,6 +82,7 @@ const Device& Simulator::device() const { return built_->executor.device(); }
 const Build& Simulator::build() const { return built_->build; }
 const Program& Simulator::program() const { return built_->executor.program(); }
 const Ranges& Simulator::ranges() const { return built_->ranges; }
+const ChannelRanges& Simulator::channel_ranges() const { return built_->build.channel_ranges; }
 std::optional<i64> Simulator::input_spikes() const { return built_->build.input_spikes; }
 
 Tensor<float> Simulator::batch_of(const Tensor<float>& rows, const Network& network) {

@@ -32,6 +32,8 @@ struct SimulatorOptions {
   /// this. The first synapses then count them exactly, and need no range.
   std::optional<std::int64_t> input_spikes = {};
   RangeRule range_rule = RangeRule::LeastError;
+  /// In place of `ranges`, for layers whose inputs are scaled by channel.
+  ChannelRanges channel_ranges = {};
 };
 
 /// A layer, and which of its signals to record. By default all but "streams", "cycle_counts" and
@@ -63,6 +65,11 @@ struct RunOptions {
   std::optional<Tensor<std::int64_t>> durations = {};
   /// False leaves the outputs on the device, as `Result::device_outputs`.
   bool download = true;
+  /// Asks for `Result::running_correct` where a design counts: its last stochastic layer is then
+  /// stopped after each cycle. A network that streams or spikes has that anyway.
+  bool running = false;
+  /// Asks for `Result::stopped`: each sample stops once its leading output is so far ahead.
+  std::optional<double> stop_margin = {};
 };
 
 namespace detail {
@@ -97,6 +104,8 @@ class Simulator {
   const Device& device() const;
   /// Of every layer that needs one, but for a first layer that can only be given streams.
   const Ranges& ranges() const;
+  /// Of the layers that have these in its place.
+  const ChannelRanges& channel_ranges() const;
   /// As it was declared in the options.
   std::optional<std::int64_t> input_spikes() const;
   /// The streams of a stochastic layer's weights, faults included: in the weights' shape, behind an

@@ -6,6 +6,7 @@
 #include "bitspike/engine/calibration/input_scale.hpp"
 #include "bitspike/engine/files/file_format.hpp"
 #include "bitspike/engine/files/trace_writer.hpp"
+#include "bitspike/engine/run/prefix_scorer.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
 #include "bitspike/engine/run/scorer.hpp"
 #include "bitspike/engine/run/state_sites.hpp"
@@ -45,6 +46,10 @@ void require_options(const RunOptions& options, const Shape& inputs, const Netwo
       (options.labels || options.trace || options.durations || program.cycles > 0)) {
     fail("labels, a trace, durations and a design that streams all need the outputs downloaded");
   }
+  if (options.running && !options.labels) fail("running=True needs labels");
+  if (!options.stop_margin) return;
+  if (!(*options.stop_margin > 0)) fail("stop_margin must be positive, not ", *options.stop_margin);
+  if (!options.download) fail("stop_margin needs the outputs downloaded");
 }
 
 /// A limit that the user has set is no loss.
@@ -93,23 +98,40 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   const Start start{options.first_sample, state ? &*state : nullptr, 0, durations};
   const bool leaves_state = program.has_steps && !options.durations;
 
+  std::optional<StopRule> stops;
+  if (options.stop_margin) stops.emplace(*options.stop_margin, shape[0]);
+  std::optional<PrefixScorer> prefixes;
+  const bool is_asked = options.running || stops;
+  if (!program.has_time() &&
+      (is_asked || (options.labels && streams_to_the_end(built.network, built.build, program))))
+    prefixes.emplace(built.network, built.build, executor, options.labels,
+                     stops ? &*stops : nullptr);
+
+  const std::vector<Probe> kept = options.record.empty()
+                                      ? std::vector{program.output}
+                                      : probes_for(options.record, built.network, program);
   std::optional<Plan> recording;
-  if (!options.record.empty()) {
-    std::vector<Probe> probes = probes_for(options.record, built.network, program);
+  if (!options.record.empty() || prefixes) {
+    std::vector<Probe> probes = kept;
     if (!options.download) probes.back() = program.resident_output;
+    if (prefixes) probes.insert(probes.begin(), program.prefixes.value().probe);
     recording = executor.plan(probes, inputs.are_spike_trains());
   }
   const Plan& plan =
       recording ? *recording : built.outputs_only(inputs.are_spike_trains(), options.download);
   std::optional<TraceWriter> trace;
-  if (options.trace)
-    trace.emplace(*options.trace, built.network, executor, plan.probes, inputs, start);
+  if (options.trace) trace.emplace(*options.trace, built.network, executor, kept, inputs, start);
 
   Result result;
-  Scorer scorer(program, steps, options.labels, options.durations, numerics_version);
+  Scorer scorer(program, steps, options.labels, options.durations, numerics_version,
+                stops && !prefixes ? &*stops : nullptr);
   AnyTensor outputs;
   State::ByLayer<std::vector<DeviceArray>> states;
   const auto take = [&](Block& block) {
+    if (prefixes) {
+      prefixes->take(std::get<Tensor<i32>>(block.values.front()), block.first_row);
+      block.values.erase(block.values.begin());
+    }
     scorer.take(block, block.first_row);
     result.chunks += block.chunks;
     if (trace) trace->append(block);
@@ -118,8 +140,8 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
       gather(outputs, outputs_shape(program, shape), block.values.back(),
              origin_of(program, block, true));
     }
-    for (std::size_t i = 0; options.keep_records && i + 1 < plan.probes.size(); ++i) {
-      const Probe& probe = plan.probes[i];
+    for (std::size_t i = 0; options.keep_records && i + 1 < kept.size(); ++i) {
+      const Probe& probe = kept[i];
       Signal& signal = result.records[probe.layer][probe.signal];
       signal = {signal.values, batch_axes(program, probe), probe.scale, probe.neurons};
       gather(signal.values, batch_shape(program, probe, shape[0], steps), block.values[i],
@@ -127,9 +149,9 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
     }
     if (block.is_last && leaves_state) append_state(program, block, states);
   };
-  const Delivery delivery = !options.download             ? Delivery::resident
-                            : trace || program.cycles > 0 ? Delivery::blocks
-                                                          : Delivery::whole;
+  const Delivery delivery = !options.download                         ? Delivery::resident
+                            : trace || prefixes || program.cycles > 0 ? Delivery::blocks
+                                                                      : Delivery::whole;
   executor.run(plan, inputs, start, delivery, take, options.progress);
 
   result.outputs = std::get<Tensor<float>>(outputs);
@@ -141,6 +163,8 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   scorer.report(result);
   result.losses = lost_spikes(result, built.build);
   if (trace) trace->finish(result, options);
+  if (prefixes && options.labels) result.running_correct = prefixes->correct();
+  if (stops) result.stopped = stops->outcome(options.labels, result.silenced);
   return result;
 }
 

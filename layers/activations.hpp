@@ -15,7 +15,8 @@ Value activated(Lowering& lowering, const Value& input, bool non_negative, Activ
 }  // namespace detail
 
 /// max(input, 0).
-class ReluLayer final : public detail::KeepsSpikes<detail::Effect::rectifies> {
+class ReluLayer final
+    : public detail::ActivationLayer<detail::KeepsSpikes<detail::Effect::rectifies>> {
  public:
   static constexpr const char* kind_name = "relu";
   static ReluLayer from(const detail::Fields& /*fields*/) { return {}; }
@@ -24,7 +25,7 @@ class ReluLayer final : public detail::KeepsSpikes<detail::Effect::rectifies> {
 };
 
 /// input, or slope * input where that is negative.
-class LeakyReluLayer final : public detail::FloatLayer {
+class LeakyReluLayer final : public detail::ActivationLayer<> {
  public:
   explicit LeakyReluLayer(double slope = 0.01);
 
@@ -43,7 +44,7 @@ class LeakyReluLayer final : public detail::FloatLayer {
 };
 
 /// min(max(input, low), high).
-class ClipLayer final : public detail::FloatLayer {
+class ClipLayer final : public detail::ActivationLayer<> {
  public:
   explicit ClipLayer(double low, double high = std::numeric_limits<double>::infinity());
 
@@ -63,7 +64,7 @@ class ClipLayer final : public detail::FloatLayer {
 };
 
 /// 1 / (1 + exp(-input)).
-class SigmoidLayer final : public detail::FloatLayer {
+class SigmoidLayer final : public detail::ActivationLayer<> {
  public:
   static constexpr const char* kind_name = "sigmoid";
   static SigmoidLayer from(const detail::Fields& /*fields*/) { return {}; }
@@ -73,7 +74,7 @@ class SigmoidLayer final : public detail::FloatLayer {
   }
 };
 
-class TanhLayer final : public detail::FloatLayer {
+class TanhLayer final : public detail::ActivationLayer<> {
  public:
   static constexpr const char* kind_name = "tanh";
   static TanhLayer from(const detail::Fields& /*fields*/) { return {}; }

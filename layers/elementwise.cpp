@@ -56,6 +56,11 @@ Shape ElementwiseLayer::joined_shape(const std::vector<Shape>& operands) const {
   return broadcast_shape(operands[0], constant_ ? constant_->shape() : operands[1]);
 }
 
+std::vector<double> ElementwiseLayer::signs() const {
+  if (constant_ || (operator_ != Operator::add && operator_ != Operator::subtract)) return {};
+  return {1, operator_ == Operator::add ? 1.0 : -1.0};
+}
+
 Fields ElementwiseLayer::fields() const {
   Fields fields{{{"operation", operation_}, {"constant_first", i64{constant_first_}}}};
   if (constant_) fields.values["constant"] = *constant_;
@@ -92,6 +97,14 @@ Shape MeanLayer::output_shape(const Shape& input) const {
   Shape output = input;
   for (const i64 axis : axes_of(input, axes_)) output[axis] = 1;
   return output;
+}
+
+std::optional<Pooling> MeanLayer::pooling(const Shape& input) const {
+  if (input.size() != 3) return {};
+  const Shape output = output_shape(input);
+  if (output[0] != input[0]) return {};
+  const Extent kernel(input[1] / output[1], input[2] / output[2]);
+  return Pooling{make_window(input, kernel, {}), kernel.height * kernel.width};
 }
 
 Value MeanLayer::lower(Lowering& lowering, const Value& input) const {

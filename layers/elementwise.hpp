@@ -22,6 +22,7 @@ class ElementwiseLayer final : public detail::JoinLayer {
   }
 
   Shape joined_shape(const std::vector<Shape>& operands) const override;
+  std::vector<double> signs() const override;
   detail::Fields fields() const override;
   detail::Value join(detail::Lowering& lowering,
                      const std::vector<detail::Value>& operands) const override;
@@ -45,6 +46,7 @@ class MeanLayer final : public detail::FloatLayer {
 
   Shape output_shape(const Shape& input) const override;
   detail::Effect effect() const override { return detail::Effect::adds; }
+  std::optional<detail::Pooling> pooling(const Shape& input) const override;
   detail::Fields fields() const override { return {{{"axes", axes_}}}; }
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 

@@ -48,6 +48,12 @@ struct Counts {
   bool binary() const { return top == 1 && divisor == 1; }
 };
 
+/// The window over each channel of an image that a layer reduces.
+struct Pooling {
+  Window window;
+  std::optional<std::int64_t> divisor;  ///< of its sum; none if that differs between windows
+};
+
 }  // namespace detail
 
 /// An immutable description of one node of a network. Only bitspike's own layers derive from it.
@@ -70,6 +76,9 @@ class Layer {
   /// How it wants an input of that shape held.
   virtual detail::AxisOrder layout(const Shape& input) const { return detail::usual_layout(input); }
   virtual detail::Effect effect() const { return detail::Effect::other; }
+  /// Whether each output is a function of its own input alone, so that a block can be in its place.
+  virtual bool is_activation() const { return false; }
+  virtual std::optional<detail::Pooling> pooling(const Shape& /*input*/) const { return {}; }
   /// Null unless its role is `weighted`.
   virtual const WeightedLayer* weighted() const { return nullptr; }
   /// If that is all that it does, it can be folded into the weights before it.
@@ -111,6 +120,12 @@ class FloatLayer : public Layer {
   Role role() const final { return Role::real; }
 };
 
+template <class Base = FloatLayer>
+class ActivationLayer : public Base {
+ public:
+  bool is_activation() const final { return true; }
+};
+
 /// A layer that moves or picks values, so that spikes stay spikes.
 template <Effect what, class Base = Layer>
 class KeepsSpikes : public Base {
@@ -127,6 +142,9 @@ class JoinLayer : public FloatLayer {
  public:
   virtual Shape joined_shape(const std::vector<Shape>& operands) const = 0;
   virtual Value join(Lowering& lowering, const std::vector<Value>& operands) const = 0;
+  /// Those of its operands, if it is their sum. The first is 1.
+  virtual std::vector<double> signs() const { return {}; }
+  virtual bool concatenates() const { return false; }
 
   Shape output_shape(const Shape& input) const final { return joined_shape({input}); }
   Value lower(Lowering& lowering, const Value& input) const final {

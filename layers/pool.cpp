@@ -59,6 +59,11 @@ std::optional<Counts> PoolLayer::counts(const std::optional<Counts>& input,
   return Counts{top, divisor};
 }
 
+std::optional<Pooling> PoolLayer::pooling(const Shape& input) const {
+  const std::optional<Counts> whole = counts(Counts{1}, input);
+  return Pooling{window(input), whole ? std::optional(whole->divisor) : std::nullopt};
+}
+
 Fields PoolLayer::fields() const {
   return {{{"kernel", to_field(kernel_)},
            {"stride", to_field(spacing_.stride)},

@@ -24,6 +24,7 @@ class PoolLayer : public Layer {
   }
   std::optional<Counts> counts(const std::optional<Counts>& input,
                                const Shape& shape) const override;
+  std::optional<Pooling> pooling(const Shape& input) const override;
   Fields fields() const override;
   Value lower(Lowering& lowering, const Value& input) const override;
   Window window(const Shape& input) const;

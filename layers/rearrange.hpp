@@ -96,6 +96,7 @@ class ConcatLayer final : public detail::JoinLayer {
   }
 
   Shape joined_shape(const std::vector<Shape>& operands) const override;
+  bool concatenates() const override { return true; }
   detail::Fields fields() const override { return {{{"axis", axis_}}}; }
   detail::Value join(detail::Lowering& lowering,
                      const std::vector<detail::Value>& operands) const override;

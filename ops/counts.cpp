@@ -30,7 +30,8 @@ std::shared_ptr<const Kernel> adder_kernel(const Streams& w, const Convolution& 
 Tensor<i64> count(const Streams& x, const Streams& w, const ImageConvolution& convolution,
                   Gate gate, const Adder& adder, const Device& device) {
   validate(adder);
-  if (saturates(adder) && !std::holds_alternative<adders::Or>(adder)) {
+  if (saturates(adder) && !std::holds_alternative<adders::Tree>(adder) &&
+      !std::holds_alternative<adders::Or>(adder)) {
     fail("the adder ", describe(adder), " can saturate, which only a layer in a Simulator reports");
   }
   if (x.length() != w.length()) {

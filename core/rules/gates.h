@@ -17,6 +17,25 @@ BS_RULE i32 faulty_word(i32 level, u32 flipped, u32 stuck_low, u32 stuck_high, i
   return read < -32767 ? -32767 : read;
 }
 
+// Whether a comparator gives zero while the level lacks so many of its lowest bits.
+BS_RULE int is_unloaded(u32 number, u32 level, i32 missing) {
+  return number >> missing >= level >> missing;
+}
+
+// One word of a stream that no comparator makes: cycle t, counted from 1, has the bit of `value`
+// that is as far below its top one as t has trailing zeros.
+BS_RULE u64 selected_bits(u32 value, i32 bits, u32 word) {
+  const u32 from_top = value << (31 - bits) << 1;
+  // The cycles that have 0, 1, ... 4 trailing zeros, in either half of the word.
+  const u32 cycles[5] = {0x55555555, 0x22222222, 0x08080808, 0x00800080, 0x00008000};
+  u32 span = 0;
+  for (i32 zeros = 0; zeros < 5; ++zeros) span |= (from_top << zeros >> 31) * cycles[zeros];
+  const u64 stream = (u64)span << 32 | span | (from_top << 5 & 0x80000000);
+  u32 rest = from_top << 6;
+  for (u32 later = word + 1; later % 2 == 0; later /= 2) rest <<= 1;
+  return stream | (u64)(rest >> 31) << 63;
+}
+
 // Twice the accumulator, so that a bipolar offset of a half stays whole.
 typedef struct {
   i32 doubled, output, saturated;

@@ -35,15 +35,22 @@ GateConv FilterPart::of(const GateConv& step) const {
   part.shape = of(step.shape);
   part.weights = nullptr;
   part.generated = nullptr;
-  if (!step.counter_adder || step.counter_adder->bias.size() == 0) return part;
-  const i64 words = words_for(step.length);
-  std::vector<u64> bias;
-  for (i64 group = 0; group < step.shape.groups; ++group) {
-    const u64* from =
-        &step.counter_adder->bias[(group * step.shape.group_filters() + first) * words];
-    bias.insert(bias.end(), from, from + count * words);
-  }
-  part.counter_adder.value().bias = {{part.shape.filters, words}, std::move(bias)};
+  // Of a tensor that has the same number of entries for each filter, or for each pair.
+  const auto own = [&]<class T>(const Tensor<T>& all) {
+    const auto place = [&](i64 filter) {
+      return all.data() + filter * all.size() / step.shape.filters;
+    };
+    std::vector<T> some;
+    for (i64 group = 0; group < step.shape.groups; ++group) {
+      const i64 from = group * step.shape.group_filters() + first;
+      some.insert(some.end(), place(from), place(from + count));
+    }
+    const i64 size = std::ssize(some);
+    return Tensor<T>({size}, std::move(some));
+  };
+  if (part.sends) part.sends->scales = own(part.sends->scales);
+  if (auto& adder = part.counter_adder; adder && adder->bias.size() > 0)
+    adder->bias = own(adder->bias).reshaped({part.shape.filters, words_for(step.length)});
   return part;
 }
 

@@ -107,6 +107,13 @@ struct CycleConv {
   Source weight_source;
   i32 top;                    ///< at most 32767, and fan-in * top < 2^31
   bool signed_inputs = true;  ///< false promises that no input is negative
+  /// For `prepare_kernel` in the engine, since a back end is only given steps of one cycle.
+  struct Several {
+    i64 cycles;  ///< step t adds up so many, from `t * cycles` on. Fan-in * top * cycles < 2^31
+    std::optional<StreamBits> encoder;  ///< makes each cycle's inputs, if they are not the step's
+    bool shortcuts;
+  };
+  std::optional<Several> several = {};
 
   bool is_dense() const {
     return shape.input_pixels() == 1 && shape.output_pixels() == 1 && shape.taps() == 1 &&

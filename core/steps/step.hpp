@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bitspike/core/steps/numbers.hpp"
+#include "bitspike/core/steps/passed_streams.hpp"
 #include "bitspike/core/steps/spikes.hpp"
 #include "bitspike/core/steps/streams.hpp"
 #include "bitspike/core/steps/weights.hpp"
@@ -17,8 +18,10 @@ using Step = std::variant<
     Transpose, Elementwise, Sum, Activation, Softmax, Gather, Pool, Quantise, Rescale, RealConv,
     IntConv, CausalConv, GatedDelta, LevelWeights,
     // Streams
-    Generate, Corrupt, CountConv, StochasticConv, GateConv, CombineRails, Logic, ShiftStream,
-    Machine,
+    Generate, LoadLevels, SelectBits, Corrupt, CountConv, StochasticConv, GateConv, CombineRails,
+    Logic, ShiftStream, Machine,
+    // Passed streams
+    SumStreams, MaxStreams, SelectStreams, CountStreams,
     // Spikes
     PackSpikes, SpikeTrains, StreamBits, Delay, SpikeDense, CycleConv, Neurons, PlasticDense,
     StdpUpdate,

@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "bitspike/core/rules/gates.h"
+#include "bitspike/core/steps/adder_tree.hpp"
 #include "bitspike/core/steps/generator_bank.hpp"
+#include "bitspike/core/steps/sending.hpp"
 #include "bitspike/core/window.hpp"
 
 namespace bitspike {
@@ -38,6 +40,25 @@ struct Generate {
 /// For so many streams of a bank, of which the i-th has the row-major index `index(i)`.
 Generate generate_step(const GeneratorBank& bank, i64 streams, const std::function<i64(i64)>& index,
                        int rails);
+
+/// Levels, and the streams that `made` gives them -> the same streams, but that in each of their
+/// first cycles a level lacks so many of its lowest bits. The source is shared, and no rails are
+/// first.
+struct LoadLevels {
+  Generate made;
+  Tensor<i32> missing;  ///< for each of the first cycles
+
+  i64 output_bytes() const { return made.output_bytes(); }
+};
+
+/// Levels -> (streams, rails, words), by `selected_bits` of so many `bits`. With two rails a level
+/// is signed: the first is that of the level plus 2^(bits - 1), and the second its complement.
+struct SelectBits {
+  i64 streams, length;
+  int bits, rails;
+
+  i64 output_bytes() const { return 8 * words_for(length) * streams * rails; }
+};
 
 /// Streams, or int32 levels as words of `source.length` bits -> the same with faults. Unit i has
 /// the bits flipped that are one in `source`'s Philox stream i at `flip_level`.
@@ -88,7 +109,8 @@ struct GeneratedWeights {
 };
 
 /// Input streams -> the ones that each adder puts out, as int32 (rows, columns, filters), or with
-/// `per_cycle` as (rows, columns, filters, cycles). Fan-in times length is less than 2^30.
+/// `per_cycle` as (rows, columns, filters, cycles), or else what it `sends`. Fan-in times length
+/// is less than 2^30, and so are `terms()` times the length.
 ///
 /// A product is the OR, over the rails, of input times weight; that of a padded tap is all zeros.
 /// An adder's products stand in the order of kernel columns, kernel rows and channels, the last
@@ -128,12 +150,24 @@ struct GateConv {
   int group_limit = 1;  ///< 1 is OR. More is OR-n, only with a `group` above 1
   /// If it is set, it stands for `weights`, whose streams then need never exist all at once.
   std::function<GeneratedWeights()> generated = {};
+  /// Unless empty, it gives each group's result, which is at most `group_limit`, and 0 for no ones.
+  /// A group is then all the products under its last table.
+  std::vector<TreeLevel> tree = {};
+  /// Neighbouring filters are the `in_rails` of one sender. Behind a counter-adder it sends bits.
+  std::optional<Sending> sends = {};
 
+  /// Whether more than the total over the cycles counts.
+  bool follows_cycles() const { return counter_adder || per_cycle || sends; }
   int rails() const { return inputs == Inputs::one_rail ? 1 : 2; }
   /// A group's result is a thermometer code, whose term k is one where it has more than k ones.
   i64 terms() const { return ceil_div(shape.fan_in(), group) * group_limit; }
   int input_rails() const { return inputs == Inputs::two_rails ? 2 : 1; }
-  i64 output_bytes() const { return 4 * shape.outputs() * (per_cycle ? length : 1); }
+  /// For one filter and pixel.
+  i64 result_bytes() const {
+    if (sends) return 8 * words_for(length) * sends->rule.out_rails / sends->rule.in_rails;
+    return 4 * (per_cycle ? length : 1);
+  }
+  i64 output_bytes() const { return shape.outputs() * result_bytes(); }
 };
 
 /// Counts, (pixels, filters, rails) -> int32 (pixels, filters): `factor` times the first rail less
@@ -150,31 +184,36 @@ struct CombineRails {
   i64 output_bytes() const { return 4 * offsets.size() * filters; }
 };
 
-/// One to three operands of one stream each -> bit k of `table`, where operand j gives bit j of k.
+// The circuits work on each of a sample's `streams` alone.
+
+/// One to three operands -> bit k of `table`, where operand j gives bit j of k.
 struct Logic {
   i64 length;
   int operands;
   u32 table;
+  i64 streams = 1;
 
-  i64 output_bytes() const { return 8 * words_for(length); }
+  i64 output_bytes() const { return 8 * words_for(length) * streams; }
 };
 
-/// One stream -> the same, 0 to `length` cycles later, with zeros before it.
+/// Streams -> the same, 0 to `length` cycles later, with zeros before it.
 struct ShiftStream {
   i64 length, cycles;
+  i64 streams = 1;
 
-  i64 output_bytes() const { return 8 * words_for(length); }
+  i64 output_bytes() const { return 8 * words_for(length) * streams; }
 };
 
-/// One to three operands of one stream each -> the output of a Mealy machine that starts in
+/// One to three operands -> the output of a Mealy machine that starts in
 /// `first_state`. Operand j gives bit j of its symbol.
 struct Machine {
   i64 length;
   int operands;
   Tensor<i32> table;  ///< (up to 65,536 states, 2^operands): 2 * the next state + the output bit
   i32 first_state;
+  i64 streams = 1;
 
-  i64 output_bytes() const { return 8 * words_for(length); }
+  i64 output_bytes() const { return 8 * words_for(length) * streams; }
 };
 
 }  // namespace detail

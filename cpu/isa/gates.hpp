@@ -37,6 +37,18 @@ struct Prefix {
   u32 span, mask;
 };
 
+/// A `LevelCircuit`, and room for a tile's rows of each wire, with the two constants filled in.
+struct TreeCircuit {
+  int inputs, input_bits;
+  i64 products;
+  i32 idle;
+  const LevelCircuit::Mux* gates;
+  i64 gate_count;
+  const i32* outputs;
+  int output_count;
+  void* wires;
+};
+
 /// Some spans of some rows times one panel, which is (spans, steps, lanes). Step k of row r reads
 /// `image[rows[r] + steps[k]]`, and its next span is `image_stride` further.
 struct GateTile {
@@ -51,9 +63,38 @@ struct GateTile {
   i64 group_terms;    ///< the n of OR-n
   bool conditional;   ///< the image then holds a `Deposit` for each step
   bool pairs;
+  const TreeCircuit* tree = nullptr;  ///< its last level, which the others lie before
   const u32* panel = nullptr;
   i64 first_span = 0, spans = 0;
   i32* sums = nullptr;  ///< a vector for each row
+};
+
+/// As many as a tile has rows of the widest vector.
+inline constexpr int most_senders = 16 * gate_rows;
+using SpanCounts = i32[span_cycles][most_senders];
+
+/// The counts of a span, with the `in_rails` of each sender side by side.
+struct SentSpan {
+  static SentSpan of(const SpanCounts& counts, i64 senders, i64 span, i64 length) {
+    const i64 first = span * span_cycles, left = length - first;
+    return {counts, senders, first, static_cast<int>(left < span_cycles ? left : span_cycles)};
+  }
+
+  const SpanCounts& counts;
+  i64 senders, first_cycle;
+  int cycles;
+};
+
+/// Some senders of a `Sending`, and what they made of the latest span.
+struct alignas(64) Senders {
+  Sender rule;
+  const i32* table;
+  SenderScale scales[most_senders] = {};
+  /// The same as `Products`, for counts up to `exact` in magnitude.
+  alignas(64) double factors[most_senders] = {}, addends[most_senders] = {};
+  i32 exact[most_senders] = {};
+  i32 offsets[most_senders] = {}, held[most_senders] = {};
+  u32 ones[most_senders] = {}, minus_ones[most_senders] = {};
 };
 
 /// What follows the count of each cycle.
@@ -63,9 +104,9 @@ struct CycleAdder {
   const u32* bias;           ///< a vector for each span, or null
   const i32* offsets;        ///< for each row
   i32 *doubled, *saturated;  ///< as the sums
-  /// Unless null, takes each cycle's result in place of the sums: (rows, filters, cycles).
-  i32* record;
-  i64 record_stride, filters;
+  /// Unless null, is given each cycle's results for the tile that starts at `row`: (rows, lanes).
+  void (*take)(void* taker, i64 row, i64 span, const SpanCounts& results);
+  void* taker;
 };
 
 struct GateKernels {
@@ -82,6 +123,10 @@ struct GateKernels {
   void (*add_cycles)(const GateTile& tile, const CycleAdder& adder);
   /// The image holds a `Prefix` for each step, and `before` the ones before each span of the panel.
   void (*add_prefixes)(const GateTile& tile, const u32* before);
+
+  /// Adds `weight` for each one in a span of each of so many streams.
+  void (*add_span)(const u32* spans, i32 weight, i64 streams, SpanCounts& counts);
+  i64 (*send)(const SentSpan& span, Senders& senders);  ///< returns the cycles that overflowed
 };
 
 }  // namespace bitspike::detail::cpu

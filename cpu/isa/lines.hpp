@@ -59,6 +59,8 @@ struct LineScan {
   const i32* offsets;  ///< for each pixel
   i32 scale, bound;
   i32* state;  ///< (pixels, 3, filters): the ones put out, the accumulators, and their saturation
+  /// With 1 the ones are kept as the bits of a span, from `first_bit` on. With 0 they are counted.
+  i64 keeps_bits, first_bit;
 };
 
 struct LineKernels {

@@ -1,6 +1,7 @@
 // The specification of every step: one sample at a time, in the plainest loops.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "bitspike/cpu/host_backend.hpp"
@@ -44,6 +45,17 @@ struct Sample {
 inline bool bit_of(const u64* words, i64 index) {
   return (words[index / 64] >> (index % 64) & 1) != 0;
 }
+
+template <class Bit>
+void put_stream(u64* words, i64 length, Bit bit_at) {
+  std::fill_n(words, words_for(length), 0);
+  for (i64 cycle = 0; cycle < length; ++cycle)
+    words[cycle / 64] |= u64{bit_at(cycle)} << cycle % 64;
+}
+
+/// Writes the streams of one output, from each cycle's first rail less its second.
+void send_stream(const Sending& sends, i64 output, const std::vector<i32>& counts,
+                 const Sample& sample);
 
 /// Calls `visit(tap, input pixel)` for the taps of an output pixel that are inside the image.
 template <class Visit>

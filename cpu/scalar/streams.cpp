@@ -12,17 +12,19 @@
 namespace bitspike::detail::cpu::scalar {
 namespace {
 
-template <class Bit>
-void put_stream(u64* words, i64 length, Bit bit_at) {
-  std::fill_n(words, words_for(length), 0);
-  for (i64 cycle = 0; cycle < length; ++cycle)
-    words[cycle / 64] |= u64{bit_at(cycle)} << cycle % 64;
-}
-
-u32 symbol_at(const Sample& sample, int operands, i64 cycle) {
-  u32 symbol = 0;
-  for (int j = 0; j < operands; ++j) symbol |= u32{bit_of(sample.in<u64>(j), cycle)} << j;
-  return symbol;
+/// Makes each stream of a circuit from `machine(bit)`, a new function of the cycle. `bit(cycle)`
+/// is then the symbol of the stream's operands.
+template <class Circuit, class Machine>
+void run_circuit(const Circuit& step, int operands, const Sample& sample, const Machine& machine) {
+  const i64 words = words_for(step.length);
+  for (i64 first = 0; first < step.streams * words; first += words) {
+    put_stream(sample.out<u64>() + first, step.length, machine([&](i64 cycle) {
+                 u32 symbol = 0;
+                 for (int j = 0; j < operands; ++j)
+                   symbol |= u32{bit_of(sample.in<u64>(j) + first, cycle)} << j;
+                 return symbol;
+               }));
+  }
 }
 
 i64 count_ones(const u64* x, const u64* w, i64 length, Gate gate) {
@@ -81,6 +83,21 @@ std::vector<i32> count_terms(const GateConv& step, const std::vector<u64>& terms
   return counts;
 }
 
+/// For each cycle, from (places, words) of products.
+std::vector<i32> count_trees(const GateConv& step, const std::vector<u64>& products) {
+  const i64 words = words_for(step.length), places = step.shape.fan_in();
+  std::vector<i32> counts(step.length);
+  for (i64 cycle = 0; cycle < step.length; ++cycle) {
+    for (i64 first = 0; first < places; first += step.group) {
+      std::vector<i32> bits(std::min(step.group, places - first));
+      for (i64 i = 0; i < std::ssize(bits); ++i)
+        bits[i] = bit_of(&products[(first + i) * words], cycle) ? 1 : 0;
+      counts[cycle] += tree_result(step.tree, std::move(bits));
+    }
+  }
+  return counts;
+}
+
 /// Replaces each count by the output bit, and returns whether it saturated.
 i32 run_counter_adder(const GateConv::CounterAdder& adder, i32 inputs, i64 filter,
                       std::vector<i32>& counts) {
@@ -133,25 +150,55 @@ void execute(const Corrupt& step, const Sample& sample) {
   }
 }
 
+void execute(const LoadLevels& step, const Sample& sample) {
+  const Generate& made = step.made;
+  const Source& source = made.source;
+  const i64 moved = sample.batch.sample_of(sample.row) * made.advance;
+  for (i64 i = 0; i < made.streams * made.rails; ++i) {
+    const i64 stream = i / made.rails, start = made.starts.size() > 0 ? made.starts[stream] : 0;
+    const u32 level = relu_level(sample.in<i32>()[stream] * (i % made.rails == 0 ? 1 : -1));
+    put_stream(sample.out<u64>() + i * source.words(), source.length, [&](i64 cycle) {
+      if (cycle >= step.missing.size())
+        return bit_of(sample.in<u64>(1) + i * source.words(), cycle);
+      const u32 number = source.sequence[(start + moved + cycle) % source.sequence.size()];
+      return rotated(number, made.rotations.size() > 0 ? made.rotations[stream] : 0, source.bits) <
+             level >> step.missing[cycle] << step.missing[cycle];
+    });
+  }
+}
+
+void execute(const SelectBits& step, const Sample& sample) {
+  for (i64 i = 0; i < step.streams * step.rails; ++i) {
+    const i32 value =
+        sample.in<i32>()[i / step.rails] + (step.rails == 2 ? 1 << step.bits >> 1 : 0);
+    put_stream(sample.out<u64>() + i * words_for(step.length), step.length, [&](i64 cycle) {
+      const int bit = step.bits - 1 - std::countr_zero(static_cast<u64>(cycle + 1));
+      return (bit >= 0 && (value >> bit & 1) != 0) != (i % step.rails == 1);
+    });
+  }
+}
+
 void execute(const Logic& step, const Sample& sample) {
-  put_stream(sample.out<u64>(), step.length, [&](i64 cycle) {
-    return (step.table >> symbol_at(sample, step.operands, cycle) & 1) != 0;
+  run_circuit(step, step.operands, sample, [&](auto symbol) {
+    return [&step, symbol](i64 cycle) { return (step.table >> symbol(cycle) & 1) != 0; };
   });
 }
 
 void execute(const ShiftStream& step, const Sample& sample) {
-  put_stream(sample.out<u64>(), step.length, [&](i64 cycle) {
-    return cycle >= step.cycles && bit_of(sample.in<u64>(), cycle - step.cycles);
+  run_circuit(step, 1, sample, [&](auto symbol) {
+    return [&step, symbol](i64 cycle) {
+      return cycle >= step.cycles && symbol(cycle - step.cycles) != 0;
+    };
   });
 }
 
 void execute(const Machine& step, const Sample& sample) {
-  i64 state = step.first_state;
-  put_stream(sample.out<u64>(), step.length, [&](i64 cycle) {
-    const i32 entry =
-        step.table[(state << step.operands) + symbol_at(sample, step.operands, cycle)];
-    state = entry / 2;
-    return entry % 2 != 0;
+  run_circuit(step, step.operands, sample, [&](auto symbol) {
+    return [&step, symbol, state = i64{step.first_state}](i64 cycle) mutable {
+      const i32 entry = step.table[(state << step.operands) + symbol(cycle)];
+      state = entry / 2;
+      return entry % 2 != 0;
+    };
   });
 }
 
@@ -202,9 +249,11 @@ void execute(const WeightedGates& step, const Sample& sample) {
   const Convolution& shape = step.shape;
   const i64 words = words_for(step.length);
   const i64 channels = shape.group_channels();
+  const bool has_tree = !step.tree.empty();
   std::vector<u64> product(words);
+  std::vector<i32> first_rail;
   for (i64 i = 0; i < shape.outputs(); ++i) {
-    std::vector<u64> terms(step.terms() * words);
+    std::vector<u64> terms((has_tree ? shape.fan_in() : step.terms()) * words);
     i32 inputs = 0;
     for_each_product<true>(shape, i, [&](i64 x, i64 w) {
       const i64 tap = w % shape.fan_in() / channels;
@@ -214,15 +263,26 @@ void execute(const WeightedGates& step, const Sample& sample) {
       std::ranges::fill(product, 0);
       multiply(step, sample.in<u64>() + x * step.input_rails() * words,
                &step.streams[w * step.rails() * words], product.data());
-      add_to_group(step, product, &terms[place / step.group * step.group_limit * words]);
+      if (has_tree) {
+        std::ranges::copy(product, &terms[place * words]);
+      } else {
+        add_to_group(step, product, &terms[place / step.group * step.group_limit * words]);
+      }
       ++inputs;
     });
-    std::vector<i32> counts = count_terms(step, terms);
+    std::vector<i32> counts = has_tree ? count_trees(step, terms) : count_terms(step, terms);
     if (const auto& adder = step.counter_adder) {
       const i32 saturated = run_counter_adder(*adder, inputs, i % shape.filters, counts);
       if (adder->tally) add_to_tally(sample.batch, *adder->tally, saturated);
     }
-    if (step.per_cycle) {
+    if (step.sends) {
+      const int rails = step.sends->rule.in_rails;
+      if (i % rails == 0) first_rail = counts;
+      if (i % rails + 1 < rails) continue;
+      for (i64 cycle = 0; rails == 2 && cycle < step.length; ++cycle)
+        first_rail[cycle] -= counts[cycle];
+      send_stream(*step.sends, i / rails, first_rail, sample);
+    } else if (step.per_cycle) {
       std::ranges::copy(counts, sample.out<i32>() + i * step.length);
     } else {
       sample.out<i32>()[i] = std::reduce(counts.begin(), counts.end());

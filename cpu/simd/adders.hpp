@@ -139,7 +139,8 @@ static BS_INLINE void scan_cycles(const GateTile& tile, const CycleAdder& adder,
   const i64 first = (tile.first_span + span) * span_cycles;
   const int cycles = smaller<i64>(span_cycles, adder.length - first);
   const i32 scale = adder.scale, bound = adder.bound;
-  const i64 scanned = scale > 0 ? rows : 0, recorded = adder.record != nullptr ? rows : 0;
+  const i64 scanned = scale > 0 ? rows : 0, passed = scale > 0 ? 0 : rows * lanes;
+  alignas(64) SpanCounts results;
   const u32 mask = ~0U >> (32 - width);
   i32 *sums = tile.sums + row * lanes, *doubled = adder.doubled + row * lanes,
       *saturated = adder.saturated + row * lanes;
@@ -154,17 +155,12 @@ static BS_INLINE void scan_cycles(const GateTile& tile, const CycleAdder& adder,
             {doubled[i], 0, saturated[i]}, counts[i] >> shift & mask, offset, scale, bound);
         doubled[i] = now.doubled;
         saturated[i] = now.saturated;
-        sums[i] += now.output;
+        sums[i] += results[cycle][i] = now.output;
       }
     }
-    BS_NO_UNROLL for (i64 r = 0; r < recorded; ++r) {
-      i32* out = adder.record + (row + r) * adder.record_stride + first + cycle;
-      for (i64 i = r * lanes; i < r * lanes + adder.filters; ++i, out += adder.length) {
-        *out = scale > 0 ? sums[i] : counts[i] >> shift & mask;
-        sums[i] = 0;
-      }
-    }
+    BS_VECTOR_LOOP for (i64 i = 0; i < passed; ++i) results[cycle][i] = counts[i] >> shift & mask;
   }
+  if (adder.take != nullptr) adder.take(adder.taker, row, tile.first_span + span, results);
 }
 
 template <class Simd>
@@ -181,7 +177,7 @@ static void add_cycles(const GateTile& tile, const CycleAdder& adder) {
       for (int bit = 0; tile.conditional && bit < bits; ++bit) {
         BS_NO_UNROLL for (i64 r = 0; r < rows; ++r) lines_to_lanes<Simd>(planes[bit][r]);
       }
-      if (adder.scale == 0 && adder.record == nullptr) {
+      if (adder.scale == 0 && adder.take == nullptr) {
         for (int bit = 0; bit < bits; ++bit) count_terms<Simd>(tile, row, planes + bit, 1, bit);
         continue;
       }

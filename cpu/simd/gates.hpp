@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bitspike/cpu/simd/adders.hpp"
+#include "bitspike/cpu/simd/senders.hpp"
 #include "bitspike/cpu/simd/streams.hpp"
 
 namespace bitspike::detail::cpu::simd {
@@ -53,7 +54,9 @@ static constexpr GateKernels gate_kernels() {
           .count_streams = count_streams,
           .add_terms = add_terms<Simd>,
           .add_cycles = add_cycles<Simd>,
-          .add_prefixes = add_prefixes<Simd>};
+          .add_prefixes = add_prefixes<Simd>,
+          .add_span = add_span,
+          .send = send_span<Simd>};
 }
 
 }  // namespace bitspike::detail::cpu::simd

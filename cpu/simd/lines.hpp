@@ -170,6 +170,10 @@ static BS_INLINE void scan_vector(const LineScan& job, i64 pixel, i64 word, i64 
       *saturated = doubled + filters;
   u32* counts = job.counts + first_cycle * stride + pixel * job.words + word;
   const u32* bias = job.bias + first_cycle * job.bias_stride + word;
+  u32 worth[cycles];
+  BS_UNROLL for (int cycle = 0; cycle < cycles; ++cycle) {
+    worth[cycle] = 1U << job.keeps_bits * (job.first_bit + first_cycle + cycle);
+  }
   BS_VECTOR_LOOP for (int lane = 0; lane < lanes; ++lane) {
     u32 both[cycles];
     BS_UNROLL for (int cycle = 0; cycle < cycles; ++cycle) {
@@ -179,13 +183,13 @@ static BS_INLINE void scan_vector(const LineScan& job, i64 pixel, i64 word, i64 
     BS_UNROLL for (int half = 0; half < 2; ++half) {
       const int i = half * lanes + lane;
       CounterAdderState now{doubled[i], 0, saturated[i]};
-      i32 sum = ones[i];
+      u32 sum = ones[i];
       BS_UNROLL for (int cycle = 0; cycle < cycles; ++cycle) {
         const auto count = static_cast<i32>(both[cycle] >> 16 * half & 0xFFFF);
         now = step_counter_adder(now, count, offset, job.scale, job.bound);
-        sum += now.output;
+        sum += now.output != 0 ? worth[cycle] : 0;
       }
-      ones[i] = sum;
+      ones[i] = static_cast<i32>(sum);
       doubled[i] = now.doubled;
       saturated[i] = now.saturated;
     }

@@ -1,7 +1,7 @@
 // The multipliers of `GateConv`. Lanes are filters, and each holds one span of cycles.
 #pragma once
 
-#include "bitspike/cpu/simd/vectors.hpp"
+#include "bitspike/cpu/simd/trees.hpp"
 
 namespace bitspike::detail::cpu::simd {
 
@@ -143,10 +143,25 @@ template <class Simd>
   }
 }
 
+template <class Simd>
+[[gnu::noinline]] static void tree_terms(const GateTile& tile, TermRange range,
+                                         TermRows<Simd>* out) {
+  GateTile ungrouped = tile;
+  ungrouped.term_steps = tile.product_steps;
+  const auto multiply = [&](i64 first, i64 count, TermRows<Simd>* products) {
+    or_terms<Simd>(ungrouped, {range.row, range.span, first, count}, products);
+  };
+  for (i64 term = 0; term < range.count; term += tile.group_terms) {
+    run_tree(tile.tree, (range.first + term) / tile.group_terms * tile.tree->products,
+             tile.step_count / tile.product_steps, out + term, multiply);
+  }
+}
+
 /// `range.first` is a multiple of `terms_at_once`. A pair's gate replaces both terms, so it counts
 /// twice.
 template <class Simd>
 static void make_terms(const GateTile& tile, TermRange range, TermRows<Simd>* out) {
+  if (tile.tree != nullptr) return tree_terms<Simd>(tile, range, out);
   if (tile.group_terms > 1) return thermometer_terms<Simd>(tile, range, out);
   or_terms<Simd>(tile, range, out);
   if (!tile.pairs) return;

@@ -44,4 +44,7 @@ std::string missing_ranges_text(const Network& network, const Build& build);
 Ranges complete_ranges(const Network& network, const Build& build,
                        const Calibration::Findings& findings, RangeRule rule);
 
+/// For the layers that were calibrated and take them. `build` has its `complete_ranges`.
+void add_channel_ranges(const Calibration::Findings& findings, Build& build);
+
 }  // namespace bitspike::detail

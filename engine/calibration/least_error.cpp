@@ -137,8 +137,11 @@ class ErrorModel {
   void multiply(const Stochastic& design) {
     bipolar_ = design.coding == Coding::Bipolar;
     const Generator& inputs = design.multiplier == Multiplier::Gate ? design.inputs : Ramp{};
-    const Generator& weights =
-        std::holds_alternative<GivenStreams>(design.weights) ? Philox{} : design.weights;
+    // The counter multiplier's input is spread as evenly as Sobol's first dimension.
+    const Generator& weights = design.multiplier == Multiplier::Counter ? Sobol{1}
+                               : std::holds_alternative<GivenStreams>(design.weights)
+                                   ? Philox{}
+                                   : design.weights;
     // Cycles that repeat earlier ones average nothing out.
     const auto first = period_within(inputs, design.length);
     const auto second = period_within(weights, design.length);
@@ -149,7 +152,8 @@ class ErrorModel {
   }
 
   void add(const Adder& adder, double length, const Shape& weights) {
-    if (std::holds_alternative<adders::Mux>(adder)) sampled_ = fan_in_;
+    if (const auto* mux = std::get_if<adders::Mux>(&adder))
+      sampled_ = mux->group ? std::min(static_cast<double>(*mux->group), fan_in_) : fan_in_;
     if (const auto* counter = std::get_if<adders::Counter>(&adder)) {
       const double scale = counter->scale ? static_cast<double>(*counter->scale) : fan_in_;
       residue_ = scale * scale / (bipolar_ ? 3 : 6) / fan_in_ / (length * length);
@@ -159,8 +163,11 @@ class ErrorModel {
         exact != nullptr && exact->bits && !bipolar_)
       capacity_ = std::ldexp(1 / length, static_cast<int>(*exact->bits));
     if (const auto* gate = std::get_if<adders::Or>(&adder)) {
-      const i64 columns = gate->by_column && weights.size() == 4 ? weights[3] : 1;
-      const double most = fan_in_ / static_cast<double>(columns);
+      const i64 groups = weights.size() < 4 ? 1
+                         : gate->by_tap     ? weights[2] * weights[3]
+                         : gate->by_column  ? weights[3]
+                                            : 1;
+      const double most = fan_in_ / static_cast<double>(groups);
       const double group = gate->group ? std::min(static_cast<double>(*gate->group), most) : most;
       if (group > static_cast<double>(gate->n)) group_ = group - 1;
       group_limit_ = gate->n;

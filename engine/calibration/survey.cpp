@@ -69,6 +69,11 @@ std::vector<Reach> weigh(const Tensor<float>& weights, i64 channels,
 Sightings count(const Tensor<float>& values, const std::vector<Reach>& channels) {
   Sightings seen;
   seen.largest = largest_magnitude(values);
+  std::vector<float>& largest = seen.largest_by_channel = std::vector<float>(channels.size());
+  for (const float* pixel = values.begin(); pixel != values.end(); pixel += largest.size()) {
+    for (std::size_t i = 0; i < largest.size(); ++i)
+      largest[i] = larger_magnitude(largest[i], pixel[i]);
+  }
   Reach* bins = seen.reach_by_bin.data();
   for (const float* value = values.begin(); value != values.end();) {
     for (const Reach& reach : channels) {
@@ -81,6 +86,9 @@ Sightings count(const Tensor<float>& values, const std::vector<Reach>& channels)
 
 void merge(const Sightings& part, Sightings& whole) {
   whole.largest = larger_magnitude(whole.largest, part.largest);
+  whole.largest_by_channel.resize(part.largest_by_channel.size());
+  std::ranges::transform(part.largest_by_channel, whole.largest_by_channel,
+                         whole.largest_by_channel.begin(), larger_magnitude);
   for (int bin = 0; bin < Sightings::bins; ++bin) {
     whole.reach_by_bin[bin].by_weights += part.reach_by_bin[bin].by_weights;
     whole.reach_by_bin[bin].by_scales += part.reach_by_bin[bin].by_scales;

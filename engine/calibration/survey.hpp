@@ -29,6 +29,7 @@ struct Sightings {
 
   std::vector<Reach> reach_by_bin = std::vector<Reach>(bins);
   float largest = 0;  ///< NaN if there was one
+  std::vector<float> largest_by_channel;
   std::vector<FilterSize> filters;
   i64 fan_in = 1;
 };

@@ -105,7 +105,7 @@ std::optional<Neurons::Feedback> feedback_at(const std::vector<Task>& tasks,
   if (cycles != nullptr) {
     const auto* levels = std::get_if<Quantise>(&step());
     const NeuronKind& kind = std::get<Neurons>(tasks[neurons].instruction.step).kind;
-    if (scale == nullptr || !cycles->is_dense() || cycles->shape.groups > 1 ||
+    if (scale == nullptr || cycles->several || !cycles->is_dense() || cycles->shape.groups > 1 ||
         !cycles->has_small_table() || levels == nullptr || !keeps_spikes(*levels, 1) ||
         kind.max_spikes != 1) {
       return {};

@@ -1,6 +1,7 @@
 #include "bitspike/engine/compile/idle_options.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "bitspike/bitstream/sources.hpp"
 
@@ -60,7 +61,8 @@ const std::vector<Option>& all_options() {
     return user.is_weighted && user.placement.encodes;
   };
   const auto has_registers = [](const User& user) {
-    return !user.is_weighted || user.placement.stage == Stage::streams;
+    return !user.is_weighted || user.placement.stage == Stage::streams ||
+           user.placement.passing.takes || user.placement.passing.sends;
   };
   const auto scales = [](const User& user) { return user.is_weighted && !user.placement.spikes; };
   const auto has_words = [](const User& user) {
@@ -90,7 +92,17 @@ const std::vector<Option>& all_options() {
       {"weight_levels", usual(&Stochastic::weight_levels), multiplies, weights},
       {"weight_bits", usual(&Fixed::weight_bits), multiplies, weights},
       {"coding", usual(&Stochastic::coding), multiplies, weights},
-      {"multiplier", usual(&Stochastic::multiplier), multiplies, weights},
+      {"multiplier", in<Stochastic>([](Stochastic& design) {
+         design.multiplier = Multiplier::Gate;
+         design.gate.reset();
+       }),
+       multiplies, weights},
+      {"link", usual(&Stochastic::link),
+       [](const User& user) { return user.placement.passing.sends; },
+       "layers that pass streams on"},
+      {"cycles_per_step", usual(&Stochastic::cycles_per_step),
+       [](const User& user) { return user.is_weighted && user.placement.one_bit_a_step; },
+       "the synapses of a network with neurons"},
       {"adder", usual(&Stochastic::adder), multiplies, weights},
       {"accumulator_bits", in<Fixed>([](Fixed& design) {
          design.accumulator_bits.reset();
@@ -154,6 +166,19 @@ Design prune(const Network& network, const Build& build,
   return design;
 }
 
+std::set<std::string> idle_blocks(const Build& build) {
+  std::set<std::string> keys;
+  const auto add = [&](const Arithmetic& arithmetic) {
+    const auto* design = std::get_if<Stochastic>(&arithmetic);
+    if (design == nullptr) return;
+    for (const auto& named : design->blocks) keys.insert(named.first);
+  };
+  add(build.design.base);
+  for (const auto& own : build.design.layers) add(own.second);
+  for (const Placement& placement : build.outline) keys.erase(placement.passing.block_key);
+  return keys;
+}
+
 }  // namespace
 
 std::optional<std::string> idle_options_warning(const Network& network, const Build& build) {
@@ -164,6 +189,11 @@ std::optional<std::string> idle_options_warning(const Network& network, const Bu
                     layer != nullptr ? text("layer '", *layer, "'") : "this network",
                     " has no use for ", option.name, ", which is for ", option.purpose);
   });
+  for (const std::string& key : idle_blocks(build)) {
+    warning +=
+        text(warning.empty() ? "" : "; ", "this network has no use for blocks['", key,
+             "'], which is for such a layer behind a stochastic one, in a network without state");
+  }
   if (build.has_idle_range_rule) {
     warning += text(warning.empty() ? "" : "; ",
                     "this simulator has no use for range_rule, which is for calibration");

@@ -6,6 +6,7 @@
 #include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/engine/compile/open_steps.hpp"
 #include "bitspike/engine/compile/saturation.hpp"
+#include "bitspike/layers/lowering/stream_layers.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 #include "bitspike/layers/weighted.hpp"
 
@@ -135,8 +136,11 @@ class Lowerer {
         carried_spikes_[spikes.id] = source;
         edges.push_back(lowering.in_layout(spikes, layout));
       } else {
-        const auto [held, is_new] = laid_out_.try_emplace({source, layout});
-        if (is_new) held->second = lowering.in_layout(outputs_.at(source), layout);
+        const bool counts = outputs_.at(source).streams && !lowering.placement().passing.takes;
+        const auto [held, is_new] = laid_out_.try_emplace({source, layout, counts});
+        if (is_new)
+          held->second = lowering.in_layout(
+              counts ? counted(lowering, outputs_.at(source)) : outputs_.at(source), layout);
         edges.push_back(held->second);
       }
     }
@@ -159,11 +163,36 @@ class Lowerer {
     return edges[0];
   }
 
+  static Value lower_given_streams(Lowering& lowering, const Node& node,
+                                   const std::vector<Value>& edges) {
+    const Placement& placement = lowering.placement();
+    if (node.layer->role() != Role::weighted) {
+      if (placement.asked_range) lowering.resolve_inputs();
+      return lower_on_streams(lowering, *node.layer, edges);
+    }
+    const Value input = lowering.resolved().input =
+        joined_streams(lowering, edges, {}, placement.passing.of_input);
+    if (placement.asked_range && *placement.asked_range != input.unit)
+      lowering.resolved().asked_range = placement.asked_range;
+    return node.layer->lower(lowering, input);
+  }
+
   Value lower_node(Lowering& lowering, const Node& node) {
     const Placement& placement = lowering.placement();
     const std::vector<Value> edges = edges_into(lowering, node);
-    if (const JoinLayer* layer = joining(*node.layer)) return layer->join(lowering, edges);
+    if (placement.passing.takes) return lower_given_streams(lowering, node, edges);
+    if (placement.passing.is_absorbed) return edges[0];
     const bool neurons = node.layer->role() == Role::neuron;
+    const JoinLayer* join = joining(*node.layer);
+    // Streams that add need room for each edge, and not only for the sum.
+    for (std::size_t i = 0; !has_own_design(*node.layer) && edges.size() > 1 && i < edges.size();
+         ++i)
+      lowering.offer_for_range(edges[i]);
+    if (join != nullptr) {
+      const Value joined = join->join(lowering, edges);
+      lowering.offer_for_range(joined);
+      return joined;
+    }
     const Value input = lowering.resolved().input = neurons && placement.inputs
                                                         ? sum_of_levels(lowering, node, edges)
                                                         : sum_of(lowering, edges);
@@ -179,14 +208,36 @@ class Lowerer {
   ResolvedLayer before_lowering(const Node& node, const Placement& placement) const {
     ResolvedLayer layer{node.name, shape_of(network_, node.sources[0]), placement.weight_shape};
     if (has_own_design(*node.layer)) layer.arithmetic = placement.arithmetic;
-    layer.passes_streams = placement.stage == Stage::streams;
+    layer.passes_streams = placement.stage == Stage::streams || placement.passing.sends;
+    layer.block = placement.passing.block;
+    layer.is_absorbed = placement.passing.is_absorbed;
+    if (layer.is_absorbed && reads_counts(layer.block.value())) layer.block.reset();
     layer.folds_batch_norm = built_.folds[placement.node];
     layer.folded_into = built_.folded_into[placement.node];
     return layer;
   }
 
+  void offer_streams(Lowering& lowering, const Node& node, const Value& output) {
+    if (node.name == network_.output().name)
+      program_.output = lowering.probe("output", counted(lowering, output));
+    const i64 length = output.streams.value().length;
+    if (element_count(output.shape) * length > max_layer_elements)
+      return lowering.offer_prefixes({"its bits are too many"});
+    const Probe probe = lowering.probe("output", output);
+    lowering.offer(probe);
+    const Stochastic& design = stream_design(lowering);
+    // What keeps the prefixes of its counts from meaning anything does so for its streams.
+    lowering.offer_prefixes({.why_not = program_.prefixes.value().why_not,
+                             .probe = probe,
+                             .cycles_first = true,
+                             .units = {output.unit.value() / static_cast<double>(length)},
+                             .length = length,
+                             .streams = design.streaming});
+  }
+
   void offer_output(Lowering& lowering, const Node& node) {
     const Value& output = lowering.resolved().output = outputs_[lowering.placement().node];
+    if (output.streams) return offer_streams(lowering, node, output);
     Probe probe = lowering.probe("output", output);
     if (node.name == network_.output().name) program_.output = probe;
     const auto spikes = fired(*node.layer);
@@ -245,7 +296,8 @@ class Lowerer {
   Program program_;
   std::map<int, Value> outputs_;
   std::map<int, Saturation> saturation_;
-  std::map<std::pair<int, AxisOrder>, Value> laid_out_;  ///< which readers of a node share
+  /// Which readers of a node share, by the node, the layout, and whether its streams are counted.
+  std::map<std::tuple<int, AxisOrder, bool>, Value> laid_out_;
   std::map<int, int> carried_spikes_;  ///< from the value to the node of its neurons
   std::vector<PlasticLayer> plastic_;
 };

@@ -49,6 +49,7 @@ bool can_stay_open(const Placement& placement) {
   if (design == nullptr) return true;
   const auto* counter = std::get_if<adders::Counter>(&design->adder);
   return spares_weights(design->faults) && (counter == nullptr || !counter->bias_input) &&
+         !design->gate && !design->weight_levels.load_bits &&
          !std::holds_alternative<GivenStreams>(design->weights) &&
          design->weight_levels.scale != Levels::Scale::Given;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "bitspike/engine/compile/stream_plan.hpp"
 #include "bitspike/layers/design/default_generators.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 #include "bitspike/layers/neurons/widths.hpp"
@@ -16,29 +17,56 @@ using Node = Network::Node;
 bool is_weighted(const Node& node) { return node.layer->role() == Role::weighted; }
 bool is_neuron(const Node& node) { return node.layer->role() == Role::neuron; }
 
-/// Also refuses the nodes that cannot stream.
-void set_stages(const std::vector<Node>& nodes, std::vector<Placement>& placements) {
-  for (const Node& node : nodes) {
-    if (!node.layer->has_state()) continue;
-    explained(text("layer '", node.name, "'"),
-              [&] { require_streams(*node.layer, Stage::numbers); });
-  }
+/// None if the nodes are no chain that can take a cycle in each step.
+std::optional<std::vector<Stage>> stages_of(const std::vector<Node>& nodes) {
   const auto last = std::find_if(nodes.rbegin(), nodes.rend(), is_weighted).base() - nodes.begin();
-  for (Placement& placement : placements) {
-    const Node& node = nodes[placement.node];
+  std::vector<Stage> stages(nodes.size(), Stage::numbers);
+  for (int at = 0; at < std::ssize(nodes); ++at) {
+    const Node& node = nodes[at];
     const bool given_streams = std::ranges::any_of(node.sources, [&](int source) {
-      return source != Network::input && placements[source].stage != Stage::numbers;
+      return source != Network::input && stages[source] != Stage::numbers;
     });
     if (!given_streams && !is_weighted(node)) continue;
-    placement.stage = placement.node < last ? Stage::streams : Stage::counts;
-    explained(text("layer '", node.name, "'"), [&] {
-      if (given_streams && node.sources.size() > 1)
-        fail("it cannot stream, since edges meet in it");
-      require_streams(*node.layer, placement.stage);
-    });
-    // A pool's counter-adder is built like that of the layer before it.
-    if (!is_weighted(node)) placement.arithmetic = placements[node.sources[0]].arithmetic;
+    stages[at] = at < last ? Stage::streams : Stage::counts;
+    if ((given_streams && node.sources.size() > 1) || !streams_by_steps(*node.layer, stages[at]))
+      return {};
   }
+  return stages;
+}
+
+void set_stages(const std::vector<Node>& nodes, std::vector<Placement>& placements) {
+  const std::vector<Stage> stages = stages_of(nodes).value();
+  for (Placement& placement : placements) {
+    const Node& node = nodes[placement.node];
+    placement.stage = stages[placement.node];
+    // A pool's counter-adder is built like that of the layer before it.
+    if (placement.stage != Stage::numbers && !is_weighted(node))
+      placement.arithmetic = placements[node.sources[0]].arithmetic;
+  }
+}
+
+void require_streaming_possible(const Network& network, const Design& design) {
+  const std::vector<Node>& nodes = network.nodes();
+  const auto streams = [&](const Node& node) {
+    return is_weighted(node) && streamed_cycles(design.of(node.name)) > 0;
+  };
+  if (std::ranges::none_of(nodes, is_weighted) && streamed_cycles(design.base) > 0)
+    fail("streaming needs a dense or convolution layer");
+  const auto stateful =
+      std::ranges::find_if(nodes, [](const Node& node) { return node.layer->has_state(); });
+  if (stateful == nodes.end() || std::ranges::none_of(nodes, streams)) return;
+  fail(
+      "layer '", stateful->name, "': a ", stateful->layer->kind(),
+      " layer cannot stream, since it counts steps and not cycles. Without streaming, a Stochastic "
+      "design already gives a spiking network cycles_per_step bits in each step");
+}
+
+/// A direct link and a machine over counts have no multiplier that could tell filters apart.
+bool needs_one_scale(const Stochastic& design, const Passing& passing) {
+  const bool is_plain =
+      passing.counted_by || (passing.sends && design.link.kind == Link::Kind::Direct);
+  return is_plain && !design.weight_levels.scale &&
+         !std::holds_alternative<GivenStreams>(design.weights);
 }
 
 using Completion = Stochastic (*)(const Stochastic&, const CyclePlace&);
@@ -48,17 +76,24 @@ void choose_generators(const Design& given, Completion complete,
   i64 earlier = 0;
   std::optional<Stochastic> common;
   for (Placement& placement : placements) {
-    if (placement.weight_shape.empty()) continue;
-    const CyclePlace place{earlier++, placement.encodes};
+    const Passing& passing = placement.passing;
+    if (placement.weight_shape.empty()) {
+      if (passing.takes) placement.arithmetic = placements[passing.origin.value()].arithmetic;
+      continue;
+    }
+    const CyclePlace place{earlier++, placement.encodes, passing.counted_by.has_value()};
     const auto* own = std::get_if<Stochastic>(&given.of(placement.name));
     if (own == nullptr) continue;
     Stochastic design = *own;
+    if (needs_one_scale(design, passing)) design.weight_levels.scale = Levels::Scale::Tensor;
     const bool is_named = given.layers.contains(placement.name);
-    if (placement.one_bit_a_step) {
-      // Where a step takes one cycle, one sequence for all weights would correlate the layers.
-      if (!is_named && !is_automatic(design.weights))
+    if (placement.one_bit_a_step || design.streaming) {
+      // Where all layers work in the same cycle, one sequence for all weights would correlate them.
+      if (!is_named && !is_automatic(design.weights) && design.multiplier == Multiplier::Gate)
         design.weights = staggered(design.weights, place.earlier, with_generators(design).inputs);
       placement.arithmetic = complete(design, place);
+    } else if (passing.sends) {
+      placement.arithmetic = complete(design, {0, true, place.needs_noise});
     } else {
       if (!is_named && !common) common = complete(design, {});
       placement.arithmetic = is_named ? complete(design, {}) : common.value();
@@ -72,14 +107,20 @@ Levels input_rule(const Placement& placement) {
   return design != nullptr ? design->input_levels : Levels{};
 }
 
-/// In a design that streams, only the first layer rounds any numbers.
 bool takes_levels(const Placement& placement) {
   const auto* design = std::get_if<Stochastic>(&placement.arithmetic);
-  return design == nullptr || design->streaming || placement.weight_shape.empty() ||
+  return design == nullptr || placement.stage != Stage::numbers || placement.weight_shape.empty() ||
          !rounds_own_inputs(*design);
 }
 
-bool needs_range(const Node& node, const Placement& placement) {
+/// `is_asked` says whether streams are made to it.
+bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
+  if (placement.passing.takes && !is_weighted(node)) {
+    const auto& design = std::get<Stochastic>(placement.arithmetic);
+    return is_asked &&
+           (design.link.kind != Link::Kind::Direct || depends_on_data(design.input_levels));
+  }
+  if (placement.passing.takes && !is_asked) return false;
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   if (format == nullptr) return false;
   if (is_neuron(node)) return node.layer->needs_range(*format);
@@ -89,7 +130,9 @@ bool needs_range(const Node& node, const Placement& placement) {
 
 std::vector<Placement> outlined(const Network& network, const Design& design,
                                 std::optional<i64> input_spikes) {
-  const std::vector<Node> nodes = BuiltNodes(network, design, false).nodes;
+  require_streaming_possible(network, design);
+  const BuiltNodes built(network, design, false);
+  const std::vector<Node>& nodes = built.nodes;
   const auto spikes = spikes_into(network, input_spikes);
   const bool streams = streamed_cycles(network, design) > 0;
   const bool has_neurons = std::ranges::any_of(nodes, is_neuron);
@@ -109,9 +152,13 @@ std::vector<Placement> outlined(const Network& network, const Design& design,
     }
     for (const int source : nodes[at].delayed) placements[source].feeds_back = true;
   }
+  if (!streams && !network.has_state()) plan_streams(network, built, placements);
+  for (Placement& each : placements) each.encodes = each.encodes && !each.passing.takes;
   choose_generators(design, with_generators, placements);
   if (streams) set_stages(nodes, placements);
-  for (Placement& each : placements) each.needs_range = needs_range(nodes[each.node], each);
+  const std::vector<bool> asked = asked_ranges(built, placements);
+  for (Placement& each : placements)
+    each.needs_range = needs_range(nodes[each.node], each, asked[each.node]);
   return placements;
 }
 
@@ -127,9 +174,11 @@ void pass_levels_on(const BuiltNodes& built, std::vector<Placement>& placements)
     const Node& node = built.nodes[at];
     const Placement& reader = placements[at];
     const bool last = has_own_design(*node.layer) || reader.inputs;
+    if (reader.passing.takes) continue;
     if (node.layer->role() == Role::real || (node.sources.size() > 1 && !is_neuron(node))) continue;
     for (const int source : node.sources) {
-      if (source == Network::input || built.readers[source] > 1) continue;
+      if (source == Network::input || built.readers[source] > 1 || placements[source].passing.sends)
+        continue;
       if (takes_levels(reader))
         placements[source].next_inputs = last ? reader.inputs : reader.next_inputs;
       placements[source].rectified =
@@ -142,7 +191,10 @@ void require_own_design(const Network& network, const std::string& name) {
   const Node& node = network.node(name);
   if (has_own_design(*node.layer)) return;
   fail("'", name, "' is a ", node.layer->kind(),
-       " layer, which has no design of its own; name a dense, convolution or neuron layer");
+       " layer, which has no design of its own; name a dense, convolution or neuron layer",
+       node.layer->is_activation() || node.layer->pooling(shape_of(network, node.sources[0]))
+           ? ", or name this one in blocks"
+           : "");
 }
 
 void require_range(const Network& network, const std::vector<Placement>& placements,
@@ -177,8 +229,8 @@ bool takes_streams(const Network& network, const Design& design) {
     return std::ranges::count(node.sources, Network::input) > 0;
   });
   const auto* own = std::get_if<Stochastic>(&design.of(first.name));
-  return readers == 1 && is_weighted(first) && own != nullptr && !own->streaming &&
-         !network.has_state();
+  return readers == 1 && is_weighted(first) && own != nullptr && !network.has_state() &&
+         streamed_cycles(network, design) == 0 && !has_channel_ranges(own->input_levels);
 }
 
 const Stochastic& stream_reader(const Network& network, const Design& design) {
@@ -186,25 +238,23 @@ const Stochastic& stream_reader(const Network& network, const Design& design) {
   if (!takes_streams(network, design)) {
     fail(
         "the inputs are streams, which takes neurons, or else a stochastic dense or convolution "
-        "layer that alone reads the input and does not stream; the first layer here is '",
+        "layer that alone reads the input, with one range, and is not the first of a plain chain "
+        "that streams; the first layer here is '",
         first.name, "'");
   }
   return std::get<Stochastic>(design.of(first.name));
 }
 
 i64 streamed_cycles(const Network& network, const Design& design) {
-  const Node* first = nullptr;
+  i64 length = 0;
   for (const Node& node : network.nodes()) {
     if (!is_weighted(node)) continue;
-    if (first == nullptr) first = &node;
-    if (streamed_cycles(design.of(node.name)) == streamed_cycles(design.of(first->name))) continue;
-    fail("where one layer streams, all must, at one length; but '", first->name, "' is ",
-         describe(design.of(first->name)), " and '", node.name, "' is ",
-         describe(design.of(node.name)));
+    const auto* own = std::get_if<Stochastic>(&design.of(node.name));
+    if (own == nullptr || !own->streaming || (length > 0 && own->length != length)) return 0;
+    if (!is_fused(with_generators(*own)) || !is_usual(own->link) || !own->blocks.empty()) return 0;
+    length = own->length;
   }
-  if (first != nullptr) return streamed_cycles(design.of(first->name));
-  if (streamed_cycles(design.base) > 0) fail("streaming needs a dense or convolution layer");
-  return 0;
+  return stages_of(BuiltNodes(network, design, false).nodes) ? length : 0;
 }
 
 std::vector<std::optional<Counts>> spikes_into(const Network& network,
@@ -229,10 +279,14 @@ std::vector<std::optional<Counts>> spikes_into(const Network& network,
 
 Build::Build(const Network& network, Design given, Ranges known, std::optional<i64> spikes)
     : design(std::move(given)), ranges(std::move(known)), input_spikes(spikes) {
-  validate(design.base);
+  const auto require_valid = [&](const Arithmetic& arithmetic) {
+    validate(arithmetic);
+    if (const auto* own = std::get_if<Stochastic>(&arithmetic)) require_block_keys(network, *own);
+  };
+  require_valid(design.base);
   for (const auto& own : design.layers) {
     explained("layers", [&] { require_own_design(network, own.first); });
-    explained(text("layer '", own.first, "'"), [&] { validate(own.second); });
+    explained(text("layer '", own.first, "'"), [&] { require_valid(own.second); });
     if (is_neuron(network.node(own.first)) && streamed_cycles(own.second) > 0) {
       fail("layer '", own.first, "': neurons cannot stream");
     }
@@ -251,6 +305,31 @@ void require_ranges(const Network& network, const Build& build) {
   for (const auto& given : build.ranges) {
     explained("ranges", [&] { require_range(network, build.outline, given.first, given.second); });
   }
+}
+
+void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build) {
+  for (const auto& own : given) {
+    explained("ranges", [&] {
+      const auto& [name, ranges] = own;
+      const Node& node = network.node(name);
+      if (!takes_channel_ranges(build.outline[&node - network.nodes().data()]))
+        fail("'", name, "' has one range, since its design does not scale its inputs by channel");
+      const i64 channels = shape_of(network, node.sources[0])[0];
+      if (std::ssize(ranges) != channels)
+        fail("'", name, "' has ", channels, " channels, not ", ranges.size());
+      if (build.ranges.contains(name))
+        fail("'", name, "' is given one range, and one for each channel too");
+      for (const double range : ranges) require_range(network, build.outline, name, range);
+      build.ranges[name] = std::ranges::max(ranges);
+      for (const double range : ranges)
+        build.channel_ranges[name].push_back(static_cast<float>(range));
+    });
+  }
+}
+
+bool takes_channel_ranges(const Placement& placement) {
+  return placement.needs_range && !placement.weight_shape.empty() &&
+         has_channel_ranges(input_rule(placement));
 }
 
 bool has_use_for_range(const Placement& placement) {
@@ -287,7 +366,19 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
       if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))
         return place_spikes(range, placement);
       placement.inputs = input_levels(node, placement, range);
+      if (!build.channel_ranges.contains(node.name)) return;
+      for (const double own : build.channel_ranges.at(node.name))
+        placement.channel_ranges.push_back(
+            scale_for(input_rule(placement), static_cast<float>(own)));
     });
+    if (placement.passing.takes && placement.needs_range)
+      placement.asked_range = placement.inputs.value().range;
+  }
+  for (Placement& placement : placements) {
+    Passing& own = placement.passing;
+    for (StreamNeeds* needs : {&own.of_input, &own.of_edges, &own.of_output}) {
+      if (needs->range_of >= 0) needs->range = placements[needs->range_of].asked_range.value_or(1);
+    }
   }
   pass_levels_on(built, placements);
   for (Placement& placement : placements) {

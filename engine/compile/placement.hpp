@@ -16,6 +16,7 @@ struct Build {
 
   Design design;
   Ranges ranges;
+  ChannelRanges channel_ranges;  ///< of which `ranges` has each layer's largest
   std::optional<i64> input_spikes;
   /// For each node, what the design and `input_spikes` decide, but for the XOR constants of
   /// automatic generators.
@@ -30,6 +31,10 @@ struct Build {
 
 void require_ranges(const Network& network, const Build& build);
 
+/// Refuses those that do not fit.
+void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build);
+bool takes_channel_ranges(const Placement& placement);
+
 /// Whether it needs one, or one can limit its spikes.
 bool has_use_for_range(const Placement& placement);
 /// The layers that need a range, or have a use for the one that they are given.
@@ -40,7 +45,7 @@ bool takes_streams(const Network& network, const Design& design);
 /// Its design. Refuses a network with no such layer.
 const Stochastic& stream_reader(const Network& network, const Design& design);
 
-/// The length of a design that streams, or 0.
+/// The length of a design that streams a cycle in each step, or 0.
 i64 streamed_cycles(const Network& network, const Design& design);
 
 /// What is known of each node's input: whether it is spikes.

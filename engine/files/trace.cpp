@@ -108,7 +108,15 @@ Design detail::whole_design(const Trace& trace) {
   return shortened(saved, saved_build(file_of(trace), saved).design);
 }
 
-Ranges Trace::ranges() const { return saved_build(*file_, network()).ranges; }
+Ranges Trace::ranges() const {
+  Build build = saved_build(*file_, network());
+  for (const auto& own : build.channel_ranges) build.ranges.erase(own.first);
+  return build.ranges;
+}
+
+ChannelRanges Trace::channel_ranges() const {
+  return saved_build(*file_, network()).channel_ranges;
+}
 
 std::optional<i64> Trace::input_spikes() const {
   return file_->read([](const h5::Group& root) {

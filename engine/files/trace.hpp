@@ -38,6 +38,7 @@ class Trace {
   /// It gives the same bits as the one that was run, and has that one's defaults filled in.
   Design design() const;
   Ranges ranges() const;
+  ChannelRanges channel_ranges() const;
   std::optional<std::int64_t> input_spikes() const;
   /// The network in that design, with those ranges.
   Simulator simulator(const std::string& device = "auto") const;

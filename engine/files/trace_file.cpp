@@ -110,8 +110,15 @@ Build build_from(const Network& network, const Fields& resolved) {
     if (!has_use_for_range(placement)) continue;
     const bool neurons = network.nodes()[placement.node].layer->role() == Role::neuron;
     const double range = explained(text("the design of '", placement.name, "'"), [&] {
-      return resolved.group(placement.name).get<double>(neurons ? "voltage_range" : "input_range");
+      const Fields& own = resolved.group(placement.name);
+      return own.get<double>(neurons                              ? "voltage_range"
+                             : own.values.contains("asked_range") ? "asked_range"
+                                                                  : "input_range");
     });
+    if (const auto each = resolved.group(placement.name).find<Tensor<float>>("channel_ranges")) {
+      set_channel_ranges(network, {{placement.name, {each->begin(), each->end()}}}, build);
+      continue;
+    }
     if (placement.needs_range || limits_spikes(placement, range))
       build.ranges[placement.name] = range;
   }

@@ -6,6 +6,7 @@
 #include "bitspike/core/host_memory.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/backends.hpp"
+#include "bitspike/engine/run/kernels.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -56,7 +57,7 @@ void append_state(const Program& program, const Block& block,
 const Kernel* Executor::kernel_for(const std::vector<int>& key, const Step& step) const {
   const std::lock_guard lock(mutex_);
   auto& kernel = kernels_[key];
-  if (!kernel) kernel = device_.backend().prepare(step);
+  if (!kernel) kernel = prepare_kernel(device_.backend(), step);
   return kernel.get();
 }
 

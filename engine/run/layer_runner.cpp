@@ -6,6 +6,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/compile/lower.hpp"
 #include "bitspike/engine/compile/open_steps.hpp"
+#include "bitspike/engine/run/kernels.hpp"
 #include "bitspike/layers/weighted.hpp"
 
 namespace bitspike::detail {
@@ -106,7 +107,8 @@ void BoundLayer::fill(const LayerOperands& operands) {
     const Instruction& instruction = plan_.tasks[i].instruction;
     if (!instruction.is_open) continue;
     plan_.kernels[i] =
-        filled_.emplace_back(device.backend().prepare(filled(instruction.step, filling))).get();
+        filled_.emplace_back(prepare_kernel(device.backend(), filled(instruction.step, filling)))
+            .get();
   }
   plan_.cost = total_cost(lowered_->executor.program(), plan_);
 }
@@ -140,7 +142,13 @@ LayerRunner::LayerRunner(Simulator simulator, const Device& device)
     : simulator_(std::move(simulator)), device_(device) {
   const StandardFloatMode mode;
   const Build& build = simulator_.build();
-  if (simulator_.program().cycles > 0) fail("layers that stream cannot run one at a time");
+  for (const Placement& placement : build.outline) {
+    if (placement.stage != Stage::numbers || placement.passing.sends || placement.passing.skips)
+      fail("layer '", placement.name,
+           "' passes streams or skips computation, so it cannot run alone");
+    if (takes_channel_ranges(placement))
+      fail("layer '", placement.name, "' has ranges by channel, so it cannot run alone");
+  }
   placements_ = place(BuiltNodes(simulator_.network(), build.design, false), build);
 }
 

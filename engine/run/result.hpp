@@ -30,6 +30,14 @@ struct Clipping {
   std::int64_t clipped = 0, total = 0;
 };
 
+/// Where each sample stopped: after the first cycle or step in which the total so far of its
+/// leading output was the margin ahead of the next, or else after the last.
+struct Stopped {
+  Tensor<std::int64_t> cycles;  ///< or steps
+  Tensor<std::int64_t> predictions;
+  std::optional<std::int64_t> correct = {};  ///< if there were labels
+};
+
 struct Result {
   Tensor<float> outputs;
   /// In place of `outputs`, if the run was told not to download them.
@@ -53,6 +61,7 @@ struct Result {
   /// The rows, in order, in which a NaN voltage has silenced a neuron.
   std::vector<std::int64_t> silenced = {};
   std::int64_t chunks = 0;  ///< into how many the device cut the samples, which changes no bit
+  std::optional<Stopped> stopped = {};  ///< if the run had a `stop_margin`
 
   /// For each sample, the flat index of the first maximum of its outputs, summed over steps. NaN
   /// never wins. A sample with nothing else, or a `silenced` one, has -1, which is never right.

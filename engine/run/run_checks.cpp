@@ -132,7 +132,9 @@ std::vector<Probe> probes_for(const std::vector<Recording>& record, const Networ
     std::set<std::string> signals = offered[recording.layer];
     if (signals.empty()) {
       fail("record: '", recording.layer,
-           "' comes before the streams, so it has no signal in each cycle");
+           program.cycles > 0
+               ? "' comes before the streams, so it has no signal in each cycle"
+               : "' sends more than 2^28 bits in a sample, which is too many to record");
     }
     std::set<std::string> named(recording.signals.begin(), recording.signals.end());
     if (signals.contains("spikes") && named.erase("output") > 0) named.insert("spikes");

@@ -15,12 +15,15 @@ float mean_of(double sum, i64 cycles) {
 }  // namespace
 
 Scorer::Scorer(const Program& program, i64 steps, std::optional<Tensor<i64>> labels,
-               std::optional<Tensor<i64>> durations, i64 numerics)
+               std::optional<Tensor<i64>> durations, i64 numerics, StopRule* stops)
     : program_(program),
       labels_(std::move(labels)),
       durations_(std::move(durations)),
       numerics_(numerics),
-      outputs_(labels_ || program.cycles > 0 ? element_count(program.output.shape) : 0),
+      stops_(stops),
+      outputs_(labels_ || stops != nullptr || program.cycles > 0
+                   ? element_count(program.output.shape)
+                   : 0),
       correct_(labels_ ? steps : 0) {}
 
 void Scorer::take(Block& block, i64 first_row) {
@@ -80,16 +83,22 @@ void Scorer::zero_padding(Block& block, i64 first_row) const {
   }
 }
 
-void Scorer::add_steps(const Block& block, i64 row, i64 label, Running& running) const {
+void Scorer::add_steps(const Block& block, i64 row, i64 first_row, Running& running) const {
+  const i64 sample = first_row + row;
   const float* output = std::get<Tensor<float>>(block.values.back()).data();
   output += row * block.steps * outputs_;
-  std::vector<double> means(program_.cycles > 0 && labels_ ? outputs_ : 0);
+  std::vector<double> means(program_.cycles > 0 ? outputs_ : 0);
   for (i64 step = block.first_step; step < block.first_step + block.steps; ++step) {
     for (double& sum : running.sums) sum += *output++;
-    if (!labels_) continue;
+    const bool is_followed = stops_ != nullptr && (!durations_ || step < (*durations_)[sample]);
+    if (!labels_ && !is_followed) continue;
     for (std::size_t i = 0; i < means.size(); ++i) means[i] = mean_of(running.sums[i], step + 1);
     const i64 best = first_maximum(means.empty() ? running.sums : means);
-    if ((numerics_ > 1 ? best : std::max<i64>(best, 0)) == label)
+    const double share =
+        means.empty() ? 1 : static_cast<double>(step + 1) / static_cast<double>(program_.cycles);
+    if (is_followed)
+      stops_->follow(sample, step + 1, means.empty() ? running.sums : means, best, share);
+    if (labels_ && (numerics_ > 1 ? best : std::max<i64>(best, 0)) == (*labels_)[sample])
       running.right_steps.push_back(step);
   }
 }
@@ -104,7 +113,7 @@ void Scorer::add_outputs(Block& block, i64 first_row) {
       // Only a block of one row begins or ends within it.
       Running running =
           block.first_step > 0 ? std::move(under_way_) : Running{std::vector<double>(outputs_)};
-      add_steps(block, row, labels_ ? (*labels_)[first_row + row] : 0, running);
+      add_steps(block, row, first_row, running);
       if (!block.is_last) {
         under_way_ = std::move(running);
         return;

@@ -2,6 +2,7 @@
 
 #include "bitspike/engine/run/executor.hpp"
 #include "bitspike/engine/run/result.hpp"
+#include "bitspike/engine/run/stop_rule.hpp"
 
 namespace bitspike::detail {
 
@@ -11,7 +12,7 @@ class Scorer {
   /// `steps` is that of the whole run. By the `numerics` of version 1, padding is tallied, a
   /// sample whose outputs are all NaN predicts class 0, and one that NaN silenced is scored.
   Scorer(const Program& program, i64 steps, std::optional<Tensor<i64>> labels,
-         std::optional<Tensor<i64>> durations, i64 numerics);
+         std::optional<Tensor<i64>> durations, i64 numerics, StopRule* stops = nullptr);
 
   /// `first_row` counts through the labels. It zeroes the steps past each duration. If the program
   /// streams, it replaces the last value by the means over all cycles: none, before the last one.
@@ -35,13 +36,14 @@ class Scorer {
   void note_silenced(const Block& block, i64 first_row);
   bool is_silenced(i64 row) const;
   void zero_padding(Block& block, i64 first_row) const;
-  void add_steps(const Block& block, i64 row, i64 label, Running& running) const;
+  void add_steps(const Block& block, i64 row, i64 first_row, Running& running) const;
   void add_outputs(Block& block, i64 first_row);
 
   const Program& program_;
   std::optional<Tensor<i64>> labels_, durations_;
   i64 numerics_;
-  i64 outputs_;  ///< of one step, if they are to be added up
+  StopRule* stops_;  ///< which is told of each step, or null
+  i64 outputs_;      ///< of one step, if they are to be added up
   Running under_way_;
   std::vector<i64> correct_;  ///< after each step
   Result totals_;

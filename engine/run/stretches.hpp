@@ -58,6 +58,8 @@ class Stretches {
     const auto depends = []<class Kind>(const Kind& step) {
       if constexpr (std::is_same_v<Kind, Generate>) {
         return !step.source.shared() || step.advance != 0;
+      } else if constexpr (std::is_same_v<Kind, CycleConv>) {
+        return step.several && step.several->encoder && !step.several->encoder->source.shared();
       } else if constexpr (requires { step.source; }) {
         return !step.source.shared();
       } else if constexpr (requires { step.input_source; }) {

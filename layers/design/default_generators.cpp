@@ -44,16 +44,29 @@ Source shared_numbers(Generator generator, i64 length) {
 
 Stochastic with_generators(const Stochastic& given, const CyclePlace& place) {
   Stochastic design = given;
-  const bool independent = needs_independent_products(design.adder);
+  // A bipolar zero from the layer before alternates, as the top bits of Sobol's numbers do.
+  const bool meets_toggles =
+      !place.encodes && design.coding == Coding::Bipolar && design.multiplier == Multiplier::Gate;
+  const auto* counter = std::get_if<adders::Counter>(&design.adder);
+  const bool has_bias_stream = counter != nullptr && counter->bias_input;
+  const bool independent =
+      needs_independent_products(design.adder) || (meets_toggles && !has_bias_stream);
   const i64 bits = std::max<i64>(std::bit_width(static_cast<u64>(design.length - 1)), 2);
+  for (const auto& [operand, levels] : {std::pair(&design.inputs, &design.input_levels),
+                                        {&design.weights, &design.weight_levels}}) {
+    if (!is_automatic(*operand)) continue;
+    // An LFSR's next number is its last one shifted, which would change how a machine walks.
+    if (place.needs_noise && !levels->load_bits && !has_bias_stream) *operand = Philox{};
+    if (design.multiplier == Multiplier::Counter) *operand = Ramp{};
+  }
   if (is_automatic(design.inputs)) {
     design.inputs =
         independent ? Generator(independent_inputs(bits)) : sobol_beside(design.weights, 1);
   }
   if (is_automatic(design.weights)) {
-    design.weights = independent
-                         ? independent_weights(bits)
-                         : staggered(sobol_beside(design.inputs, 2), place.earlier, design.inputs);
+    design.weights = staggered(
+        independent ? Generator(independent_weights(bits)) : sobol_beside(design.inputs, 2),
+        place.earlier, design.inputs);
   }
   return with_widths(design);
 }

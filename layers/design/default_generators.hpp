@@ -5,10 +5,11 @@
 
 namespace bitspike::detail {
 
-/// A layer's place in a network in which a step takes one cycle.
+/// A layer's place in a network that spikes or streams.
 struct CyclePlace {
-  i64 earlier = 0;      ///< the dense and convolution layers before it
-  bool encodes = true;  ///< false if it is given spikes or streams
+  i64 earlier = 0;           ///< the dense and convolution layers before it
+  bool encodes = true;       ///< false if it is given spikes or streams
+  bool needs_noise = false;  ///< whether a machine reads its counts, which walks by their noise
 };
 
 /// With generators that suit its adder in place of `Automatic`, but no XOR constants yet.

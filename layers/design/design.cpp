@@ -1,6 +1,7 @@
 #include "bitspike/layers/design/design.hpp"
 
 #include "bitspike/bitstream/correlation.hpp"
+#include "bitspike/bitstream/sources.hpp"
 #include "bitspike/layers/design/default_generators.hpp"
 
 namespace bitspike::detail {
@@ -42,6 +43,55 @@ void check_given_weights(const Stochastic& design, const GivenStreams& given) {
   }
 }
 
+void check_multiplier(const Stochastic& design) {
+  if (design.multiplier == Multiplier::Conditional &&
+      std::holds_alternative<adders::Mux>(design.adder)) {
+    fail("a MUX adder cannot follow the conditional multiplier");
+  }
+  if (design.gate && design.multiplier != Multiplier::Gate)
+    fail("only the gate multiplier has a truth table");
+  if (design.gate && design.coding == Coding::SplitUnipolar)
+    fail("a truth table multiplies single rails, so it needs coding='unipolar' or 'bipolar'");
+  if (design.multiplier != Multiplier::Counter) return;
+  const auto is_ramp = [](const Generator& generator) {
+    const Sharing sharing = sharing_of(generator);
+    return is_automatic(generator) ||
+           (std::holds_alternative<Ramp>(generator) && is_plain(generator) && sharing.skip == 0 &&
+            sharing.xor_mask == 0);
+  };
+  if (!is_ramp(design.inputs) || !is_ramp(design.weights))
+    fail(
+        "the counter multiplier compares with no numbers; a plain Ramp can give an operand's bits");
+  if (design.coding == Coding::Bipolar)
+    fail("the counter multiplier counts a weight's magnitude down, so its coding is not bipolar");
+  if (design.streaming)
+    fail("the counter multiplier reads the bits of numbers, so it cannot stream");
+  if (design.input_levels.load_bits)
+    fail("the counter multiplier's inputs have no comparator to load");
+}
+
+void check_loading(const Stochastic& design) {
+  for (const auto& [levels, generator] : {std::pair(&design.input_levels, &design.inputs),
+                                          {&design.weight_levels, &design.weights}}) {
+    if (levels->load_bits && std::holds_alternative<Philox>(*generator))
+      fail("progressive loading needs a generator with a period, which Philox lacks");
+  }
+}
+
+void check_passing(const Stochastic& design) {
+  validate(design.link);
+  for (const auto& named : design.blocks)
+    explained(text("blocks['", named.first, "']"), [&] { validate(named.second); });
+  require_between("cycles_per_step", design.cycles_per_step, 1, design.length);
+  if (design.streaming && design.cycles_per_step > 1)
+    fail("cycles_per_step is for neurons, which cannot stream");
+  if (!has_channel_ranges(design.input_levels)) return;
+  if (design.streaming)
+    fail("the streams between two layers have one range, and not one for each channel");
+  if (has_given_weights(design))
+    fail("ranges by channel go into the weights, so those cannot be given as streams or levels");
+}
+
 void check(const Stochastic& design) {
   validate(design.state);
   validate_length(design.length);
@@ -66,18 +116,14 @@ void check(const Stochastic& design) {
   if (!sharing_of(design.weights).restart) {
     fail("the weights' streams are the same for every sample, so their generator must restart");
   }
-  if (design.input_levels.scale && is_by_channel(design.input_levels)) {
-    fail("a layer's inputs add up, so they take one scale and not one for each channel");
-  }
   if (!design.weight_levels.is_signed) {
     fail("only inputs can be unsigned; weights that are never negative can take unipolar coding");
   }
   if (bipolar && std::holds_alternative<adders::Or>(design.adder))
     fail("OR does not add bipolar streams");
-  if (design.multiplier == Multiplier::Conditional &&
-      std::holds_alternative<adders::Mux>(design.adder)) {
-    fail("a MUX adder cannot follow the conditional multiplier");
-  }
+  check_multiplier(design);
+  check_loading(design);
+  check_passing(design);
 }
 
 std::optional<i32> top_of(const Stochastic& design) {
@@ -86,7 +132,8 @@ std::optional<i32> top_of(const Stochastic& design) {
 }
 
 bool folds(const Stochastic& design) {
-  return design.fold_batch_norm.value_or(!saturates(design.adder) && !has_given_weights(design));
+  return design.fold_batch_norm.value_or((design.streaming || !saturates(design.adder)) &&
+                                         !has_given_weights(design));
 }
 
 }  // namespace
@@ -112,7 +159,15 @@ Stochastic with_widths(Stochastic design) {
 
 bool rounds_own_inputs(const Stochastic& design) {
   return design.input_levels.rounding != Levels().rounding || design.input_levels.grid_bits ||
-         design.input_levels.scale == Levels::Scale::Given;
+         design.input_levels.scale == Levels::Scale::Given ||
+         has_channel_ranges(design.input_levels);
+}
+
+bool is_fused(const Stochastic& design) {
+  const bool faulty_streams = design.faults && (design.faults->inputs || design.faults->weights);
+  return design.coding == Coding::SplitUnipolar && design.multiplier == Multiplier::Gate &&
+         counts_exactly(design.adder) && is_plain(design.inputs) && is_plain(design.weights) &&
+         !faulty_streams && !design.input_levels.load_bits && !design.weight_levels.load_bits;
 }
 
 void require_weight_shape(const GivenStreams& given, Coding coding, const Shape& weights) {
@@ -139,7 +194,10 @@ std::optional<std::string> correlation_warning(const Stochastic& given) {
         " give correlated streams, so a multiplier does not compute their product: on equal "
         "numbers, AND is the minimum");
   }
-  if (!needs_independent_products(design.adder)) return {};
+  // What a tree makes of correlated products may be what it is for.
+  if (!needs_independent_products(design.adder) ||
+      std::holds_alternative<adders::Tree>(design.adder))
+    return {};
   const auto* gate = std::get_if<adders::Or>(&design.adder);
   const std::string effect = gate != nullptr && gate->n > 1
                                  ? text("OR-", gate->n, " is the sum of the ", gate->n, " largest")

@@ -6,9 +6,10 @@
 #include <variant>
 
 #include "bitspike/bitstream/adders.hpp"
-#include "bitspike/bitstream/streams.hpp"
+#include "bitspike/bitstream/blocks.hpp"
 #include "bitspike/layers/design/faults.hpp"
 #include "bitspike/layers/design/levels.hpp"
+#include "bitspike/layers/design/link.hpp"
 #include "bitspike/layers/neurons/format.hpp"
 
 namespace bitspike {
@@ -19,29 +20,41 @@ struct Float {};
 enum class Multiplier {
   Gate,         ///< AND, or XNOR under bipolar coding
   Conditional,  ///< UnarySim's: the weight's generator advances only in the cycles that use it
+  /// BISC-MVM's: a down counter holds the weight, and meanwhile a MUX sends the input's bits, each
+  /// half as often as the one above it. Both generators are a `Ramp`, which only gives the width.
+  Counter,
 };
 
-/// Streams of `length` cycles. In a network with neurons, each step takes one cycle.
+/// Streams of `length` cycles.
 struct Stochastic {
   std::int64_t length = 0;
   Generator inputs = Automatic{};
   Generator weights = Automatic{};
   /// Whether a batch norm that alone reads the layer becomes part of its weights and bias. By
-  /// default it does, unless the adder is OR or can saturate.
+  /// default it does, unless the adder is OR or can saturate, and the layer does not stream.
   std::optional<bool> fold_batch_norm = {};
   NeuronFormat state = {};
-  /// Whether layers pass streams to each other through counter-adders, and not numbers.
+  /// Neighbouring layers that have this, and one length, pass streams to each other and not
+  /// numbers.
   bool streaming = false;
   Coding coding = Coding::SplitUnipolar;
   Multiplier multiplier = Multiplier::Gate;
   Adder adder = adders::Exact{};
   Levels input_levels = {}, weight_levels = {};
   std::optional<Faults> faults = {};
+  std::optional<blocks::TruthTable> gate = {};  ///< in place of AND or XNOR
+  Link link = {};
+  /// For the activations and pools behind the layer, by their name or else by their kind.
+  std::map<std::string, AnyBlock> blocks = {};
+  std::int64_t cycles_per_step = 1;  ///< in a network with neurons
 
-  /// UnarySim's linear layer: the conditional multiplier and a counter-adder, with nothing scaled.
-  static Stochastic ugemm(std::int64_t length, Coding coding = Coding::Bipolar);
-  /// GEO's layer: seeded LFSRs, and OR within each kernel column, with nothing scaled.
-  static Stochastic geo(std::int64_t length);
+  /// UnarySim's layer: the conditional multiplier and a counter-adder of that `scale`, with nothing
+  /// else scaled. With `streaming`, its network: each adder's bits go on as they are.
+  static Stochastic ugemm(std::int64_t length, Coding coding = Coding::Bipolar,
+                          bool streaming = false, std::optional<std::int64_t> scale = {});
+  /// GEO's layer: seeded LFSRs and OR, with nothing scaled. `accumulation` is its "1d_bin",
+  /// "2d_bin", "full_or" or "full_bin".
+  static Stochastic geo(std::int64_t length, const std::string& accumulation = "1d_bin");
 };
 
 /// Symmetric signed integers of 2 to 16 bits, with a scale for each filter's weights.
@@ -81,6 +94,8 @@ struct Design {
 /// For each layer named, the input magnitude that a stream of all ones stands for. For an
 /// integrator, its largest voltage.
 using Ranges = std::map<std::string, double>;
+/// The same for each channel, of layers whose inputs are scaled by channel.
+using ChannelRanges = std::map<std::string, std::vector<double>>;
 
 namespace detail {
 
@@ -98,6 +113,9 @@ Stochastic with_widths(Stochastic design);
 
 /// Whether it must be given reals, since the layer before would round them in the usual way.
 bool rounds_own_inputs(const Stochastic& design);
+
+/// Whether the steps that encode as they multiply can build it. Otherwise its streams are explicit.
+bool is_fused(const Stochastic& design);
 
 void require_weight_shape(const GivenStreams& given, Coding coding, const Shape& weights);
 

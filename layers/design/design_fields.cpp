@@ -6,7 +6,8 @@ namespace bitspike::detail {
 namespace {
 
 const std::map<std::string, Multiplier> multipliers{{"gate", Multiplier::Gate},
-                                                    {"conditional", Multiplier::Conditional}};
+                                                    {"conditional", Multiplier::Conditional},
+                                                    {"counter", Multiplier::Counter}};
 
 /// A resolved design has this only where a batch norm follows.
 std::optional<bool> read_folding(const Fields& fields) {
@@ -60,6 +61,28 @@ std::string text_of(const Fixed& design) {
               describe_faults(design.faults), describe_folding(design.fold_batch_norm), ")");
 }
 
+std::optional<blocks::TruthTable> read_gate(const Fields& fields) {
+  const auto bits = fields.find<Shape>("truth_table");
+  if (!bits) return {};
+  if (bits->size() != 4 || std::ranges::min(*bits) < 0 || std::ranges::max(*bits) > 1)
+    fail("a truth table is two rows of two bits, not ", shape_text(*bits));
+  const auto bit = [&](int index) { return (*bits)[index] == 1; };
+  return blocks::TruthTable{{{{bit(0), bit(1)}, {bit(2), bit(3)}}}};
+}
+
+Shape gate_field(const blocks::TruthTable& gate) {
+  return {gate.bits[0][0], gate.bits[0][1], gate.bits[1][0], gate.bits[1][1]};
+}
+
+std::map<std::string, AnyBlock> read_blocks(const Fields& fields) {
+  std::map<std::string, AnyBlock> blocks;
+  if (!fields.groups.contains("blocks")) return blocks;
+  for (const auto& own : fields.group("blocks").groups)
+    blocks.emplace(own.first, explained(text("blocks['", own.first, "']"),
+                                        [&] { return block_from(own.second); }));
+  return blocks;
+}
+
 Arithmetic read_stochastic(const Fields& fields) {
   const auto levels = [&](const char* name) {
     return explained(name, [&] {
@@ -81,7 +104,11 @@ Arithmetic read_stochastic(const Fields& fields) {
       adder_from(fields),
       levels("input_levels"),
       levels("weight_levels"),
-      read_faults(fields)};
+      read_faults(fields),
+      read_gate(fields),
+      fields.groups.contains("link") ? link_from(fields.group("link")) : Link{},
+      read_blocks(fields),
+      fields.find<i64>("cycles_per_step").value_or(1)};
 }
 
 Fields fields_of(const Stochastic& given) {
@@ -99,6 +126,11 @@ Fields fields_of(const Stochastic& given) {
     fields.groups["input_levels"] = to_fields(design.input_levels);
   if (design.weight_levels != Levels{})
     fields.groups["weight_levels"] = to_fields(design.weight_levels);
+  if (design.gate) fields.values["truth_table"] = gate_field(*design.gate);
+  if (!is_usual(design.link)) fields.groups["link"] = to_fields(design.link);
+  for (const auto& [name, block] : design.blocks)
+    fields.groups["blocks"].groups[name] = to_fields(block);
+  if (design.cycles_per_step != 1) fields.values["cycles_per_step"] = design.cycles_per_step;
   if (design.faults) fields.groups["faults"] = to_fields(*design.faults);
   return fields;
 }
@@ -110,12 +142,16 @@ std::string text_of(const Stochastic& given) {
   if (!is_automatic(design.weights)) words += ", weights=" + describe(design.weights);
   if (design.coding != Stochastic().coding)
     words += text(", coding='", word_for(design.coding, codings()), "'");
-  if (design.multiplier != Multiplier::Gate) words += ", multiplier='conditional'";
+  if (design.multiplier != Multiplier::Gate)
+    words += text(", multiplier='", word_for(design.multiplier, multipliers), "'");
+  if (design.gate) words += ", multiplier=TruthTable" + shape_text(gate_field(*design.gate));
   if (!counts_exactly(design.adder)) words += ", adder=" + describe(design.adder);
   if (design.input_levels != Levels{})
     words += ", input_levels=" + call_text("Levels", to_fields(design.input_levels));
   if (design.weight_levels != Levels{})
     words += ", weight_levels=" + call_text("Levels", to_fields(design.weight_levels));
+  if (!is_usual(design.link)) words += ", link=" + describe(design.link);
+  if (design.cycles_per_step != 1) words += text(", cycles_per_step=", design.cycles_per_step);
   return text(words, describe_faults(design.faults), design.streaming ? ", streaming=True" : "",
               describe_folding(folds_batch_norm(design)), ")");
 }

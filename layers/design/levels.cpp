@@ -25,6 +25,9 @@ void validate(const Levels& levels) {
   if (levels.grid_bits && levels.scale == Scale::Given) {
     fail("numbers that are levels already take no grid_bits");
   }
+  require_between("load_bits", levels.load_bits.value_or(1), 1, 25);
+  require_between("load_cycles", levels.load_cycles, 1, 1 << 16);
+  if (!levels.load_bits && levels.load_cycles != 1) fail("load_cycles needs load_bits");
 }
 
 float scale_for(const Levels& levels, float largest) {
@@ -45,6 +48,20 @@ bool is_by_channel(const Levels& weights) {
          weights.scale == Scale::ChannelPowerOfTwo;
 }
 
+bool has_channel_ranges(const Levels& inputs) { return inputs.scale && is_by_channel(inputs); }
+
+Tensor<i32> missing_bits(const Levels& levels, int bits, i64 length) {
+  std::vector<i32> missing;
+  for (i64 cycle = 1; levels.load_bits && cycle <= length; ++cycle) {
+    const i64 left =
+        levels.grid_bits.value_or(bits) + 1 - (cycle / levels.load_cycles + 1) * *levels.load_bits;
+    if (left <= 0) break;
+    missing.push_back(static_cast<i32>(left));
+  }
+  const Shape cycles{std::ssize(missing)};
+  return {cycles, std::move(missing)};
+}
+
 Fields to_fields(const Levels& levels) {
   Fields fields;
   if (levels.rounding != Levels().rounding)
@@ -53,6 +70,8 @@ Fields to_fields(const Levels& levels) {
   if (levels.scale) fields.values["scale"] = word_for(*levels.scale, scale_names);
   if (levels.grid_bits) fields.values["grid_bits"] = *levels.grid_bits;
   if (!levels.is_signed) fields.values["signed"] = i64{0};
+  if (levels.load_bits) fields.values["load_bits"] = *levels.load_bits;
+  if (levels.load_cycles != 1) fields.values["load_cycles"] = levels.load_cycles;
   return fields;
 }
 
@@ -63,6 +82,8 @@ Levels levels_from(const Fields& fields) {
     levels.scale = choose("scale", fields.word("scale"), scale_names);
   levels.grid_bits = fields.find<i64>("grid_bits");
   levels.is_signed = fields.find<i64>("signed") != 0;
+  levels.load_bits = fields.find<i64>("load_bits");
+  levels.load_cycles = fields.find<i64>("load_cycles").value_or(1);
   validate(levels);
   return levels;
 }

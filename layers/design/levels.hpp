@@ -18,7 +18,7 @@ struct Levels {
   };
   /// What a stream of all ones stands for.
   enum class Scale {
-    Channel,            ///< the largest magnitude of each filter's weights
+    Channel,            ///< the largest magnitude of each filter's weights, or each channel's range
     ChannelPowerOfTwo,  ///< that, rounded up to a power of two
     Tensor,             ///< the largest of all weights, or the layer's input range
     PowerOfTwo,         ///< that, rounded up to a power of two
@@ -33,6 +33,10 @@ struct Levels {
   /// half to even, and held below 1: as if it came from a register of a sign and so many bits.
   std::optional<std::int64_t> grid_bits = {};
   bool is_signed = true;  ///< false, for inputs, clips the negative ones to 0
+  /// Progressive loading: a register of a sign and `grid_bits`, or else the generator's bits, gets
+  /// `load_bits` at the start, and as many more every `load_cycles`, the highest first.
+  std::optional<std::int64_t> load_bits = {};
+  std::int64_t load_cycles = 1;
 
   bool operator==(const Levels&) const = default;
 };
@@ -46,6 +50,9 @@ float scale_for(const Levels& levels, float largest);
 bool is_power_of_two(const Levels& levels);
 bool depends_on_data(const Levels& levels);
 bool is_by_channel(const Levels& weights);
+bool has_channel_ranges(const Levels& inputs);
+/// For each of the first cycles, how many low bits of a level of so many are still to be loaded.
+Tensor<i32> missing_bits(const Levels& levels, int bits, i64 length);
 
 /// Only what differs from the defaults.
 Fields to_fields(const Levels& levels);

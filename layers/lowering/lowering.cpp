@@ -85,6 +85,13 @@ int Lowering::emit_observer(Step step, std::vector<int> operands, int state) {
 
 void Lowering::offer(Probe signal) {
   if (is_once(signal.value)) return;
+  if (const auto& ranges = placement_.channel_ranges;
+      !ranges.empty() && signal.scale.size() == 1 &&
+      (signal.signal == "levels" || signal.signal == "streams" || signal.signal == "bits")) {
+    const double share = signal.scale[0] / placement_.inputs.value().range;
+    signal.scale.assign(ranges.begin(), ranges.end());
+    for (double& scale : signal.scale) scale *= share;
+  }
   resolved().signals[signal.signal] = signal.word;
   program_.signals.push_back(std::move(signal));
 }
@@ -101,6 +108,7 @@ int Lowering::transposed(int id, i64 rows, i64 columns, i64 element_bytes) {
 
 Value Lowering::in_layout(Value value, AxisOrder layout, i64 element_bytes) {
   if (std::exchange(value.layout, layout) == layout) return value;
+  if (value.streams) element_bytes = value.element_bytes();
   const i64 channels = value.shape[0], pixels = element_count(value.shape) / channels;
   value.id = layout == AxisOrder::row_major ? transposed(value.id, pixels, channels, element_bytes)
                                             : transposed(value.id, channels, pixels, element_bytes);
@@ -109,7 +117,8 @@ Value Lowering::in_layout(Value value, AxisOrder layout, i64 element_bytes) {
 
 ResolvedInputs& Lowering::resolve_inputs() {
   const LevelRange& levels = placement_.inputs.value();
-  resolved().inputs = {levels.range, levels.top, {}, placement_.spikes.has_value()};
+  resolved().inputs = {
+      levels.range, levels.top, {}, placement_.spikes.has_value(), placement_.channel_ranges};
   return *resolved().inputs;
 }
 
@@ -129,8 +138,26 @@ void Lowering::count_beyond(const Value& levels, i32 top) {
   program_.clip_sites.back().clips_are_overflows = true;
 }
 
+Probe Lowering::probe_of_streams(const std::string& signal, const Value& value) {
+  const auto [wires, length] = value.streams.value();
+  const int bits = emit(CountStreams{element_count(value.shape), length, wires, true},
+                        {in_layout(value, AxisOrder::row_major).id});
+  Probe probe{placement_.name,
+              signal,
+              bits,
+              Element::level,
+              with_leading_axis(length, value.shape),
+              axis_names(value.shape),
+              {value.unit.value()},
+              {},
+              value.word};
+  probe.axes.insert(probe.axes.begin(), "cycle");
+  return probe;
+}
+
 Probe Lowering::probe(const std::string& signal, const Value& value, i64 element_bytes) {
   const AxisOrder layout = program_.keeps_layouts ? value.layout : AxisOrder::row_major;
+  if (value.streams) return probe_of_streams(signal, value);
   Probe probe{placement_.name, signal,      in_layout(value, layout, element_bytes).id,
               Element::real,   value.shape, axis_names(value.shape)};
   probe.word = value.word;

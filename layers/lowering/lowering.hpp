@@ -4,6 +4,7 @@
 
 #include "bitspike/layers/design/design.hpp"
 #include "bitspike/layers/layer.hpp"
+#include "bitspike/layers/lowering/passing.hpp"
 #include "bitspike/layers/lowering/program.hpp"
 
 namespace bitspike::detail {
@@ -20,7 +21,7 @@ struct LevelRange {
   double unit() const { return double{range} / top; }
 };
 
-/// Where a layer stands in a design that streams.
+/// Where a layer stands in a design that streams a cycle in each step.
 enum class Stage {
   numbers,  ///< before the first dense or convolution layer, or in any other design
   streams,  ///< from that one to the last
@@ -47,6 +48,10 @@ struct Placement {
   Stage stage = Stage::numbers;
   bool encodes = true;     ///< false if it is given spikes, or the streams of the layer before
   bool rectified = false;  ///< whether a ReLU follows before streams are next added up
+
+  Passing passing = {};                    ///< in any other design that streams, or has blocks
+  std::optional<float> asked_range = {};   ///< that streams are made to, on their way to it
+  std::vector<float> channel_ranges = {};  ///< if its inputs are scaled by channel
 
   Shape weight_shape = {};  ///< as the layer gives them
   int input_rails = 0;  ///< if the network's input is streams, which this layer takes as they are
@@ -93,6 +98,11 @@ class Lowering {
   Probe probe(const std::string& signal, const Value& value, i64 element_bytes = 4);
   /// For recording, unless it is outside time in a program that streams.
   void offer(Probe signal);
+  /// How the output would stand after each cycle. A later layer's takes its place.
+  void offer_prefixes(Prefixes prefixes) {
+    prefixes.node = placement_.node;
+    program_.prefixes = std::move(prefixes);
+  }
   /// For calibration, if it is real.
   void offer_for_range(const Value& value);
 
@@ -106,6 +116,8 @@ class Lowering {
 
  private:
   bool is_once(int value) const;
+  /// Each cycle's -1, 0 or 1.
+  Probe probe_of_streams(const std::string& signal, const Value& value);
 
   Program& program_;
   Placement placement_;

@@ -48,6 +48,24 @@ struct Probe {
   Word word = {};
 };
 
+/// How the output of a node would stand if its streams ended after any cycle.
+struct Prefixes {
+  std::string why_not = {};  ///< if they mean nothing, or cannot be had
+  /// Counts, as (cycles, elements), or else as (channels, pixels, `rails`, cycles).
+  Probe probe = {};
+  bool cycles_first = false;
+  int rails = 1;
+  /// A cycle adds `factor` times the first rail less any second, less the pixel's offset.
+  i32 factor = 1;
+  std::vector<i32> offsets = {0};
+  /// By channel: what one of the sum of all cycles stands for, and the bias.
+  std::vector<double> units = {};
+  std::vector<float> bias = {0};
+  i64 length = 0;
+  bool streams = false;  ///< whether its design does
+  int node = 0;
+};
+
 /// A place where values can leave their range. The one at index i owns the tallies from
 /// `tallies * i` on.
 struct ClipSite {
@@ -84,7 +102,7 @@ struct StateSite : StateArray {
 
 struct Program {
   i64 input_elements = 0;
-  /// If the design streams, its length. Each cycle is then a step, and all have the same input.
+  /// If the design streams a cycle in each step, its length, and all have the same input.
   i64 cycles = 0;
   bool has_steps = false;  ///< whether its inputs and outputs are (batch, steps, ...)
   /// Whether signals leave as they are held, with images channels-last.
@@ -96,6 +114,7 @@ struct Program {
   std::vector<Probe> signals;  ///< in the order in which they are computed
   /// The reals whose largest magnitude is their layer's range.
   std::vector<Probe> range_signals;
+  std::optional<Prefixes> prefixes;  ///< of the last layer whose numbers come from streams
   std::vector<ClipSite> clip_sites;
   std::vector<StateSite> state_sites;
   std::vector<ResolvedLayer> layers;  ///< by node

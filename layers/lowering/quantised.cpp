@@ -10,7 +10,24 @@
 namespace bitspike::detail {
 namespace {
 
-/// The largest shift that keeps sum * multiplier + bias within 2^62.
+double largest_scaled(const LevelScale& scale, i64 largest_sum) {
+  i64 largest = 0;
+  for (std::size_t i = 0; i < scale.shift.size(); ++i) {
+    const i64 product = largest_sum * scale.multiplier[i] + std::abs(scale.bias[i]);
+    largest = std::max(largest, shift_half_even(product, scale.shift[i]));
+  }
+  return static_cast<double>(largest);
+}
+
+float finite_float(const char* what, double value) {
+  if (value > std::numeric_limits<float>::max()) fail(what, ", ", value, ", does not fit float32");
+  return static_cast<float>(value);
+}
+
+bool is_wide(i64 largest_sum) { return largest_sum > std::numeric_limits<i32>::max(); }
+
+}  // namespace
+
 LevelScale level_scale(const std::vector<double>& units, const Tensor<float>& bias,
                        const LevelRange& next, i64 largest_sum) {
   const double multiplier_bound = std::ldexp(
@@ -35,24 +52,6 @@ LevelScale level_scale(const std::vector<double>& units, const Tensor<float>& bi
   }
   return scale;
 }
-
-double largest_scaled(const LevelScale& scale, i64 largest_sum) {
-  i64 largest = 0;
-  for (std::size_t i = 0; i < scale.shift.size(); ++i) {
-    const i64 product = largest_sum * scale.multiplier[i] + std::abs(scale.bias[i]);
-    largest = std::max(largest, shift_half_even(product, scale.shift[i]));
-  }
-  return static_cast<double>(largest);
-}
-
-float finite_float(const char* what, double value) {
-  if (value > std::numeric_limits<float>::max()) fail(what, ", ", value, ", does not fit float32");
-  return static_cast<float>(value);
-}
-
-bool is_wide(i64 largest_sum) { return largest_sum > std::numeric_limits<i32>::max(); }
-
-}  // namespace
 
 ResolvedWeights resolve_weights(const Placement& placement, const Tensor<float>& weights,
                                 const WeightRule& rule, const WeightScaling& scaling) {
@@ -114,17 +113,21 @@ Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
   return {lowering.emit(step, {sums.id}), sums.shape};
 }
 
-Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums) {
+std::vector<double> offer_sums(Lowering& lowering, const Sums& sums) {
   const bool wide = is_wide(sums.largest);
   Probe probe = lowering.probe(sums.signal, sums.value, wide ? 8 : 4);
   probe.element = wide ? Element::wide_count : Element::count;
-  const float range = lowering.placement().inputs.value().range;
+  const auto range = static_cast<float>(lowering.resolved().inputs.value().range);
   ResolvedWeights& weights = lowering.resolved().weights.value();
   weights.making.full = sums.full;
   for (const float scale : weights.scales)
     probe.scale.push_back(unit_of_sum(range, scale, sums.full));
   lowering.offer(probe);
-  return lower_scaling(lowering, sums.value, sums.largest, probe.scale, layer.bias);
+  return probe.scale;
+}
+
+Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums) {
+  return lower_scaling(lowering, sums.value, sums.largest, offer_sums(lowering, sums), layer.bias);
 }
 
 bool packs_spikes(const Lowering& lowering, const Value& input) {

@@ -30,10 +30,16 @@ struct Sums {
   double full;  ///< the sum that the largest input times the largest weight gives
 };
 
+/// With the largest shift that keeps sum * multiplier + bias within 2^62.
+LevelScale level_scale(const std::vector<double>& units, const Tensor<float>& bias,
+                       const LevelRange& next, i64 largest_sum);
+
 /// Turns sums into the next layer's levels, or into reals. `units` and `bias` are by channel.
 Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
                     const std::vector<double>& units, const Tensor<float>& bias);
 
+/// Returns what one of each filter's stands for.
+std::vector<double> offer_sums(Lowering& lowering, const Sums& sums);
 /// Offers the sums, and scales them.
 Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums);
 

@@ -8,6 +8,25 @@ Tensor<T> per_filter(const std::vector<T>& values) {
   return {{std::ssize(values)}, values};
 }
 
+std::string describe_arithmetic(const ResolvedLayer& layer) {
+  if (layer.folded_into) return "folded into " + *layer.folded_into;
+  if (!layer.arithmetic) {
+    return !layer.output.unit ? "float32" : layer.passes_streams ? "streams" : "integer levels";
+  }
+  if (layer.neurons) {
+    return text(layer.registers->bits.value(), "-bit state, in steps of ",
+                layer.neurons->voltage_unit, ", overflow='",
+                word_for(layer.registers->overflow, overflow_words()), "'");
+  }
+  if (!layer.inputs) return describe(*layer.arithmetic);
+  return describe(*layer.arithmetic) +
+         (layer.inputs->are_spikes
+              ? text(", input spikes up to ", layer.inputs->top)
+              : text(", input range ",
+                     layer.inputs->channel_ranges.empty() ? "" : "by channel up to ",
+                     layer.inputs->range));
+}
+
 }  // namespace
 
 std::vector<Memory> memories_of(const ResolvedLayer& layer) {
@@ -34,7 +53,11 @@ Fields to_fields(const ResolvedLayer& layer) {
   if (const auto& inputs = layer.inputs) {
     values["input_range"] = inputs->range;
     if (inputs->factor) values["input_factor"] = double{*inputs->factor};
+    if (!inputs->channel_ranges.empty())
+      values["channel_ranges"] = per_filter(inputs->channel_ranges);
   }
+  if (layer.asked_range) values["asked_range"] = *layer.asked_range;
+  if (layer.output.streams) values["output_range"] = layer.output.unit.value();
   if (layer.weights) values["weight_scale"] = per_filter(layer.weights->scales);
   if (layer.to_reals) values["output_factor"] = per_filter(layer.to_reals->scale);
   if (layer.registers) values.merge(to_fields(*layer.registers).values);
@@ -49,19 +72,11 @@ Fields to_fields(const ResolvedLayer& layer) {
 }
 
 std::string describe(const ResolvedLayer& layer) {
-  if (layer.folded_into) return "folded into " + *layer.folded_into;
-  if (!layer.arithmetic) {
-    return !layer.output.unit ? "float32" : layer.passes_streams ? "streams" : "integer levels";
-  }
-  if (layer.neurons) {
-    return text(layer.registers->bits.value(), "-bit state, in steps of ",
-                layer.neurons->voltage_unit, ", overflow='",
-                word_for(layer.registers->overflow, overflow_words()), "'");
-  }
-  if (!layer.inputs) return describe(*layer.arithmetic);
-  return describe(*layer.arithmetic) + (layer.inputs->are_spikes
-                                            ? text(", input spikes up to ", layer.inputs->top)
-                                            : text(", input range ", layer.inputs->range));
+  std::string words = describe_arithmetic(layer);
+  if (layer.block) words += (layer.arithmetic ? ", through " : " by ") + describe(*layer.block);
+  if (layer.output.streams && layer.arithmetic)
+    words += text(", sends streams of range ", layer.output.unit.value());
+  return words;
 }
 
 }  // namespace bitspike::detail

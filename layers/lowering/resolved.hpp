@@ -17,6 +17,7 @@ struct ResolvedInputs {
   i32 top;
   std::optional<float> factor = {};  ///< the levels in one unit, if it is given reals
   bool are_spikes = false;
+  std::vector<float> channel_ranges = {};  ///< if each has its own, of which `range` is the largest
 };
 
 struct ResolvedWeights {
@@ -54,6 +55,10 @@ struct ResolvedLayer {
   /// Of a layer that has a design of its own, with its generators chosen.
   std::optional<Arithmetic> arithmetic = {};
   bool passes_streams = false;
+  std::optional<AnyBlock> block = {};  ///< in its place, or behind its adder
+  bool is_absorbed = false;  ///< whether the dense or convolution layer before does its work
+  /// The range that streams are made to on their way to it, if they arrive with another.
+  std::optional<double> asked_range = {};
   /// Of a layer that a batch norm could be folded into; and of a batch norm that is.
   std::optional<bool> folds_batch_norm = {};
   std::optional<std::string> folded_into = {};
@@ -61,7 +66,7 @@ struct ResolvedLayer {
   std::optional<ResolvedInputs> inputs = {};
   std::optional<ResolvedWeights> weights = {};
   std::function<Streams()> weight_streams = {};  ///< of a stochastic layer
-  /// Of a MUX: for each cycle, the product that it passes, counted in (kh, kw, channels).
+  /// Of a MUX: as `Wiring` has them.
   std::vector<i64> selected = {};
   std::optional<ResolvedLfsr> input_lfsr = {}, weight_lfsr = {};
   /// From its sums to the next layer's levels, or to reals.

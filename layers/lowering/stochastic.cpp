@@ -1,32 +1,25 @@
 #include <algorithm>
 #include <limits>
 
-#include "bitspike/bitstream/wiring.hpp"
+#include "bitspike/bitstream/sources.hpp"
+#include "bitspike/layers/lowering/sent_sums.hpp"
 #include "bitspike/layers/lowering/stochastic_operands.hpp"
 
 namespace bitspike::detail {
 namespace {
 
-/// Whether the steps that encode as they multiply can build it. Otherwise its streams are explicit.
-bool is_fused(const Stochastic& design) {
-  const bool faulty_streams = design.faults && (design.faults->inputs || design.faults->weights);
-  return design.coding == Coding::SplitUnipolar && design.multiplier == Multiplier::Gate &&
-         counts_exactly(design.adder) && is_plain(design.inputs) && is_plain(design.weights) &&
-         !faulty_streams;
-}
-
 /// One layer under a stochastic design.
 class Builder {
  public:
   Builder(Lowering& lowering, const Stochastic& design, const RealConv& layer,
-          const Shape& output_shape)
+          const Shape& output_shape, double range)
       : lowering_(lowering),
         placement_(lowering.placement()),
         design_(with_widths(design)),
         layer_(layer),
         shape_(layer.shape),
         output_shape_(output_shape),
-        range_(placement_.inputs.value().range),
+        range_(range),
         weights_(
             lowering.resolved().weights.emplace(lower_weight_levels(lowering, design_, layer))),
         weight_streams_(of_weights(weight_streams(design_, shape_, weights_, placement_.node))) {
@@ -48,12 +41,14 @@ class Builder {
     streams.shape = with_leading_axis(2, probe.shape);
     streams.axes.insert(streams.axes.begin(), "rail");
     offer_streams(streams);
+    Prefixes prefixes{"its counts in each cycle are too many"};
     if (can_wire(shape_, design_.length)) {
-      const GateConv gate_level = wire(gates(2)).step;
+      const Wiring wiring = wire(gates(shape_, 2));
       const int rails = lower_input_streams(lowering_, design_, shape_, levels, 2);
-      offer_cycle_counts(gate_level, rails);
-      offer_rail_counts(lowering_.emit(gate_level, {rails}));
+      prefixes = offer_cycle_counts(wiring, rails, layer_.bias);
+      offer_rail_counts(wiring.step, lowering_.emit(wiring.step, {rails}));
     }
+    lowering_.offer_prefixes(prefixes);
     const StochasticConv step{shape_,
                               weights_.levels,
                               source(Use::inputs),
@@ -66,24 +61,9 @@ class Builder {
 
   /// Any design, from explicit streams.
   Value wired(const Value& input) {
-    int rails = placement_.input_rails;
-    require_between("the rails of its input", rails, 0, rails_of(design_.coding));
-    int streams = 0;
-    if (rails > 0) {
-      lowering_.resolve_inputs();
-      streams = lower_given_streams(lowering_, design_, shape_, rails);
-      lowering_.watch();
-    } else {
-      const Value levels = lower_input_levels(lowering_, design_, input).value;
-      rails = levels.non_negative ? 1 : rails_of(design_.coding);
-      streams = lower_input_streams(lowering_, design_, shape_, levels, rails);
-    }
-    Probe probe =
-        lowering_.probe("", {streams, input.shape}, rails * 8 * words_for(design_.length));
-    if (design_.coding == Coding::SplitUnipolar) add_axis(probe, "rail", rails);
-    offer_streams(probe);
-
-    Gates all = gates(rails);
+    Value streams = input_streams(input);
+    const Convolution shape = multiplexed(streams);
+    Gates all = gates(shape, streams.streams.value().wires.rails);
     RealConv after = layer_;
     const auto* counter = std::get_if<adders::Counter>(&design_.adder);
     if (counter != nullptr && counter->bias_input &&
@@ -96,33 +76,49 @@ class Builder {
       after.bias = Tensor(layer_.bias.shape(), std::move(kept));
     }
     Wiring wiring = wire(all);
-    offer_cycle_counts(wiring.step, streams);
-    if (counter != nullptr) wiring.step.counter_adder.value().tally = lowering_.count_overflows();
+    lowering_.offer_prefixes(offer_cycle_counts(wiring, streams.id, after.bias));
     lowering_.resolved().selected = wiring.selected;
-    const int ones = lowering_.emit(wiring.step, {streams});
-    offer_rail_counts(ones);
-    const int counts = lowering_.emit(combining(wiring), {ones});
-    return output(after, counts, shape_.fan_in() * design_.length,
-                  static_cast<double>(design_.length) / static_cast<double>(wiring.scale));
+    const bool sends = placement_.passing.sends && design_.link.kind != Link::Kind::Regenerated;
+    GateConv totals = wiring.step;
+    if (counter != nullptr && !sends) {
+      lowering_.watch();
+      totals.counter_adder.value().tally = lowering_.count_overflows();
+    }
+    const int ones = lowering_.emit(totals, {streams.id});
+    offer_rail_counts(totals, ones);
+    const Sums sums = sums_of(lowering_.emit(combining(wiring), {ones}),
+                              std::max(shape_.fan_in(), wiring.step.terms() * wiring.worth *
+                                                            (wiring.step.tree.empty() ? 0 : 2)) *
+                                  design_.length,
+                              full_count(wiring));
+    if (!sends) return lower_output(lowering_, after, sums);
+    offer_sums(lowering_, sums);
+    return sent_sums(lowering_, {wiring, streams.id, output_shape_, after.bias});
   }
 
-  /// One cycle in each step.
+  /// Some cycles in each step.
   Value synapses(const Value& input) {
     if (!is_fused(design_)) {
       fail(
-          "where a step takes one cycle, a design must be split-unipolar with AND and exact "
-          "counting, with ",
-          "generators that restart and are shared as by default, and faults only in stored "
-          "weights");
+          "in a network with neurons, a design must be split-unipolar with AND and exact counting, "
+          "with generators that restart and are shared as by default, levels that are loaded at "
+          "once, and faults only in stored weights");
     }
     const i32 top = placement_.spikes ? placement_.inputs.value().top : 1;
-    const i64 largest = shape_.fan_in() * top;
-    require_between("a neuron's inputs times their spikes in a step", largest, 1,
-                    std::numeric_limits<i32>::max());
+    const i64 cycles = design_.cycles_per_step, largest = shape_.fan_in() * top * cycles;
+    require_between(cycles == 1 ? "a neuron's inputs times their spikes in a step"
+                                : "a neuron's inputs times their spikes and cycles in a step",
+                    largest, 1, std::numeric_limits<i32>::max());
+    require_between("its inputs or outputs times the cycles of a step",
+                    std::max(shape_.inputs(), shape_.outputs()) * cycles, 1, max_layer_elements);
     const Value bits = step_inputs(input);
-    const CycleConv step{shape_, weights_.levels, source(Use::weights), top,
-                         !bits.non_negative && !placement_.spikes};
-    return output(layer_, lowering_.emit(step, {bits.id}), largest, top);
+    CycleConv step{shape_, weights_.levels, source(Use::weights), top,
+                   !bits.non_negative && !placement_.spikes};
+    if (cycles > 1)
+      step.several = {cycles, placement_.spikes ? std::nullopt : std::optional(encoder()),
+                      placement_.shortcuts};
+    return output(layer_, lowering_.emit(step, {bits.id}), largest,
+                  static_cast<double>(top * cycles));
   }
 
  private:
@@ -140,18 +136,99 @@ class Builder {
                        placement_.node);
   }
 
-  Gates gates(int input_rails) const {
+  /// With their faults. They are offered.
+  Value input_streams(const Value& input) {
+    int rails = placement_.input_rails;
+    require_between("the rails of its input", rails, 0, rails_of(design_.coding));
+    const bool bipolar = design_.coding == Coding::Bipolar;
+    int id = 0;
+    if (input.streams) {
+      lowering_.resolve_inputs().range = range_;
+      const Value own =
+          recoded(lowering_, input, {-1, range_, bipolar, design_.coding == Coding::Unipolar});
+      rails = own.streams.value().wires.rails;
+      id = with_input_faults(lowering_, design_, own.id, shape_.inputs() * rails);
+    } else if (rails > 0) {
+      lowering_.resolve_inputs();
+      id = lower_given_streams(lowering_, design_, shape_, rails);
+    } else {
+      const Value levels = lower_input_levels(lowering_, design_, input).value;
+      rails = rails_of_inputs(design_, levels);
+      id = lower_input_streams(lowering_, design_, shape_, levels, rails);
+    }
+    Value streams{id, input.shape, range_};
+    streams.streams = {{rails, bipolar}, design_.length};
+    Probe probe = lowering_.probe("", {id, input.shape}, streams.element_bytes());
+    if (design_.coding == Coding::SplitUnipolar) add_axis(probe, "rail", rails);
+    offer_streams(probe);
+    return streams;
+  }
+
+  /// Where padding must be a stream, or a pool skips computation, the adders read another image.
+  /// Makes that of `streams`, and returns the convolution on it.
+  Convolution multiplexed(Value& streams) {
+    const Passing& passing = placement_.passing;
+    const auto pads = [](const Axis& axis) { return axis.pad_before + axis.pad_after > 0; };
+    const bool pads_bipolar =
+        design_.coding == Coding::Bipolar && (pads(shape_.rows) || pads(shape_.columns));
+    if (pads_bipolar && passing.skips)
+      fail("bipolar padding adds nothing, so a pool cannot skip through it");
+    const bool passes_bits = design_.link.kind == Link::Kind::Direct ||
+                             (std::holds_alternative<adders::Mux>(design_.adder) &&
+                              design_.link.kind != Link::Kind::Regenerated);
+    if (!passing.skips && !(pads_bipolar && passing.sends && passes_bits)) return shape_;
+
+    Window pool;
+    pool.rows.outputs = shape_.rows.outputs;
+    pool.columns.outputs = shape_.columns.outputs;
+    std::vector<i64> taps(design_.length);
+    if (passing.skips) {
+      pool = passing.skips->window;
+      taps = selected_inputs(passing.skips->select, design_.length, pool.taps(), placement_.node);
+      output_shape_ = {shape_.filters, pool.rows.outputs, pool.columns.outputs};
+    }
+    // A pixel of the pool's window is that many strides further into the padded image.
+    Window moving = shape_;
+    Convolution shape = shape_;
+    for (Axis Window::*axis : {&Window::rows, &Window::columns}) {
+      const Axis &own = shape_.*axis, &pooled = pool.*axis;
+      const int size = own.pad_before + own.size + own.pad_after - (pooled.kernel - 1) * own.stride;
+      moving.*axis = {own.size, pooled.kernel, 1, own.stride, own.pad_before, own.pad_after, size};
+      const int stride = pooled.outputs > 1 ? own.stride * pooled.stride : 1;
+      shape.*axis = {size, own.kernel, stride, own.dilation, 0, 0, pooled.outputs};
+    }
+    require_between("the number of its padded inputs", shape.inputs(), 1, max_layer_elements);
+    streams = selected(lowering_, streams, moving, taps);
+    return shape;
+  }
+
+  Gates gates(const Convolution& shape, int input_rails) const {
     return {
-        shape_,          design_.length,
+        shape,           design_.length,
         design_.coding,  input_rails,
         weight_streams_, design_.multiplier == Multiplier::Conditional,
         design_.adder,   {},
-        placement_.node, of_weights(generated_weights(design_, shape_, weights_, placement_.node))};
+        placement_.node, of_weights(generated_weights(design_, shape_, weights_, placement_.node)),
+        design_.gate};
+  }
+
+  Sums sums_of(int counts, i64 largest, double full) const {
+    return {"counts",
+            {.id = counts, .shape = output_shape_, .word = Word::up_to(largest, true)},
+            largest,
+            full};
   }
 
   Value output(const RealConv& layer, int counts, i64 largest, double full) {
-    const Value sums{.id = counts, .shape = output_shape_, .word = Word::up_to(largest, true)};
-    return lower_output(lowering_, layer, {"counts", sums, largest, full});
+    return lower_output(lowering_, layer, sums_of(counts, largest, full));
+  }
+
+  double full_count(const Wiring& wiring) const {
+    return static_cast<double>(design_.length) / static_cast<double>(wiring.scale);
+  }
+
+  i32 count_factor(const Wiring& wiring) const {
+    return static_cast<i32>(wiring.worth) * (design_.coding == Coding::Bipolar ? 2 : 1);
   }
 
   i32 most_ones() const {
@@ -162,14 +239,20 @@ class Builder {
 
   CombineRails combining(const Wiring& wiring) {
     const bool bipolar = design_.coding == Coding::Bipolar;
-    const i64 pixels = shape_.output_pixels();
+    const i64 pixels = wiring.step.shape.output_pixels();
     CombineRails step{shape_.filters,
                       rails_of(design_.coding),
-                      bipolar ? 2 : 1,
+                      count_factor(wiring),
                       {{pixels}, bipolar ? wiring.bits : std::vector<i32>(pixels)},
                       most_ones()};
-    if (step.most < std::numeric_limits<i32>::max()) step.tally = lowering_.count_overflows();
+    if (step.most == std::numeric_limits<i32>::max()) return step;
+    lowering_.watch();
+    step.tally = lowering_.count_overflows();
     return step;
+  }
+
+  StreamBits encoder() const {
+    return {shape_.input_pixels(), shape_.channels, source(Use::inputs), design_.streaming};
   }
 
   /// What a synapse multiplies by a bit of its weight: a count of spikes, a bit from the layer
@@ -181,9 +264,8 @@ class Builder {
     }
     if (placement_.spikes) return lower_levels(lowering_, input).value;
     Value levels = lower_input_levels(lowering_, design_, input).value;
-    levels.id = lowering_.emit(
-        StreamBits{shape_.input_pixels(), shape_.channels, source(Use::inputs), design_.streaming},
-        {levels.id});
+    if (design_.cycles_per_step > 1) return levels;
+    levels.id = lowering_.emit(encoder(), {levels.id});
     levels.unit = range_;
     levels.word = Word::up_to(1, true);
     lowering_.offer(lowering_.probe("bits", levels));
@@ -204,29 +286,65 @@ class Builder {
     lowering_.offer(probe);
   }
 
-  void offer_cycle_counts(GateConv step, int streams) {
-    if (step.shape.outputs() * design_.length > max_layer_elements) return;
+  std::string why_no_prefixes(const Wiring& wiring) const {
+    const auto* mux = std::get_if<adders::Mux>(&design_.adder);
+    const auto is_ramp = [](const Generator& generator) {
+      return std::holds_alternative<Ramp>(generator);
+    };
+    if (is_ramp(design_.weights) || (placement_.encodes && is_ramp(design_.inputs)) ||
+        (mux != nullptr && is_ramp(mux->select)))
+      return "the ones of a ramp, or of the counter multiplier, all come first";
+    if (placement_.passing.skips) return "its pool gives each pixel cycles of its own";
+    if (most_ones() < std::numeric_limits<i32>::max()) return "its counter can be full";
+    const bool varies =
+        mux != nullptr && design_.coding == Coding::Bipolar &&
+        std::ranges::min(wiring.bits) < ceil_div(shape_.fan_in(), wiring.scale) * design_.length;
+    return varies ? "its bipolar MUX passes nothing in some cycles" : "";
+  }
+
+  Prefixes offer_cycle_counts(const Wiring& wiring, int streams, const Tensor<float>& bias) {
+    GateConv step = wiring.step;
+    if (step.shape.outputs() * design_.length > max_layer_elements)
+      return {"its counts in each cycle are too many"};
     step.per_cycle = true;
     const int rails = rails_of(design_.coding);
     Probe probe = lowering_.probe("cycle_counts", {lowering_.emit(step, {streams}), output_shape_},
                                   4 * rails * design_.length);
     probe.element = Element::level;
-    probe.word = Word::up_to(shape_.fan_in(), false);
+    probe.word = Word::up_to(step.tree.empty() ? shape_.fan_in() : step.terms(), false);
     if (rails == 2) add_axis(probe, "rail", 2);
     add_axis(probe, "cycle", design_.length);
     lowering_.offer(probe);
+
+    Prefixes prefixes{why_no_prefixes(wiring),
+                      probe,
+                      false,
+                      rails,
+                      count_factor(wiring),
+                      {},
+                      {},
+                      {bias.begin(), bias.end()},
+                      design_.length,
+                      design_.streaming};
+    for (const i32 bits : wiring.bits)
+      prefixes.offsets.push_back(
+          design_.coding == Coding::Bipolar ? static_cast<i32>(bits / design_.length) : 0);
+    for (const float scale : weights_.scales)
+      prefixes.units.push_back(unit_of_sum(static_cast<float>(range_), scale, full_count(wiring)));
+    return prefixes;
   }
 
-  void offer_rail_counts(int ones) {
+  void offer_rail_counts(const GateConv& step, int ones) {
     const int rails = rails_of(design_.coding);
     if (most_ones() < std::numeric_limits<i32>::max()) {
       const Tensor<i32> no_offset({1}, {0});
-      ones = lowering_.emit(CombineRails{shape_.outputs() * rails, 1, 1, no_offset, most_ones()},
-                            {ones});
+      ones = lowering_.emit(
+          CombineRails{element_count(output_shape_) * rails, 1, 1, no_offset, most_ones()}, {ones});
     }
     Probe probe = lowering_.probe("rail_counts", {ones, output_shape_}, i64{4} * rails);
     probe.element = Element::level;
-    probe.word = Word::up_to(shape_.fan_in() * design_.length, false);
+    probe.word = Word::up_to(
+        std::max(shape_.fan_in(), step.tree.empty() ? 0 : step.terms()) * design_.length, false);
     if (rails == 2) add_axis(probe, "rail", 2);
     lowering_.offer(probe);
   }
@@ -247,20 +365,46 @@ class Builder {
   Stochastic design_;
   const RealConv& layer_;
   const Convolution& shape_;
-  const Shape& output_shape_;
+  Shape output_shape_;
   double range_;
   const ResolvedWeights& weights_;
   std::function<Tensor<u64>()> weight_streams_;
 };
 
+Value lower_sums(Lowering& lowering, const Stochastic& design, const RealConv& layer,
+                 const Value& input, const Shape& output_shape) {
+  const Placement& placement = lowering.placement();
+  Builder builder(lowering, design, layer, output_shape,
+                  input.streams ? input.unit.value() : placement.inputs.value().range);
+  if (placement.one_bit_a_step) return builder.synapses(input);
+  const Passing& passing = placement.passing;
+  const bool only_numbers = placement.input_rails == 0 && !passing.takes && !passing.skips &&
+                            (!passing.sends || design.link.kind == Link::Kind::Regenerated);
+  return is_fused(design) && only_numbers ? builder.fused(input) : builder.wired(input);
+}
+
 }  // namespace
 
 Value lower_stochastic(Lowering& lowering, const Stochastic& design, const RealConv& layer,
                        const Value& input, const Shape& output_shape) {
-  Builder builder(lowering, design, layer, output_shape);
-  if (lowering.placement().one_bit_a_step) return builder.synapses(input);
-  return is_fused(design) && lowering.placement().input_rails == 0 ? builder.fused(input)
-                                                                   : builder.wired(input);
+  const Placement& placement = lowering.placement();
+  const auto [scaled, reals] = placement.channel_ranges.empty()
+                                   ? std::pair(layer, input)
+                                   : with_channel_ranges(lowering, layer, input);
+  Value output = lower_sums(lowering, design, scaled, reals, output_shape);
+  if (!placement.passing.sends) return output;
+  // The pools and joins behind it take these too, so a trace must hold them.
+  lowering.resolved().registers = adder_format(design);
+  const Link& link = design.link;
+  if (!output.streams) {
+    output = encoded(lowering, output, placement.passing.of_output,
+                     is_automatic(link.generator) ? design.inputs : link.generator);
+  }
+  if (link.delay == 0) return output;
+  const i64 streams = element_count(output.shape) * output.streams.value().wires.rails;
+  output.id = lowering.emit(
+      ShiftStream{design.length, std::min(link.delay, design.length), streams}, {output.id});
+  return output;
 }
 
 }  // namespace bitspike::detail

@@ -8,6 +8,7 @@
 #include "bitspike/bitstream/sequences.hpp"
 #include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/core/finite.hpp"
+#include "bitspike/core/steps/broadcast.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/backends.hpp"
 #include "bitspike/layers/neurons/per_neuron.hpp"
@@ -22,9 +23,12 @@ struct LevelBounds {
 
 LevelBounds bounds_of(const Stochastic& design, const Generator& generator, const Levels& levels) {
   const i32 top = i32{1} << width_of(generator, design.length);
-  const i32 highest = levels.reaches_top ? top : top - 1;
+  // The counter multiplier holds an input in two's complement, or unsigned.
+  const bool is_word = design.multiplier == Multiplier::Counter && &levels == &design.input_levels;
+  const i32 highest = levels.reaches_top && !is_word ? top : top - 1;
   const bool bipolar = design.coding == Coding::Bipolar;
-  LevelBounds bounds{top, design.coding == Coding::SplitUnipolar ? -highest : 0, highest, 0};
+  LevelBounds bounds{top, design.coding == Coding::SplitUnipolar ? is_word ? -top : -highest : 0,
+                     highest, 0};
   if (levels.scale == Levels::Scale::Given) {
     return {1, levels.is_signed ? bounds.low : bipolar ? top / 2 : 0, highest, 0};
   }
@@ -141,7 +145,11 @@ Generator input_generator(const Stochastic& design, const Convolution& shape) {
 Generator weight_generator(const Stochastic& design, const Convolution& shape, i64 weights,
                            const std::function<bool(i64)>& is_negative) {
   const auto geo_place = [&](i64 index) {
-    return (is_negative(index) ? 37 : 67) + index % shape.fan_in() / shape.columns.kernel;
+    const Lfsr::GeoSpan span = std::get<Lfsr>(design.weights).geo_span;
+    const i64 alike = span == Lfsr::GeoSpan::Column ? shape.columns.kernel
+                      : span == Lfsr::GeoSpan::Tap  ? shape.taps()
+                                                    : 1;
+    return (is_negative(index) ? 37 : 67) + index % shape.fan_in() / alike;
   };
   return with_seeds(design.weights, weights, geo_place);
 }
@@ -171,13 +179,20 @@ GeneratorBank weight_bank(const Stochastic& design, const Convolution& shape,
   return *bank;
 }
 
-template <class T>
-Tensor<u64> run_on_host(const Step& step, const Tensor<T>& operand) {
+template <class... T>
+Tensor<u64> run_on_host(const Step& step, const Tensor<T>&... operands) {
   const Backend& backend = *cpu::backends().back();
   const auto queue = backend.queue();
-  const Buffer words = backend.prepare(step)->run(*queue, {{queue->upload(operand)}});
+  const Buffer words = backend.prepare(step)->run(*queue, {{queue->upload(operands)...}});
   return Tensor<u64>::sharing({words.bytes / 8}, queue->download(words));
 }
+
+std::optional<LoadLevels> loading(const Generate& step, const Levels& rule) {
+  const Tensor<i32> missing = missing_bits(rule, step.source.bits, step.source.length);
+  return missing.size() > 0 ? std::optional(LoadLevels{step, missing}) : std::nullopt;
+}
+
+}  // namespace
 
 int with_input_faults(Lowering& lowering, const Stochastic& design, int streams, i64 count) {
   if (!design.faults || !design.faults->inputs) return streams;
@@ -186,13 +201,17 @@ int with_input_faults(Lowering& lowering, const Stochastic& design, int streams,
                        {streams});
 }
 
-}  // namespace
+int rails_of_inputs(const Stochastic& design, const Value& levels) {
+  const bool is_signed = design.multiplier == Multiplier::Counter ? design.input_levels.is_signed
+                                                                  : !levels.non_negative;
+  return is_signed ? rails_of(design.coding) : 1;
+}
 
 InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, const Value& input) {
   const Levels& rule = design.input_levels;
   const bool given = rule.scale == Levels::Scale::Given;
   if (design.coding == Coding::SplitUnipolar && rule.reaches_top && rule.is_signed &&
-      !rounds_own_inputs(design)) {
+      design.multiplier != Multiplier::Counter && !rounds_own_inputs(design)) {
     return lower_levels(lowering, input);
   }
   const LevelBounds bounds = bounds_of(design, design.inputs, rule);
@@ -247,6 +266,12 @@ ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design
 
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
                         const Value& levels, int rails) {
+  if (design.multiplier == Multiplier::Counter) {
+    const SelectBits step{shape.inputs(), design.length,
+                          width_of(design.inputs, design.length) + rails - 1, rails};
+    return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
+                             shape.inputs() * rails);
+  }
   const Generate step = explained("the inputs", [&] {
     const Generator generator = input_generator(design, shape);
     const int node = lowering.placement().node;
@@ -259,8 +284,10 @@ int lower_input_streams(Lowering& lowering, const Stochastic& design, const Conv
                          channel_major_indices(1, shape.input_pixels(), shape.channels),
                          shape.inputs(), rails);
   });
-  return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
-                           shape.inputs() * rails);
+  int streams = lowering.emit(step, {levels.id});
+  if (const auto late = loading(step, design.input_levels))
+    streams = lowering.emit(*late, {levels.id, streams});
+  return with_input_faults(lowering, design, streams, shape.inputs() * rails);
 }
 
 int lower_given_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
@@ -288,7 +315,10 @@ std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Conv
           generate_step(weight_bank(design, shape, levels, node), count, index, rails);
       std::vector<i32> held(count);
       for (i64 i = 0; i < count; ++i) held[i] = levels[index(i)];
-      words = run_on_host(step, Tensor({count}, std::move(held)));
+      const Tensor in_order({count}, std::move(held));
+      words = run_on_host(step, in_order);
+      if (const auto late = loading(step, design.weight_levels))
+        words = run_on_host(*late, in_order, words);
     }
     if (!design.faults || !design.faults->weights) return words;
     return run_on_host(
@@ -301,7 +331,7 @@ std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
                                                     const Convolution& shape,
                                                     const ResolvedWeights& weights, int node) {
   if (std::holds_alternative<GivenStreams>(design.weights)) return {};
-  if (design.faults && design.faults->weights) return {};
+  if ((design.faults && design.faults->weights) || design.weight_levels.load_bits) return {};
   return [design, shape, levels = weights.levels, node] {
     return GeneratedWeights{levels, weight_bank(design, shape, levels, node),
                             rails_of(design.coding)};
@@ -329,6 +359,28 @@ void resolve_lfsrs(ResolvedLayer& layer, const Stochastic& design, const Convolu
     return weight_generator(design, shape, levels.size(), [&](i64 i) { return levels[i] < 0; });
   };
   layer.weight_lfsr = resolve(design.weights, of_weights, levels.size(), shape.fan_in());
+}
+
+std::pair<RealConv, Value> with_channel_ranges(Lowering& lowering, RealConv layer, Value input) {
+  const std::vector<float>& ranges = lowering.placement().channel_ranges;
+  const double range = lowering.placement().inputs.value().range;
+  const Convolution& shape = layer.shape;
+  std::vector<float> gains(ranges.size()), weights(layer.weights.size());
+  std::ranges::transform(ranges, gains.begin(), [&](float own) {
+    return finite_real("the gain of a channel", range / own);
+  });
+  for (i64 i = 0; i < layer.weights.size(); ++i) {
+    const i64 group = i / shape.fan_in() / shape.group_filters();
+    const i64 channel = group * shape.group_channels() + i % shape.fan_in() / shape.taps();
+    weights[i] = static_cast<float>(layer.weights[i] * (ranges[channel] / range));
+  }
+  layer.weights = {layer.weights.shape(), std::move(weights)};
+  const Shape channels{shape.channels};
+  Elementwise step =
+      make_elementwise(Operator::multiply, {shape.input_pixels(), shape.channels}, channels);
+  step.operands[1].constant = Tensor(channels, std::move(gains));
+  input.id = lowering.emit(step, {input.id});
+  return {layer, input};
 }
 
 Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,

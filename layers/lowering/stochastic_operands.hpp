@@ -10,6 +10,11 @@ InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, con
 ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design,
                                     const RealConv& layer);
 
+/// The same layer and its reals, scaled so that all channels have the largest of their ranges.
+std::pair<RealConv, Value> with_channel_ranges(Lowering& lowering, RealConv layer, Value input);
+
+int rails_of_inputs(const Stochastic& design, const Value& levels);
+int with_input_faults(Lowering& lowering, const Stochastic& design, int streams, i64 count);
 /// (rows, columns, channels, `rails`, words), with their faults.
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
                         const Value& levels, int rails);
@@ -21,7 +26,8 @@ int lower_given_streams(Lowering& lowering, const Stochastic& design, const Conv
 std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Convolution& shape,
                                             const ResolvedWeights& weights, int node);
 
-/// Makes `Gates::generated`. Empty if the weights' streams are given or have faults.
+/// Makes `Gates::generated`. Empty if the weights' streams are given, have faults or are loaded
+/// late.
 std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
                                                     const Convolution& shape,
                                                     const ResolvedWeights& weights, int node);

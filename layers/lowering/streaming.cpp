@@ -68,22 +68,9 @@ bool adds_streams(const Layer& layer) {
   return layer.role() == Role::weighted || is_summing_pool(layer);
 }
 
-void require_streams(const Layer& layer, Stage stage) {
-  const std::string kind = layer.kind();
-  if (layer.has_state()) {
-    fail("a ", kind, " layer cannot stream, since it counts steps and not cycles. Without ",
-         "streaming, a Stochastic design already gives a spiking network one bit in each step");
-  }
-  if (stage == Stage::streams && layer.role() == Role::real) {
-    fail("a ", kind, " layer cannot stream: between two dense or convolution layers there can be ",
-         "ReLU, pooling, flatten and a folded batch norm");
-  }
-  const bool linear = layer.effect() == Effect::moves || layer.effect() == Effect::adds;
-  if (stage == Stage::counts && !linear) {
-    fail("a ", kind,
-         " layer cannot stream: after the last dense or convolution layer, whose counts ",
-         "are the result, there can only be averages, sums and changes of shape");
-  }
+bool streams_by_steps(const Layer& layer, Stage stage) {
+  if (stage == Stage::streams) return layer.role() != Role::real;
+  return layer.effect() == Effect::moves || layer.effect() == Effect::adds;
 }
 
 NeuronFormat counter_adder_format(const Arithmetic& arithmetic) {

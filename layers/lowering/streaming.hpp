@@ -1,4 +1,5 @@
-// Layers that pass bitstreams to each other, a cycle in each step, through counter-adders.
+// A chain of plain layers that stream runs a cycle in each step, which is faster than whole streams
+// and sends the same bits.
 #pragma once
 
 #include "bitspike/layers/layer.hpp"
@@ -9,8 +10,8 @@ namespace bitspike::detail {
 /// Whether the layer adds up streams, and so needs a range for those that it is given.
 bool adds_streams(const Layer& layer);
 
-/// Refuses a layer that has no circuit at that stage.
-void require_streams(const Layer& layer, Stage stage);
+/// Whether it has a circuit at that stage, which is behind a dense or convolution layer.
+bool streams_by_steps(const Layer& layer, Stage stage);
 
 /// That of a design that streams, with its widths filled in.
 NeuronFormat counter_adder_format(const Arithmetic& arithmetic);

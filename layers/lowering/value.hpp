@@ -32,6 +32,11 @@ inline AxisOrder usual_layout(const Shape& shape) {
   return shape.size() == 3 ? AxisOrder::channels_last : AxisOrder::row_major;
 }
 
+struct StreamForm {
+  Wires wires;
+  i64 length;
+};
+
 /// One sample's worth of numbers.
 struct Value {
   int id = 0;
@@ -41,7 +46,12 @@ struct Value {
   bool non_negative = false;
   Word word = unit ? Word::with_sign(32) : Word{};
   AxisOrder layout = usual_layout(shape);
+  /// If it is set, each element is a whole stream, and `unit` is what all ones stand for.
+  std::optional<StreamForm> streams = {};
 
+  i64 element_bytes() const {
+    return streams ? 8 * words_for(streams->length) * streams->wires.rails : 4;
+  }
   Number number() const { return unit ? Number::level : Number::real; }
 };
 

@@ -50,6 +50,14 @@ void bind_resolved(py::module_& module) {
                              [](const ResolvedLayer& layer) { return !layer.input.non_negative; })
       .def_property_readonly("input_unit",
                              [](const ResolvedLayer& layer) { return layer.input.unit; })
+      .def_property_readonly(
+          "takes_streams",
+          [](const ResolvedLayer& layer) { return layer.input.streams.has_value(); })
+      .def_property_readonly("sent_cycles",
+                             [](const ResolvedLayer& layer) {
+                               return layer.output.streams ? layer.output.streams->length : 0;
+                             })
+      .def_readonly("is_absorbed", &ResolvedLayer::is_absorbed)
       .def_readonly("folded_into", &ResolvedLayer::folded_into)
       .def_readonly("selected", &ResolvedLayer::selected)
       .def("weight_streams", [](const ResolvedLayer& layer) { return layer.weight_streams(); })

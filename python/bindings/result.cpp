@@ -22,6 +22,10 @@ void bind_result(py::module_& module) {
   py::class_<Clipping>(module, "Clipping")
       .def_readonly("clipped", &Clipping::clipped)
       .def_readonly("total", &Clipping::total);
+  py::class_<Stopped>(module, "Stopped")
+      .def_readonly("cycles", &Stopped::cycles)
+      .def_readonly("predictions", &Stopped::predictions)
+      .def_readonly("correct", &Stopped::correct);
   py::class_<Result>(module, "Result")
       .def_readonly("outputs", &Result::outputs)
       .def_property_readonly("device_outputs",
@@ -35,6 +39,7 @@ void bind_result(py::module_& module) {
       .def_readonly("warnings", &Result::warnings)
       .def_readonly("losses", &Result::losses)
       .def_readonly("silenced", &Result::silenced)
+      .def_readonly("stopped", &Result::stopped)
       .def_readonly("chunks", &Result::chunks)
       .def_readonly("correct", &Result::correct)
       .def_readonly("accuracy", &Result::accuracy);

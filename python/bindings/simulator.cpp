@@ -10,8 +10,9 @@ namespace {
 Simulator make_simulator(const Network& network, const py::dict& base,
                          const std::map<std::string, py::dict>& layers,
                          detail::Calibration* calibration, const Ranges& ranges,
-                         const std::string& range_rule, std::optional<std::int64_t> input_spikes,
-                         const std::string& device, bool shortcuts, const py::function& report) {
+                         const ChannelRanges& channel_ranges, const std::string& range_rule,
+                         std::optional<std::int64_t> input_spikes, const std::string& device,
+                         bool shortcuts, const py::function& report) {
   Design design = detail::arithmetic_from(to_fields(base));
   for (const auto& [name, own] : layers) {
     design.layers[name] = detail::arithmetic_from(to_fields(own));
@@ -24,7 +25,8 @@ Simulator make_simulator(const Network& network, const py::dict& base,
       reporting(report),
       input_spikes,
       detail::choose<RangeRule>("range_rule", range_rule,
-                                {{"least_error", RangeRule::LeastError}, {"max", RangeRule::Max}})};
+                                {{"least_error", RangeRule::LeastError}, {"max", RangeRule::Max}}),
+      channel_ranges};
   const GilReleased released;
   const Interruptible interruptible;
   return {network, design, options, calibration};
@@ -49,15 +51,20 @@ std::vector<std::pair<std::string, std::string>> arrays_in_chosen_units(
   return arrays;
 }
 
+py::dict preset(const Arithmetic& design) {
+  detail::validate(design);
+  return to_dict(detail::choices_of(design));
+}
+
 Result run(const Simulator& simulator, const Inputs& inputs,
            const std::optional<Tensor<std::int64_t>>& labels,
            const std::vector<std::pair<std::string, std::vector<std::string>>>& record,
            const std::optional<std::filesystem::path>& trace, bool keep_records,
            std::int64_t first_sample, const std::optional<State>& state,
-           const std::optional<Tensor<std::int64_t>>& durations, bool download,
-           const py::function& report) {
-  RunOptions options{labels, {},        trace,   keep_records, first_sample, reporting(report),
-                     state,  durations, download};
+           const std::optional<Tensor<std::int64_t>>& durations, bool download, bool running,
+           std::optional<double> stop_margin, const py::function& report) {
+  RunOptions options{labels, {},        trace,    keep_records, first_sample, reporting(report),
+                     state,  durations, download, running,      stop_margin};
   for (const auto& [layer, signals] : record) options.record.emplace_back(layer, signals);
   return simulator.run(inputs, options);
 }
@@ -74,12 +81,14 @@ void bind_simulator(py::module_& module) {
              [](const py::dict& fields) { detail::levels_from(to_fields(fields)); });
   module.def("check_faults",
              [](const py::dict& fields) { detail::faults_from(to_fields(fields)); });
-  module.def("preset", [](const std::string& name, std::int64_t length, const std::string& coding) {
-    Arithmetic design = Fixed::sc_neurocore();
-    if (name == "geo") design = Stochastic::geo(length);
-    if (name == "ugemm") design = Stochastic::ugemm(length, coding_named(coding));
-    detail::validate(design);
-    return to_dict(detail::choices_of(design));
+  module.def("check_link", [](const py::dict& fields) { detail::link_from(to_fields(fields)); });
+  module.def("sc_neurocore", [] { return preset(Fixed::sc_neurocore()); });
+  module.def("geo", [](std::int64_t length, const std::string& accumulation) {
+    return preset(Stochastic::geo(length, accumulation));
+  });
+  module.def("ugemm", [](std::int64_t length, Coding coding, bool streaming,
+                         std::optional<std::int64_t> scale) {
+    return preset(Stochastic::ugemm(length, coding, streaming, scale));
   });
 
   py::class_<Inputs>(module, "Inputs")
@@ -104,6 +113,9 @@ void bind_simulator(py::module_& module) {
           WithoutGil())
       .def_property_readonly("arrays_in_chosen_units", &arrays_in_chosen_units)
       .def_property_readonly("device", &Simulator::device)
+      .def_property_readonly("channel_ranges", &Simulator::channel_ranges)
+      .def_property_readonly("stepped_cycles",
+                             [](const Simulator& simulator) { return simulator.program().cycles; })
       .def_property_readonly("ranges", &Simulator::ranges);
 }
 

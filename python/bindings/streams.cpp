@@ -1,3 +1,4 @@
+#include "bitspike/bitstream/blocks.hpp"
 #include "bitspike/bitstream/circuits.hpp"
 #include "bitspike/bitstream/encode.hpp"
 #include "bitspike/bitstream/metrics.hpp"
@@ -39,6 +40,16 @@ void bind_streams(py::module_& module) {
   py::class_<circuits::StateMachine>(module, "StateMachine")
       .def(py::init<const Tensor<std::int64_t>&, const Tensor<std::int64_t>&, std::int64_t>())
       .def("run", &circuits::StateMachine::operator(), WithoutGil());
+
+  module.def("check_block", [](const py::dict& fields) { detail::block_from(to_fields(fields)); });
+  for (const auto& [name, make] : {std::pair("stanh", &blocks::stanh),
+                                   {"btanh", &blocks::btanh},
+                                   {"counter_relu", &blocks::counter_relu},
+                                   {"stochastic_max", &blocks::stochastic_max}}) {
+    module.def(name, [own = make](std::int64_t states) {
+      return to_dict(detail::to_fields(AnyBlock(own(states))));
+    });
+  }
 
   module.def("scc", &scc, WithoutGil());
   module.def("toggles", &metrics::toggles, WithoutGil());

@@ -60,6 +60,7 @@ void bind_trace(py::module_& module) {
            [](const Trace& trace) { detail::file_of(trace).require_unchanged(); })
       .def("network", &Trace::network, WithoutGil())
       .def("design", &design_dict)
+      .def("channel_ranges", &Trace::channel_ranges, WithoutGil())
       .def("ranges", &Trace::ranges, WithoutGil())
       .def("input_spikes", &Trace::input_spikes, WithoutGil())
       .def(

@@ -10,14 +10,14 @@ except ImportError as error:
         error.add_note("bitspike needs HDF5. On Debian and Ubuntu: apt-get install libhdf5-dev")
     raise
 
-from . import adders, circuits, hardware, metrics, ops, plot, spikes
+from . import adders, blocks, circuits, hardware, metrics, ops, plot, spikes
 from ._bitstream.device_array import DeviceArray
 from ._bitstream.devices import Device, devices, set_threads, threads
 from ._bitstream.generators import Halton, Lfsr, Philox, Ramp, Sobol, Table
 from ._bitstream.streams import Streams, encode
 from ._demo import load_demo
 from ._design.designs import Fixed, Float, Stochastic
-from ._design.parts import Faults, Levels
+from ._design.parts import Faults, Levels, Link
 from ._diagnosis import Lengths, diagnose, find_lengths
 from ._layers.basic import (
     AvgPoolLayer,
@@ -48,7 +48,7 @@ from ._load import from_torch, load
 from ._network import Network
 from ._run.learning import Stdp, learn
 from ._run.record import Record
-from ._run.result import Clipping, Result
+from ._run.result import Clipping, Result, Stopped
 from ._run.simulator import Simulator
 from ._run.state import State
 from ._sweep import sweep
@@ -83,6 +83,7 @@ __all__ = [
     "Levels",
     "Lfsr",
     "LifLayer",
+    "Link",
     "MaxPoolLayer",
     "MeanLayer",
     "Network",
@@ -100,6 +101,7 @@ __all__ = [
     "State",
     "Stdp",
     "Stochastic",
+    "Stopped",
     "Streams",
     "SumPoolLayer",
     "Table",
@@ -109,6 +111,7 @@ __all__ = [
     "Verification",
     "adders",
     "assert_replays",
+    "blocks",
     "circuits",
     "compare",
     "devices",

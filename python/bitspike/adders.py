@@ -5,13 +5,19 @@ columns, kernel rows and channels, the last fastest. The words "exact", "or", "m
 "counter" stand for these with their defaults.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments, _core
 from ._bitstream.generators import Generator, Sobol, generator_fields, generator_of
+from ._support.values import nested_tuples, short_repr
 
-__all__ = ["Apc", "Counter", "Exact", "Mux", "Or"]
+__all__ = ["Apc", "Counter", "Exact", "Mux", "Or", "Tree"]
 
 _THIRD_SOBOL = Sobol(3, 24)
 
@@ -35,7 +41,7 @@ class Exact(_Adder):
 
 @dataclass(frozen=True)
 class Or(_Adder):
-    """ORs each ``group`` of products, or each kernel "column", and counts the results.
+    """ORs each ``group`` of products, or each kernel "column" or "tap", and counts the results.
 
     By default all products are one group. With ``n``, from 1 to 16, it is OR-n: in each cycle a
     group puts out its count of ones, but at most ``n``.
@@ -45,17 +51,23 @@ class Or(_Adder):
     array([[30]])
     """
 
-    group: int | Literal["column"] | None = None
+    group: int | Literal["column", "tap"] | None = None
     n: int = field(default=1, kw_only=True)
 
     def __repr__(self) -> str:
         return f"Or(group={self.group!r}{'' if self.n == 1 else f', n={self.n!r}'})"
 
+    def _group_of(self, weight_shape: tuple[int, ...]) -> int:
+        fan_in = prod(weight_shape[1:])
+        if isinstance(self.group, str):
+            return fan_in // prod(weight_shape[3 if self.group == "column" else 2 :])
+        return min(self.group or fan_in, fan_in)
+
     def _options(self) -> dict[str, Any]:
         n = _arguments.integer("n", self.n)
         options = {} if n == 1 else {"n": n}
-        if self.group == "column":
-            options["by_column"] = 1
+        if isinstance(self.group, str) and self.group in ("column", "tap"):
+            options[f"by_{self.group}"] = 1
         elif self.group is not None:
             options["group"] = _arguments.integer("group", self.group)
         return options
@@ -65,13 +77,18 @@ class Or(_Adder):
 class Mux(_Adder):
     """Passes product ``floor(r[t] * products / 2**bits)`` in cycle t, by the numbers of ``select``.
 
-    All neurons of a layer share them.
+    All neurons of a layer share them. With a ``group``, so many products have a MUX of their own,
+    and the results are counted. A last group that is short passes nothing in its other cycles.
     """
 
     select: Generator = _THIRD_SOBOL
+    group: int | None = field(default=None, kw_only=True, repr=False)
+
+    __repr__ = short_repr
 
     def _options(self) -> dict[str, Any]:
-        return {"select": generator_fields("select", self.select)}
+        group = None if self.group is None else _arguments.integer("group", self.group)
+        return {"select": generator_fields("select", self.select), "group": group}
 
 
 @dataclass(frozen=True)
@@ -100,6 +117,42 @@ class Counter(_Adder):
         }
 
 
+@dataclass(frozen=True, repr=False)
+class Tree(_Adder):
+    """A tree of small ``tables`` for each group of products, whose results are counted.
+
+    The first table has an axis for each product that it reads, and each later one for each
+    neighbouring result of the one before. A table reads at most 8 bits, and gives 0 to 16. Missing
+    products are zeros, and all zeros must give 0. A result of 1 stands for ``scale`` ones.
+
+    >>> majority = np.indices((2, 2, 2)).sum(0) >= 2
+    >>> x = bs.Streams.from_bits([[[1, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 0]]])
+    >>> bs.ops.dense_counts(x, x | ~x, adder=bs.adders.Tree([majority]))
+    array([[2]])
+    """
+
+    tables: Sequence[ArrayLike]
+    scale: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "tables", tuple(map(nested_tuples, self._tables())))
+
+    __repr__ = short_repr
+
+    def _tables(self) -> list[NDArray[np.int64]]:
+        if not isinstance(self.tables, list | tuple):
+            raise _arguments.wrong_type("tables", "a list with a table for each level", self.tables)
+        return [
+            _arguments.whole_numbers("a table", own, np.int64, "whole numbers")
+            for own in self.tables
+        ]
+
+    def _options(self) -> dict[str, Any]:
+        tables = {f"table{level}": own for level, own in enumerate(self._tables())}
+        return {**tables, "scale": _arguments.integer("scale", self.scale)}
+
+
 _AnyAdder = _Adder | Literal["exact", "or", "mux", "apc", "counter"]
 
 
@@ -116,10 +169,14 @@ def _adder(adder: _AnyAdder) -> _Adder:
 
 
 def _adder_of(word: Any, options: dict[str, Any]) -> _AnyAdder:
-    if "by_column" in options:
-        return Or("column", n=options.get("n", 1))
+    if "by_column" in options or "by_tap" in options:
+        return Or("tap" if "by_tap" in options else "column", n=options.get("n", 1))
+    if word == "tree":
+        return Tree(
+            [options[f"table{level}"] for level in range(len(options) - 1)], options["scale"]
+        )
     if word == "mux":
-        return Mux(generator_of(options["select"]))
+        return Mux(generator_of(options["select"]), group=options.get("group"))
     if word == "counter":
         return Counter(**options | {"bias_input": bool(options["bias_input"])})
     adder: _AnyAdder = {"exact": Exact, "or": Or}[word](**options) if options else word

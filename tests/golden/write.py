@@ -334,6 +334,88 @@ def released_millivolts():
     return Case(bs.Network(layers, (1,)), bs.Fixed(8), steps, steps, 1)
 
 
+def links():
+    """A residual block, and a layer for each kind of link and of coding."""
+    rng = np.random.default_rng(11)
+    layers = {
+        name: bs.ConvLayer(rng.normal(size=(2, 2, 3, 3)) / 4, rng.normal(size=2) / 8, pads=1)
+        for name in "abcde"
+    }
+    layers |= {
+        "relu": bs.ReluLayer(),
+        "max": bs.MaxPoolLayer(2),
+        "mean": bs.AvgPoolLayer(2, stride=1),
+    }
+    edges = [*pairwise(["input", "a", "b", "relu", "max", "c", "mean", "d", "e"]), ("a", "relu")]
+    bipolar = bs.Stochastic(70, streaming=True, coding="bipolar")
+    own = {
+        "b": replace(bipolar, multiplier="conditional", link=bs.Link("rescaled", delay=1)),
+        "c": bs.Stochastic(70, streaming=True, adder=bs.adders.Or("tap"), link="regenerated"),
+        "d": bs.Stochastic.ugemm(70, streaming=True, scale=2),
+    }
+    images = rng.normal(size=(2, 2, 6, 6))
+    return bs.Network(layers, (2, 6, 6), edges=edges), replace(bipolar, layers=own), images, images
+
+
+def blocks():
+    rng = np.random.default_rng(12)
+    behind = {
+        bs.blocks.stanh(4): bs.TanhLayer(),
+        bs.blocks.FittedBtanh(): bs.TanhLayer(),
+        bs.blocks.btanh(6): bs.TanhLayer(),
+        bs.blocks.counter_relu(8): bs.ReluLayer(),
+        bs.blocks.stochastic_max(4): bs.MaxPoolLayer(2, stride=1),
+        bs.blocks.Mux(): bs.AvgPoolLayer(2, stride=1),
+        bs.blocks.Skip(): bs.AvgPoolLayer(2),
+    }
+    layers = {}
+    for at, layer in enumerate(behind.values()):
+        layers |= {
+            f"conv{at}": bs.ConvLayer(rng.normal(size=(3, 3, 1, 1)), rng.normal(size=3) / 8),
+            f"block{at}": layer,
+        }
+    named = {f"block{at}": block for at, block in enumerate(behind)}
+    images = rng.normal(size=(2, 3, 4, 4))
+    return (
+        bs.Network(layers, (3, 4, 4)),
+        bs.Stochastic(70, coding="bipolar", blocks=named),
+        images,
+        images,
+    )
+
+
+def tables():
+    majority = bs.adders.Tree([np.indices((2, 2, 2)).sum(0) >= 2], 3)
+    own = {
+        "conv2": bs.Stochastic(65, multiplier="counter", input_levels=bs.Levels(scale="channel")),
+        "dense1": bs.Stochastic(70, adder=bs.adders.Mux(group=5)),
+    }
+    gate = bs.blocks.TruthTable([[1, 0], [0, 1]])
+    return every_option(
+        bs.Stochastic(100, coding="bipolar", multiplier=gate, adder=majority, layers=own)
+    )
+
+
+def geo_modes():
+    own = {"conv2": bs.Stochastic.geo(64, "2d_bin"), "dense1": bs.Stochastic.geo(32, "full_or")}
+    network, design, _, images = every_option(
+        replace(bs.Stochastic.geo(128, load_bits=2, load_cycles=2), layers=own)
+    )
+    return network, design, images, images
+
+
+def cycles_per_step():
+    rng, neurons = np.random.default_rng(13), bs.LifLayer(0.9)
+    layers = [
+        bs.DenseLayer(rng.normal(size=(6, 4))),
+        neurons,
+        bs.DenseLayer(rng.normal(size=(3, 6))),
+        neurons,
+    ]
+    steps = rng.normal(size=(2, 9, 4))
+    return bs.Network(layers, (4,)), bs.Stochastic(16, cycles_per_step=5), steps, steps
+
+
 def released_padding():
     steps = np.full((2, 20, 1), 5.0)
     steps[:, :2] = 0.001
@@ -382,8 +464,10 @@ CASES = {
     case.__name__: case
     for case in (
         adders,
+        blocks,
         chosen_generators,
         chosen_widths,
+        cycles_per_step,
         demo_gpu,
         faults,
         fixed,
@@ -393,7 +477,9 @@ CASES = {
         float_layers,
         generators,
         geo,
+        geo_modes,
         given_streams_gpu,
+        links,
         long_streaming,
         nan_samples,
         or_n,
@@ -416,6 +502,7 @@ CASES = {
         spiking_stochastic,
         streaming,
         streams,
+        tables,
         unipolar_gpu,
         xor,
     )

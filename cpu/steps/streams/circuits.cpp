@@ -1,4 +1,4 @@
-// The drivers of the circuits on streams. Each sample is one stream.
+// The drivers of the circuits on streams.
 
 #include "bitspike/cpu/steps/streams/encoder.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
@@ -8,10 +8,10 @@ namespace {
 
 /// `circuit(operands, out, streams)` may leave any bits past the length. An operand that the step
 /// lacks repeats the first.
-template <class Circuit>
-std::unique_ptr<Kernel> circuit_kernel(const Step& step, i64 length, double word_seconds,
+template <class Kind, class Circuit>
+std::unique_ptr<Kernel> circuit_kernel(const Kind& step, double word_seconds,
                                        const Circuit& circuit) {
-  const i64 words = words_for(length);
+  const i64 length = step.length, words = words_for(length);
   const auto task = [=](const Batch& batch, Range streams, const Buffer& result) {
     const i64 piece = 8 * ceil_div(256, words);
     for (i64 first = streams.first; first < streams.end(); first += piece) {
@@ -25,7 +25,8 @@ std::unique_ptr<Kernel> circuit_kernel(const Step& step, i64 length, double word
       clear_tails(out, count, words, length);
     }
   };
-  return std::make_unique<UnitKernel>(step, 1, word_seconds * static_cast<double>(words), task);
+  return std::make_unique<UnitKernel>(step, step.streams, word_seconds * static_cast<double>(words),
+                                      task);
 }
 
 /// A machine that takes several cycles at a time.
@@ -78,7 +79,7 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Logic& step) {
   const i64 words = words_for(step.length);
   u32 table = 0;
   for (int k = 0; k < 8; ++k) table |= (step.table >> k % (1 << step.operands) & 1) << k;
-  return circuit_kernel(step, step.length, 4 * element_seconds,
+  return circuit_kernel(step, 4 * element_seconds,
                         [=, &isa](const u64* const* in, u64* out, i64 streams) {
                           isa.gates.logic(table, in, out, streams * words);
                         });
@@ -99,12 +100,12 @@ std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const ShiftStream& step) {
       if (skipped < words) out[skipped] &= ~u64{0} << shift;
     }
   };
-  return circuit_kernel(step, step.length, 4 * element_seconds, circuit);
+  return circuit_kernel(step, 4 * element_seconds, circuit);
 }
 
 std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const Machine& step) {
   const StridingMachine machine(step);
-  return circuit_kernel(step, step.length, machine.word_seconds(), machine);
+  return circuit_kernel(step, machine.word_seconds(), machine);
 }
 
 }  // namespace bitspike::detail::cpu

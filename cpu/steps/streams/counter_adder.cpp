@@ -26,7 +26,7 @@ std::vector<i32> adder_offsets(const GateConv& step) {
 
 bool only_divides(const GateConv& step) {
   const auto& adder = step.counter_adder;
-  return adder && !step.per_cycle && adder->bound >= 2 * adder->scale &&
+  return adder && !step.per_cycle && !step.sends && adder->bound >= 2 * adder->scale &&
          step.shape.fan_in() + (adder->bias.size() > 0 ? 1 : 0) <= adder->scale;
 }
 

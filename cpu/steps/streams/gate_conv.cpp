@@ -7,6 +7,7 @@
 #include "bitspike/core/threads.hpp"
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/counter_adder.hpp"
+#include "bitspike/cpu/steps/streams/cycle_results.hpp"
 #include "bitspike/cpu/steps/streams/line_conv.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
@@ -21,8 +22,6 @@ Staging usual_staging(const GateConv& step) {
   return counts_exactly(step) ? Staging::prefixes : Staging::deposits;
 }
 
-bool by_cycles(const GateConv& step) { return step.counter_adder || step.per_cycle; }
-
 /// For a sample.
 double gate_seconds(const Isa& isa, const GateConv& step, Staging staging) {
   const Convolution& shape = step.shape;
@@ -31,13 +30,36 @@ double gate_seconds(const Isa& isa, const GateConv& step, Staging staging) {
   const double carries =
       step.group_limit > 1 ? static_cast<double>(shape.fan_in() * step.group_limit) : 0;
   const double span = steps * (staging == Staging::deposits ? 1.5 : 0.25) + terms * 0.7 +
-                      carries * 0.4 + (by_cycles(step) ? 2 * span_cycles : 0) +
-                      (step.per_cycle ? 2 * span_cycles * isa.lanes : 0);
+                      carries * 0.4 + (step.follows_cycles() ? 2 * span_cycles : 0) +
+                      (step.per_cycle ? 2 * span_cycles * isa.lanes : 0) +
+                      (step.sends ? sender_steps * span_cycles : 0) +
+                      (step.tree.empty() ? 0 : 2 * steps);
   const auto spans = static_cast<double>(ceil_div(step.length, span_cycles));
   const i64 panels = shape.groups * ceil_div(shape.group_filters(), isa.lanes);
   return isa.step_seconds * (staging == Staging::prefixes ? 3 * steps : span * spans) *
          static_cast<double>(shape.output_pixels() * panels);
 }
+
+/// What one thread needs to run a tree.
+class TreeWires {
+ public:
+  TreeWires(const std::vector<LevelCircuit>& tree, i64 lanes) {
+    const i64 words = gate_rows * lanes;
+    for (const LevelCircuit& level : tree) {
+      u32* wires = elements<u32>(room_.emplace_back(allocate_host(4 * words * level.wires())));
+      std::fill_n(std::fill_n(wires, words, 0), words, ~0U);
+      levels_.push_back({level.inputs, level.input_bits, level.products, level.idle,
+                         level.gates.data(), std::ssize(level.gates), level.outputs.data(),
+                         static_cast<int>(level.outputs.size()), wires});
+    }
+  }
+
+  const TreeCircuit* last_level() const { return levels_.empty() ? nullptr : &levels_.back(); }
+
+ private:
+  std::vector<Buffer> room_;
+  std::vector<TreeCircuit> levels_;
+};
 
 class GateKernel final : public Kernel {
  public:
@@ -47,7 +69,9 @@ class GateKernel final : public Kernel {
         shape_(step.shape),
         weights_(isa, step, origin),
         words_(words_for(step.length)),
-        offsets_(adder_offsets(step)) {}
+        offsets_(adder_offsets(step)),
+        tree_(circuits_of(step.tree, step.group_limit)),
+        senders_(step.sends) {}
 
   Buffer run(Queue& /*queue*/, const Batch& batch) const override {
     const bool overlap = usual_staging(step_) == Staging::prefixes && rails_overlap(batch);
@@ -67,13 +91,12 @@ class GateKernel final : public Kernel {
     const i64 pieces = blocks.count() * shape_.groups;
     const i64 slices = slices_for(pieces, threads, weights_.group_panels());
 
-    Buffer result = allocate_host(4 * samples * shape_.outputs() * results_each());
+    Buffer result = allocate_host(samples * step_.output_bytes());
     const auto run_task = [&](i64 index) {
       const i64 piece = index / slices, group = piece % shape_.groups;
       Range panels = part_of(weights_.group_panels(), slices, index % slices);
       panels.first += group * weights_.group_panels();
-      multiply({batch, staging, blocks[piece / shape_.groups], group, panels},
-               elements<i32>(result));
+      multiply({batch, staging, blocks[piece / shape_.groups], group, panels}, result);
     };
     parallel_for(pieces * slices, run_task, static_cast<int>(threads));
     return result;
@@ -93,7 +116,6 @@ class GateKernel final : public Kernel {
     Range panels;
   };
 
-  i64 results_each() const { return step_.per_cycle ? step_.length : 1; }
   static i64 entry_words(Staging staging) {
     if (staging == Staging::spans) return 1;
     return (staging == Staging::deposits ? sizeof(Deposit) : sizeof(Prefix)) / 4;
@@ -175,7 +197,7 @@ class GateKernel final : public Kernel {
     weights_.plan({reinterpret_cast<Deposit*>(frame.data()), 4 * frame.words() / sizeof(Deposit)});
   }
 
-  void multiply(const Task& task, i32* result) const {
+  void multiply(const Task& task, const Buffer& result) const {
     const Staging staging = task.staging;
     const Frame frame(shape_, task.block, pixel_words(staging));
     if (staging == Staging::deposits) std::fill_n(frame.data(), frame.words(), 0);
@@ -184,7 +206,7 @@ class GateKernel final : public Kernel {
     for (i64 k = 0; k < weights_.steps(); ++k) steps[k] = by_rows[weights_.stream_of(k)];
 
     const i64 pixels = task.block.pixels(), first_pixel = task.block.first_pixel(shape_);
-    std::vector<i32> offsets(by_cycles(step_) ? pixels : 0);
+    std::vector<i32> offsets(step_.follows_cycles() ? pixels : 0);
     for (i64 i = 0; i < std::ssize(offsets); ++i) {
       offsets[i] = offsets_[(first_pixel + i) % shape_.output_pixels()];
     }
@@ -192,7 +214,11 @@ class GateKernel final : public Kernel {
     const i64 plane = pixels * isa_.lanes, panel_state = 3 * plane;
     const Buffer state = allocate_host(4 * task.panels.count * panel_state);
     std::memset(elements<i32>(state), 0, state.bytes);
-    i32* out = result + first_pixel * shape_.filters * results_each();
+    const TreeWires tree(tree_, isa_.lanes);
+    const bool takes_cycles = step_.per_cycle || step_.sends;
+    // A counter-adder sends its own bits, so no sender needs that plane as well.
+    for (i64 i = 0; step_.sends && !step_.counter_adder && i < task.panels.count; ++i)
+      std::fill_n(elements<i32>(state) + i * panel_state + plane, plane, step_.sends->rule.first);
     const auto& adder = step_.counter_adder;
 
     GateTile tile{.image = frame.data(),
@@ -205,7 +231,8 @@ class GateKernel final : public Kernel {
                   .product_steps = step_.rails(),
                   .group_terms = step_.group_limit,
                   .conditional = step_.conditional,
-                  .pairs = step_.pairs};
+                  .pairs = step_.pairs,
+                  .tree = tree.last_level()};
     const i64 spans = staging == Staging::prefixes ? 1 : weights_.spans();
     for (; tile.first_span < spans; tile.first_span += tile.spans) {
       Heartbeat::checkpoint();
@@ -216,13 +243,16 @@ class GateKernel final : public Kernel {
         tile.sums = elements<i32>(state) + (panel - task.panels.first) * panel_state;
         if (staging == Staging::prefixes) {
           isa_.gates.add_prefixes(tile, weights_.before(panel));
-        } else if (by_cycles(step_) || step_.conditional) {
-          const Range filters = weights_.filters_of(panel);
+        } else if (step_.follows_cycles() || step_.conditional) {
+          std::optional<CycleResults> results;
+          if (takes_cycles) {
+            results.emplace(isa_, step_, senders_, task.batch, Range{first_pixel, pixels},
+                            weights_.filters_of(panel), tile.sums + plane, result);
+          }
           isa_.gates.add_cycles(
               tile, {step_.length, adder ? adder->scale : 0, adder ? adder->bound : 0,
                      weights_.bias(panel), offsets.data(), tile.sums + plane, tile.sums + 2 * plane,
-                     step_.per_cycle ? out + filters.first * step_.length : nullptr,
-                     shape_.filters * step_.length, filters.count});
+                     results ? CycleResults::take : nullptr, results ? &*results : nullptr});
         } else {
           isa_.gates.add_terms(tile);
         }
@@ -230,13 +260,14 @@ class GateKernel final : public Kernel {
     }
     for (i64 i = 0; i < task.panels.count; ++i) {
       finish(task, weights_.filters_of(task.panels.first + i),
-             elements<i32>(state) + i * panel_state, out);
+             elements<i32>(state) + i * panel_state,
+             takes_cycles ? nullptr : elements<i32>(result) + first_pixel * shape_.filters);
     }
   }
 
   void finish(const Task& task, Range filters, const i32* sums, i32* out) const {
     const i64 pixels = task.block.pixels();
-    if (!step_.per_cycle) {
+    if (out != nullptr) {
       static constexpr u32 no_bases[16] = {};
       isa_.bits[0].store(reinterpret_cast<const u32*>(sums), pixels, no_bases, filters.count,
                          reinterpret_cast<u32*>(out + filters.first), shape_.filters);
@@ -256,6 +287,8 @@ class GateKernel final : public Kernel {
   GateWeights weights_;
   i64 words_;
   std::vector<i32> offsets_;
+  std::vector<LevelCircuit> tree_;
+  std::optional<SenderBank> senders_;
 };
 
 /// Without a counter-adder that only divides.

@@ -21,8 +21,7 @@ constexpr auto spread = [] {
 }  // namespace
 
 bool counts_exactly(const GateConv& step) {
-  return step.conditional && step.group == 1 && !step.pairs && !step.counter_adder &&
-         !step.per_cycle;
+  return step.conditional && step.group == 1 && !step.pairs && !step.follows_cycles();
 }
 
 /// Each thread calls its own copy of `visit`, which takes about `seconds`.

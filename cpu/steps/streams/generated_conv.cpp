@@ -33,8 +33,8 @@ std::unique_ptr<Kernel> prepare_in_parts(const Backend& backend, const GateConv&
   return as_kernel(cost, [=, &backend, maker = std::move(made)](Queue& queue, const Batch& batch) {
     // With few parts, each divides its own work.
     const bool many = step.shape.group_filters() >= 4 * part_filters * available_threads();
-    return run_parts(queue, step.shape, batch.samples, 4 * (step.per_cycle ? step.length : 1),
-                     part_filters, many ? max_threads : 1, [&](FilterPart filters) {
+    return run_parts(queue, step.shape, batch.samples, step.result_bytes(), part_filters,
+                     many ? max_threads : 1, [&](FilterPart filters) {
                        return prepare_part(backend, step, maker, filters)->run(queue, batch);
                      });
   });

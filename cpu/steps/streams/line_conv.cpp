@@ -7,6 +7,7 @@
 #include "bitspike/cpu/steps/streams/counter_adder.hpp"
 #include "bitspike/cpu/steps/streams/line_table.hpp"
 #include "bitspike/cpu/steps/streams/reached_pixels.hpp"
+#include "bitspike/cpu/steps/streams/senders.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
 
 namespace bitspike::detail::cpu {
@@ -75,7 +76,7 @@ class LineKernel final : public Kernel {
     const Blocks blocks(shape_, samples,
                         cached * slices_for(cached * shape_.groups * slices, threads, threads));
 
-    Buffer result = allocate_host(4 * samples * shape_.outputs());
+    Buffer result = allocate_host(samples * step_.output_bytes());
     const auto run_task = [&](i64 index) {
       const Task task(*this, batch, blocks[index / slices / shape_.groups],
                       index / slices % shape_.groups, part_of(bands, slices, index % slices));
@@ -166,6 +167,16 @@ class LineKernel final : public Kernel {
     for (i64 pixel = 0; pixel < task.block.pixels(); ++pixel) {
       std::copy_n(sums + pixel * stride, filters.count,
                   out + pixel * shape_.filters + filters.first);
+    }
+  }
+
+  /// Stores a span of the adders' bits, and clears them.
+  void send(const Task& task, u32* state, i64 span, const Buffer& result) const {
+    const Range filters = filters_of(task);
+    for (i64 pixel = 0; pixel < task.block.pixels(); ++pixel, state += 6 * task.words) {
+      const i64 first = (task.block.first_pixel(shape_) + pixel) * shape_.filters + filters.first;
+      put_spans(state, filters.count, span, step_.length, elements<u64>(result) + first * words_);
+      std::fill_n(state, 2 * task.words, 0);
     }
   }
 
@@ -273,10 +284,12 @@ class LineKernel final : public Kernel {
       }
       isa_.lines.scan({elements<u32>(counts), bias + first * bias_stride, cycles, outputs,
                        task.words, bias_stride, offsets.data(), adder.scale, adder.bound,
-                       elements<i32>(state)});
+                       elements<i32>(state), step_.sends ? 1 : 0, first % span_cycles});
+      const bool ends_span = (first + cycles) % span_cycles == 0 || first + cycles == step_.length;
+      if (step_.sends && ends_span) send(task, elements<u32>(state), first / span_cycles, result);
     }
 
-    write(task, elements<i32>(state), 6 * task.words, result);
+    if (!step_.sends) write(task, elements<i32>(state), 6 * task.words, result);
     if (!adder.tally) return;
     i64 saturated = 0;
     for (i64 pixel = 0; pixel < outputs; ++pixel) {
@@ -302,6 +315,7 @@ class LineKernel final : public Kernel {
 std::optional<Cost> line_cost(const Isa& isa, const GateConv& step, bool generated) {
   constexpr int most_taps = 256;
   if (step.group > 1 || step.pairs || step.per_cycle || step.shape.taps() > most_taps) return {};
+  if (step.sends && !step.counter_adder) return {};
   // A product is the OR of its rails', which is their sum only if they cannot both be one.
   if (step.inputs == GateConv::Inputs::two_rails && !generated) return {};
   if (step.counter_adder ? step.shape.fan_in() >= 0xFFFF

@@ -5,6 +5,10 @@
 
 BS_GPU_BEGIN
 
+// Further kinds of `Sender`, for one rail and for two. They are scaled ones that saturate, whose
+// levels are small and never a tie, and whose bias has the half that rounds them.
+enum { sends_small = 3, sends_small_signed };
+
 enum { from_philox, from_sequence, from_streams };
 
 // `numbers` holds (blocks, bits) of the shared sequence's planes, or
@@ -38,5 +42,10 @@ typedef struct {
   u32 channels, taps, group_filters, own_rails, rails, complemented;
   u32 generators, first, stride, rotation;
 } WeightBank;
+
+typedef struct {
+  u32 rails, bipolar;
+  i32 weight;
+} StreamOperand;
 
 BS_GPU_END

@@ -1,4 +1,4 @@
-// The circuits on streams. Each sample is one stream.
+// The circuits on streams.
 
 #include "bitspike/gpu/steps/streams/generate.hpp"
 
@@ -34,8 +34,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const Machine& step) {
   const int span = striding.cycles;
   const u32 first_entry = striding.first_row << 8;
   return plain_kernel(target, step, circuit_function(target, "machine"), step.operands + 64 / span,
-                      [=, length = as_uint(step.length)](const Call& call) {
-                        call.launch(call.batch.samples,
+                      [=, length = as_uint(step.length), streams = step.streams](const Call& call) {
+                        call.launch(call.batch.samples * streams,
                                     {call.in, operand_or_null(call, 1), operand_or_null(call, 2),
                                      call.out, length, table, span, first_entry});
                       });

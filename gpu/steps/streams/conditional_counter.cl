@@ -65,7 +65,7 @@ static inline Bits products_of(global const uint2* inputs, global const Bits* ta
 kernel __attribute__((reqd_work_group_size(32 * ROWS, 1, 1))) void conditional_counter(
     global const uint2* restrict inputs, global const Bits* restrict table,
     global const Bits* restrict bias, global uint* restrict out, GateLayout p, uint rows,
-    uint streams, uint per_cycle, CounterAdder adder, global uint* tallies) {
+    uint streams, uint output, CounterAdder adder, global uint* tallies) {
   SHARED uint counts[ROWS][32][COUNT_BITS + 1];
   const Convolution shape = p.shape;
   const uint lane = get_local_id(0) % 32, line = get_local_id(0) / 32,
@@ -78,8 +78,8 @@ kernel __attribute__((reqd_work_group_size(32 * ROWS, 1, 1))) void conditional_c
   const int offset = counter_offset(shape, row, adder, bias != 0);
   inputs += tile / tiles * channels * INPUT_RAILS;
   table += (size_t)tile * shape.rows.taps * shape.columns.taps * channels * RAILS * span;
-  out += (size_t)(row * shape.filters + tile / tiles * filters + first_filter) *
-         (per_cycle ? p.length : 1);
+  const uint each = results_of(output, p.length);
+  out += (size_t)(row * shape.filters + tile / tiles * filters + first_filter) * each;
 
   CounterAdderState states[WORDS] = {0};
   uint totals[WORDS] = {0};
@@ -109,20 +109,23 @@ kernel __attribute__((reqd_work_group_size(32 * ROWS, 1, 1))) void conditional_c
           ((uint*)(planes + k))[word];
       barrier(CLK_LOCAL_MEM_FENCE);
       if (wanted >= rows || first_filter + 32 * word >= filters) continue;
+      uint bits = 0;
       _Pragma("unroll 4") for (uint t = 0; t < min(32U, p.length - 32 * block); ++t) {
         const uint count = counts[line][t][lane % COUNT_BITS] >> lane / COUNT_BITS * COUNT_BITS &
                            ~0U >> (32 - COUNT_BITS);
         states[word] = step_counter_adder(states[word], count, offset, adder.scale, adder.bound);
-        totals[word] += states[word].output;
-        if (per_cycle) out[32 * word * p.length + 32 * block + t] = states[word].output;
+        bits |= (uint)states[word].output << t;
+        if (output == gives_cycles) out[32 * word * each + 32 * block + t] = states[word].output;
       }
+      totals[word] += popcount(bits);
+      if (output == gives_streams) put_block(out + 32 * word * each, block, p.length, bits);
     }
   }
 
   uint saturated = 0;
   UNROLL for (uint word = 0; word < WORDS; ++word) {
     saturated += states[word].saturated;
-    if (!per_cycle && wanted < rows && first_filter + 32 * word < filters)
+    if (output == gives_totals && wanted < rows && first_filter + 32 * word < filters)
       out[32 * word] = totals[word];
   }
   if (adder.tally >= 0 && saturated != 0) atomic_add(tallies + adder.tally, saturated);

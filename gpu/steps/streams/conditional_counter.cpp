@@ -61,7 +61,7 @@ std::unique_ptr<Kernel> prepare_conditional_counter(const Target& target, Device
                     table = tabulated(streams, shape.fan_in() * step.rails()),
                     biases = bias.size() > 0 ? tabulated(own.upload(bias), 1) : Buffer{},
                     sample_streams = shape.inputs() * step.input_rails(),
-                    bytes = output_bytes(step), per_cycle = flag(step.per_cycle),
+                    bytes = output_bytes(step), output = output_of(step),
                     adder = counter_adder_of(step)](DeviceQueue& queue, const Batch& batch) {
                      const i64 all = batch.samples * sample_streams;
                      const i64 rows = batch.samples * layout.shape.output_pixels();
@@ -70,7 +70,7 @@ std::unique_ptr<Kernel> prepare_conditional_counter(const Target& target, Device
                      Buffer out = queue.allocate(batch.samples * bytes);
                      queue.launch_groups(count, ceil_div(rows, group_rows) * tiles, 32 * group_rows,
                                          {inputs, table, biases, out, layout, as_uint(rows),
-                                          as_uint(all), per_cycle, adder, batch.tallies});
+                                          as_uint(all), output, adder, batch.tallies});
                      return out;
                    });
 }

@@ -2,12 +2,13 @@
 //
 // A *piece* is 64 channels and rails of a pixel in one cycle, and a step takes four. With COUNTER
 // the counts go through a counter-adder. Otherwise each group's is held at the limit, and two
-// totals share a register.
+// totals share a register. With SENDS the result is streams, and if it is GROUPED a cycle's count
+// is the sum over its groups.
 
 #include "bitspike/core/rules/gates.h"
 #include "bitspike/gpu/parts/bit_planes.cl"
 #include "bitspike/gpu/steps/streams/panels.cl"
-#include "bitspike/gpu/steps/streams/staging.cl"
+#include "bitspike/gpu/steps/streams/sending.cl"
 
 // Makes (cycles, samples, planes, staged pixels) of pieces. A work-item turns a word of 32 streams,
 // and its neighbours fill whole sectors of memory on both sides.
@@ -92,14 +93,18 @@ INLINE void load_pieces(uint x[PANEL_STEPS][4], global const uint2* in, global c
 }
 
 // The top bit of a total says that its adder has saturated.
-INLINE void step_adders(int* doubled, uint* totals, const int* counts, const int* offsets,
-                        CounterAdder adder) {
+INLINE void step_adders(int* doubled, uint* totals, const int* counts, int* bits,
+                        const int* offsets, CounterAdder adder) {
   UNROLL for (int i = 0; i < THREAD_SUMS; ++i) {
     const CounterAdderState was = {doubled[i], 0, 0};
     const CounterAdderState now =
         step_counter_adder(was, counts[i], offsets[IS_SECOND_ROW(i)], adder.scale, adder.bound);
     doubled[i] = now.doubled;
+#ifdef SENDS
+    bits[i] = now.output;
+#else
     if (now.output) ++totals[i];
+#endif
     if (now.saturated) totals[i] |= 1U << 31;
   }
 }
@@ -113,12 +118,67 @@ INLINE void tally_saturated(PanelJobs p, Job job, const uint* totals, global uin
   if (saturated != 0) atomic_add(tally, saturated);
 }
 
+#ifdef SENDS
+
+#define THREAD_SENDERS (THREAD_SUMS / IN_RAILS)
+
+// Sender k is that of the sums from `k * IN_RAILS` on. Both rows have the same constants.
+typedef struct {
+  SenderScale scales[THREAD_SENDERS];
+  int offsets[2];
+  Sent sent[THREAD_SENDERS];
+  uint overflows;
+} Senders;
+
+INLINE bool has_sum(PanelJobs p, Job job, int i) {
+  return job.first_row + 8 * IS_SECOND_ROW(i) < p.rows &&
+         first_filter_of(p, job) + FILTER_OF_SUM(i) < p.group_filters;
+}
+
+INLINE uint channel_of_sum(PanelJobs p, Job job, int i) {
+  const uint own = min(first_filter_of(p, job) + FILTER_OF_SUM(i), p.group_filters - 1);
+  return (job.group * p.group_filters + own) / IN_RAILS;
+}
+
+INLINE void begin_sending(Senders* all, PanelJobs p, Job job, Sending with, uint pixels) {
+  UNROLL for (int k = 0; k < THREAD_SENDERS; ++k) {
+    all->scales[k] = with.scales[channel_of_sum(p, job, k * IN_RAILS)];
+    all->sent[k] = nothing_sent(with.rule);
+  }
+  UNROLL for (int r = 0; r < 2; ++r) all->offsets[r] =
+      with.offsets[(job.first_row + 8 * r) % pixels];
+  all->overflows = 0;
+}
+
+INLINE void send_cycle(Senders* all, PanelJobs p, Job job, Sending with, const int* counts,
+                       uint cycle, uint length, global uint* out) {
+  UNROLL for (int k = 0; k < THREAD_SENDERS; ++k) {
+    const int i = k * IN_RAILS, both = counts[i] - (IN_RAILS == 2 ? counts[i + IN_RAILS - 1] : 0);
+    const int count =
+        SENDS == sends_bits ? both : with.rule.factor * both - all->offsets[IS_SECOND_ROW(i)];
+    const bool overflowed =
+        send(SENDS, with, all->scales[(i & ~2) / IN_RAILS], count, cycle, all->sent + k);
+    if (overflowed) all->overflows += has_sum(p, job, i);
+  }
+  if (cycle % 32 < 31 && cycle + 1 < length) return;
+  UNROLL for (int k = 0; k < THREAD_SENDERS; ++k) {
+    const int i = k * IN_RAILS;
+    const size_t row = job.first_row + 8 * IS_SECOND_ROW(i);
+    if (!has_sum(p, job, i)) continue;
+    put_sent(with.rule, out, row * (p.filters / IN_RAILS) + channel_of_sum(p, job, i), cycle / 32,
+             length, all->sent + k);
+  }
+}
+
+#endif
+
 TAKES_PANELS(multiply_cycles)
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void multiply_cycles(
     global const uint2* restrict in, global const uint* restrict weights,
     global const uint* restrict offsets, global int* restrict slices, PanelJobs p,
-    CycleLayout layout, uint pieces, CounterAdder adder, uint has_bias, global uint* tallies) {
+    CycleLayout layout, uint pieces, CounterAdder adder, uint has_bias, SENDING_ARGUMENTS,
+    global uint* tallies) {
   OPEN_PANELS(panels, p, weights)
   offsets += get_local_id(0) % 4;
   for (uint index = get_group_id(0); index < p.jobs; index += get_num_groups(0)) {
@@ -139,6 +199,11 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void multiply_cycles
     UNROLL for (int i = 0; i < THREAD_SUMS; ++i) counts[i] = doubled[i] = totals[i] = 0;
     uint sheet = job.first_panel / layout.cycle_panels * pieces, of_cycle = 0, of_group = 0;
     load_pieces(coming, in, offsets, sheet, starts);
+#ifdef SENDS
+    Senders senders;
+    uint cycle = 0;
+    begin_sending(&senders, p, job, SENDING, layout.rows.outputs * layout.columns.outputs);
+#endif
 
     _Pragma("unroll 1") for (uint left = job.panels; left > 0; --left) {
       uint x[PANEL_STEPS][4];
@@ -156,16 +221,30 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void multiply_cycles
       await_products(counts);
       if (++of_group < layout.group_panels) continue;
       of_group = 0;
-      if (COUNTER) step_adders(doubled, totals, counts, adder_offsets, adder);
+      int results[THREAD_SUMS];
+      if (COUNTER) step_adders(doubled, totals, counts, results, adder_offsets, adder);
+#ifdef SENDS
+      UNROLL for (int i = 0; !COUNTER && i < THREAD_SUMS; ++i) {
+        results[i] = totals[i] = (GROUPED ? totals[i] : 0) + min((uint)counts[i], layout.limit);
+      }
+      if (GROUPED && of_cycle != 0) continue;
+      send_cycle(&senders, p, job, SENDING, results, cycle++, layout.length, (global uint*)slices);
+      UNROLL for (int i = 0; GROUPED && i < THREAD_SUMS; ++i) totals[i] = 0;
+#else
       UNROLL for (int i = 0; !COUNTER && i < THREAD_SUMS; i += 2) {
         totals[i] += lesser_halves(counts[i + 1] * 0x10000U + counts[i], layout.limit * 0x10001);
       }
+#endif
     }
 
     if (COUNTER && adder.tally >= 0) tally_saturated(p, job, totals, tallies + adder.tally);
+#ifdef SENDS
+    tally_overflows(sender, senders.overflows, tallies);
+#else
     UNROLL for (int i = 0; i < THREAD_SUMS; ++i) {
       counts[i] = COUNTER ? totals[i] & INT_MAX : totals[i / 2 * 2] >> i % 2 * 16 & 0xFFFF;
     }
     store_sums(p, job, slices, counts);
+#endif
   }
 }

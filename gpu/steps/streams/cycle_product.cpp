@@ -1,6 +1,7 @@
 // The counts of one cycle are a binary matrix product, whose depth is the adder's group. So OR is
-// min(count, 1), OR-n is min(count, n), and a counter-adder is a scan, all on the counts in
-// registers. A group reads whole pieces of the inputs, and its weights are zero outside it.
+// min(count, 1), OR-n is min(count, n), and a counter-adder or a sender is a scan, all on the
+// counts in registers. A group reads whole pieces of the inputs, and its weights are zero outside
+// it.
 
 #include <array>
 #include <bit>
@@ -23,12 +24,24 @@ bool has_bias(const GateConv& step) {
 }
 
 i64 group_of(const GateConv& step) {
-  return step.counter_adder ? step.shape.fan_in() : std::min(step.group, step.shape.fan_in());
+  return step.group == 1 ? step.shape.fan_in() : std::min(step.group, step.shape.fan_in());
+}
+
+/// Whether a cycle's count is the sum of those of several groups.
+bool sends_groups(const GateConv& step) {
+  return step.sends && group_of(step) < step.shape.fan_in();
+}
+
+/// Each sum takes three registers with a counter-adder, and with a sender its constants too.
+int widest_tile(const GateConv& step) {
+  if (!step.sends) return step.counter_adder ? 64 : 128;
+  const Sender& rule = step.sends->rule;
+  return rule.kind == sends_bits || (rule.in_rails == 2 && !sends_groups(step)) ? 64 : 32;
 }
 
 /// The most that one job may take.
 i64 slice_cycles_of(const GateConv& step) {
-  return step.counter_adder ? step.length : largest_total / step.terms();
+  return step.follows_cycles() ? step.length : largest_total / step.terms();
 }
 
 class CyclePlan {
@@ -43,7 +56,7 @@ class CyclePlan {
                as_uint(ceil_div(i64{step.shape.group_channels()} * step.rails(), piece_bits)),
                0,
                0,
-               as_uint(step.group_limit)},
+               as_uint(step.group == 1 ? step.shape.fan_in() : step.group_limit)},
         pixels(i64{layout.rows.size} * layout.columns.size),
         sample_pieces(pixels * step.shape.groups * layout.planes),
         panels(planned(target, step)) {}
@@ -98,15 +111,14 @@ class CyclePlan {
       own.resize(layout.group_panels * panel_steps * step_pieces, {own.front().offset, 0, 0, 0, 0});
       pieces.insert(pieces.end(), own.begin(), own.end());
     }
-    // A counter-adder takes three registers for each sum.
-    return {target, step.shape,  step.counter_adder ? 64 : 128,
+    return {target, step.shape,  widest_tile(step),
             384,    panel_steps, step.length * layout.cycle_panels};
   }
 };
 
 Cost cost_of(const CyclePlan& plan, const GateConv& step) {
   const auto steps = static_cast<double>(plan.layout.group_panels * plan.panels.panel_steps);
-  const double adder_steps = step.counter_adder ? 10 : 1.5;
+  const double adder_steps = step.counter_adder ? 10 : step.sends ? 15 : 1.5;
   return {.sample_bytes = plan.input_bytes() +
                           output_bytes(step) * ceil_div(step.length, slice_cycles_of(step)),
           .sample_seconds = plan.panels.seconds(0.8 + adder_steps / steps) +
@@ -156,10 +168,10 @@ bool multiplies_cycles_rightly(const Target& target) {
 }  // namespace
 
 bool counts_by_cycle(const GateConv& step, bool has_disjoint_rails) {
-  if (step.conditional || step.pairs || step.per_cycle) return false;
-  const bool is_or = !step.counter_adder && step.group_limit == 1;
+  if (step.conditional || step.pairs || step.per_cycle || !step.tree.empty()) return false;
+  const bool is_or = step.group > 1 && step.group_limit == 1;
   if (!is_or && step.inputs == GateConv::Inputs::two_rails && !has_disjoint_rails) return false;
-  return step.counter_adder ||
+  return (step.group == 1 && step.follows_cycles()) ||
          (step.group >= least_group && group_of(step) * step.rails() <= largest_total &&
           step.terms() <= largest_total);
 }
@@ -169,8 +181,8 @@ Cost cycle_product_cost(const Target& target, const GateConv& step) {
 }
 
 bool multiplies_cycles(const Target& target, const GateConv& step) {
-  return passes(target, step.counter_adder ? multiplies_cycles_rightly<true>
-                                           : multiplies_cycles_rightly<false>);
+  return passes(target, step.follows_cycles() ? multiplies_cycles_rightly<true>
+                                              : multiplies_cycles_rightly<false>);
 }
 
 std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue& own,
@@ -179,10 +191,12 @@ std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue&
   const CyclePlan plan(target, step);
   const PanelPlan& panels = plan.panels;
   const CycleLayout& layout = plan.layout;
-  const Recipe recipe =
-      panels.recipe("cycle_product.cl", text("-DCOUNTER=", flag(step.counter_adder.has_value())));
+  const Recipe recipe = panels.recipe(
+      "cycle_product.cl",
+      text("-DCOUNTER=", flag(step.counter_adder.has_value()),
+           step.sends ? text(sender_options(step), " -DGROUPED=", flag(sends_groups(step))) : ""));
   const i64 slice_cycles = slice_cycles_of(step);
-  const i64 unit = step.counter_adder ? panels.panels : layout.cycle_panels;
+  const i64 unit = step.follows_cycles() ? panels.panels : layout.cycle_panels;
 
   const Buffer weights = own.allocate(panels.weight_bytes());
   own.launch(context.function(recipe, "lay_out_cycles"),
@@ -197,16 +211,18 @@ std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue&
       [=, &context, &stage = context.function(recipe, "stage_cycles"),
        &multiply = context.function(recipe, "multiply_cycles"), offsets = own.upload(offsets),
        sample_pieces = plan.sample_pieces, adder = counter_adder_of(step),
-       bias = flag(has_bias(step))](DeviceQueue& queue, const Batch& batch) {
+       bias = flag(has_bias(step)), sends = ResidentSending(own, step),
+       sent_bytes = step.sends ? output_bytes(step) : 0](DeviceQueue& queue, const Batch& batch) {
         const i64 pieces = batch.samples * sample_pieces;
         const Buffer inputs = queue.allocate(8 * pieces * layout.length);
         queue.launch(stage, 2 * round_up(pieces, 4) * words_for(layout.length),
                      {batch.operands[0], inputs, layout, as_uint(pieces)});
         const PanelJobs jobs = panels.jobs(batch.samples, unit, slice_cycles);
-        const Slices slices = panels.slices(queue, jobs);
+        const Slices slices = sent_bytes > 0 ? Slices{queue.allocate(batch.samples * sent_bytes), 1}
+                                             : panels.slices(queue, jobs);
         panels.launch(queue, multiply, jobs,
                       {inputs, weights, offsets, slices.sums, jobs, layout, as_uint(pieces), adder,
-                       bias, batch.tallies});
+                       bias, sends.rule, sends.scales, sends.offsets, sends.table, batch.tallies});
         return slices.total(context, queue);
       });
 }

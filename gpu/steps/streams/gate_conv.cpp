@@ -1,4 +1,4 @@
-// Layers of explicit streams, gate by gate. See gate_conv.cl.
+// Layers of explicit streams, gate by gate. See gate_terms.cl.
 
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 
@@ -32,15 +32,16 @@ struct Plan {
   i64 blocks, tiles, pixels, input_bytes, weight_bytes;
 };
 
-const std::string& gates_source() {
-  static const std::string source = embedded_source({"gate_conv.cl"});
-  return source;
+std::string gates_source(const GateConv& step) {
+  static const std::string totals = embedded_source({"gate_conv.cl"});
+  static const std::string cycles = embedded_source({"gate_cycles.cl"});
+  return (step.follows_cycles() ? cycles : totals) + tree_source(step);
 }
 
 constexpr i64 general_rows = 2;
 
 i64 tile_rows(const GateConv& step, bool specialised) {
-  if (step.counter_adder) return 1;
+  if (step.follows_cycles() || !step.tree.empty()) return 1;
   if (!specialised) return general_rows;
   // A row takes eight registers for each word of its thermometer.
   if (step.conditional || step.group_limit > 4) return 1;
@@ -48,26 +49,34 @@ i64 tile_rows(const GateConv& step, bool specialised) {
 }
 
 std::string limit_options(const GateConv& step, bool specialised) {
-  if (step.group_limit == 1) return {};
-  if (!specialised) return text(" -DLIMIT=p.group_limit -DMOST_LIMIT=", GateConv::max_group_limit);
-  return text(" -DLIMIT=", step.group_limit, "U -DMOST_LIMIT=", step.group_limit);
+  const bool has_tree = !step.tree.empty();
+  if (step.group_limit == 1 && !has_tree) return {};
+  if (!specialised && !has_tree)
+    return text(" -DLIMIT=p.group_limit -DMOST_LIMIT=", GateConv::max_group_limit);
+  return text(" -DLIMIT=", step.group_limit, "U -DMOST_LIMIT=", step.group_limit,
+              has_tree ? " -DTREE" : "");
 }
 
-Recipe general_recipe(const GateConv& step) {
-  return {gates_source(),
-          text("-DROWS=", general_rows,
+Recipe general_recipe(const GateConv& step, i64 rows) {
+  return {gates_source(step),
+          text("-DROWS=", rows,
                " -DRAILS=p.layout.rails -DCONDITIONAL=p.layout.conditional -DPAIRS=p.pairs"
-               " -DGROUP=p.group -DPER_CYCLE=p.per_cycle -DPLANES=32 -DUNROLL=",
+               " -DGROUP=p.group -DOUTPUT=p.output -DCOUNTER=adder.scale -DSENDS=sender.kind"
+               " -DIN_RAILS=sender.in_rails -DPLANES=32 -DUNROLL=",
                limit_options(step, false))};
 }
 
 Recipe specialised_recipe(const GateConv& step, i64 rows) {
-  const int planes = step.counter_adder ? std::bit_width(as_uint(step.shape.fan_in() + 1)) : 0;
-  return {"#define UNROLL _Pragma(\"unroll\")\n" + gates_source(),
-          text("-DROWS=", rows, " -DRAILS=", step.rails(),
-               " -DCONDITIONAL=", flag(step.conditional), " -DPAIRS=", flag(step.pairs),
-               " -DGROUP=", step.group == 1 ? "1U" : "p.group", " -DPER_CYCLE=",
-               flag(step.per_cycle), " -DPLANES=", std::max(planes, 5), limit_options(step, true))};
+  std::string options =
+      text("-DROWS=", rows, " -DRAILS=", step.rails(), " -DCONDITIONAL=", flag(step.conditional),
+           " -DPAIRS=", flag(step.pairs), " -DGROUP=", step.group == 1 ? "1U" : "p.group",
+           limit_options(step, true));
+  if (step.follows_cycles()) {
+    options += text(" -DOUTPUT=", output_of(step),
+                    " -DCOUNTER=", flag(step.counter_adder.has_value()), sender_options(step),
+                    " -DPLANES=", std::max<int>(std::bit_width(as_uint(step.terms() + 1)), 5));
+  }
+  return {"#define UNROLL _Pragma(\"unroll\")\n" + gates_source(step), options};
 }
 
 class GatesKernel final : public DeviceKernel {
@@ -80,8 +89,9 @@ class GatesKernel final : public DeviceKernel {
         rows_(tile_rows(step, specialised)),
         stage_(gate_layout_function(target, "stage_inputs")),
         add_(target.context.function(
-            specialised ? specialised_recipe(step, rows_) : general_recipe(step),
-            step.counter_adder ? "counter_adder" : "count_terms")) {
+            specialised ? specialised_recipe(step, rows_) : general_recipe(step, rows_),
+            step.follows_cycles() ? "follow_cycles" : "count_terms")),
+        sends_(queue, step) {
     weights_ = queue.allocate(plan_.weight_bytes);
     queue.launch(gate_layout_function(target, "stage_weights"), weights_.bytes / 4,
                  {weights, weights_, plan_.layout});
@@ -130,26 +140,26 @@ class GatesKernel final : public DeviceKernel {
                       as_uint(std::min(step_.group, places)),
                       as_uint(step_.group_limit),
                       as_uint(step_.pairs),
-                      as_uint(step_.per_cycle),
+                      output_of(step_),
                       as_uint(places),
                       as_uint(rows),
                       as_uint(batch.samples * plan_.pixels),
                       as_uint(lanes)};
-    const i64 bytes = 4 * rows * step_.shape.filters * (step_.per_cycle ? step_.length : 1);
-    if (step_.counter_adder) {
+    const i64 bytes = batch.samples * step_.output_bytes();
+    if (step_.follows_cycles()) {
       Buffer out = queue.allocate(bytes);
-      queue.launch(
-          add_, items,
-          {inputs, weights_, places_, out, gates, counter_adder_of(step_), bias_, batch.tallies});
+      queue.launch(add_, items,
+                   {inputs, weights_, places_, out, gates, counter_adder_of(step_), bias_,
+                    sends_.rule, sends_.scales, sends_.offsets, sends_.table, batch.tallies});
       return out;
     }
     // With too few tiles to fill the device, several work-items share each one's blocks.
     const Hardware& hardware = target_.context.hardware();
     const i64 wanted = hardware.compute_units * (hardware.is_gpu ? items_to_fill_unit : 256);
-    const i64 slice_blocks = step_.per_cycle ? 1 : ceil_div(plan_.blocks, ceil_div(wanted, items));
-    const i64 count = step_.per_cycle ? 1 : ceil_div(plan_.blocks, slice_blocks);
+    const i64 slice_blocks = ceil_div(plan_.blocks, ceil_div(wanted, items));
+    const i64 count = ceil_div(plan_.blocks, slice_blocks);
     const Slices slices{queue.allocate(bytes * count), as_uint(count)};
-    queue.launch(add_, items * (step_.per_cycle ? step_.length : count),
+    queue.launch(add_, items * count,
                  {inputs, weights_, places_, slices.sums, gates, as_uint(slice_blocks)});
     return slices.total(target_.context, queue);
   }
@@ -159,6 +169,7 @@ class GatesKernel final : public DeviceKernel {
   Plan plan_;
   i64 rows_;
   const Function &stage_, &add_;
+  ResidentSending sends_;
   Buffer weights_, places_, bias_;
 };
 
@@ -189,6 +200,16 @@ CounterAdder counter_adder_of(const GateConv& step) {
   return {adder->scale, adder->bound, flag(adder->bipolar), adder->tally.value_or(-1)};
 }
 
+u32 output_of(const GateConv& step) {
+  return step.sends ? gives_streams : step.per_cycle ? gives_cycles : gives_totals;
+}
+
+std::string sender_options(const GateConv& step) {
+  const std::optional<Sending> sends = sending_of(step);
+  return text(" -DSENDS=", sends ? sends->rule.kind : 0,
+              " -DIN_RAILS=", sends ? sends->rule.in_rails : 1);
+}
+
 const Function& gate_layout_function(const Target& target, const char* name) {
   static const Recipe recipe{embedded_source({"gate_layout.cl"})};
   return target.context.function(recipe, name);
@@ -199,13 +220,9 @@ Cost gates_cost(const Target& target, const GateConv& step) {
   // In bitwise instructions for a block of one adder, of which a population count takes four.
   const i64 places = step.shape.fan_in();
   i64 work = places * step.rails() * (step.conditional ? 10 : 1);
-  if (step.counter_adder) {
-    work += 4 * places + 400;
-  } else {
-    work += 4 * (step.pairs ? ceil_div(places, 2) : step.terms());
-    if (step.group_limit > 1) work += places * step.group_limit;
-    if (step.per_cycle) work *= 32;
-  }
+  work += 4 * (step.pairs ? ceil_div(places, 2) : step.terms());
+  if (step.group_limit > 1 || !step.tree.empty()) work += places * step.group_limit;
+  if (step.follows_cycles()) work += step.sends && !step.counter_adder ? 800 : 400;
   const i64 adders = step.shape.output_pixels() * plan.tiles * tile_filters;
   return {.sample_bytes = plan.input_bytes,
           .sample_seconds =

@@ -14,14 +14,16 @@ typedef struct {
   u32 length, rails, complemented, conditional;
 } GateLayout;
 
+enum { gives_totals, gives_cycles, gives_streams };
+
 typedef struct {
   GateLayout layout;
-  u32 group, group_limit, pairs, per_cycle;
+  u32 group, group_limit, pairs, output;
   u32 places, rows, pixels, lanes;
 } Gates;
 
 typedef struct {
-  i32 scale, bound, bipolar, tally;  // a negative tally is none
+  i32 scale, bound, bipolar, tally;  // a scale of 0 is no adder, and a negative tally none
 } CounterAdder;
 
 BS_GPU_END

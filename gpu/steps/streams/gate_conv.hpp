@@ -4,6 +4,7 @@
 
 #include "bitspike/gpu/steps.hpp"
 #include "bitspike/gpu/steps/streams/gate_conv.h"
+#include "bitspike/gpu/steps/streams/sending.hpp"
 
 namespace bitspike::detail::gpu {
 
@@ -48,6 +49,11 @@ const Function& gate_layout_function(const Target& target, const char* name);
 Axis staged_axis(const Axis& axis);
 GateLayout gate_layout_of(const GateConv& step);
 CounterAdder counter_adder_of(const GateConv& step);
+u32 output_of(const GateConv& step);
+/// Defines SENDS and IN_RAILS.
+std::string sender_options(const GateConv& step);
+/// The `make_group` of gate_terms.cl, if the step has a tree.
+std::string tree_source(const GateConv& step);
 
 constexpr i64 blocks_for(i64 length) { return ceil_div(length, 32); }
 

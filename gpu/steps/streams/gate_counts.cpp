@@ -88,7 +88,7 @@ bool rails_are_disjoint(const GateConv& step, const Tensor<u64>& weights) {
 }
 
 bool is_plain_count(const GateConv& step, bool has_disjoint_rails) {
-  if (step.group != 1 || step.counter_adder || step.per_cycle) return false;
+  if (step.group != 1 || step.follows_cycles()) return false;
   // Otherwise a pair may straddle two taps.
   if (step.pairs && (step.conditional || step.shape.group_channels() % 4 != 0)) return false;
   return step.inputs != GateConv::Inputs::two_rails || (!step.conditional && has_disjoint_rails);

@@ -23,9 +23,10 @@ std::vector<u64> bit_planes(const Source& source, i64 line_words) {
 }  // namespace
 
 const Function& circuit_function(const Target& target, const char* name) {
-  static const Recipe recipe{embedded_source({"generate.cl", "weight_maker.cl", "corrupt.cl",
-                                              "combine_rails.cl", "circuits.cl"}),
-                             "-DUNIT=int"};
+  static const Recipe recipe{
+      embedded_source({"generate.cl", "weight_maker.cl", "corrupt.cl", "combine_rails.cl",
+                       "circuits.cl", "level_streams.cl"}),
+      "-DUNIT=int"};
   return target.context.function(recipe, name);
 }
 

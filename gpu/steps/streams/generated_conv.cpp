@@ -109,8 +109,8 @@ std::unique_ptr<Kernel> prepare_in_parts(const Target& target, const GateConv& s
   // They are written, laid out and read.
   cost.weight_bytes = 3 * stream_bytes(step);
   return kernel_of(cost, [=](DeviceQueue& queue, const Batch& batch) {
-    return run_parts(queue, step.shape, batch.samples, 4 * (step.per_cycle ? step.length : 1),
-                     filters, 1, [&](FilterPart part) {
+    return run_parts(queue, step.shape, batch.samples, step.result_bytes(), filters, 1,
+                     [&](FilterPart part) {
                        return way.prepare(target, queue, part.of(step), maker.streams(queue, part))
                            ->run(queue, batch);
                      });

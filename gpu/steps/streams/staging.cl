@@ -12,6 +12,17 @@ static inline uint cycles_of_block(uint length, uint block) {
   return left >= 32 ? ~0U : (1U << left) - 1;
 }
 
+// The last block clears what its word has past it.
+static inline void put_block(global uint* stream, uint block, uint length, uint bits) {
+  stream[block] = bits;
+  if (block + 1 == blocks_of(length) && block % 2 == 0) stream[block + 1] = 0;
+}
+
+// The 32-bit words of one result.
+static inline uint results_of(uint output, uint length) {
+  return output == gives_totals ? 1 : output == gives_cycles ? length : stored_blocks(length);
+}
+
 // A staged axis is the padded one, or else holds each output's input, tap after tap.
 static inline int input_position(Axis axis, Axis staged, uint at) {
   if (staged.stride == axis.stride && staged.dilation == axis.dilation) return at - axis.pad_before;

@@ -159,7 +159,8 @@ class Lfsr(_Sequence):
         with_zero: Puts in the state that a plain register lacks, so that the period is ``2**bits``
             and counts each level exactly.
         compare_bits: Only so many of its top bits reach the comparator.
-        seeds: One for each generator, or "geo" for that simulator's rule.
+        seeds: One for each generator, or GEO's rule: "geo" for its mode "1d_bin", "geo_2d" for
+            "2d_bin", and "geo_full" for the others.
 
     >>> bs.encode([0, 0.25, 1], 256, bs.Lfsr(8)).counts()
     array([  0,  64, 256])
@@ -172,7 +173,7 @@ class Lfsr(_Sequence):
     form: Literal["fibonacci", "galois"] = field(default="fibonacci", repr=False)
     with_zero: bool = field(default=True, repr=False)
     compare_bits: int | None = field(default=None, repr=False)
-    seeds: ArrayLike | Literal["geo"] | None = field(default=None, repr=False)
+    seeds: ArrayLike | Literal["geo", "geo_2d", "geo_full"] | None = field(default=None, repr=False)
 
 
 _KINDS: list[type[Generator]] = [Philox, *_Sequence.__subclasses__()]

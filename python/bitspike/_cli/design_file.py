@@ -10,9 +10,10 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from .. import blocks
 from .._bitstream.generators import GENERATORS
 from .._design.designs import Design, Fixed, Float, Stochastic
-from .._design.parts import Faults, Levels
+from .._design.parts import Faults, Levels, Link
 from .._sweep.content import ADDERS
 from .._sweep.entries import Labelled, checked_label
 from .._sweep.grid import combination_count, combinations
@@ -25,6 +26,7 @@ _PRESETS: dict[str, Callable[..., Design]] = {
     "sc_neurocore": Fixed.sc_neurocore,
 }
 _GENERATORS = {name.lower(): kind for name, kind in sorted(GENERATORS.items())}
+_BLOCKS = {name.lower(): getattr(blocks, name) for name in blocks.__all__ if name != "TruthTable"}
 
 
 def read_designs(file: Path) -> list[Design | Labelled]:
@@ -119,7 +121,7 @@ def _part(key: str, value: Any) -> Any:
     if isinstance(value, str) and value.lower() == "auto":
         return None
     match key:
-        case "inputs" | "weights" | "select":
+        case "inputs" | "weights" | "select" | "generator":
             return _of_kind(value, "kind", _GENERATORS)
         case "adder":
             return _of_kind(value, "kind", ADDERS)
@@ -127,9 +129,20 @@ def _part(key: str, value: Any) -> Any:
             return _made(Levels, _table(value))
         case "faults":
             return _made(Faults, _table(value))
+        case "link" if isinstance(value, dict):
+            return _made(Link, value)
+        case "multiplier" if isinstance(value, dict):
+            return _made(blocks.TruthTable, value)
+        case "blocks":
+            return {name: _block(name, own) for name, own in _table(value).items()}
         case "layers":
             return {name: _layer_design(name, own) for name, own in _table(value).items()}
     return value
+
+
+def _block(name: str, value: Any) -> Any:
+    with _within(f"'{name}'"):
+        return _of_kind(value, "kind", _BLOCKS)
 
 
 def _layer_design(name: str, value: Any) -> Design:

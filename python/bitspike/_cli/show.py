@@ -125,5 +125,9 @@ def _design_rows(trace: Trace) -> list[Row]:
         words = str(design)
         if is_neuron(layer) and isinstance(design, Fixed | Stochastic):
             words = f"{design.state_bits}-bit state, overflow={design.state_overflow!r}"
-        rows.append((name, words + (f", range {ranges[name]:g}" if name in ranges else "")))
+        if isinstance(own := ranges.get(name), tuple):
+            words += f", ranges {min(own):g} to {max(own):g}"
+        elif own is not None:
+            words += f", range {own:g}"
+        rows.append((name, words))
     return rows

@@ -2,15 +2,30 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
+
+import numpy as np
 
 from .. import _arguments, _core, adders
 from .._bitstream.generators import Generator, generator_fields, generator_of
 from .._bitstream.streams import Coding, Streams
 from .._support.html import html_table
 from .._support.values import short_repr, shown_fields
-from .parts import Faults, Levels, faults_fields, faults_of, levels_fields, levels_of
+from ..blocks import Machine, TruthTable, _Block, _block_of
+from ..circuits import StateMachine
+from .parts import (
+    Faults,
+    Levels,
+    Link,
+    LinkKind,
+    faults_fields,
+    faults_of,
+    levels_fields,
+    levels_of,
+    link_fields,
+    link_of,
+)
 
 _USUAL_LEVELS = Levels()
 
@@ -24,6 +39,9 @@ class Design:
     )
 
     def __post_init__(self) -> None:
+        self._check()
+
+    def _check(self) -> None:
         if not isinstance(self.layers, Mapping):
             raise _arguments.wrong_type("layers", "a dict from names to designs", self.layers)
         for name, own in self.layers.items():
@@ -31,7 +49,7 @@ class Design:
                 raise ValueError(f"layers[{name!r}] is for one layer, so it cannot have layers")
         object.__setattr__(self, "layers", dict(self.layers))
         if warning := _core.check_arithmetic(self._arithmetic()):
-            warnings.warn(warning, stacklevel=3)
+            warnings.warn(warning, stacklevel=4)
 
     def _arithmetic(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -124,7 +142,7 @@ class Fixed(_IntegerDesign):
     @staticmethod
     def sc_neurocore() -> "Fixed":
         """Return the Q8.8 arithmetic of SC-NeuroCore's neuron, which also has ``fires="at"``."""
-        return _fixed_of(_core.preset("sc_neurocore", 0, ""))
+        return _fixed_of(_core.sc_neurocore())
 
     def _arithmetic(self) -> dict[str, Any]:
         return super()._arithmetic() | {
@@ -139,10 +157,10 @@ class Fixed(_IntegerDesign):
 class Stochastic(_IntegerDesign):
     """Streams of ``length`` cycles: by default split-unipolar, multiplied by AND, counted exactly.
 
-    In a network with neurons, each step takes one cycle of the streams, and the neurons are the
-    integer ones of ``Fixed``, whose ``state_*`` options and ``coefficient_bits`` apply. There, and
-    with ``streaming``, one sequence would correlate the layers, so each takes the next Sobol
-    dimension for its weights, or a later state of the LFSR, unless ``layers`` gives it its own.
+    In a network with neurons, each step takes ``cycles_per_step`` of the streams, and the neurons
+    are the integer ones of ``Fixed``, whose ``state_*`` options and ``coefficient_bits`` apply.
+    There, and with ``streaming``, one sequence would correlate the layers, so each takes the next
+    Sobol dimension for its weights, or a later state of the LFSR, unless ``layers`` gives it one.
 
     A generator that is not given is chosen for the length and the adder: Sobol's, with the ``xor``
     that leaves products of small operands unbiased, or for OR and APC an LFSR with a delay for each
@@ -153,17 +171,22 @@ class Stochastic(_IntegerDesign):
         inputs: The generator of the inputs' streams, such as ``Lfsr(8)`` or ``Philox(1)``.
         weights: That of the weights' streams, or for one layer those ``Streams`` themselves.
         coding: "split-unipolar", "unipolar", or "bipolar", whose gate is XNOR.
-        multiplier: "gate", or "conditional", which advances the weight's generator only in the
-            cycles that use it.
+        multiplier: "gate"; "conditional", which advances the weight's generator only in the
+            cycles that use it; "counter", which is BISC-MVM's; or a ``bs.blocks.TruthTable``.
         adder: One of ``bs.adders``, or its word.
         input_levels: How the inputs are scaled and rounded to levels; see ``Levels``.
         weight_levels: The same for the weights.
-        streaming: Layers pass streams to each other, through counter-adders of ``state_bits`` bits.
+        streaming: Neighbouring layers that have this, and one length, pass streams to each other.
+            By default those go through counter-adders of ``state_bits`` bits.
+        link: How a layer's sums become those streams: a ``Link``, or the word for its kind.
+        blocks: One of ``bs.blocks`` for activations and pools, by their name or by their kind, such
+            as "tanh" or "maxpool". They take those of the dense or convolution layer before them.
+        cycles_per_step: For the synapses of a network with neurons, up to the length.
         layers: A design of their own for dense, convolution and neuron layers, by name.
         faults: Flipped bits and stuck wires; see ``Faults``.
         fold_batch_norm: Whether a batch norm that alone reads a layer becomes part of its weights
             and bias, or else runs in float32. By default it does, unless the adder is OR or can
-            saturate.
+            saturate, and the layer does not stream.
 
     >>> bs.Stochastic(256, inputs=bs.Philox(1), layers={"conv1": bs.Float()}).inputs
     Philox(seed=1, bits=16)
@@ -173,28 +196,79 @@ class Stochastic(_IntegerDesign):
     inputs: Generator | None = field(default=None, kw_only=True, repr=False)
     weights: Generator | Streams | None = field(default=None, kw_only=True, repr=False)
     coding: Coding = field(default="split-unipolar", kw_only=True, repr=False)
-    multiplier: Literal["gate", "conditional"] = field(default="gate", kw_only=True, repr=False)
+    multiplier: Literal["gate", "conditional", "counter"] | TruthTable = field(
+        default="gate", kw_only=True, repr=False
+    )
     adder: adders._AnyAdder = field(default="exact", kw_only=True, repr=False)
     input_levels: Levels = field(default=_USUAL_LEVELS, kw_only=True, repr=False)
     weight_levels: Levels = field(default=_USUAL_LEVELS, kw_only=True, repr=False)
     streaming: bool = field(default=False, kw_only=True, repr=False)
+    link: Link | LinkKind | None = field(default=None, kw_only=True, repr=False)
+    blocks: Mapping[str, _Block] = field(default_factory=dict, kw_only=True, hash=False, repr=False)
+    cycles_per_step: int = field(default=1, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.blocks, Mapping):
+            raise _arguments.wrong_type(
+                "blocks", "a dict from names or kinds to blocks", self.blocks
+            )
+        object.__setattr__(
+            self, "blocks", {key: _block(key, own) for key, own in self.blocks.items()}
+        )
+        link = Link(self.link) if isinstance(self.link, str) else self.link
+        if link is not None:
+            _arguments.instance("link", link, Link, "a Link, or a word such as 'direct'")
+        object.__setattr__(self, "link", None if link == Link() else link)
+        self._check()
 
     @staticmethod
-    def ugemm(length: int, coding: Coding = "bipolar") -> "Stochastic":
-        """Return UnarySim's linear layer: the conditional multiplier, then a counter-adder.
+    def ugemm(
+        length: int,
+        coding: Coding = "bipolar",
+        *,
+        streaming: bool = False,
+        scale: int | None = None,
+    ) -> "Stochastic":
+        """Return UnarySim's layer: the conditional multiplier and a counter-adder of ``scale``.
 
-        Nothing is scaled, so inputs, weights and biases should be within -1 to 1.
+        Nothing else is scaled, so inputs, weights and biases should be within -1 to 1. With
+        ``streaming`` it is UnarySim's network: each adder's bits go on as they are, and the last
+        one's are the output. So every layer divides by ``scale``, by default its number of inputs,
+        and only ``scale=1`` computes the float network's function.
         """
-        return _preset("ugemm", length, coding)
+        saved = _core.ugemm(
+            _arguments.integer("length", length),
+            _arguments.word("coding", coding),
+            _arguments.flag("streaming", streaming),
+            None if scale is None else _arguments.integer("scale", scale),
+        )
+        return _stochastic_of(saved)
 
     @staticmethod
-    def geo(length: int) -> "Stochastic":
-        """Return GEO's layer: an LFSR for each stream, and OR within each kernel column.
+    def geo(
+        length: int,
+        accumulation: Literal["1d_bin", "2d_bin", "full_or", "full_bin"] = "1d_bin",
+        *,
+        load_bits: int | None = None,
+        load_cycles: int | None = None,
+    ) -> "Stochastic":
+        """Return GEO's layer: an LFSR for each stream, and by default OR within each kernel column.
 
         ``length`` is a power of two. Nothing is scaled, as in ``ugemm``. Operands are first rounded
-        to multiples of 1/128, and negative inputs count as 0.
+        to multiples of 1/128, and negative inputs count as 0. "2d_bin" has an OR for each tap,
+        "full_or" one for all, and "full_bin" counts exactly. The last two arguments load both
+        operands progressively, as in ``Levels``.
         """
-        return _preset("geo", length, "split-unipolar")
+        design = _stochastic_of(
+            _core.geo(
+                _arguments.integer("length", length), _arguments.word("accumulation", accumulation)
+            )
+        )
+        inputs, weights = (
+            replace(own, load_bits=load_bits, load_cycles=load_cycles)
+            for own in (design.input_levels, design.weight_levels)
+        )
+        return replace(design, input_levels=inputs, weight_levels=weights)
 
     def _arithmetic(self) -> dict[str, Any]:
         return super()._arithmetic() | {
@@ -203,12 +277,34 @@ class Stochastic(_IntegerDesign):
             "inputs": None if self.inputs is None else generator_fields("inputs", self.inputs),
             "weights": _weight_fields(self.weights),
             "coding": _arguments.word("coding", self.coding),
-            "product": _arguments.word("multiplier", self.multiplier),
+            **_multiplier_fields(self.multiplier),
             **adders._fields(self.adder),
             "input_levels": levels_fields("input_levels", self.input_levels),
             "weight_levels": levels_fields("weight_levels", self.weight_levels),
             "streaming": _arguments.flag("streaming", self.streaming),
+            "link": link_fields(self.link) if isinstance(self.link, Link) else None,
+            "blocks": {key: own._fields() for key, own in self.blocks.items()},
+            "cycles_per_step": _arguments.integer("cycles_per_step", self.cycles_per_step),
         }
+
+
+def _block(key: str, given: _Block | StateMachine) -> _Block:
+    name = f"blocks[{_arguments.word('a key of blocks', key)!r}]"
+    if isinstance(given, StateMachine):
+        return Machine(*given._definition)
+    return _arguments.instance(name, given, _Block, "one of bs.blocks, such as stanh(8)")
+
+
+def _multiplier_fields(multiplier: str | TruthTable) -> dict[str, Any]:
+    if isinstance(multiplier, TruthTable):
+        return {"truth_table": np.ravel(multiplier.outputs).tolist()}
+    return {"product": _arguments.word("multiplier", multiplier)}
+
+
+def _multiplier_of(saved: dict[str, Any]) -> Any:
+    if "truth_table" in saved:
+        return TruthTable(np.reshape(saved["truth_table"], (2, 2)))
+    return saved.get("product", "gate")
 
 
 def _weight_fields(weights: Generator | Streams | None) -> dict[str, Any] | None:
@@ -221,13 +317,6 @@ def _weights_of(saved: dict[str, Any]) -> Generator | Streams:
     if saved["generator"] == "Streams":
         return Streams.from_words(saved["words"], saved["length"])
     return generator_of(saved)
-
-
-def _preset(name: str, length: int, coding: Coding) -> Stochastic:
-    saved = _core.preset(
-        name, _arguments.integer("length", length), _arguments.word("coding", coding)
-    )
-    return _stochastic_of(saved)
 
 
 def _integer_choices(saved: dict[str, Any]) -> dict[str, Any]:
@@ -245,11 +334,14 @@ def _stochastic_of(saved: dict[str, Any]) -> Stochastic:
         inputs=generator_of(saved["inputs"]) if "inputs" in saved else None,
         weights=_weights_of(saved["weights"]) if "weights" in saved else None,
         coding=saved["coding"],
-        multiplier=saved.get("product", "gate"),
+        multiplier=_multiplier_of(saved),
         adder=adders._adder_of(saved["adder"], saved.get("adder_options", {})),
         input_levels=levels_of(saved.get("input_levels", {})),
         weight_levels=levels_of(saved.get("weight_levels", {})),
         streaming=bool(saved.get("streaming")),
+        link=link_of(saved.get("link", {})),
+        blocks={key: _block_of(own) for key, own in saved.get("blocks", {}).items()},
+        cycles_per_step=saved.get("cycles_per_step", 1),
         **_integer_choices(saved),
     )
 

@@ -1,10 +1,11 @@
-"""The choices in a design for its levels and its faults."""
+"""The choices in a design for its levels, its faults and its links."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .. import _arguments, _core
+from .._bitstream.generators import Generator, generator_fields, generator_of
 from .._support.values import short_repr
 
 _PLACES = ("inputs", "weights", "stored_weights")
@@ -19,12 +20,16 @@ class Levels:
             half to the even level.
         top: The highest level. With "2^n-1", all that n bits hold, the largest values are clipped.
         scale: What a stream of all ones stands for. "channel" is the largest magnitude of each
-            filter's weights, and their default. "tensor" is the largest of all weights, or the
-            input range, and the inputs' default. "channel_power_of_two" and "power_of_two" round
-            those up. With "none" it is 1, and with "levels" the numbers are the levels themselves.
+            filter's weights, and their default; of inputs, it is a range for each channel. "tensor"
+            is the largest of all weights, or the input range, and the inputs' default.
+            "channel_power_of_two" and "power_of_two" round those up. With "none" it is 1, and with
+            "levels" the numbers are the levels themselves.
         grid_bits: A value over its scale is first rounded to a multiple of ``2 ** -grid_bits``,
             half to even, and held below 1: as if it came from a register of that many bits.
         signed: False, for inputs, clips the negative ones to 0.
+        load_bits: Progressive loading. A register of a sign and ``grid_bits``, or else the
+            generator's bits, starts with only so many, the highest. The others are zeros.
+        load_cycles: It gets as many more every so many cycles, by default in each.
 
     >>> levels = bs.Levels(scale="levels")
     >>> design = bs.Stochastic(16, input_levels=levels, weight_levels=levels)
@@ -41,6 +46,8 @@ class Levels:
     ) = None
     grid_bits: int | None = field(default=None, kw_only=True, repr=False)
     signed: bool = field(default=True, kw_only=True, repr=False)
+    load_bits: int | None = field(default=None, kw_only=True, repr=False)
+    load_cycles: int | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         _core.check_levels(levels_fields("levels", self))
@@ -83,14 +90,57 @@ class Faults:
         _core.check_faults(faults_fields(self))
 
 
+LinkKind = Literal["rescaled", "direct", "regenerated"]
+
+
+@dataclass(frozen=True, repr=False)
+class Link:
+    """How the sums of a stochastic layer become the streams that it passes on.
+
+    Args:
+        kind: "rescaled" brings each cycle's count and the bias to the next layer's range, through
+            a counter-adder. "direct" passes the adder's own bits. "regenerated" encodes the total
+            anew. By default it is the first, and the last for a block that needs random bits.
+        generator: For "regenerated". By default, that of the layer's inputs.
+        delay: Flip-flops in each wire, which start at zero.
+
+    >>> bs.Stochastic(256, streaming=True, link=bs.Link(delay=1)).link
+    Link(kind=None, delay=1)
+    """
+
+    kind: LinkKind | None = None
+    generator: Generator | None = field(default=None, kw_only=True, repr=False)
+    delay: int = field(default=0, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        _core.check_link(link_fields(self))
+
+    __repr__ = short_repr
+
+
+def link_fields(link: Link) -> dict[str, Any]:
+    generator = link.generator
+    return {
+        "kind": None if link.kind is None else _arguments.word("kind", link.kind),
+        "generator": None if generator is None else generator_fields("generator", generator),
+        "delay": _arguments.integer("delay", link.delay),
+    }
+
+
+def link_of(saved: dict[str, Any]) -> Link:
+    generator = generator_of(saved["generator"]) if "generator" in saved else None
+    return Link(saved.get("kind"), generator=generator, delay=saved.get("delay", 0))
+
+
 def levels_fields(name: str, levels: Levels) -> dict[str, Any]:
     _arguments.instance(name, levels, Levels, "Levels(...)")
-    scale, grid = levels.scale, levels.grid_bits
+    scale = levels.scale
+    counts = {own: getattr(levels, own) for own in ("grid_bits", "load_bits", "load_cycles")}
     return {
         "rounding": _arguments.word("rounding", levels.rounding),
         "top": _arguments.word("top", levels.top),
         "scale": None if scale is None else _arguments.word("scale", scale),
-        "grid_bits": None if grid is None else _arguments.integer("grid_bits", grid),
+        **{own: _arguments.integer(own, n) for own, n in counts.items() if n is not None},
         "signed": _arguments.flag("signed", levels.signed),
     }
 

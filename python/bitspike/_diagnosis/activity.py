@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from .._bitstream.streams import Streams
 from .._design.designs import Stochastic
 from .._layers.graph import output_shapes, sources_of
-from .._layers.traits import is_weighted
+from .._layers.traits import has_neurons, is_weighted
 from .._run.record import Record
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
+from ..blocks import TruthTable
 from ..metrics import toggles
 from .operands import Bits, Operands, Wires, operands
-from .variants import Samples, stochastic_layers, streamed_cycles, without_repeated_warnings
+from .variants import Samples, stochastic_layers, without_repeated_warnings
 
 _MOST_SAMPLES = 16
 # Layers are watched together, in one run of each sample, until their streams are this many bits.
@@ -32,11 +33,17 @@ class Activity(NamedTuple):
 
 
 def activities(simulator: Simulator, samples: Samples, shown: bool) -> dict[str, Activity]:
-    network, designs = simulator.network, stochastic_layers(simulator)
+    network = simulator.network
+    # No signal has the bits within a step.
+    designs = {
+        n: own
+        for n, own in stochastic_layers(simulator).items()
+        if own.cycles_per_step == 1 or not has_neurons(network)
+    }
     layers, sources = network.layers, sources_of(network)
     shapes = output_shapes(network)
     steps = samples.length if isinstance(samples, Streams) else prod(samples.shape[1:2])
-    cycles = steps if network.has_state else streamed_cycles(simulator)
+    cycles = steps if network.has_state else simulator._native.stepped_cycles
     chosen = np.random.default_rng(0).permutation(len(samples))[:_MOST_SAMPLES].tolist()
 
     def held_bits(name: str) -> int:
@@ -151,6 +158,8 @@ class _Watch:
 
     def _product(self, x: Bits, w: Bits) -> Bits:
         w = self._arriving(x, w)
+        if isinstance(table := self.design.multiplier, TruthTable):
+            return np.take(np.array(table.outputs, bool), 2 * x.astype(int) + w)
         return np.equal(x, w) if self.design.coding == "bipolar" else x & w
 
     def _arriving(self, x: Bits, w: Bits) -> Bits:

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from .._design.designs import Design, Float
+from .._design.designs import Design, Float, Stochastic
 from .._layers.basic import AvgPoolLayer, FlattenLayer, Layer
 from .._layers.neurons import LifLayer
 from .._layers.traits import is_neuron
@@ -29,6 +29,9 @@ class Alone:
         self._probe = list(layers)[-1]
         shape = reference.shapes[reference.sources[name][0]]
         # A layer that is named keeps its generators as they are.
+        if isinstance(design, Stochastic):
+            with without_repeated_warnings():
+                design = replace(design, blocks={})
         designs = {"layer": design}
         self._top, self._divisor = None, 1
         if reference.by_rate and not is_neuron(layers["layer"]):

@@ -75,10 +75,10 @@ def _group(design: Stochastic, window: list[int]) -> int:
     match design.adder:
         case "apc" | adders.Apc():
             return 2
-        case adders.Or(group="column"):
-            return prod(window[:2])
-        case adders.Or(group=int(size)):
-            return size
+        case adders.Or() as adder:
+            return adder._group_of((1, *window))
+        case adders.Tree():
+            return 2
     return prod(window)
 
 

@@ -18,7 +18,7 @@ from .._layers.graph import output_shapes, sources_of
 from .._layers.traits import has_neurons
 from .._run.record import Record
 from .._run.simulator import Simulator
-from .variants import Samples, in_float, streamed_cycles
+from .variants import Samples, has_cycles, in_float, streamed_cycles
 
 _BATCH_ELEMENTS = 1 << 23
 
@@ -42,14 +42,22 @@ class Reference:
         self.probes = {name: self.chain(name)[-1] for name in names}
 
     def _absorbed(self) -> dict[str, str]:
-        in_counter = (ReluLayer, MaxPoolLayer, FlattenLayer) if self._cycles else ()
+        def is_absorbed(name: str, source: str) -> bool:
+            layer, built = self.layers[name], self.simulator._native.layer
+            if tuple(built(source).output_shape) != self.shapes[source]:
+                return True
+            in_counter = (ReluLayer, MaxPoolLayer, FlattenLayer)
+            follows = isinstance(layer, in_counter) or built(name).is_absorbed
+            return isinstance(layer, BatchNormLayer) or (
+                follows and has_cycles(self.simulator, source)
+            )
+
         readers = Counter(source for own in self.sources.values() for source in own)
         readers[self.simulator.network.output] += 1
         return {
             own[0]: name
             for name, own in self.sources.items()
-            if isinstance(self.layers[name], (BatchNormLayer, *in_counter))
-            and readers[own[0]] == len(own) == 1
+            if own[0] != "input" and readers[own[0]] == len(own) == 1 and is_absorbed(name, own[0])
         }
 
     def chain(self, name: str) -> list[str]:

@@ -17,8 +17,8 @@ from .alone import Alone
 from .reference import Reference
 from .variants import (
     Samples,
+    runs_alone,
     stochastic_layers,
-    streamed_cycles,
     takes_levels,
     with_layers,
     without_repeated_warnings,
@@ -55,7 +55,9 @@ def search(
     shown: bool,
 ) -> Design:
     """Bisects the halvings, in the order of their harm. Then it tries those that save most."""
-    together = has_neurons(start.network) or streamed_cycles(start) > 0
+    together = has_neurons(start.network) or not all(
+        runs_alone(start, name) for name in stochastic_layers(start)
+    )
 
     def design_after(halvings: list[_Halving]) -> Design:
         own = {name: design for each in halvings for name, design in each.designs.items()}

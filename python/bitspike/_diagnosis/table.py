@@ -14,7 +14,7 @@ from .._support.progress import progress_bar
 from .activity import Activity, activities
 from .alone import Alone
 from .reference import Error, Reference, real_output
-from .variants import as_samples, given_design, streamed_cycles
+from .variants import as_samples, given_design, has_cycles, runs_alone
 
 if TYPE_CHECKING:
     import pandas
@@ -50,10 +50,10 @@ def diagnose(simulator: Simulator, inputs: Inputs, *, progress: bool = True) -> 
     wanted = {*designed, *simulator.ranges}
     names = [name for name in simulator.network.names if name in wanted]
     reference = Reference(simulator, names)
-    streams = streamed_cycles(simulator) > 0
     alone = {
         name: Alone(reference, name, simulator._built_design(name))
-        for name in ([] if streams else designed)
+        for name in designed
+        if runs_alone(simulator, name)
     }
     so_far = {name: Error() for name in names}
     clipped, totals, overflows = Counter[str](), Counter[str](), Counter[str]()
@@ -67,7 +67,9 @@ def diagnose(simulator: Simulator, inputs: Inputs, *, progress: bool = True) -> 
             clipped.update({name: own.clipped for name, own in found.clipping.items()})
             totals.update({name: own.total for name, own in found.clipping.items()})
             for name, probe in reference.probes.items():
-                values = real_output(found.records[probe], reference.by_rate or streams)
+                values = real_output(
+                    found.records[probe], reference.by_rate or has_cycles(simulator, probe)
+                )
                 so_far[name].add(values, batch.wanted(name))
             for layer in alone.values():
                 layer.run(batch)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._bitstream.streams import Streams
 from .._design.designs import Design, Float, Stochastic
+from .._layers.graph import output_shapes
 from .._layers.traits import is_weighted
 from .._network import Network, wrapped_network
 from .._run.inputs import Inputs
@@ -62,8 +63,23 @@ def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
 
 
 def streamed_cycles(simulator: Simulator) -> int:
-    """0 unless the network streams."""
-    return max((d.length for d in stochastic_layers(simulator).values() if d.streaming), default=0)
+    """The longest of the streams that layers pass to each other, or 0."""
+    layers = map(simulator._native.layer, simulator.network.names)
+    return max((each.sent_cycles for each in layers), default=0) or simulator._native.stepped_cycles
+
+
+def runs_alone(simulator: Simulator, name: str) -> bool:
+    """Whether the layer takes and gives its own numbers, and no streams."""
+    built = simulator._native.layer(name)
+    is_pooled = tuple(built.output_shape) != output_shapes(simulator.network)[name]
+    return not (
+        simulator._native.stepped_cycles or built.takes_streams or built.sent_cycles or is_pooled
+    )
+
+
+def has_cycles(simulator: Simulator, name: str) -> bool:
+    """Whether the layer's recorded output has an axis of them."""
+    return bool(simulator._native.stepped_cycles or simulator._native.layer(name).sent_cycles)
 
 
 def with_layers(design: Design, layers: Mapping[str, Design]) -> Design:

@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,36 @@ class Clipping(NamedTuple):
     total: int
 
 
+@dataclass(frozen=True, eq=False)
+class Stopped:
+    """What a run with a ``stop_margin`` would have given if each sample had stopped at it.
+
+    Attributes:
+        cycles: For each sample, the cycles or steps that it took: all, if it never had the margin.
+        predictions: Its class by then.
+        accuracy: Of those, if there were labels.
+
+    >>> net, images, labels = bs.load_demo()
+    >>> sim = bs.Simulator(net, bs.Stochastic(256, streaming=True), calibration=images[:64])
+    >>> stopped = sim.run(images[:20], labels[:20], stop_margin=1).stopped
+    >>> stopped.mean_cycles < 128
+    True
+    """
+
+    cycles: NDArray[np.int64]
+    predictions: NDArray[np.int64]
+    accuracy: float | None
+
+    @property
+    def mean_cycles(self) -> float:
+        """Over the samples."""
+        return float(self.cycles.sum() / (len(self.cycles) or np.nan))
+
+    def __repr__(self) -> str:
+        accuracy = "" if self.accuracy is None else f", accuracy={self.accuracy:.4f}"
+        return f"Stopped(mean_cycles={self.mean_cycles:.4g}{accuracy})"
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Result:
     """The outcome of ``Simulator.run``.
@@ -33,7 +63,8 @@ class Result:
         correct: How many predictions equal the labels, if there were labels.
         accuracy: The same as a fraction.
         running_accuracy: For each step, or each cycle of a design that streams, the accuracy if the
-            run ended then.
+            run ended then. A design that counts has it on request.
+        stopped: The outcome of a ``stop_margin``.
         records: The recorded layers by name.
         clipping: The clipping at the input of each fixed-point or stochastic layer.
         overflows: By layer, how often a limited accumulator, an adder or an integer neuron's state
@@ -54,6 +85,7 @@ class Result:
     clipping: dict[str, Clipping]
     overflows: dict[str, int]
     state: State | None
+    stopped: Stopped | None = None
     _outputs: NDArray[np.float32]
     _has_steps: bool
     _silenced: list[int]
@@ -93,6 +125,8 @@ class Result:
             rows.append(("accuracy", f"{self.accuracy:.2%}: {self.correct:,} of {shape[0]:,}"))
         if self.device_outputs is None and self.nan_samples:
             rows.append(("nan_samples", f"{self.nan_samples:,} of {shape[0]:,}"))
+        if self.stopped is not None:
+            rows.append(("stopped", repr(self.stopped)))
         if self.state is not None:
             rows.append(("state", f"after {self.state.step:,} steps"))
         for name, record in self.records.items():
@@ -126,7 +160,9 @@ def wrapped_result(parts: Iterable[_core.Result], lengths: dict[str, int]) -> Re
     clipping = {name: Clipping(c.clipped, c.total) for name, c in first.clipping.items()}
     overflows, resident, states = first.overflows, first.device_outputs, [first.state]
     arrays, silenced, before = None, first.silenced, len(first.outputs)
+    stops = [first.stopped]
     for part in later:
+        stops.append(part.stopped)
         arrays = arrays or _Arrays(first)
         arrays.append(part)
         silenced += [before + row for row in part.silenced]
@@ -156,6 +192,19 @@ def wrapped_result(parts: Iterable[_core.Result], lengths: dict[str, int]) -> Re
             for name, own in first.records.items()
         },
         clipping=clipping,
+        stopped=_joined_stops([own for own in stops if own is not None]),
+    )
+
+
+def _joined_stops(parts: list[_core.Stopped]) -> Stopped | None:
+    if not parts:
+        return None
+    cycles = np.concatenate([own.cycles for own in parts])
+    correct = reduce(_add, (own.correct for own in parts))
+    return Stopped(
+        cycles,
+        np.concatenate([own.predictions for own in parts]),
+        None if correct is None else correct / (len(cycles) or np.nan),
     )
 
 

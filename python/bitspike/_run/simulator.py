@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ from .result import Result, wrapped_result
 from .state import State
 
 Names = str | Iterable[str]
+Ranges = Mapping[str, "float | Sequence[float]"]
 _Report = Callable[[int], None]
 
 
@@ -44,7 +45,8 @@ class Simulator:
         calibration: Samples, in any form that ``run`` takes. They are run once under ``Float``,
             a batch at a time, to see each layer's inputs.
         device: Where it runs; see ``devices``. No result depends on it.
-        ranges: By layer, ranges that are given outright.
+        ranges: By layer, ranges that are given outright. A layer whose inputs are scaled by channel
+            takes one for each.
         range_rule: How the others follow from ``calibration``. "least_error" weighs clipping
             against this design's rounding and noise, and "max" takes the largest magnitude.
         input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.
@@ -65,7 +67,7 @@ class Simulator:
         calibration: Inputs | Batches | None = None,
         device: str | Device = "auto",
         *,
-        ranges: Mapping[str, float] | None = None,
+        ranges: Ranges | None = None,
         input_spikes: int | None = None,
         shortcuts: bool = True,
         progress: bool = True,
@@ -82,13 +84,15 @@ class Simulator:
         if samples is not None and not isinstance(samples, Calibration):
             samples = Calibration(samples, network)
         count = 0 if samples is None else samples.count
+        given = checked_ranges({} if ranges is None else ranges)
         with progress_bar("calibrating", _arguments.flag("progress", progress), count) as report:
             self._native = _core.Simulator(
                 network._native,
                 design._arithmetic(),
                 {name: own._arithmetic() for name, own in design.layers.items()},
                 None if samples is None else samples.native,
-                checked_ranges({} if ranges is None else ranges),
+                {name: own for name, own in given.items() if not isinstance(own, tuple)},
+                {name: own for name, own in given.items() if isinstance(own, tuple)},
                 _arguments.word("range_rule", range_rule),
                 self._input_spikes,
                 self._asked_device,
@@ -116,9 +120,9 @@ class Simulator:
         return self._native.device.name
 
     @property
-    def ranges(self) -> dict[str, float]:
-        """The range of each layer that needs one."""
-        return self._native.ranges
+    def ranges(self) -> dict[str, Any]:
+        """The range of each layer that needs one, or a tuple with that of each channel."""
+        return all_ranges(self._native.ranges, self._native.channel_ranges)
 
     def weight_streams(self, layer: str) -> Streams:
         """Return the streams of a stochastic layer's weights, faults included.
@@ -139,6 +143,8 @@ class Simulator:
         durations: ArrayLike | None = None,
         first_sample: int = 0,
         download: bool = True,
+        running: bool = False,
+        stop_margin: float | None = None,
         progress: bool = True,
     ) -> Result:
         """Run a batch of shape (batch, *input_shape). Ctrl-C stops it, and other threads go on.
@@ -167,6 +173,10 @@ class Simulator:
             first_sample: The index of the first row in the whole data set. With it, a batch run in
                 pieces has the same ``Philox`` streams as in one.
             download: False leaves the outputs on the device until they are read.
+            running: Asks for ``Result.running_accuracy`` under a design that counts: that of its
+                last stochastic layer stopped after each cycle, with the layers before it whole.
+            stop_margin: Asks for ``Result.stopped``: each sample stops once the total so far of
+                its leading output is this far ahead. The outputs are still those of all cycles.
             progress: Whether a run that lasts over a second shows a bar.
         """
         rows = PerSample.checked(labels, durations, state)
@@ -175,6 +185,8 @@ class Simulator:
         keep = _arguments.flag("keep_records", keep_records)
         first = _arguments.integer("first_sample", first_sample)
         fetch = _arguments.flag("download", download)
+        follows = _arguments.flag("running", running)
+        margin = None if stop_margin is None else _arguments.real("stop_margin", stop_margin)
         shown = _arguments.flag("progress", progress)
         if state is not None and state._unitless:
             _warn_of_missing_units(state._unitless & set(self._native.arrays_in_chosen_units))
@@ -194,6 +206,8 @@ class Simulator:
                 None if own.state is None else own.state._native,
                 own.durations,
                 fetch,
+                follows,
+                margin,
                 lambda done: report(before + done),
             )
             warned.update(dict.fromkeys([None, *result.warnings], sample_count(batch)))
@@ -284,13 +298,22 @@ def _rebuild(network: Network, design: Design, options: dict[str, Any]) -> Simul
         return Simulator(network, design, **options)
 
 
-def checked_ranges(ranges: Mapping[str, float]) -> dict[str, float]:
+def checked_ranges(ranges: Ranges) -> dict[str, Any]:
+    def checked(name: str, value: Any) -> float | tuple[float, ...]:
+        if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1:
+            return tuple(_arguments.real(name, each) for each in value)
+        return _arguments.real(name, value)
+
     if not isinstance(ranges, Mapping):
         raise _arguments.wrong_type("ranges", "a dict from names to numbers", ranges)
     return {
-        _arguments.word("a key of ranges", name): _arguments.real(f"ranges[{name!r}]", value)
+        _arguments.word("a key of ranges", name): checked(f"ranges[{name!r}]", value)
         for name, value in ranges.items()
     }
+
+
+def all_ranges(single: dict[str, float], by_channel: dict[str, list[float]]) -> dict[str, Any]:
+    return {**single, **{name: tuple(own) for name, own in by_channel.items()}}
 
 
 def _recordings(record: Names | Mapping[str, Names]) -> list[tuple[str, list[str]]]:

@@ -7,6 +7,8 @@ from typing import Any
 
 # Their one value is a list already, so it takes a list of lists to give several.
 _LIST_KEYS = ("taps", "numbers", "seeds", "on")
+# These hold one table, however it is nested.
+_TABLE_KEYS = ("next_state", "output", "outputs", "tables")
 # Stands for a key that is left out, so that a list can hold the default beside other choices.
 AUTO = "auto"
 
@@ -35,6 +37,8 @@ def combinations(value: Any, key: str = "") -> Iterator[Any]:
 
 
 def _is_choice(value: Any, key: str) -> bool:
-    if not isinstance(value, list):
+    if not isinstance(value, list) or (
+        key in _TABLE_KEYS and not any(isinstance(each, dict | str) for each in value)
+    ):
         return False
     return key not in _LIST_KEYS or any(isinstance(each, list | dict) for each in value)

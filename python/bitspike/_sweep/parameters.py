@@ -10,6 +10,7 @@ from .content import arguments, changed_arguments, digest
 from .grid import AUTO
 
 _LONGEST_LIST = 8
+_LONGEST_TABLE = 40
 # The cells of what a design leaves to be chosen for it.
 _UNCHOSEN = {"inputs": AUTO, "weights": AUTO, "state_bits": None, "coefficient_bits": None}
 
@@ -26,6 +27,13 @@ def short_text(value: Any) -> str:
         return "{" + ", ".join(parts) + "}"
     if isinstance(value, Streams):
         return f"<Streams {digest(value)[:8]}>"
+    if (
+        isinstance(value, tuple)
+        and value
+        and isinstance(value[0], tuple)
+        and len(repr(value)) > _LONGEST_TABLE
+    ):
+        return f"<table {digest(value)[:8]}>"
     if isinstance(value, tuple) and len(value) > _LONGEST_LIST:
         return f"<{len(value)} numbers {digest(value)[:8]}>"
     return repr(list(value) if isinstance(value, tuple) else value)
@@ -39,7 +47,7 @@ def parameters(value: Any, prefix: str = "") -> dict[str, Any]:
     for name, each in arguments(value).items():
         if each is None and name in _UNCHOSEN:
             cells[prefix + name] = _UNCHOSEN[name]
-        if each is None or (name == "layers" and not each):
+        if each is None or (name in ("layers", "blocks") and not each):
             continue
         is_whole = is_dataclass(each) or isinstance(each, dict | tuple | Streams)
         cells[prefix + name] = short_text(each) if is_whole else each

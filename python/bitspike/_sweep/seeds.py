@@ -1,6 +1,6 @@
 """A design under other seeds, and what it is without them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -44,7 +44,7 @@ def is_seeded(design: Design, model: Model) -> bool:
             with overheard():
                 parts = _moved_parts(design.layers.get(name, design), 0)
             # Spikes are streams already.
-            if parts.keys() - ({"inputs"} if most > 0 else set()):
+            if parts.keys() - {"layers"} - ({"inputs"} if most > 0 else set()):
                 return True
     return False
 
@@ -62,8 +62,7 @@ def reseeded(design: Design, seed: int) -> Design:
     """With ``seed`` added to each of its seeds, which keeps equal ones equal and others apart."""
     # The design that was given has had the same warnings.
     with overheard():
-        layers = {name: _moved(own, seed) or own for name, own in design.layers.items()}
-        return replace(design, **_moved_parts(design, seed), layers=layers)
+        return replace(design, **_moved_parts(design, seed))
 
 
 def seedless_key(design: Design) -> str:
@@ -97,6 +96,9 @@ def _moved(value: Any, by: int) -> Any:
         return _moved_register(value, by)
     if isinstance(value, Philox) or (isinstance(value, Faults) and _are_random(value)):
         return replace(value, seed=(int(value.seed) + by) % _SEED_LIMIT)
+    if isinstance(value, Mapping):
+        moved = {key: own for key, each in value.items() if (own := _moved(each, by)) is not None}
+        return {**value, **moved} if moved else None
     if is_dataclass(value) and not isinstance(value, type) and (parts := _moved_parts(value, by)):
         return replace(value, **parts)
     return None

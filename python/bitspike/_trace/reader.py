@@ -17,7 +17,7 @@ from .._design.designs import Design, Stochastic, design_of
 from .._network import Network, wrapped_network
 from .._run.record import Record, wrapped_record
 from .._run.result import Clipping
-from .._run.simulator import Names, Simulator
+from .._run.simulator import Names, Simulator, all_ranges
 from .._run.state import State, wrapped_state
 from .._support.html import Row, html_table, text_table
 
@@ -87,9 +87,9 @@ class Trace:
             return replace(design_of(saved["base"]), layers=layers)
 
     @property
-    def ranges(self) -> dict[str, float]:
-        """The range of each layer that needs one."""
-        return self._native.ranges()
+    def ranges(self) -> dict[str, Any]:
+        """The range of each layer that needs one, or a tuple with that of each channel."""
+        return all_ranges(self._native.ranges(), self._native.channel_ranges())
 
     @cached_property
     def inputs(self) -> NDArray[np.float32] | Streams:

@@ -18,6 +18,7 @@ from .._bitstream.streams import Streams
 from .._design.designs import Design, Float, Stochastic, require_design
 from .._diagnosis.variants import takes_levels, without_repeated_warnings
 from .._layers.graph import output_shapes
+from .._layers.traits import has_own_design
 from .._network import Network
 from .._run.batches import Batches, are_batches, batches, gathered
 from .._run.inputs import Inputs
@@ -264,12 +265,14 @@ class Tuning:
         self, start: _Candidate, part: slice, report: Callable[[], None]
     ) -> list[_Candidate]:
         fit = self.fit(start.simulator, report, part=part)
-        # Streams cannot pass through the gains that some scales need.
-        if fit.draft.gains and _without_streaming(self._design) != self._design:
+        try:
+            built = self.build(fit.draft.network(), fit.ranges)
+        except ValueError:
+            if not fit.draft.gains or _counted(self._design) == self._design:
+                raise
+            # Streams cannot pass through the gains that some scales need.
             return []
-        return [
-            self.judged(self.build(fit.draft.network(), fit.ranges), start.changes + fit.changes)
-        ]
+        return [self.judged(built, start.changes + fit.changes)]
 
     def fit(
         self,
@@ -280,11 +283,18 @@ class Tuning:
         for_training: bool = False,
         part: slice = _ALL,
     ) -> Fitted:
-        counted = _without_streaming(self._design)
+        counted = _counted(self._design)
         if counted != self._design:
-            start = self.build(start.network, design=counted, ranges=self._held_ranges)
+            layers = start.network.layers
+            held = {
+                n: np.max(own) for n, own in self._held_ranges.items() if has_own_design(layers[n])
+            }
+            start = self.build(start.network, design=counted, ranges=held)
         reference, walk = self._walks(start.network, self.in_search[part])
-        return fitted(start, reference, walk, self._held_ranges, held_biases, for_training, report)
+        fit = fitted(start, reference, walk, self._held_ranges, held_biases, for_training, report)
+        return (
+            replace(fit, ranges=fit.ranges | self._held_ranges) if counted != self._design else fit
+        )
 
     def _walks(
         self, network: Network, samples: Reals
@@ -305,9 +315,14 @@ class Tuning:
         return walk(LayerRunner(in_float)), walk
 
 
-def _without_streaming(design: Design) -> Design:
-    """Layers that stream cannot run alone, so counted ones stand in for them in the search."""
-    layers = {name: _without_streaming(own) for name, own in design.layers.items()}
-    own: dict[str, Any] = {"streaming": False} if isinstance(design, Stochastic) else {}
+def _counted(design: Design) -> Design:
+    """Only layers that count, with one range, run alone. So those stand in for the others."""
+    layers = {name: _counted(own) for name, own in design.layers.items()}
+    own: dict[str, Any] = {}
+    if isinstance(design, Stochastic):
+        scales: dict[Any, Any] = {"channel": "tensor", "channel_power_of_two": "power_of_two"}
+        levels = design.input_levels
+        one_range = replace(levels, scale=scales.get(levels.scale, levels.scale))
+        own = {"streaming": False, "link": None, "blocks": {}, "input_levels": one_range}
     with without_repeated_warnings():
         return replace(design, layers=layers, **own)

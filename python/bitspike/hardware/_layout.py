@@ -94,12 +94,14 @@ def layouts(layer: _core.ResolvedLayer, design: Design, time: Axes) -> dict[str,
         "spikes": _packed(time, outputs),
     }
     axes = {"levels": inputs, "bits": inputs, "cycle_counts": cycle | rail | outputs}
+    if layer.sent_cycles:
+        axes["output"] = {"cycle": (layer.sent_cycles,)} | outputs
     found = {
         name: unusual.get(name) or _of(time | axes.get(name, outputs), word)
         for name, word in layer.signals.items()
         if name != "rail_counts"  # The sums of cycle_counts.
     }
-    if layer.input_lfsr and ("streams" in found or "bits" in found):
+    if layer.input_lfsr and not layer.takes_streams and ("streams" in found or "bits" in found):
         found["seeds"] = _of({"sample": time["sample"]} | inputs, layer.input_lfsr.word)
     if layer.weights and layer.weights.levels.size > 0:
         found["weight_levels"] = _of(by_filter | in_filter, layer.weights.word)

@@ -35,7 +35,7 @@ class TracedLayer:
         self.design = self._simulator._built_design(layer)
         self._state = self.trace.state
         self.first_step = 0 if self._state is None else self._state.step
-        self.streaming = bool(vars(self._simulator.design).get("streaming"))
+        self.streaming = self._simulator._native.stepped_cycles > 0
         self.steps = self._steps()
 
         time: Axes = {"sample": (len(self.samples),)}
@@ -49,7 +49,7 @@ class TracedLayer:
 
     def _steps(self) -> int | None:
         if not self._simulator.network.has_state:
-            return vars(self._simulator.design)["length"] if self.streaming else None
+            return self._simulator._native.stepped_cycles or None
         inputs = self.trace.inputs
         steps = inputs.length if isinstance(inputs, Streams) else inputs.shape[1]
         if steps == 0:

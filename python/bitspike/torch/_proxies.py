@@ -63,10 +63,14 @@ class Accumulator(Linear):
 class Multiplexer(Linear):
     """A product counts as often as it is selected, which for most of a large layer's is never."""
 
+    group: int | None
+    length: int
+
     def gradients(self, of_outputs: Tensor, at: Operands, wants_inputs: bool) -> Gradients:
         channels, *kernel = at.weights.shape[1:]
-        products, selected = channels * prod(kernel), at.resolved.selected
-        shares = np.bincount(selected, minlength=products) * (products / len(selected))
+        products, selected = channels * prod(kernel), np.array(at.resolved.selected)
+        times = np.bincount(selected[selected >= 0], minlength=products)
+        shares = times * (min(self.group or products, products) / self.length)
         held = uploaded(shares.reshape(*kernel, channels).astype(np.float32), at.weights.device)
         held = held.movedim(-1, 0).to(at.weights.dtype)
         of_inputs, of_weights = self.products.gradients(
@@ -221,7 +225,7 @@ def proxy_for(design: Design, products: Products, weight_shape: tuple[int, ...])
         return Linear(products)
     adder = adders._adder(design.adder)
     if isinstance(adder, adders.Mux):
-        return Multiplexer(products)
+        return Multiplexer(products, adder.group, design.length)
     if isinstance(adder, adders.Apc):
         return Pairs(products, design.coding)
     if isinstance(adder, adders.Counter):
@@ -229,8 +233,7 @@ def proxy_for(design: Design, products: Products, weight_shape: tuple[int, ...])
     if isinstance(adder, adders.Exact) and adder.bits is not None:
         return Counter(products, design.coding, 2**adder.bits - 1)
     if isinstance(adder, adders.Or):
-        fan_in, columns = prod(weight_shape[1:]), prod(weight_shape[3:])
-        group = min(fan_in // columns if adder.group == "column" else adder.group or fan_in, fan_in)
+        fan_in, group = prod(weight_shape[1:]), adder._group_of(weight_shape)
         if group > adder.n:
             return OrGate(products, design.coding, (group - 1) / fan_in, adder.n)
     return Linear(products)

@@ -14,6 +14,8 @@ from .._run.layer_runner import LayerRunner, Reals, Weighting
 from .._run.simulator import Simulator
 from .._tune.draft import Draft
 from .._tune.walk import Walk
+from ..adders import Tree
+from ..blocks import TruthTable
 
 _MOST_SAMPLES = 64
 
@@ -23,15 +25,30 @@ def refuse_untrainable(network: Network, design: Design) -> None:
         own = design.layers.get(name, design)
         if not is_weighted(layer) or not isinstance(own, Stochastic):
             continue
-        if own.streaming:
-            raise ValueError(
-                f"cannot train layer '{name}': it streams; train without streaming=True, and "
-                "build the trained network with it"
-            )
-        if takes_levels(own):
-            raise ValueError(
-                f"cannot train layer '{name}': it is given levels or streams, not real numbers"
-            )
+        if why := _why_untrainable(own):
+            raise ValueError(f"cannot train layer '{name}': {why}")
+
+
+def _why_untrainable(design: Stochastic) -> str | None:
+    def afterwards(option: str) -> str:
+        return f"train without {option}, and build the trained network with it"
+
+    if design.streaming:
+        return f"it streams; {afterwards('streaming=True')}"
+    if design.link is not None:
+        return f"a link has no gradient; {afterwards('link')}"
+    if design.blocks:
+        key, block = next(iter(design.blocks.items()))
+        return (
+            f"the {type(block).__name__} in blocks[{key!r}] has no gradient; {afterwards('blocks')}"
+        )
+    if design.input_levels.scale in ("channel", "channel_power_of_two"):
+        return f"ranges by channel are not learnt; {afterwards('that scale')}"
+    if isinstance(design.multiplier, TruthTable):
+        return "the mean of a TruthTable is not known to be the product"
+    if isinstance(design.adder, Tree):
+        return "the mean of a Tree is not known"
+    return "it is given levels or streams, not real numbers" if takes_levels(design) else None
 
 
 def refuse_folding_into_streamed_biases(weightings: dict[str, Weighting]) -> None:

@@ -3,6 +3,7 @@
 
 #include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "gpu_fixture.hpp"
+#include "random_senders.hpp"
 
 namespace bitspike::detail::gpu {
 namespace {
@@ -143,16 +144,59 @@ TEST_F(GatePaths, CountsByCycleOnEveryTierWithTensorCores) {
   }
 }
 
+TEST_F(GatePaths, SendersOnEveryTierWithTensorCores) {
+  if (fit_tiers().size() == 1) GTEST_SKIP() << "the device has no tensor cores";
+  const Convolution image =
+      make_convolution({140, 5, 6}, {76, 70, 3, 2}, {.pads = {1, 0, 2, 3}, .groups = 2});
+  for (const Tier& tier : fit_tiers()) {
+    for (int trial = 0; tier.has_tensor_cores() && trial < 12; ++trial) {
+      SCOPED_TRACE(text(tier.name, ", trial ", trial));
+      const i32 kind = trial % 3;
+      const bool has_groups = trial / 3 % 2 == 1;
+      GateConv step{trial % 4 < 2 ? image : make_dense(300, 134),
+                    33 + 13 * trial,
+                    static_cast<Inputs>(trial / 4),
+                    {}};
+      if (has_groups) step.group = kind == sends_bits ? step.shape.fan_in() : 140;
+      if (!has_groups && kind == sends_bits) step.counter_adder = {40, 90, trial > 0, {}, 1};
+      add_senders(random, step, kind, trial < 6);
+      give_disjoint_weights(step, has_groups ? 0.01 : 0.5);
+      ASSERT_TRUE(counts_by_cycle(step, true));
+      const auto kernel = [&] {
+        DeviceQueue queue(target().context);
+        return prepare_cycle_product({target().context, tier}, queue, step,
+                                     queue.upload(step.weights()));
+      }();
+      compare(*kernel, step, inputs_for(step, 5), 5);
+    }
+  }
+}
+
+TEST_F(GatePaths, SendersInSpecialisedPrograms) {
+  for (const i32 kind : {sends_bits, sends_scaled, sends_by_table}) {
+    GateConv step{make_convolution({6, 7, 9}, {24, 3, 3, 3}, {.pads = 1, .groups = 2}),
+                  70,
+                  Inputs::two_rails,
+                  {},
+                  kind == sends_scaled};
+    if (kind == sends_bits) step.group = step.shape.fan_in();
+    add_senders(random, step, kind, kind == sends_scaled);
+    check_gates(step, 3, true);
+  }
+}
+
 TEST_F(GatePaths, ConditionalCountersOfEveryWidth) {
   for (int trial = 0; const i64 filters : {6, 70, 262}) {
     const Convolution shape =
         make_convolution({70, 4, 3}, {filters, 35, 3, 2}, {.pads = 1, .groups = 2});
-    for (const bool per_cycle : {false, true}) {
+    for (const int output : {0, 1, 2}) {
       SCOPED_TRACE(trial);
-      GateConv step{shape, 70, static_cast<Inputs>(trial++ % 3), {}, true};
+      GateConv step{shape, 70, static_cast<Inputs>((trial + trial / 3) % 3), {}, true};
       step.counter_adder = {60, 100, step.inputs == Inputs::complemented, streams(filters, 70, 1),
                             1};
-      step.per_cycle = per_cycle;
+      ++trial;
+      step.per_cycle = output == 1;
+      if (output == 2) add_senders(random, step, sends_bits, false);
       give_weights(step, 1);
       const auto kernel = [&] {
         DeviceQueue queue(target().context);

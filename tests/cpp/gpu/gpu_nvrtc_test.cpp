@@ -2,7 +2,9 @@
 
 #include <regex>
 
+#include "bitspike/bitstream/adders.hpp"
 #include "bitspike/gpu/driver/cuda/compiler.hpp"
+#include "bitspike/gpu/steps/streams/gate_conv.hpp"
 #include "bitspike/gpu/steps/streams/panels.hpp"
 #include "support.hpp"
 
@@ -24,7 +26,11 @@ std::vector<Recipe> portable_recipes() {
   const std::string tile =
       "-DTILE_ROWS=32 -DTILE_FILTERS=32 -DTHREAD_ROWS=2 -DTHREAD_FILTERS=4 -DDEPTH=32 -DIN_FOURS=";
   const std::string gates =
-      "-DROWS=1 -DRAILS=2 -DGROUP=p.group -DPER_CYCLE=0 -DPLANES=5 -DUNROLL= ";
+      "-DROWS=1 -DRAILS=2 -DGROUP=p.group -DPLANES=5 -DUNROLL= -DPAIRS=0 -DLIMIT=2U "
+      "-DMOST_LIMIT=2 ";
+  GateConv halves;
+  halves.tree = levels_of(adders::Tree{{{{2, 2}, {0, 1, 1, 2}}}});
+  halves.group = halves.group_limit = 2;
   return {
       recipe_of({"rescale.cl", "pool.cl", "activations.cl", "gather.cl", "count_conv.cl",
                  "table_conv.cl", "copy_rows.cl", "float_probe.cl", "depthwise.cl"},
@@ -38,7 +44,11 @@ std::vector<Recipe> portable_recipes() {
       recipe_of({"conv_tiled.cl"}, text(reals_conv, tile, 1)),
       recipe_of({"conv_tiled.cl"}, text(bytes_conv, tile, 0)),
       recipe_of({"conv_direct.cl"}, text(limited_conv, "-DROWS=4")),
-      recipe_of({"gate_conv.cl"}, gates + "-DCONDITIONAL=1 -DPAIRS=0 -DLIMIT=2U -DMOST_LIMIT=2"),
+      recipe_of({"gate_conv.cl"}, gates + "-DCONDITIONAL=1"),
+      {embedded_source({"gate_cycles.cl"}) + tree_source(halves),
+       gates + "-DCONDITIONAL=0 -DTREE -DOUTPUT=p.output -DCOUNTER=adder.scale -DSENDS=sender.kind "
+               "-DIN_RAILS=2"},
+      recipe_of({"passed_streams.cl", "level_streams.cl"}, "-DSENDS=1"),
       recipe_of({"conditional_counter.cl"},
                 "-DWORDS=2 -DBITS=uint2 -DPLANES=9 -DROWS=16 -DRAILS=2 -DCOMPLEMENTED=0"),
       recipe_of({"spike_trains.cl", "delay.cl", "cycle_conv.cl", "plasticity.cl", "rails.cl",
@@ -66,6 +76,7 @@ std::vector<Recipe> tensor_recipes(int capability) {
       tier.recipe(tier.tilings.back()),
       plan.recipe("rank_product.cl", "-DWORDS=1 -DSIGNED=1 -DIN_FOURS=1 -DONE_PART=0"),
       plan.recipe("cycle_product.cl", "-DCOUNTER=0"),
+      plan.recipe("cycle_product.cl", "-DCOUNTER=0 -DSENDS=4 -DIN_RAILS=2 -DGROUPED=1"),
       recipe_of({"byte_conv.cl"}, text(bytes_conv, tier.defines,
                                        " -DTILE_ROWS=32 -DTILE_FILTERS=16 -DWEIGHT_ZERO=1"))};
   if (tier.needs_sm_90a)

@@ -1,6 +1,8 @@
 // The steps of circuits and of layers with explicit streams on every back end, against the scalar
 // one.
 
+#include "bitspike/bitstream/adders.hpp"
+#include "random_senders.hpp"
 #include "step_fixture.hpp"
 
 namespace bitspike::detail {
@@ -110,6 +112,11 @@ TEST_P(GateSteps, Generate) {
       if (source.shared() && coin()) step.rotations = random.integers({streams}, 0, bits - 1);
       if (source.shared() && coin()) step.advance = length % period;
       check(step, {levels({6, streams}, source.top(), true)}, 6, {pick({1, 3})});
+      if (!source.shared()) continue;
+      step.rails_first = false;
+      const Tensor<i32> given = levels({6, streams}, source.top(), true);
+      check(LoadLevels{step, random.integers({std::min<i64>(pick({1, 70}), length)}, 1, bits)},
+            {given, run_step(cpu::scalar_backend(), step, {given}, 6).result}, 6);
     }
     const auto number = [&] { return random.between(0, 999); };
     check(Generate{37, philox_source(length, 16), 2, false, random.tensor<u32>({37}, number)},
@@ -208,6 +215,32 @@ TEST_P(GateSteps, CounterAdder) {
                           coin()};
     if (coin()) step.counter_adder->bias = random.words({step.shape.filters}, step.length);
     if (coin()) step.counter_adder->tally = 2;
+  });
+}
+
+TEST_P(GateSteps, Senders) {
+  int trial = 0;
+  check_adder([&](GateConv& step) {
+    const i32 kind = trial++ % 4 == 0 ? sends_bits : pick({sends_scaled, sends_by_table});
+    if (kind == sends_bits && coin()) {
+      step.counter_adder = {1 + static_cast<i32>(step.shape.fan_in()) / 3, 1024, coin(), {}, 2};
+    } else {
+      step.group = kind == sends_bits ? step.shape.fan_in() : pick({1, 1, 5});
+      step.pairs = step.group == 1 && kind != sends_bits && coin();
+    }
+    add_senders(random, step, kind, coin());
+  });
+}
+
+TEST_P(GateSteps, Trees) {
+  const adders::Tree trees[] = {{{{{2, 2, 2}, {0, 0, 0, 1, 0, 1, 1, 1}}}},
+                                {{{{2, 2}, {1, 0, 2, 2}}, {{3, 3}, {5, 1, 2, 3, 0, 4, 1, 1, 2}}}}};
+  int trial = 0;
+  check_adder([&](GateConv& step) {
+    step.tree = levels_of(trees[trial % 2]);
+    for (const TreeLevel& level : step.tree) step.group *= level.inputs;
+    step.group_limit = std::ranges::max(step.tree.back().table);
+    if (trial++ % 4 == 3) add_senders(random, step, sends_scaled, true);
   });
 }
 

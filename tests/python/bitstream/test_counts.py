@@ -51,7 +51,7 @@ def test_an_empty_batch(device):
         (ones(3), ones(4, 3), {}, r"x must be \(batch, inputs\)"),
         (ones(2, 3), ones(4, 3, length=9), {}, "one length, not 8 and 9"),
         (ones(2, 3), ones(4, 3), {"gate": "or"}, "gate must be one of 'and', 'xnor'"),
-        (ones(2, 3), ones(4, 3), {"adder": "tree"}, "adder must be"),
+        (ones(2, 3), ones(4, 3), {"adder": "abacus"}, "adder must be"),
         (ones(1, 3, 4, 4), ones(2, 2, 1, 1), {}, "take 2 channels, but the input has 3"),
         (ones(1, 4, 4, 4), ones(3, 2, 1, 1), {"groups": 2}, "3 filters do not divide"),
         (ones(1, 1, 4, 4), ones(1, 1, 3, 3), {"dilation": 2}, "spans 5 rows"),

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import bitspike as bs
-from bitspike.adders import Apc, Counter, Exact, Mux, Or
-from gate_reference import add, comparator_levels, convolve, numbers, rails, width
+from bitspike.adders import Apc, Counter, Exact, Mux, Or, Tree
+from gate_reference import add, comparator_levels, convolve, missing_bits, numbers, rails, width
 from reference import assert_same_bits, run_float64, with_chosen_generators
 
 CODINGS = ["split-unipolar", "unipolar", "bipolar"]
@@ -25,6 +25,12 @@ ADDERS = [
     Or("column", n=3),
     Mux(),
     Mux(bs.Philox(5, 6)),
+    Or("tap"),
+    Mux(group=3),
+    Mux(bs.Lfsr(5), group=8),
+    Tree([np.indices((2, 2, 2)).sum(0) >= 2], 3),
+    Tree([[[0, 1], [1, 2]], np.minimum(np.indices((3, 3)).sum(0), 3), np.indices((4, 4))[0]]),
+    Tree([[[1, 0], [0, 0]], [[1, 1], [1, 0]]], 2),
     Apc(),
     Counter(),
     Counter(3, 4),
@@ -58,11 +64,18 @@ def check_layer(design, device, rng, tmp_path):
         scales = 2 ** np.ceil(np.log2(scales))
     levels = comparator_levels(x / 2, width(design.inputs, length), design.input_levels, coding)
     r = np.stack([numbers(design.inputs, length, (6, 4, 3), 72, 1, sample) for sample in (3, 4)])
-    x_bits = rails(levels, r, coding)
+    x_bits = rails(
+        levels, r, coding, missing_bits(design.input_levels, width(design.inputs, length), length)
+    )
     w_levels = comparator_levels(
         weights / scales, width(design.weights, length), design.weight_levels, coding
     )
-    w_bits = rails(w_levels, numbers(design.weights, length, weights.shape, 27, 2), coding)
+    w_bits = rails(
+        w_levels,
+        numbers(design.weights, length, weights.shape, 27, 2),
+        coding,
+        missing_bits(design.weight_levels, width(design.weights, length), length),
+    )
     cycles, counts, scale, overflows = convolve(design, layer, x_bits, w_bits)
 
     np.testing.assert_array_equal(found.levels, levels)
@@ -135,6 +148,30 @@ def test_a_grid_and_unsigned_inputs(rounding, grid_bits, signed, device, rng, tm
     rules = {"input_levels": replace(rule, signed=signed), "weight_levels": rule}
     for coding in CODINGS:
         check_layer(bs.Stochastic(32, coding=coding, adder=Exact(), **rules), device, rng, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "table", [[[0, 1], [1, 0]], [[1, 1], [0, 1]], [[1, 0], [0, 0]], [[0, 0], [0, 1]]], ids=str
+)
+def test_a_multiplier_as_a_truth_table(table, device, rng, tmp_path):
+    for coding, adder in [("unipolar", Or(5)), ("bipolar", Exact()), ("bipolar", Mux(group=4))]:
+        design = bs.Stochastic(
+            70, coding=coding, multiplier=bs.blocks.TruthTable(table), adder=adder
+        )
+        check_layer(design, device, rng, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("load_bits", "load_cycles", "grid_bits"), [(2, 2, 7), (1, 30, None), (3, None, None)]
+)
+def test_progressive_loading(load_bits, load_cycles, grid_bits, device, rng, tmp_path):
+    rule = bs.Levels(grid_bits=grid_bits, load_bits=load_bits, load_cycles=load_cycles)
+    generators = {"inputs": bs.Lfsr(7, delay=5, restart=False), "weights": bs.Sobol(2, rotation=1)}
+    for coding in CODINGS:
+        design = bs.Stochastic(
+            100, coding=coding, adder=Exact(), input_levels=rule, weight_levels=rule, **generators
+        )
+        check_layer(design, device, rng, tmp_path)
 
 
 def test_a_later_layer_rounds_its_inputs_by_its_own_rule(cnn, images):
@@ -388,7 +425,7 @@ STREAMS = bs.encode(np.ones((1, 2)), 16)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"adder": "tree"}, "adder must be one of 'apc', 'counter', 'exact', 'mux', 'or'"),
+        ({"adder": "abacus"}, "adder must be one of 'apc', 'counter', 'exact', 'mux', 'or'"),
         ({"adder": "or", "coding": "bipolar"}, "OR does not add bipolar streams"),
         ({"adder": Or(n=2), "coding": "bipolar"}, "OR does not add bipolar streams"),
         ({"adder": "mux", "multiplier": "conditional"}, "MUX adder cannot follow"),
@@ -398,12 +435,10 @@ STREAMS = bs.encode(np.ones((1, 2)), 16)
             {"weights": bs.Lfsr(8, seeds=[9, 7, 5])},
             "'dense1'.*2 generators take as many seeds, not 3",
         ),
-        ({"input_levels": bs.Levels(scale="channel")}, "one scale and not one for each channel"),
         ({"input_levels": bs.Levels(scale="none")}, "unscaled, so it has no use for a range"),
         ({"weight_levels": bs.Levels(scale="levels")}, "must be whole levels from -16 to 16"),
         ({"weights": STREAMS}, r"take streams of shape \(2, 1, 2\), not \(1, 2\)"),
         ({"weights": STREAMS, "length": 8}, "streams have length 16, and the design 8"),
-        ({"adder": "or", "streaming": True}, "where a step takes one cycle"),
     ],
 )
 def test_designs_that_cannot_be_built_are_refused(options, message):

@@ -155,13 +155,11 @@ def test_a_scale_concerns_streams_but_not_spikes():
     assert_idle("numbers", unscaled(PLAIN), PLAIN, "no use for the scale of input_levels")
 
 
-@pytest.mark.parametrize("base", [bs.Fixed(), PLAIN, STREAMING], ids=repr)
-def test_spikes_and_passed_streams_take_no_faults(base):
+@pytest.mark.parametrize("base", [bs.Fixed(), PLAIN], ids=repr)
+def test_spikes_take_no_faults(base):
     own = replace(base, faults=bs.Faults(0.1, on="inputs"))
     with pytest.raises(ValueError, match=r"'dense2'.*faults (can )?only"):
-        build(
-            "no neurons" if base == STREAMING else "numbers", replace(base, layers={"dense2": own})
-        )
+        build("numbers", replace(base, layers={"dense2": own}))
 
 
 def assert_tools_are_silent(setting, simulator, folder):

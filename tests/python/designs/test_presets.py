@@ -57,6 +57,32 @@ def test_ugemm_gives_the_bits_of_unarysim(name, outside_data, device):
     np.testing.assert_array_equal(record.counts, saved["counts"])
 
 
+@pytest.mark.parametrize("relu", [0, 1])
+def test_two_layers_of_ugemm_give_the_bits_of_unarysim(relu, outside_data, device):
+    saved = np.load(outside_data / "sc" / f"ugemm_two_layer_scaleNone_relu{relu}.npz")
+    first, last = (bs.DenseLayer(saved[f"w{n}"], saved[f"b{n}"]) for n in (1, 2))
+    network = bs.Network([first, *[bs.ReluLayer()] * relu, last], (12,))
+    simulator = bs.Simulator(network, bs.Stochastic.ugemm(256, streaming=True), device=device)
+    result = simulator.run(saved["x"], record={"dense2": "output"})
+    np.testing.assert_array_equal(result.records["dense2"].output > 0, saved["bits"].swapaxes(1, 2))
+    np.testing.assert_array_equal(result.outputs, saved["counts"] / 256)
+
+
+@pytest.mark.parametrize("scale", [1, 2, None])
+def test_a_trained_cnn_gives_the_bits_of_unarysim(scale, repository, device):
+    """The bits are those of diwu1990/UnarySim at 3664837, with FSUReLU of depth 8."""
+    saved = np.load(repository / "tests" / "exports" / "unarysim_cnn.npz")
+    first, second = (bs.ConvLayer(saved[f"w{n}"], saved[f"b{n}"], stride=2, pads=1) for n in (1, 2))
+    last, relu = bs.DenseLayer(saved["w3"], saved["b3"]), bs.ReluLayer()
+    network = bs.Network([first, relu, second, relu, bs.FlattenLayer(), last], (1, 14, 14))
+    images = bs.load_demo()[1][:8].reshape(8, 1, 14, 2, 14, 2).mean((3, 5))
+    design = bs.Stochastic.ugemm(256, streaming=True, scale=scale)
+    record = (
+        bs.Simulator(network, design, device=device).run(images, record="dense1").records["dense1"]
+    )
+    np.testing.assert_array_equal(record.output > 0, np.unpackbits(saved[f"bits_{scale}"], 1))
+
+
 def test_the_conditional_multipliers_published_error(device):
     values = np.arange(256)[:, None] / 256
     unscaled = bs.Levels(scale="none")
@@ -132,6 +158,21 @@ def test_geo_gives_the_counts_of_geo(outside_data, device):
         counts = simulator.run(x, record={"last": "counts"}).records["last"].counts
         np.testing.assert_array_equal(counts, saved["counts"], file.name)
         np.testing.assert_array_equal(simulator.run(x).outputs * length, counts, file.name)
+
+
+def test_geos_other_modes_and_progressive_loading_give_its_counts(repository, device):
+    """Those of nanocad-lab/geo at b8c8ae2: its PyTorch path, and for loading its CUDA kernels."""
+    saved = dict(np.load(repository / "tests" / "exports" / "geo_modes.npz"))
+    x, w = saved.pop("x"), saved.pop("w")
+    network = bs.Network([bs.ConvLayer(w, pads=1)], x.shape[1:])
+    assert len(saved) == 16
+    for case, counts in saved.items():
+        mode, length, *loading = case.split()
+        options = dict(zip(["load_bits", "load_cycles"], map(int, loading), strict=False))
+        simulator = bs.Simulator(
+            network, bs.Stochastic.geo(int(length), mode, **options), device=device
+        )
+        np.testing.assert_array_equal(simulator.run(x).outputs * int(length), counts, case)
 
 
 def test_geo_rounds_to_its_grid_and_has_no_negative_inputs(device):

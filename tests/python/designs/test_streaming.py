@@ -150,25 +150,17 @@ def test_numbers_before_the_streams_and_averages_after_them(rng, images):
 
 
 @pytest.mark.parametrize(
-    ("path", "middle", "message"),
+    ("middle", "message"),
     [
-        ("input a x b", bs.TanhLayer(), "'x': a tanh layer cannot stream: between"),
-        ("input a b x", bs.ReluLayer(), "'x': a relu layer cannot stream: after the last"),
-        ("input a x b", bs.LifLayer(), "'x': a lif layer cannot stream"),
-        ("input a x b", bs.AvgPoolLayer(3, stride=1, pads=1), "'x': it cannot stream, since its"),
-        ("input a x b a b", bs.ReluLayer(), "'b': it cannot stream, since edges meet"),
+        (bs.TanhLayer(), "'x': a tanh layer cannot stream: between"),
+        (bs.LifLayer(), "'x': a lif layer cannot stream"),
+        (bs.AvgPoolLayer(3, stride=1, pads=1), "'x': it cannot stream, since its"),
     ],
 )
-def test_a_layer_that_cannot_stream_is_refused_by_name(path, middle, message):
+def test_a_layer_that_cannot_stream_is_refused_by_name(middle, message):
     conv = bs.ConvLayer(np.ones((1, 1, 1, 1)))
-    edges = [edge for edge in pairwise(path.split()) if edge != ("b", "a")]
+    edges = list(pairwise(["input", *"axb"]))
     network = bs.Network({"a": conv, "x": middle, "b": conv}, (1, 3, 3), edges=edges)
     calibration = np.ones((1, 1, 1, 3, 3) if network.has_state else (1, 1, 3, 3))
     with pytest.raises(ValueError, match=message):
         bs.Simulator(network, bs.Stochastic(16, streaming=True), calibration)
-
-
-def test_all_layers_stream_at_one_length(chain, images):
-    for other in bs.Fixed(), bs.Stochastic(32, streaming=True):
-        with pytest.raises(ValueError, match=r"all must, at one length.*'conv2' is"):
-            bs.Simulator(chain, bs.Stochastic(16, streaming=True, layers={"conv2": other}), images)

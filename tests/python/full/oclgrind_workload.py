@@ -11,6 +11,7 @@ GOLDEN = Path(__file__).resolve().parents[2] / "golden"
 # Oclgrind interprets, so these are the traces that add kernels and take seconds.
 TRACES = ["adders", "faults", "fixed", "float_cnn", "float_layers", "generators", "sequences"]
 TRACES += ["spiking_fixed", "spiking_float", "spiking_stochastic", "streaming"]
+TRACES += ["blocks", "cycles_per_step", "geo_modes", "links", "tables"]
 
 
 def streams(rng, device):

@@ -98,10 +98,26 @@ def comparator_levels(values, bits, rule, coding):
     return np.clip(np.sign(values) * rounded(abs(values) * 2**bits), lowest, top).astype(int)
 
 
-def rails(levels, r, coding):
+def missing_bits(rule, bits, length):
+    """For each cycle, the lowest bits of a level that are not loaded yet."""
+    if not rule.load_bits:
+        return 0
+    loads = np.arange(1, length + 1) // (rule.load_cycles or 1) + 1
+    return np.maximum((rule.grid_bits or bits) + 1 - loads * rule.load_bits, 0)
+
+
+def rails(levels, r, coding, missing=0):
     """(rail, ..., cycle)"""
     signs = [1, -1] if coding == "split-unipolar" else [1]
-    return np.stack([r < sign * levels[..., None] for sign in signs])
+    return np.stack([r < sign * levels[..., None] >> missing << missing for sign in signs])
+
+
+def selected_bits(words, bits, length):
+    """BISC-MVM's stream: every second cycle has a word's top bit, every fourth its next, ..."""
+    stream = np.zeros((*words.shape, length), bool)
+    for depth in range(bits):
+        stream[..., 2**depth - 1 :: 2 ** (depth + 1)] = (words >> (bits - 1 - depth) & 1)[..., None]
+    return stream
 
 
 def deposit(x, w):
@@ -112,6 +128,8 @@ def deposit(x, w):
 
 def products(design, x, w):
     """(output rail, ..., cycle), from operands with rails first."""
+    if isinstance(design.multiplier, bs.blocks.TruthTable):
+        return np.array(design.multiplier.outputs, bool)[x * 1, w * 1]
     times = deposit if design.multiplier == "conditional" else np.logical_and
     if design.coding == "bipolar":
         return times(x, w) | times(~x, ~w)
@@ -131,18 +149,38 @@ def counter_adder(counts, inputs, scale, depth, bipolar):
     return np.stack(bits, -1) * 1, saturated
 
 
-def add(design, terms, inside, column, node=0):
+def in_groups(values, group):
+    """(..., product, cycle) -> (..., group, product, cycle), with zeros in a short last one."""
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, -values.shape[-2] % group), (0, 0)])
+    return padded.reshape(*values.shape[:-2], -1, group, values.shape[-1])
+
+
+def add(design, terms, inside, column, node=0, tap=None):
     """Terms are (..., product, cycle). Returns each cycle's output, the bits that it is out of, the
     scale, and what saturated."""
-    adder, size = design.adder, terms.shape[-2]
+    adder, size = bs.adders._adder(design.adder), terms.shape[-2]
     if isinstance(adder, bs.adders.Or):
-        group = column if adder.group == "column" else adder.group or size
+        group = {"column": column, "tap": tap, None: size}.get(adder.group, adder.group)
         ones = np.add.reduceat(terms, range(0, size, group), -2, np.int64)
         return np.minimum(ones, adder.n).sum(-2), None, 1, False
     if isinstance(adder, bs.adders.Mux):
-        r = numbers(adder.select, design.length, (), 1, 256 * node + 3)
-        chosen = r * size >> width(adder.select, design.length)
-        return terms[..., chosen, np.arange(design.length)] * 1, inside[..., chosen], size, False
+        r, group = (
+            numbers(adder.select, design.length, (), 1, 256 * node + 3),
+            min(adder.group or size, size),
+        )
+        chosen = r * group >> width(adder.select, design.length)
+        passed = in_groups(terms, group)[..., chosen, np.arange(design.length)]
+        return (
+            passed.sum(-2),
+            in_groups(inside[..., None], group)[..., chosen, 0].sum(-2),
+            group,
+            False,
+        )
+    if isinstance(adder, bs.adders.Tree):
+        values = in_groups(terms * 1, math.prod(np.ndim(table) for table in adder.tables))
+        for table in map(np.array, adder.tables):
+            values = table[tuple(np.moveaxis(in_groups(values, table.ndim), -2, 0))]
+        return values.sum((-3, -2)), inside.sum(-1, keepdims=True), 1, False
     inputs = inside.sum(-1, keepdims=True)
     if isinstance(adder, bs.adders.Counter):
         scale = adder.scale or size
@@ -159,8 +197,8 @@ def add(design, terms, inside, column, node=0):
     return terms.sum(-2), inputs, 1, False
 
 
-def convolve(design, layer, x, w):
-    """Streams (rail, sample, c, y, x, cycle) and (rail, f, c, kh, kw, cycle) -> its signals."""
+def adder_outputs(design, layer, x, w, node=0):
+    """Streams (rail, sample, c, y, x, cycle) and (rail, f, c, kh, kw, cycle) -> as ``add``."""
     spacing = layer.stride, layer.dilation, layer.pads
 
     def gathered(image):
@@ -173,11 +211,17 @@ def convolve(design, layer, x, w):
     inside = gathered(np.ones_like(x[0, ..., :1]))
     weights = w.transpose(0, 1, 4, 3, 2, 5).reshape(len(w), 1, w.shape[1], 1, 1, -1, w.shape[-1])
     terms = products(design, np.stack([gathered(rail) for rail in x]), weights) & inside
-    cycles, out_of, scale, saturated = add(design, terms, inside[..., 0], w.shape[2] * w.shape[3])
+    return add(design, terms, inside[..., 0], w.shape[2] * w.shape[3], node, w.shape[2])
+
+
+def convolve(design, layer, x, w):
+    """The same -> its signals."""
+    cycles, out_of, scale, saturated = adder_outputs(design, layer, x, w)
     ones = cycles.sum(-1)
     overflows = np.count_nonzero(saturated)
     if bits := getattr(design.adder, "bits", None):
         overflows, ones = np.count_nonzero((ones >= 2**bits).any(0)), np.minimum(ones, 2**bits - 1)
+    ones = ones * (design.adder.scale if isinstance(design.adder, bs.adders.Tree) else 1)
     if design.coding == "split-unipolar":
         return np.moveaxis(cycles, 0, -2), ones[0] - ones[1], scale, overflows
     if design.coding == "bipolar":

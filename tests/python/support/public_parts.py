@@ -1,4 +1,4 @@
-"""The layers, arithmetics, generators, codings and adders that a user can choose from."""
+"""The layers, arithmetics, generators, codings, adders and blocks that a user can choose from."""
 
 from typing import get_args
 
@@ -6,6 +6,7 @@ import bitspike as bs
 from bitspike._bitstream.generators import Generator
 from bitspike._bitstream.streams import Coding
 from bitspike._design.designs import Design
+from bitspike._design.parts import LinkKind
 from bitspike._layers.basic import Layer
 
 _EXPORTED = [getattr(bs, name) for name in bs.__all__]
@@ -16,7 +17,9 @@ PUBLIC_PARTS = {
         if isinstance(each, type) and issubclass(each, Layer | Design | Generator)
     ),
     *bs.adders.__all__,
+    *(name for name in bs.blocks.__all__ if name[0].isupper()),
     *get_args(Coding),
+    *get_args(LinkKind),
 }
 
 
@@ -32,4 +35,6 @@ def parts_of(network, design):
         if isinstance(own, bs.Stochastic):
             adder = own.adder.title() if isinstance(own.adder, str) else type(own.adder).__name__
             parts |= {type(own.inputs).__name__, type(own.weights).__name__, own.coding, adder}
-    return parts - {"Streams", "NoneType"}
+            parts |= {type(each).__name__ for each in [own.multiplier, *own.blocks.values()]}
+            parts.add(own.link and own.link.kind)
+    return parts - {"Streams", "NoneType", "str", None}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import bitspike as bs
-from random_designs import WEIGHTED, random_design, random_streams
+from random_designs import WEIGHTED, has_channel_ranges, random_design, random_streams
 from random_networks import Builder, Dice
 from reference import RANGE_RULES, assert_same_bits
 
@@ -36,9 +36,11 @@ class Case:
 
 def random_case(seed):
     dice = Dice(seed, 0)
-    family = dice.pick(*["plain"] * 5, "sequence", *["spiking"] * 3, "streaming")
+    family = dice.pick(
+        *["plain"] * 5, "sequence", *["spiking"] * 3, "streaming", "passing", "passing"
+    )
     large = dice.chance(0.12)
-    explicit = family in ("plain", "sequence") and dice.chance(0.45)
+    explicit = family == "passing" or (family in ("plain", "sequence") and dice.chance(0.45))
     coding = dice.pick("split-unipolar", "bipolar", "unipolar") if explicit else None
     builder = Builder(dice, family, large, signed=coding != "unipolar")
     network = builder.network()
@@ -47,9 +49,10 @@ def random_case(seed):
     room = max((6e7 if large else 2e6) // (builder.products + 10 * builder.values), 1)
     steps = min(dice.pick(1, 2, 7, 20, 33, 70, 130), int(room)) if network.has_state else 1
     batches = (40, 129, 300, 700) if large else (1, 2, 3, 5, 9, 35)
-    cycles = 16 if family == "streaming" else 4 if explicit else 1
+    passes_streams = family in ("streaming", "passing")
+    cycles = 16 if passes_streams else 4 if explicit else 1
     batch = int(np.clip(room // (steps * cycles), 1, dice.pick(*batches)))
-    longest = max(room // (steps * batch), 1) * (1 if family == "streaming" else 32)
+    longest = max(room // (steps * batch), 1) * (1 if passes_streams else 32)
     design = random_design(dice, network, family, coding, max(longest, 7))
 
     shape = (batch, *[steps] * network.has_state, *network.input_shape)
@@ -93,7 +96,9 @@ def _stream_reader(network, design):
     first, *others = (target for source, target in network.edges if source == "input")
     own = design.layers.get(first, design)
     can = isinstance(network.layers[first], WEIGHTED) and isinstance(own, bs.Stochastic)
-    return own if can and not others and own.faults is None else None
+    return (
+        own if can and not others and own.faults is None and not has_channel_ranges(own) else None
+    )
 
 
 def check(seed, devices):
@@ -195,7 +200,7 @@ def check_in_chunks(seed, devices, most_bytes):
 
 def _run_natively(simulator, inputs):
     """Only the engine's own result says how many chunks there were."""
-    options = None, [], None, True, 0, None, None, True, lambda _done: None
+    options = None, [], None, True, 0, None, None, True, False, None, lambda _done: None
     return simulator._native.run(bs._core.Inputs(inputs), *options)
 
 

@@ -19,6 +19,9 @@ def random_design(dice, network, family, coding, longest):
             return _plain_stochastic(dice, length, family)
         return _any_stochastic(dice, length, coding)
 
+    if family == "passing":
+        return _passing_design(dice, network, stochastic, coding)
+
     def arithmetic():
         if coding and dice.chance(0.8):
             return stochastic()
@@ -40,6 +43,79 @@ def random_design(dice, network, family, coding, longest):
         if isinstance(layer, (*WEIGHTED, bs.LifLayer)) and dice.chance(share)
     }
     return replace(design, layers=layers)
+
+
+def _passing_design(dice, network, stochastic, coding):
+    """Layers of any design that pass whole streams, with circuits between them."""
+    length = stochastic().length
+
+    def own():
+        chosen = _any_stochastic(
+            dice, length, coding if dice.chance(0.9) else "bipolar", streams=True
+        )
+        kind = dice.pick(None, None, "rescaled", "regenerated", "regenerated")
+        has_bits = getattr(chosen.adder, "bias_input", False) and dice.chance(0.7)
+        generator = (
+            dice.pick(None, _generator(dice, length, shared=False))
+            if kind == "regenerated"
+            else None
+        )
+        link = (
+            bs.Link("direct")
+            if has_bits
+            else bs.Link(kind, generator=generator, delay=dice.pick(0, 0, 0, 1, 70))
+        )
+        if getattr(chosen.adder, "bits", None):
+            link = "regenerated"
+        blocks = {kind: block for kind, block in _blocks(dice).items() if dice.chance(0.3)}
+        return replace(chosen, streaming=dice.chance(0.85), link=link, blocks=blocks)
+
+    def other():
+        return dice.pick(own, own, own, bs.Float, lambda: _fixed(dice, "plain"))()
+
+    weighted = [name for name, layer in network.layers.items() if isinstance(layer, WEIGHTED)]
+    share = dice.pick(0, 0.3, 0.7)
+    return replace(own(), layers={name: other() for name in weighted if dice.chance(share)})
+
+
+def _machine(dice, columns, reads="bits"):
+    states = dice.pick(1, 2, 5, 40)
+    shape = (states, columns) if columns else (states,)
+    coding = dice.pick(None, None, "unipolar", "bipolar")
+    least = -dice.chance(0.5) if reads == "counts" and coding is None else 0
+    ranges = dice.some(0.3, output_range=0.5)
+    if reads == "bits":
+        ranges |= dice.some(0.3, input_range=3.0, needs_random_bits=True)
+    tables = (
+        dice.rng.integers(states, size=shape),
+        dice.rng.integers(least, 2, dice.pick(shape, states)),
+    )
+    return bs.blocks.Machine(
+        *tables, dice.between(0, states - 1), reads=reads, coding=coding, **ranges
+    )
+
+
+def _blocks(dice):
+    blocks, select = bs.blocks, _generator(dice, 16)
+    over_counts = _machine(dice, dice.pick(0, 1, 3, 9), "counts")
+    activations = [blocks.stanh(4), blocks.counter_relu(8), _machine(dice, 2)] * 2
+    return {
+        "relu": dice.pick(*activations, over_counts, blocks.btanh(6), blocks.FittedBtanh()),
+        "maxpool": dice.pick(blocks.stochastic_max(4), _machine(dice, 4), over_counts),
+        "avgpool": dice.pick(blocks.Mux(), blocks.Mux(select), blocks.Skip(), over_counts),
+        "sumpool": dice.pick(blocks.Mux(), _machine(dice, 4), over_counts),
+    }
+
+
+def _tree(dice):
+    tables, largest = [], 1
+    for _ in range(dice.between(1, 3)):
+        inputs = dice.between(2, min(8 // largest.bit_length(), 4))
+        table = dice.rng.integers(dice.pick(2, 2, 3, 6), size=[largest + 1] * inputs)
+        table.flat[0] = 0
+        tables.append(table)
+        largest = max(int(table.max()), 1)
+    return bs.adders.Tree(tables, dice.pick(1, 1, 3))
 
 
 def _integer_options(dice, family, places):
@@ -109,7 +185,7 @@ def _generator(dice, length, shared=True, restarts=True):
     return kind(*first[kind], bits, **options)
 
 
-def _levels(dice):
+def _levels(dice, by_channel=False):
     def rule(*scales, signed=True):
         scale = dice.pick(None, "tensor", "power_of_two", "none", *scales)
         return bs.Levels(
@@ -122,7 +198,9 @@ def _levels(dice):
 
     return dice.some(
         0.25,
-        input_levels=rule("levels", signed=dice.chance(0.7)),
+        input_levels=rule(
+            "levels", *["channel", "channel_power_of_two"] * by_channel, signed=dice.chance(0.7)
+        ),
         weight_levels=rule("channel", "channel_power_of_two"),
     )
 
@@ -132,29 +210,48 @@ def _plain_stochastic(dice, length, family):
     return bs.Stochastic(
         length,
         streaming=family == "streaming",
+        cycles_per_step=min(dice.pick(1, 1, 2, 5, 16), length) if family == "spiking" else 1,
         **dice.some(0.7, inputs=_generator(dice, length), weights=_generator(dice, length)),
-        **_levels(dice),
+        **_levels(dice, by_channel=family == "plain"),
         **_integer_options(dice, family, ["stored_weights"]),
     )
 
 
-def _any_stochastic(dice, length, coding):
-    if coding == "split-unipolar" and dice.chance(0.1):
-        return bs.Stochastic.geo(2 ** max(length.bit_length() - 1, 3))
+def _any_stochastic(dice, length, coding, streams=False):
+    if coding == "split-unipolar" and not streams and dice.chance(0.1):
+        mode = dice.pick("1d_bin", "2d_bin", "full_or", "full_bin")
+        loading = dice.pick(
+            {}, {"load_bits": dice.between(1, 3), "load_cycles": dice.pick(1, 2, 40)}
+        )
+        return bs.Stochastic.geo(2 ** max(length.bit_length() - 1, 3), mode, **loading)
     if coding != "split-unipolar" and dice.chance(0.05):
-        return bs.Stochastic.ugemm(2 ** max(length.bit_length() - 1, 2), coding)
+        return bs.Stochastic.ugemm(
+            length if streams else 2 ** max(length.bit_length() - 1, 2), coding
+        )
     multiplier, bias_input = dice.pick("gate", "gate", "conditional"), dice.chance(0.3)
+    if coding != "split-unipolar" and dice.chance(0.15):
+        multiplier = bs.blocks.TruthTable(dice.rng.integers(2, size=(2, 2)))
     adders = [
         "exact",
         bs.adders.Exact(dice.pick(None, 1, 5, 30)),
         bs.adders.Apc(),
+        _tree(dice),
         bs.adders.Counter(dice.pick(None, 1, 3, 2**20), dice.pick(2, 4, 12, 30), bias_input),
     ]
     if coding != "bipolar":
-        group = dice.pick(None, 1, 3, 4, "column", 999)
+        group = dice.pick(None, 1, 3, 4, "column", "tap", 999)
         adders += [bs.adders.Or(group), bs.adders.Or(group, n=dice.pick(2, 2, 3, 5, 16))]
-    if multiplier == "gate":
-        adders.append(bs.adders.Mux(_generator(dice, length)))
+    if multiplier != "conditional":
+        adders.append(bs.adders.Mux(_generator(dice, length), group=dice.pick(None, None, 1, 2, 7)))
+    if coding != "bipolar" and not streams and dice.chance(0.1):
+        levels = bs.Levels(signed=dice.chance(0.5))
+        return bs.Stochastic(
+            length,
+            coding=coding,
+            multiplier="counter",
+            adder=dice.pick(*adders),
+            input_levels=levels,
+        )
     return bs.Stochastic(
         length,
         **dice.some(
@@ -170,6 +267,10 @@ def _any_stochastic(dice, length, coding):
     )
 
 
+def has_channel_ranges(design):
+    return "channel" in str(design.input_levels.scale)
+
+
 def random_streams(dice, shape, length):
     density = dice.rng.random((*shape, 1), np.float32)
     return bs.Streams.from_bits(dice.rng.random((*shape, length), np.float32) < density)
@@ -183,6 +284,10 @@ def _with_own_weight_streams(dice, design, shape):
     return replace(
         design,
         weights=dice.pick(seeded, random_streams(dice, (*rails, *shape), design.length)),
+        multiplier="gate" if design.multiplier == "counter" else design.multiplier,
+        input_levels=replace(design.input_levels, scale=None)
+        if has_channel_ranges(design)
+        else design.input_levels,
         weight_levels=bs.Levels(),
         faults=None,
         fold_batch_norm=None,

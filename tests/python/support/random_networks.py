@@ -50,6 +50,16 @@ class Builder:
         dice, at = self.dice, "input"
         if self.family == "streaming":
             at = self.stream(at)
+        elif self.family == "passing":
+            between = (
+                [self.weighted, self.streamed_join] * 2
+                + [self.pool] * 3
+                + [self.relu, self.reshape, self.transpose]
+            )
+            at = self.weighted(at)
+            for _ in range(dice.between(0, 1 if self.large else 4)):
+                at = dice.pick(*between)(at)
+            at = dice.pick(self.weighted, self.weighted, self.pool, self.real)(at)
         else:
             blocks = [self.weighted] * 4 + [self.pool, self.real] * 2 + [self.relu, self.reshape]
             blocks.append(self.join)
@@ -160,7 +170,7 @@ class Builder:
             pads=[dice.between(0, each - 1) for each in kernel * 2],
             ceil_mode=True,
         )
-        if kind is bs.AvgPoolLayer and self.family == "streaming":
+        if kind is bs.AvgPoolLayer and self.family in ("streaming", "passing"):
             # Its windows must all divide by one number.
             options |= {"count_include_pad": True, "ceil_mode": False}
         elif kind is bs.AvgPoolLayer:
@@ -232,6 +242,24 @@ class Builder:
         operands = [self.mean(each) if dice.chance(0.3) else each for each in (first, last)]
         joined = np.broadcast_shapes(*(self.shapes[each] for each in operands))
         return self.add(bs.ElementwiseLayer(operation), *operands, shape=joined)
+
+    def streamed_join(self, at):
+        dice, at = self.dice, at if len(self.shapes[at]) == 3 else self.flat(at)
+        shape, branch = self.shapes[at], self.same_shape(at)
+        branches = dice.rng.permutation(
+            [at, self.relu(branch) if dice.chance(0.3) else branch]
+        ).tolist()
+        if dice.chance(0.3):
+            axis = dice.between(0, len(shape) - 1)
+            return self.add(
+                bs.ConcatLayer(axis),
+                *branches,
+                shape=(*shape[:axis], 2 * shape[axis], *shape[axis + 1 :]),
+            )
+        layer = dice.pick(
+            bs.ReluLayer(), bs.ElementwiseLayer("add"), bs.ElementwiseLayer("subtract")
+        )
+        return self.add(layer, *branches, shape=shape)
 
     def per_neuron(self, at, *values):
         return self.dice.rng.choice(values, self.dice.broadcasting(self.shapes[at]))

@@ -14,6 +14,10 @@ DESIGNS = {
     "sobol": bs.Stochastic(16),
     "xor": bs.Stochastic(16, weights=bs.Sobol(2, xor=5)),
     "philox": bs.Stochastic(5, inputs=bs.Philox(1, 8), weights=bs.Philox(2, 8), state_bits=20),
+    "three cycles a step": bs.Stochastic(16, cycles_per_step=3),
+    "philox, two cycles": bs.Stochastic(
+        5, inputs=bs.Philox(1, 8), weights=bs.Philox(2, 8), cycles_per_step=2
+    ),
 }
 
 

@@ -281,7 +281,7 @@ class Model:
         return self.level_unit(readers[0])
 
     def synapse(self, name, x, step):
-        layer, design, node = self.layers[name], self.designs[name], self.network.names.index(name)
+        layer, design = self.layers[name], self.designs[name]
         if isinstance(design, bs.Float):
             return float_sums(layer, x)
         top, weight_top = tops(design)
@@ -293,15 +293,25 @@ class Model:
         x = np.clip(np.rint(x * F(top / span)), -top, top).astype(np.int64)
         weights, scales = weight_levels(layer, weight_top)
         if isinstance(design, bs.Stochastic):
-            lap, cycle = divmod(step, design.length)
-            weights = cycle_bits(weights, design.weights, design.length, 256 * node + 2, 0, cycle)
-            weight_top = 1
-            if name not in self.spikes:
-                source = design.inputs, design.length, 256 * node + 1
-                samples = enumerate(x, self.first_sample)
-                x, top = np.stack([cycle_bits(v, *source, n, cycle, lap) for n, v in samples]), 1
-        sums = weighted_sum(layer, x[..., None], weights[..., None])
+            weight_top = design.cycles_per_step
+            cycles = range(step * weight_top, (step + 1) * weight_top)
+            sums = sum(self.cycle_sums(name, x, weights, cycle) for cycle in cycles)
+            top = top if name in self.spikes else 1
+        else:
+            sums = weighted_sum(layer, x[..., None], weights[..., None])
         return scaled(sums, span * scales / (top * weight_top), layer.bias, self.level_unit(name))
+
+    def cycle_sums(self, name, x, weights, cycles_since_rest):
+        design, site = self.designs[name], 256 * self.network.names.index(name)
+        lap, cycle = divmod(cycles_since_rest, design.length)
+        weights = cycle_bits(weights, design.weights, design.length, site + 2, 0, cycle)
+        if name not in self.spikes:
+            source, samples = (
+                (design.inputs, design.length, site + 1),
+                enumerate(x, self.first_sample),
+            )
+            x = np.stack([cycle_bits(v, *source, n, cycle, lap) for n, v in samples])
+        return weighted_sum(self.layers[name], x[..., None], weights[..., None])
 
     def node(self, name, edges, step):
         layer = self.layers[name]

@@ -1,0 +1,82 @@
+// The steps between layers that pass whole streams on every back end, against the scalar one.
+
+#include "random_senders.hpp"
+#include "step_fixture.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+class PassedSteps : public Steps {
+ protected:
+  static std::vector<Window> windows() {
+    std::vector<Window> all = pools();
+    all.push_back(make_window({301, 2, 3}, {2, 1}, {}));
+    return all;
+  }
+
+  i64 any_length() { return pick({1, 31, 32, 33, 64, 65, 130}); }
+  Wires any_wires() {
+    return std::array<Wires, 3>{{{1, false}, {2, false}, {1, true}}}[pick({0, 1, 2})];
+  }
+};
+
+TEST_P(PassedSteps, SumStreams) {
+  for (const Window& window : windows()) {
+    for (int trial = 0; trial < 8; ++trial) {
+      SCOPED_TRACE(text(window.channels, " channels, trial ", trial));
+      SumStreams step{window,
+                      any_length(),
+                      {},
+                      random_senders(random, trial % 2 == 0 ? sends_scaled : sends_by_table,
+                                     window.channels, window.output_pixels(), 2)};
+      std::vector<Operand> operands;
+      for (int count = trial < 4 ? 1 : 2; count > 0; --count) {
+        step.operands.push_back({any_wires(), pick({1, 1, -2, 3})});
+        operands.emplace_back(random.words(
+            {3, window.input_pixels() * window.channels, step.operands.back().wires.rails},
+            step.length));
+      }
+      check(step, operands, 3);
+    }
+  }
+}
+
+TEST_P(PassedSteps, MaxStreams) {
+  for (const Window& window : windows()) {
+    for (const int rails : {1, 2}) {
+      const i64 length = any_length();
+      check(MaxStreams{window, length, rails},
+            {random.words({3, window.input_pixels() * window.channels, rails}, length)}, 3);
+    }
+  }
+}
+
+TEST_P(PassedSteps, SelectStreams) {
+  for (const Window& window : windows()) {
+    const i64 length = any_length(), taps = pick({1, 3});
+    const int rails = pick({1, 2});
+    check(SelectStreams{window, length, rails, random.integers({taps}, 0, window.taps() - 1),
+                        random.words({taps}, length), random.words({}, length)},
+          {random.words({3, window.input_pixels() * window.channels, rails}, length)}, 3);
+  }
+}
+
+TEST_P(PassedSteps, CountStreams) {
+  for (const i64 length : awkward_lengths) {
+    const CountStreams step{pick({1, 37, 300}), length, any_wires(), coin()};
+    check(step, {random.words({3, step.elements, step.wires.rails}, length)}, 3);
+  }
+}
+
+TEST_P(PassedSteps, SelectBits) {
+  for (const i64 length : awkward_lengths) {
+    const SelectBits step{37, length, pick({1, 5, 6, 7, 12, 25}), pick({1, 2})};
+    const i32 top = 1 << (step.bits - step.rails + 1);
+    check(step, {random.integers({3, 37}, step.rails == 2 ? -top : 0, top - 1)}, 3);
+  }
+}
+
+ON_EVERY_BACKEND(PassedSteps);
+
+}  // namespace
+}  // namespace bitspike::detail
