@@ -16,6 +16,7 @@ import design_rows
 import float_networks
 import growth_rows
 import operation_rows
+import part_rows
 import spiking_rows
 from measure import pace, save_sections, table
 from workloads import gpu_name
@@ -25,6 +26,8 @@ SECTIONS = {
     "gpu": bitstream_rows.gpu,
     "gpu-designs": design_rows.gpu_designs,
     "cpu-designs": design_rows.cpu_designs,
+    "gpu-parts": part_rows.gpu_parts,
+    "cpu-parts": part_rows.cpu_parts,
     "cpu": bitstream_rows.cpu,
     "cpu-gates": cpu_gate_rows.cpu_gates,
     "latency": bitstream_rows.latency,
@@ -36,7 +39,7 @@ SECTIONS = {
     "float": float_networks.float_networks,
     "spiking": spiking_rows.spiking,
 }
-NEED_A_GPU = ("gpu", "gpu-designs", "operations")
+NEED_A_GPU = ("gpu", "gpu-designs", "gpu-parts", "operations")
 
 
 def main() -> None:
