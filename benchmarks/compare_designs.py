@@ -40,6 +40,15 @@ DESIGNS: dict[str, Callable[[int], bs.Stochastic]] = {
     "uGEMM": bs.Stochastic.ugemm,
     "GEO": bs.Stochastic.geo,
     "Streaming": partial(bs.Stochastic, streaming=True),
+    "Streaming, regenerated": partial(bs.Stochastic, streaming=True, link="regenerated"),
+    "Streaming, OR within 4": partial(bs.Stochastic, streaming=True, adder=bs.adders.Or(4)),
+    "Streaming, bipolar": partial(bs.Stochastic, streaming=True, coding="bipolar"),
+    "Streaming, bipolar, conditional": partial(
+        bs.Stochastic, streaming=True, coding="bipolar", multiplier="conditional"
+    ),
+    "Streaming, stochastic max": partial(
+        bs.Stochastic, streaming=True, blocks={"maxpool": bs.blocks.stochastic_max()}
+    ),
 }
 
 
@@ -58,7 +67,9 @@ def trained(network: bs.Network, design: bs.Stochastic, images, labels, steps: i
     import torch
 
     torch.manual_seed(0)
-    model = bs.torch.convert(network, replace(design, streaming=False), images[:256])
+    model = bs.torch.convert(
+        network, replace(design, streaming=False, link=None, blocks={}), images[:256]
+    )
     optimiser = torch.optim.Adam(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, steps, pct_start=0.05)
     images, labels = torch.tensor(images), torch.tensor(labels).long()

@@ -36,6 +36,15 @@ BS_RULE u64 selected_bits(u32 value, i32 bits, u32 word) {
   return stream | (u64)(rest >> 31) << 63;
 }
 
+// Each rail has the magnitude of its own sign. Or else the first has the level plus 2^(bits - 1),
+// and the second its complement.
+BS_RULE u64 selected_rail(i32 level, i32 bits, i32 rail, i32 is_offset, u32 word) {
+  const i32 own = rail == 0 ? level : -level;
+  if (is_offset == 0) return selected_bits(own > 0 ? own : 0, bits, word);
+  const u64 stream = selected_bits(level + (1 << bits >> 1), bits, word);
+  return rail == 0 ? stream : ~stream;
+}
+
 // Twice the accumulator, so that a bipolar offset of a half stays whole.
 typedef struct {
   i32 doubled, output, saturated;

@@ -51,11 +51,11 @@ struct LoadLevels {
   i64 output_bytes() const { return made.output_bytes(); }
 };
 
-/// Levels -> (streams, rails, words), by `selected_bits` of so many `bits`. With two rails a level
-/// is signed: the first is that of the level plus 2^(bits - 1), and the second its complement.
+/// Levels -> (streams, rails, words), by `selected_rail` of so many `bits`.
 struct SelectBits {
   i64 streams, length;
   int bits, rails;
+  bool is_offset;
 
   i64 output_bytes() const { return 8 * words_for(length) * streams * rails; }
 };

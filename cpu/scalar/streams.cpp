@@ -169,11 +169,13 @@ void execute(const LoadLevels& step, const Sample& sample) {
 
 void execute(const SelectBits& step, const Sample& sample) {
   for (i64 i = 0; i < step.streams * step.rails; ++i) {
+    const i32 level = sample.in<i32>()[i / step.rails];
+    const bool is_second = i % step.rails == 1;
     const i32 value =
-        sample.in<i32>()[i / step.rails] + (step.rails == 2 ? 1 << step.bits >> 1 : 0);
+        step.is_offset ? level + (1 << step.bits >> 1) : relu_level(is_second ? -level : level);
     put_stream(sample.out<u64>() + i * words_for(step.length), step.length, [&](i64 cycle) {
       const int bit = step.bits - 1 - std::countr_zero(static_cast<u64>(cycle + 1));
-      return (bit >= 0 && (value >> bit & 1) != 0) != (i % step.rails == 1);
+      return (bit >= 0 && (value >> bit & 1) != 0) != (step.is_offset && is_second);
     });
   }
 }

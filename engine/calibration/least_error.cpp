@@ -138,7 +138,7 @@ class ErrorModel {
     bipolar_ = design.coding == Coding::Bipolar;
     const Generator& inputs = design.multiplier == Multiplier::Gate ? design.inputs : Ramp{};
     // The counter multiplier's input is spread as evenly as Sobol's first dimension.
-    const Generator& weights = design.multiplier == Multiplier::Counter ? Sobol{1}
+    const Generator& weights = is_counter(design.multiplier) ? Sobol{1}
                                : std::holds_alternative<GivenStreams>(design.weights)
                                    ? Philox{}
                                    : design.weights;

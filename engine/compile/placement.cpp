@@ -87,12 +87,17 @@ void choose_generators(const Design& given, Completion complete,
     Stochastic design = *own;
     if (needs_one_scale(design, passing)) design.weight_levels.scale = Levels::Scale::Tensor;
     const bool is_named = given.layers.contains(placement.name);
-    if (placement.one_bit_a_step || design.streaming) {
+    if (placement.one_bit_a_step || (design.streaming && !passing.takes_regenerated)) {
       // Where all layers work in the same cycle, one sequence for all weights would correlate them.
       if (!is_named && !is_automatic(design.weights) && design.multiplier == Multiplier::Gate)
         design.weights = staggered(design.weights, place.earlier, with_generators(design).inputs);
+      // Nor may a MUX choose as the one before it did, or as any weights do.
+      constexpr i64 past_the_weights = 16;
+      if (auto* mux = std::get_if<adders::Mux>(&design.adder); mux != nullptr && !is_named)
+        mux->select = staggered(mux->select, past_the_weights + place.earlier,
+                                with_generators(design).inputs);
       placement.arithmetic = complete(design, place);
-    } else if (passing.sends) {
+    } else if (passing.sends || passing.takes) {
       placement.arithmetic = complete(design, {0, true, place.needs_noise});
     } else {
       if (!is_named && !common) common = complete(design, {});

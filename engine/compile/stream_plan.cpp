@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bitspike/bitstream/sources.hpp"
 #include "bitspike/layers/lowering/stream_layers.hpp"
 
 namespace bitspike::detail {
@@ -17,6 +18,16 @@ bool is_direct(const Stochastic& design) { return design.link.kind == Link::Kind
 bool adds_edges(const Node& node) {
   const JoinLayer* join = joining(*node.layer);
   return node.sources.size() > 1 && (join == nullptr || !join->concatenates());
+}
+
+/// A MUX that chose as the one before it did would always see the same of that one's taps.
+Generator later_select(Generator select, i64 earlier) {
+  static constexpr i64 bases[] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31};
+  auto* halton = std::get_if<Halton>(&select);
+  if (halton == nullptr || earlier == 0) return staggered(select, earlier, Automatic{});
+  halton->base =
+      bases[(std::ranges::find(bases, halton->base) - bases + earlier) % std::size(bases)];
+  return select;
 }
 
 class StreamPlanner {
@@ -74,6 +85,8 @@ class StreamPlanner {
       passing(at).takes =
           is_stochastic(at) && design(at).streaming &&
           std::ranges::any_of(node.sources, [&](int source) { return joins(source, at); });
+      passing(at).takes_regenerated =
+          passing(at).takes && design(origin.value()).link.kind == Link::Kind::Regenerated;
       origin = is_stochastic(at) ? std::optional(at) : std::nullopt;
     } else if (origin) {
       choose_block(at, design(*origin));
@@ -93,6 +106,9 @@ class StreamPlanner {
     }
     if (!own.block) return;
     require_fit(layer, *own.block);
+    if (auto* mux = std::get_if<blocks::Mux>(&*own.block);
+        mux != nullptr && own.block_key != nodes_[at].name)
+      mux->select = later_select(mux->select, mux_pools_++);
     if (const auto* skip = std::get_if<blocks::Skip>(&*own.block)) return absorb_pool(at, *skip);
     own.takes = true;
     if (!layer.is_activation() || !reads_counts(*own.block)) return;
@@ -215,6 +231,7 @@ class StreamPlanner {
   const BuiltNodes& built_;
   const std::vector<Node>& nodes_;
   std::vector<Placement>& placements_;
+  i64 mux_pools_ = 0;
   std::vector<std::vector<int>>
       takers_;  ///< by node: the readers that take its streams, the first last
 };

@@ -29,6 +29,11 @@ Sobol sobol_beside(const Generator& other, i64 usual) {
   return {taken != nullptr && taken->dimension == usual ? 3 - usual : usual};
 }
 
+bool has_dimension_of(const Generator& one, const Generator& other) {
+  const auto *first = std::get_if<Sobol>(&one), *second = std::get_if<Sobol>(&other);
+  return first != nullptr && second != nullptr && first->dimension == second->dimension;
+}
+
 /// No numbers, unless all of its streams have the same.
 Source shared_numbers(Generator generator, i64 length) {
   // To run on for whole periods is to restart.
@@ -57,7 +62,7 @@ Stochastic with_generators(const Stochastic& given, const CyclePlace& place) {
     if (!is_automatic(*operand)) continue;
     // An LFSR's next number is its last one shifted, which would change how a machine walks.
     if (place.needs_noise && !levels->load_bits && !has_bias_stream) *operand = Philox{};
-    if (design.multiplier == Multiplier::Counter) *operand = Ramp{};
+    if (is_counter(design.multiplier)) *operand = Ramp{};
   }
   if (is_automatic(design.inputs)) {
     design.inputs =
@@ -67,6 +72,9 @@ Stochastic with_generators(const Stochastic& given, const CyclePlace& place) {
     design.weights = staggered(
         independent ? Generator(independent_weights(bits)) : sobol_beside(design.inputs, 2),
         place.earlier, design.inputs);
+    const auto* mux = std::get_if<adders::Mux>(&design.adder);
+    if (mux != nullptr && place.earlier > 0 && has_dimension_of(design.weights, mux->select))
+      design.weights = staggered(design.weights, 1, design.inputs);
   }
   return with_widths(design);
 }

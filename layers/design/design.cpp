@@ -52,7 +52,9 @@ void check_multiplier(const Stochastic& design) {
     fail("only the gate multiplier has a truth table");
   if (design.gate && design.coding == Coding::SplitUnipolar)
     fail("a truth table multiplies single rails, so it needs coding='unipolar' or 'bipolar'");
-  if (design.multiplier != Multiplier::Counter) return;
+  if (!is_counter(design.multiplier)) return;
+  if (design.multiplier == Multiplier::SignedCounter && design.coding == Coding::Unipolar)
+    fail("the signed counter multiplier counts up and down, so its coding is not unipolar");
   const auto is_ramp = [](const Generator& generator) {
     const Sharing sharing = sharing_of(generator);
     return is_automatic(generator) ||

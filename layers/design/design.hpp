@@ -23,6 +23,7 @@ enum class Multiplier {
   /// BISC-MVM's: a down counter holds the weight, and meanwhile a MUX sends the input's bits, each
   /// half as often as the one above it. Both generators are a `Ramp`, which only gives the width.
   Counter,
+  SignedCounter,  ///< the same on a word in two's complement, and not on a sign and a magnitude
 };
 
 /// Streams of `length` cycles.
@@ -113,6 +114,10 @@ Stochastic with_widths(Stochastic design);
 
 /// Whether it must be given reals, since the layer before would round them in the usual way.
 bool rounds_own_inputs(const Stochastic& design);
+
+inline bool is_counter(Multiplier multiplier) {
+  return multiplier == Multiplier::Counter || multiplier == Multiplier::SignedCounter;
+}
 
 /// Whether the steps that encode as they multiply can build it. Otherwise its streams are explicit.
 bool is_fused(const Stochastic& design);

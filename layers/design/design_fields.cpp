@@ -7,7 +7,8 @@ namespace {
 
 const std::map<std::string, Multiplier> multipliers{{"gate", Multiplier::Gate},
                                                     {"conditional", Multiplier::Conditional},
-                                                    {"counter", Multiplier::Counter}};
+                                                    {"counter", Multiplier::Counter},
+                                                    {"signed_counter", Multiplier::SignedCounter}};
 
 /// A resolved design has this only where a batch norm follows.
 std::optional<bool> read_folding(const Fields& fields) {

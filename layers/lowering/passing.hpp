@@ -24,6 +24,7 @@ struct Passing {
   /// The stochastic layer whose design governs the streams that reach this one.
   std::optional<int> origin = {};
   bool takes = false, sends = false;
+  bool takes_regenerated = false;  ///< which are as good as those that it would make itself
   /// Of the sum of its edges; of each edge where several add; and what its reader asks of it.
   StreamNeeds of_input = {}, of_edges = {}, of_output = {};
   std::optional<AnyBlock> block = {};

@@ -396,10 +396,7 @@ Value lower_stochastic(Lowering& lowering, const Stochastic& design, const RealC
   // The pools and joins behind it take these too, so a trace must hold them.
   lowering.resolved().registers = adder_format(design);
   const Link& link = design.link;
-  if (!output.streams) {
-    output = encoded(lowering, output, placement.passing.of_output,
-                     is_automatic(link.generator) ? design.inputs : link.generator);
-  }
+  if (!output.streams) output = regenerated(lowering, output, placement.passing.of_output);
   if (link.delay == 0) return output;
   const i64 streams = element_count(output.shape) * output.streams.value().wires.rails;
   output.id = lowering.emit(

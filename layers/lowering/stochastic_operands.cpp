@@ -23,12 +23,12 @@ struct LevelBounds {
 
 LevelBounds bounds_of(const Stochastic& design, const Generator& generator, const Levels& levels) {
   const i32 top = i32{1} << width_of(generator, design.length);
-  // The counter multiplier holds an input in two's complement, or unsigned.
-  const bool is_word = design.multiplier == Multiplier::Counter && &levels == &design.input_levels;
+  // A counter multiplier holds an input in a word, which has no room for the top level.
+  const bool is_word = is_counter(design.multiplier) && &levels == &design.input_levels;
   const i32 highest = levels.reaches_top && !is_word ? top : top - 1;
+  const i32 lowest = is_word && design.multiplier == Multiplier::SignedCounter ? -top : -highest;
   const bool bipolar = design.coding == Coding::Bipolar;
-  LevelBounds bounds{top, design.coding == Coding::SplitUnipolar ? is_word ? -top : -highest : 0,
-                     highest, 0};
+  LevelBounds bounds{top, design.coding == Coding::SplitUnipolar ? lowest : 0, highest, 0};
   if (levels.scale == Levels::Scale::Given) {
     return {1, levels.is_signed ? bounds.low : bipolar ? top / 2 : 0, highest, 0};
   }
@@ -202,8 +202,7 @@ int with_input_faults(Lowering& lowering, const Stochastic& design, int streams,
 }
 
 int rails_of_inputs(const Stochastic& design, const Value& levels) {
-  const bool is_signed = design.multiplier == Multiplier::Counter ? design.input_levels.is_signed
-                                                                  : !levels.non_negative;
+  const bool is_signed = design.multiplier == Multiplier::SignedCounter || !levels.non_negative;
   return is_signed ? rails_of(design.coding) : 1;
 }
 
@@ -211,7 +210,7 @@ InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, con
   const Levels& rule = design.input_levels;
   const bool given = rule.scale == Levels::Scale::Given;
   if (design.coding == Coding::SplitUnipolar && rule.reaches_top && rule.is_signed &&
-      design.multiplier != Multiplier::Counter && !rounds_own_inputs(design)) {
+      !is_counter(design.multiplier) && !rounds_own_inputs(design)) {
     return lower_levels(lowering, input);
   }
   const LevelBounds bounds = bounds_of(design, design.inputs, rule);
@@ -266,9 +265,11 @@ ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design
 
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
                         const Value& levels, int rails) {
-  if (design.multiplier == Multiplier::Counter) {
+  if (is_counter(design.multiplier)) {
+    const bool is_offset = design.multiplier == Multiplier::SignedCounter;
     const SelectBits step{shape.inputs(), design.length,
-                          width_of(design.inputs, design.length) + rails - 1, rails};
+                          width_of(design.inputs, design.length) + (is_offset ? 1 : 0), rails,
+                          is_offset};
     return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
                              shape.inputs() * rails);
   }

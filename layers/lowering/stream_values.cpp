@@ -148,8 +148,16 @@ Value added_streams(Lowering& lowering, const Window& window, const Shape& shape
   needs.rectified = needs.rectified || non_negative;
   const i64 largest = operands.size() > 1 ? 2 * static_cast<i64>(heaviest_weight) : window.taps();
   Sending sends = scaled_sending(lowering, {unit}, Tensor<float>({1}, {0}), largest, needs);
-  return as_needed(lowering, send_sums(lowering, window, operands, weights, std::move(sends)),
-                   shape, needs);
+  const Value sum = as_needed(
+      lowering, send_sums(lowering, window, operands, weights, std::move(sends)), shape, needs);
+  const bool regenerates = stream_design(lowering).link.kind == Link::Kind::Regenerated;
+  return regenerates ? regenerated(lowering, counted(lowering, sum), needs) : sum;
+}
+
+Value regenerated(Lowering& lowering, const Value& reals, const StreamNeeds& needs) {
+  const Stochastic& design = stream_design(lowering);
+  return encoded(lowering, reals, needs,
+                 is_automatic(design.link.generator) ? design.inputs : design.link.generator);
 }
 
 Value recoded(Lowering& lowering, const Value& streams, const StreamNeeds& needs) {

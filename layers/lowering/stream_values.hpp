@@ -41,6 +41,9 @@ Value counted(Lowering& lowering, const Value& streams);
 Value encoded(Lowering& lowering, const Value& reals, const StreamNeeds& needs,
               const Generator& generator);
 
+/// By the generator of the design's link.
+Value regenerated(Lowering& lowering, const Value& reals, const StreamNeeds& needs);
+
 /// Tap `taps[t]` of each window in cycle t. A padded one stands for 0.
 Value selected(Lowering& lowering, const Value& streams, const Window& window,
                const std::vector<i64>& taps);

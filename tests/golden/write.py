@@ -388,7 +388,7 @@ def tables():
     majority = bs.adders.Tree([np.indices((2, 2, 2)).sum(0) >= 2], 3)
     own = {
         "conv2": bs.Stochastic(65, multiplier="counter", input_levels=bs.Levels(scale="channel")),
-        "dense1": bs.Stochastic(70, adder=bs.adders.Mux(group=5)),
+        "dense1": bs.Stochastic(70, multiplier="signed_counter", adder=bs.adders.Mux(group=5)),
     }
     gate = bs.blocks.TruthTable([[1, 0], [0, 1]])
     return every_option(

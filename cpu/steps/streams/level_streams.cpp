@@ -39,10 +39,11 @@ std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const SelectBits& step) {
   const auto task = [=](const Batch& batch, Range range, const Buffer& result) {
     u64* first = elements<u64>(result) + range.first * step.rails * words;
     u64* out = first;
-    for (i64 i = range.first; i < range.end(); ++i, out += step.rails * words) {
-      const u32 value = operand<i32>(batch)[i] + (step.rails == 2 ? 1 << step.bits >> 1 : 0);
-      for (i64 word = 0; word < words; ++word) out[word] = selected_bits(value, step.bits, word);
-      for (i64 word = 0; step.rails == 2 && word < words; ++word) out[words + word] = ~out[word];
+    for (i64 i = range.first * step.rails; i < range.end() * step.rails; ++i) {
+      const i32 level = operand<i32>(batch)[i / step.rails];
+      for (u32 word = 0; word < words; ++word)
+        *out++ = selected_rail(level, step.bits, static_cast<i32>(i % step.rails),
+                               step.is_offset ? 1 : 0, word);
     }
     clear_tails(first, range.count * step.rails, words, step.length);
   };

@@ -25,10 +25,9 @@ kernel void load_levels(uint items, global const int* levels, global const ulong
 }
 
 kernel void select_bits(uint items, global const int* levels, global ulong* out, uint length,
-                        int bits, uint rails) {
+                        int bits, uint rails, int is_offset) {
   const uint i = get_global_id(0), words = (length + 63) / 64;
   if (i >= items) return;
-  const uint value = levels[i / words / rails] + (rails == 2 ? 1 << bits >> 1 : 0);
-  const ulong stream = selected_bits(value, bits, i % words);
-  out[i] = (i / words % rails == 1 ? ~stream : stream) & cycles_of_word(length, i % words);
+  out[i] = selected_rail(levels[i / words / rails], bits, i / words % rails, is_offset, i % words) &
+           cycles_of_word(length, i % words);
 }

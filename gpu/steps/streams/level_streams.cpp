@@ -23,8 +23,8 @@ std::unique_ptr<Kernel> prepare(const Target& target, const LoadLevels& step) {
 std::unique_ptr<Kernel> prepare(const Target& target, const SelectBits& step) {
   return plain_kernel(
       target, step, circuit_function(target, "select_bits"), 1, [step](const Call& call) {
-        call.launch(call.out.bytes / 8,
-                    {call.in, call.out, as_uint(step.length), step.bits, as_uint(step.rails)});
+        call.launch(call.out.bytes / 8, {call.in, call.out, as_uint(step.length), step.bits,
+                                         as_uint(step.rails), flag(step.is_offset)});
       });
 }
 

@@ -172,7 +172,8 @@ class Stochastic(_IntegerDesign):
         weights: That of the weights' streams, or for one layer those ``Streams`` themselves.
         coding: "split-unipolar", "unipolar", or "bipolar", whose gate is XNOR.
         multiplier: "gate"; "conditional", which advances the weight's generator only in the
-            cycles that use it; "counter", which is BISC-MVM's; or a ``bs.blocks.TruthTable``.
+            cycles that use it; "counter", which is BISC-MVM's, or "signed_counter" for inputs
+            in two's complement; or a ``bs.blocks.TruthTable``.
         adder: One of ``bs.adders``, or its word.
         input_levels: How the inputs are scaled and rounded to levels; see ``Levels``.
         weight_levels: The same for the weights.
@@ -196,7 +197,7 @@ class Stochastic(_IntegerDesign):
     inputs: Generator | None = field(default=None, kw_only=True, repr=False)
     weights: Generator | Streams | None = field(default=None, kw_only=True, repr=False)
     coding: Coding = field(default="split-unipolar", kw_only=True, repr=False)
-    multiplier: Literal["gate", "conditional", "counter"] | TruthTable = field(
+    multiplier: Literal["gate", "conditional", "counter", "signed_counter"] | TruthTable = field(
         default="gate", kw_only=True, repr=False
     )
     adder: adders._AnyAdder = field(default="exact", kw_only=True, repr=False)

@@ -70,9 +70,10 @@ TEST_P(PassedSteps, CountStreams) {
 
 TEST_P(PassedSteps, SelectBits) {
   for (const i64 length : awkward_lengths) {
-    const SelectBits step{37, length, pick({1, 5, 6, 7, 12, 25}), pick({1, 2})};
-    const i32 top = 1 << (step.bits - step.rails + 1);
-    check(step, {random.integers({3, 37}, step.rails == 2 ? -top : 0, top - 1)}, 3);
+    const int rails = pick({1, 2});
+    const SelectBits step{37, length, pick({1, 5, 6, 7, 12, 25}), rails, rails == 2 && coin()};
+    const i32 top = 1 << (step.is_offset ? step.bits - 1 : step.bits);
+    check(step, {random.integers({3, 37}, step.is_offset ? -top : 1 - top, top - 1)}, 3);
   }
 }
 

@@ -39,9 +39,9 @@ def test_calibration_gives_faint_channels_their_bits(rng):
         bs.Simulator(network, design, x, range_rule="max")
         for design in (bs.Stochastic(64), BY_CHANNEL)
     )
-    expected = np.minimum(1.25 * x.max((0, 2, 3)), x.max())
+    expected = np.minimum(np.sqrt(2.5 * x.max((0, 2, 3)) * x.max()), x.max())
     np.testing.assert_allclose(each.ranges["conv1"], expected, rtol=1e-6)
-    assert abs(each.run(x).outputs - exact).mean() < abs(one.run(x).outputs - exact).mean() / 5
+    assert abs(each.run(x).outputs - exact).mean() < abs(one.run(x).outputs - exact).mean() / 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """uGEMM and GEO against those tools' own results, and per-cycle models of their descriptions."""
 
+import re
 from dataclasses import replace
 from itertools import product
 
@@ -190,6 +191,20 @@ def test_levels_without_a_grid_give_the_bits_of_the_released_geo(repository, dev
     levels = bs.Levels("ceil", "2^n-1", "none")
     design = replace(bs.Stochastic.geo(64), input_levels=levels, weight_levels=levels)
     bs.assert_replays(trace.path, bs.Simulator(trace.network, design, device=device))
+
+
+@pytest.mark.filterwarnings("ignore:this network has no use")
+def test_the_manuals_lines_for_published_designs_build(repository, rng):
+    table = (repository / "docs" / "streaming.md").read_text().partition("## Published designs")[2]
+    lines = re.findall(r"\| `(Stochastic[^`]*)`", table)
+    convolutions = [bs.ConvLayer(rng.uniform(-1, 1, (2, 2, 2, 2))) for _ in range(3)]
+    assert len(lines) == 9
+    for line in lines:
+        activation = bs.TanhLayer() if "tanh" in line else bs.ReluLayer()
+        layers = [convolutions[0], activation, convolutions[1], bs.AvgPoolLayer(2), convolutions[2]]
+        images = rng.random((3, 2, 6, 6))
+        simulator = bs.Simulator(bs.Network(layers, (2, 6, 6)), eval(line, vars(bs)), images)
+        assert simulator.run(images).outputs.std() > 0, line
 
 
 def test_geo_needs_a_power_of_two():

@@ -237,6 +237,43 @@ def test_faults_hit_the_streams_that_a_layer_is_given(pair, images, device):
     )
 
 
+def test_muxs_in_a_row_select_independently(rng):
+    pool, weights = bs.AvgPoolLayer(2), rng.uniform(0.5, 1, (2, 4, 4, 1, 1))
+    layers = [bs.ConvLayer(weights[0]), pool, bs.ConvLayer(weights[1]), pool]
+    network, images = bs.Network(layers, (4, 4, 4)), rng.random((9, 4, 4, 4)) ** 3
+    options = {
+        "coding": "unipolar",
+        "adder": "mux",
+        "link": "direct",
+        "blocks": {"avgpool": bs.blocks.Mux()},
+    }
+    outputs = (
+        bs.Simulator(network, bs.Stochastic(2**14, streaming=True, **options), images)
+        .run(images)
+        .outputs
+    )
+    np.testing.assert_allclose(
+        outputs, bs.Simulator(network, bs.Float()).run(images).outputs, rtol=0.05
+    )
+
+
+def test_regenerated_streams_are_as_accurate_as_counts_through_a_join(rng, images):
+    layers = {
+        "a": conv(rng, 9, 2),
+        "b": conv(rng, 9, 9, 3, pads=1),
+        "relu": bs.ReluLayer(),
+        "c": conv(rng, 9, 9, 3),
+    }
+    edges = [("input", "a"), ("a", "b"), ("a", "relu"), ("b", "relu"), ("relu", "c")]
+    network = bs.Network(layers, (2, 9, 10), edges=edges)
+    exact = bs.Simulator(network, bs.Float()).run(images).outputs
+    counted, regenerated = (
+        bs.Simulator(network, design, images).run(images).outputs
+        for design in (bs.Stochastic(256), bs.Stochastic(256, streaming=True, link="regenerated"))
+    )
+    assert np.std(regenerated - exact) < 1.3 * np.std(counted - exact)
+
+
 def test_layers_of_two_codings_meet(pair, images, device, tmp_path):
     second = bs.Stochastic(LENGTH, streaming=True, coding="bipolar")
     design = bs.Stochastic(LENGTH, streaming=True, state_bits=16, layers={"conv2": second})

@@ -29,7 +29,12 @@ def test_it_has_the_spike_counts_of_snntorch(network, device):
 
 
 @pytest.mark.parametrize(
-    ("design", "steps", "right"), [(bs.Fixed(8), 16, 185), (bs.Stochastic(64), 64, 149)]
+    ("design", "steps", "right"),
+    [
+        (bs.Fixed(8), 16, 185),
+        (bs.Stochastic(64), 64, 149),
+        (bs.Stochastic(16, cycles_per_step=16), 16, 171),
+    ],
 )
 def test_it_classifies_in_integers(network, design, steps, right):
     inputs, labels = first(200, steps)

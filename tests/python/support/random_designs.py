@@ -248,7 +248,9 @@ def _any_stochastic(dice, length, coding, streams=False):
         return bs.Stochastic(
             length,
             coding=coding,
-            multiplier="counter",
+            multiplier=dice.pick(
+                "counter", "counter" if coding == "unipolar" else "signed_counter"
+            ),
             adder=dice.pick(*adders),
             input_levels=levels,
         )
@@ -284,7 +286,9 @@ def _with_own_weight_streams(dice, design, shape):
     return replace(
         design,
         weights=dice.pick(seeded, random_streams(dice, (*rails, *shape), design.length)),
-        multiplier="gate" if design.multiplier == "counter" else design.multiplier,
+        multiplier="gate"
+        if design.multiplier in ("counter", "signed_counter")
+        else design.multiplier,
         input_levels=replace(design.input_levels, scale=None)
         if has_channel_ranges(design)
         else design.input_levels,

@@ -207,6 +207,34 @@ def test_lists_give_every_combination_with_the_last_key_fastest(read):
     ]
 
 
+def test_links_blocks_and_tables_are_read_and_swept(read):
+    designs = read("""
+        [[design]]
+        arithmetic = "stochastic"
+        length = 16
+        coding = "bipolar"
+        multiplier = {outputs = [[1, 0], [0, 1]]}
+        adder = {kind = "tree", tables = [[[0, 1], [1, 2]]]}
+        link = {kind = "regenerated", generator = {kind = "philox", seed = 1}}
+        blocks.relu = {kind = "counter_relu", states = [4, 8]}
+    """)
+    expected = [
+        bs.Stochastic(
+            16,
+            coding="bipolar",
+            multiplier=bs.blocks.TruthTable([[1, 0], [0, 1]]),
+            adder=bs.adders.Tree([[[0, 1], [1, 2]]]),
+            link=bs.Link("regenerated", generator=bs.Philox(1)),
+            blocks={"relu": bs.blocks.counter_relu(states)},
+        )
+        for states in (4, 8)
+    ]
+    assert designs == expected
+    table = bs.sweep(**problem(designs=expected))
+    assert table["correct"].tolist() == expected_counts(problem(designs=expected))
+    assert table["design"].is_unique
+
+
 def test_the_n_of_an_or_adder(read):
     assert read(STOCHASTIC + 'adder = { kind = "or", group = "column", n = [1, 2] }') == [
         bs.Stochastic(8, adder=bs.adders.Or("column", n=n)) for n in (1, 2)

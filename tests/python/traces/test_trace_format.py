@@ -132,7 +132,7 @@ def test_the_page_has_every_name(golden):
         def collect(path, item):
             parts = path.split("/")
             names.update(set(item.attrs) - layers if path == "records" else item.attrs)
-            if len(parts) != 2 or unquote(parts[1]) not in layers:
+            if unquote(parts[-1]) not in layers or (len(parts) != 2 and parts[-2:-1] != ["blocks"]):
                 names.add(parts[-1])
             if "kind" in item.attrs:
                 names.add(item.attrs["kind"].decode())

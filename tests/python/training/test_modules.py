@@ -68,10 +68,18 @@ def test_a_module_that_would_train_otherwise_is_refused(message):
     ("options", "message"),
     [
         ({"streaming": True}, "it streams"),
+        ({"link": "direct"}, "a link has no gradient"),
+        ({"blocks": {"relu": bs.blocks.counter_relu()}}, r"the Machine in blocks\['relu'\]"),
+        ({"input_levels": bs.Levels(scale="channel")}, "ranges by channel"),
+        ({"adder": bs.adders.Tree([[[0, 1], [1, 2]]])}, "the mean of a Tree"),
+        (
+            {"multiplier": bs.blocks.TruthTable([[1, 0], [0, 1]]), "coding": "bipolar"},
+            "the mean of a TruthTable",
+        ),
         ({"weight_levels": bs.Levels(scale="levels")}, "it is given"),
         ({"adder": bs.adders.Counter(bias_input=True), "fold_batch_norm": True}, "'1' is folded"),
     ],
-    ids=["streaming", "levels", "folded bias"],
+    ids=["streaming", "link", "block", "channels", "tree", "table", "levels", "folded bias"],
 )
 def test_a_design_that_cannot_be_trained_is_refused(options, message):
     with pytest.raises(ValueError, match=f"cannot train layer '0': {message}"):

@@ -87,6 +87,7 @@ ADDERS = {
     "or of 4": adders.Or(4),
     "or-2": adders.Or(n=2),
     "mux": "mux",
+    "mux of 4": adders.Mux(group=4),
     "apc": "apc",
     "counter": "counter",
 }
@@ -116,8 +117,14 @@ def test_the_conditional_multiplier(coding, rng):
 
 @pytest.mark.parametrize(
     "design",
-    [bs.Fixed(12), bs.Stochastic(1024), bs.Stochastic.ugemm(4096)],
-    ids=["fixed", "default", "ugemm"],
+    [
+        bs.Fixed(12),
+        bs.Stochastic(1024),
+        bs.Stochastic.ugemm(4096),
+        bs.Stochastic(1024, multiplier="counter"),
+        bs.Stochastic(1024, multiplier="signed_counter"),
+    ],
+    ids=["fixed", "default", "ugemm", "counter", "signed counter"],
 )
 def test_whole_designs(design, rng):
     assert_follows_the_mean(design, *dense(rng, design), 0.15, rng)
