@@ -170,8 +170,13 @@ class Lowerer {
       if (placement.asked_range) lowering.resolve_inputs();
       return lower_on_streams(lowering, *node.layer, edges);
     }
-    const Value input = lowering.resolved().input =
-        joined_streams(lowering, edges, {}, placement.passing.of_input);
+    Value input = edges[0];
+    // Streams that also serve other readers can be too coarse for this one.
+    if (placement.asked_range && *placement.asked_range < input.unit)
+      input = recoded(lowering, input,
+                      {-1, *placement.asked_range, placement.passing.of_input.bipolar,
+                       input.non_negative || placement.passing.of_input.rectified});
+    lowering.resolved().input = input;
     if (placement.asked_range && *placement.asked_range != input.unit)
       lowering.resolved().asked_range = placement.asked_range;
     return node.layer->lower(lowering, input);

@@ -383,6 +383,8 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
     Passing& own = placement.passing;
     for (StreamNeeds* needs : {&own.of_input, &own.of_edges, &own.of_output}) {
       if (needs->range_of >= 0) needs->range = placements[needs->range_of].asked_range.value_or(1);
+      for (const int node : needs->covers)
+        needs->range = std::max<double>(needs->range, placements[node].asked_range.value_or(1));
     }
   }
   pass_levels_on(built, placements);

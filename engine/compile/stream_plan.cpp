@@ -85,6 +85,12 @@ class StreamPlanner {
       passing(at).takes =
           is_stochastic(at) && design(at).streaming &&
           std::ranges::any_of(node.sources, [&](int source) { return joins(source, at); });
+      if (passing(at).takes && node.sources.size() > 1) {
+        fail(
+            "streams that add need a range apart from that of their sum, so they cannot meet in a "
+            "dense or convolution "
+            "layer; put an ElementwiseLayer('add') before it");
+      }
       passing(at).takes_regenerated =
           passing(at).takes && design(origin.value()).link.kind == Link::Kind::Regenerated;
       origin = is_stochastic(at) ? std::optional(at) : std::nullopt;
@@ -178,6 +184,11 @@ class StreamPlanner {
         return adds_edges(nodes_[taker]) ? passing(taker).of_edges : passing(taker).of_input;
       };
       own.of_output = asked(takers.back());
+      // A reader behind a ReLU or a pool asks for less than the others may need.
+      for (const int taker : built_.readers[at] > 1 ? takers : std::vector<int>{}) {
+        own.of_output.covers.push_back(taker);
+        if (asked(taker).range_of >= 0) own.of_output.covers.push_back(asked(taker).range_of);
+      }
       own.of_output.rectified =
           std::ssize(takers) == built_.readers[at] &&
           std::ranges::all_of(takers, [&](int taker) { return asked(taker).rectified; });
@@ -203,7 +214,7 @@ class StreamPlanner {
     StreamNeeds needs = own.of_output;
     if (own.is_absorbed) return needs;
     if (const auto* machine = own.block ? std::get_if<blocks::Machine>(&*own.block) : nullptr) {
-      if (machine->output_range || layer.effect() == Effect::adds) needs.range_of = at;
+      if (machine->output_range || layer.effect() == Effect::adds) needs = {at, 0, needs.bipolar};
       if (machine->input_range)
         needs = {-1, static_cast<float>(*machine->input_range), needs.bipolar};
       if (machine->coding) needs.bipolar = machine->coding == Coding::Bipolar;
@@ -261,6 +272,7 @@ std::vector<bool> asked_ranges(const BuiltNodes& built, const std::vector<Placem
   std::vector<bool> asked(placements.size());
   const auto ask = [&](const StreamNeeds& needs) {
     if (needs.range_of >= 0) asked[needs.range_of] = true;
+    for (const int node : needs.covers) asked[node] = true;
   };
   for (const Placement& placement : placements) {
     const Node& node = built.nodes[placement.node];

@@ -11,7 +11,8 @@ struct StreamNeeds {
   int range_of = -1;  ///< the node whose range they take, or -1 where a block has set it
   double range = 0;   ///< what all ones stand for
   bool bipolar = false;
-  bool rectified = false;  ///< whether nothing that reads them has a use for a negative value
+  bool rectified = false;        ///< whether nothing that reads them has a use for a negative value
+  std::vector<int> covers = {};  ///< further nodes whose ranges they must hold
 };
 
 /// ACOUSTIC's pool, as the convolution before it computes it.

@@ -79,6 +79,13 @@ class Builder {
     lowering_.offer_prefixes(offer_cycle_counts(wiring, streams.id, after.bias));
     lowering_.resolved().selected = wiring.selected;
     const bool sends = placement_.passing.sends && design_.link.kind != Link::Kind::Regenerated;
+    const std::optional<SkippedPool>& skips = placement_.passing.skips;
+    if (sends && skips && std::holds_alternative<Ramp>(skips->select)) {
+      fail(
+          "a pool that skips by a ramp gives each pixel a stretch of cycles, which no "
+          "counter-adder can follow; "
+          "give Skip a select such as Halton(7), or the design link='regenerated'");
+    }
     GateConv totals = wiring.step;
     if (counter != nullptr && !sends) {
       lowering_.watch();
@@ -291,8 +298,8 @@ class Builder {
     const auto is_ramp = [](const Generator& generator) {
       return std::holds_alternative<Ramp>(generator);
     };
-    if (is_ramp(design_.weights) || (placement_.encodes && is_ramp(design_.inputs)) ||
-        (mux != nullptr && is_ramp(mux->select)))
+    if (is_ramp(design_.weights) || is_ramp(design_.link.generator) ||
+        (placement_.encodes && is_ramp(design_.inputs)) || (mux != nullptr && is_ramp(mux->select)))
       return "the ones of a ramp, or of the counter multiplier, all come first";
     if (placement_.passing.skips) return "its pool gives each pixel cycles of its own";
     if (most_ones() < std::numeric_limits<i32>::max()) return "its counter can be full";

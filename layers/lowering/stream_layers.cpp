@@ -65,12 +65,12 @@ Value concatenated(Lowering& lowering, const Layer& layer, std::vector<Value> ed
 Value for_machine(Lowering& lowering, const blocks::Machine& machine, const Value& input) {
   const bool bipolar =
       machine.coding ? machine.coding == Coding::Bipolar : input.streams.value().wires != Wires{};
-  const std::optional<Link::Kind>& link = stream_design(lowering).link.kind;
-  const double range = link == Link::Kind::Direct
-                           ? input.unit.value()
-                           : machine.input_range.value_or(input.unit.value());
+  const Link& link = stream_design(lowering).link;
+  const bool is_direct = link.kind == Link::Kind::Direct;
+  const double range =
+      is_direct ? input.unit.value() : machine.input_range.value_or(input.unit.value());
   const StreamNeeds needs{-1, range, bipolar, !bipolar};
-  if (machine.needs_random_bits && !link)
+  if (machine.needs_random_bits && !is_direct && is_automatic(link.generator))
     return encoded(lowering, counted(lowering, input), needs, Philox{});
   return recoded(lowering, input, needs);
 }
@@ -154,8 +154,8 @@ Value largest_streams(Lowering& lowering, const Window& window, const Shape& sha
 
 Value lower_alone_on_streams(Lowering& lowering, const Layer& layer, const Value& input) {
   const Passing& passing = lowering.placement().passing;
-  const std::optional<Pooling> pool = layer.pooling(input.shape);
   if (passing.is_absorbed) return input;
+  const std::optional<Pooling> pool = layer.pooling(input.shape);
   if (passing.block) {
     if (const auto* mux = std::get_if<blocks::Mux>(&*passing.block))
       return by_mux(lowering, *mux, pool.value(), input);
@@ -172,16 +172,6 @@ Value lower_alone_on_streams(Lowering& lowering, const Layer& layer, const Value
                        passing.of_output);
 }
 
-}  // namespace
-
-bool has_circuit(const Layer& layer, const std::vector<Shape>& edges) {
-  if (const JoinLayer* join = joining(layer)) {
-    return join->concatenates() || (!join->signs().empty() && edges.front() == edges.back());
-  }
-  return layer.effect() == Effect::rectifies || layer.effect() == Effect::moves ||
-         layer.pooling(edges[0]);
-}
-
 Value joined_streams(Lowering& lowering, const std::vector<Value>& edges,
                      const std::vector<double>& signs, const StreamNeeds& needs) {
   const StreamNeeds& of_edges = lowering.placement().passing.of_edges;
@@ -195,6 +185,16 @@ Value joined_streams(Lowering& lowering, const std::vector<Value>& edges,
     sum.layout = edges[0].layout;
   }
   return sum;
+}
+
+}  // namespace
+
+bool has_circuit(const Layer& layer, const std::vector<Shape>& edges) {
+  if (const JoinLayer* join = joining(layer)) {
+    return join->concatenates() || (!join->signs().empty() && edges.front() == edges.back());
+  }
+  return layer.effect() == Effect::rectifies || layer.effect() == Effect::moves ||
+         layer.pooling(edges[0]);
 }
 
 Value lower_on_streams(Lowering& lowering, const Layer& layer, const std::vector<Value>& edges) {

@@ -8,10 +8,6 @@ namespace bitspike::detail {
 /// Whether it can take streams, given edges of these shapes, though no block is in its place.
 bool has_circuit(const Layer& layer, const std::vector<Shape>& edges);
 
-/// The sum of the edges into a layer that takes streams. Some may be reals.
-Value joined_streams(Lowering& lowering, const std::vector<Value>& edges,
-                     const std::vector<double>& signs, const StreamNeeds& needs);
-
 /// For a layer without weights that takes streams.
 Value lower_on_streams(Lowering& lowering, const Layer& layer, const std::vector<Value>& edges);
 

@@ -166,6 +166,8 @@ Value recoded(Lowering& lowering, const Value& streams, const StreamNeeds& needs
     if (bipolar == needs.bipolar && (streams.non_negative || !needs.rectified)) return streams;
     if (needs.bipolar) return toggled(lowering, streams, needs.rectified);
   }
+  if (stream_design(lowering).link.kind == Link::Kind::Regenerated)
+    return regenerated(lowering, counted(lowering, streams), needs);
   Value made =
       added_streams(lowering, single_window(streams.shape), streams.shape, {streams}, {1}, needs);
   made.layout = streams.layout;

@@ -79,7 +79,8 @@ class Machine(_Block):
         coding: Of the bits that it reads and sends. By default, that of the streams around it.
         input_range: What all ones stand for at its input. By default the layers after it choose.
         output_range: The same at its output, and by default as at its input, or as one count.
-        needs_random_bits: Its input is encoded anew by Philox, unless the design has a ``link``.
+        needs_random_bits: Its input is encoded anew by Philox, unless the design's ``link`` is
+            direct or has a generator.
 
     >>> sign = bs.blocks.Machine([[0, 0, 0]], output=[[-1, 0, 1]], reads="counts", output_range=1)
     >>> net = bs.Network([bs.DenseLayer([[1.0, -1.0]]), bs.TanhLayer()], input_shape=(2,))

@@ -34,8 +34,8 @@ Sending cheapest(Sending sends, i64 largest) {
   for (i64 tried = 0; SenderScale scale : sends.scales) {
     scale.bias += i64{1} << scale.shift >> 1;
     const bool is_new = scales.empty() || std::memcmp(&scale, &scales.back(), sizeof scale) != 0;
-    if (is_new && ((tried += 2 * largest) > most_tried_counts || !is_small(scale, largest)))
-      return sends;
+    if (is_new) tried += 2 * largest;
+    if (is_new && (tried > most_tried_counts || !is_small(scale, largest))) return sends;
     scales.push_back(scale);
   }
   rule.kind = rule.out_rails == 2 ? sends_small_signed : sends_small;

@@ -100,7 +100,7 @@ class Link:
     Args:
         kind: "rescaled" brings each cycle's count and the bias to the next layer's range, through
             a counter-adder. "direct" passes the adder's own bits. "regenerated" encodes the total
-            anew. By default it is the first, and the last for a block that needs random bits.
+            anew. By default it is the first.
         generator: For "regenerated". By default, that of the layer's inputs.
         delay: Flip-flops in each wire, which start at zero.
 

@@ -53,8 +53,17 @@ def write_vcd(
         file.writelines(_changes(traced, waves))
 
 
+def _whole_cycles(traced: TracedLayer) -> int:
+    """Of the streams that the layer runs through in each step, or 0."""
+    if "streams" in traced.layouts:
+        return int(vars(traced.design)["length"])
+    return traced.resolved.sent_cycles
+
+
 def _cycles_in_a_step(traced: TracedLayer) -> int:
-    return int(vars(traced.design)["length"]) if "streams" in traced.layouts else 1
+    if "weight_streams" in traced.layouts and not _whole_cycles(traced):
+        return int(vars(traced.design)["cycles_per_step"])
+    return _whole_cycles(traced) or 1
 
 
 def _moments(traced: TracedLayer) -> Iterator[dict[str, int]]:
@@ -62,11 +71,12 @@ def _moments(traced: TracedLayer) -> Iterator[dict[str, int]]:
     counts = len(traced.samples), traced.steps or 1, _cycles_in_a_step(traced)
     for row, step, cycle in product(*map(range, counts)):
         now = {"sample": row} if traced.steps is None else {"sample": row, "step": step}
-        if "streams" in traced.layouts:
+        if _whole_cycles(traced):
             now["cycle"] = cycle
         elif "weight_streams" in traced.layouts:
             # A synapse takes its weights' cycles round and round, from the step at which it starts.
-            now["cycle"] = (traced.first_step + step) % vars(traced.design)["length"]
+            since_rest = (traced.first_step + step) * counts[2] + cycle
+            now["cycle"] = since_rest % vars(traced.design)["length"]
         yield now
 
 

@@ -53,11 +53,16 @@ def random_machine(rng, columns, least=0, **options):
     return blocks.Machine(rng.integers(7, size=shape), outputs, 3, **options)
 
 
-@pytest.mark.parametrize("link", [None, "rescaled"])
-def test_stanh(link, run, rng):
-    design = bs.Stochastic(LENGTH, coding="bipolar", link=link, blocks={"tanh": blocks.stanh(6)})
+@pytest.mark.parametrize(("link", "random"), [(None, True), ("rescaled", True), (None, False)])
+def test_stanh(link, random, run, rng):
+    design = bs.Stochastic(
+        LENGTH,
+        coding="bipolar",
+        link=link,
+        blocks={"tanh": replace(blocks.stanh(6), needs_random_bits=random)},
+    )
     _, result, _, x, y = run(network_of(rng, bs.TanhLayer()), design)
-    if link is None:
+    if random:
         x = encoded(x.mean(-1), bs.Philox(0), LENGTH, "bipolar", 256 + 11)
     state = np.full(x.shape[:-1], 3)
     for cycle in range(LENGTH):
@@ -177,6 +182,21 @@ def test_a_pool_that_skips_has_the_counts_of_each_pixels_own_cycles(adder, rng, 
     np.testing.assert_allclose(
         result.outputs, (counts.T * units[:, None] + layer.bias[:, None]).T, atol=1e-5
     )
+
+
+def test_a_global_pool_that_skips_can_stream(rng, images):
+    network = network_of(
+        rng, bs.AvgPoolLayer((7, 8)), bs.FlattenLayer(), bs.DenseLayer(rng.normal(size=(3, 5)))
+    )
+
+    def outputs(skip):
+        design = bs.Stochastic(2**14, streaming=True, blocks={"avgpool": skip})
+        return bs.Simulator(network, design, images + 1).run(images + 1).outputs
+
+    exact = bs.Simulator(network, bs.Float()).run(images + 1).outputs
+    assert np.std(outputs(blocks.Skip(bs.Halton(7))) - exact) < 0.1 * np.std(exact)
+    with pytest.raises(ValueError, match="give Skip a select such as Halton"):
+        outputs(blocks.Skip())
 
 
 @pytest.mark.parametrize("streaming", [False, True])

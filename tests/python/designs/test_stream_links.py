@@ -133,13 +133,36 @@ def test_a_residual_block(coding, device, rng, images, tmp_path):
     )
     simulator, result, x = run(network, design, images[:2], device, tmp_path)
     ranges = simulator.ranges
-    skip = sent(simulator, "conv1", x, ranges["conv2"], rectified=False)
-    branch = sent(simulator, "conv2", skip, ranges["relu"], rectified=False)
-    unit = max(ranges["conv2"], ranges["relu"]) / 2**14
-    counts = skip * round(ranges["conv2"] / unit) + branch * round(ranges["relu"] / unit)
+    assert ranges["conv2"] < ranges["relu"]
+    skip = sent(simulator, "conv1", x, ranges["relu"], rectified=False)
+    finer = rescaled(skip, ranges["relu"], 0, ranges["conv2"], coding, rectified=False)
+    branch = sent(simulator, "conv2", finer, ranges["relu"], rectified=False)
+    counts, unit = (skip + branch) * 2**14, ranges["relu"] / 2**14
     x = rescaled(counts, unit, 0, ranges["conv3"], coding, rectified=True)
     np.testing.assert_array_equal(recorded(result, "relu"), x)
     assert_counts(simulator, "conv3", x, ranges["conv3"], result.outputs)
+
+
+@pytest.mark.parametrize("link", [None, "regenerated"])
+@pytest.mark.parametrize(
+    "other", [bs.DenseLayer([[1.0]]), bs.TanhLayer()], ids=["streams", "counts"]
+)
+def test_streams_hold_what_each_of_their_readers_needs(other, link):
+    one, x = bs.DenseLayer([[1.0]]), [[-1], [-0.5], [0.1]]
+    layers = {"a": one, "relu": bs.ReluLayer(), "b": one, "c": other, "both": bs.ConcatLayer(0)}
+    edges = [("input", "a"), ("a", "relu"), ("relu", "b"), ("a", "c"), ("b", "both"), ("c", "both")]
+    network = bs.Network(layers, (1,), edges=edges)
+    outputs = (
+        bs.Simulator(network, bs.Stochastic(4096, streaming=True, link=link), x).run(x).outputs
+    )
+    np.testing.assert_allclose(outputs, bs.Simulator(network, bs.Float()).run(x).outputs, atol=0.01)
+
+
+def test_streams_cannot_add_in_a_dense_layer():
+    edges = [("input", "a"), ("a", "b"), ("a", "c"), ("b", "c")]
+    network = bs.Network(dict.fromkeys("abc", bs.DenseLayer([[1.0]])), (1,), edges=edges)
+    with pytest.raises(ValueError, match=r"'c'.*put an ElementwiseLayer"):
+        bs.Simulator(network, bs.Stochastic(16, streaming=True), [[1]])
 
 
 def test_joins_and_mixed_stretches_converge(rng, images):

@@ -45,6 +45,25 @@ def gathered(vcd, signal, shape, kind="unsigned"):
     return values - (values >> width - 1 << width) if kind == "signed" else values
 
 
+def test_a_relu_that_sends_whole_streams(tmp_path):
+    one, x = bs.DenseLayer([[1.0]]), [[0.3], [-1]]
+    network = bs.Network([one, bs.ReluLayer(), one], (1,))
+    simulator = bs.Simulator(network, bs.Stochastic(13, streaming=True, coding="bipolar"), x)
+    sent = simulator.run(x, trace=tmp_path / "run.h5", record="relu1").records["relu1"].output
+    bs.hardware.write_vcd(tmp_path / "run.h5", "relu1", tmp_path / "run.vcd")
+    found = gathered(read_vcd(tmp_path / "run.vcd"), "output", (1,), "signed")
+    assert_array_equal(found, sent.reshape(-1, 1))
+
+
+def test_a_synapse_ticks_through_the_cycles_of_each_step(tmp_path):
+    network = bs.Network([bs.DenseLayer([[0.5]]), bs.LifLayer()], (1,))
+    simulator = bs.Simulator(network, bs.Stochastic(16, cycles_per_step=5), input_spikes=1)
+    simulator.run(np.ones((1, 4, 1)), trace=tmp_path / "run.h5", record="dense1")
+    bs.hardware.write_vcd(tmp_path / "run.h5", "dense1", tmp_path / "run.vcd")
+    waves = read_vcd(tmp_path / "run.vcd")[1]
+    assert_array_equal([waves["step"], waves["cycle"]], [np.arange(20) // 5, np.arange(20) % 16])
+
+
 def test_a_stochastic_layer(tmp_path):
     design = bs.Stochastic(13, weights=bs.Lfsr(5, seeds=range(1, 22)))
     sim, inputs = small_trace(tmp_path / "run.h5", design, name=NAME)

@@ -34,6 +34,7 @@ def stopped_at(totals, margin):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:the MUX's select")  # The shortest designs have a few cycles.
 def test_a_counted_design_stops_as_one_with_a_shorter_last_layer(options, cnn, data, device):
     images, labels = data
     network = bs.Network([*cnn.layers.values(), bs.LeakyReluLayer(0.5)], cnn.input_shape)
