@@ -230,6 +230,7 @@ class StreamPlanner {
   void require_circuit(int at) const {
     const Node& node = nodes_[at];
     std::vector<Shape> shapes;
+    shapes.reserve(node.sources.size());
     for (const int source : node.sources) shapes.push_back(shape_of(network_, source));
     if (has_circuit(*node.layer, shapes)) return;
     fail("a ", node.layer->kind(),

@@ -124,6 +124,7 @@ class SumSender {
            " inputs");
     }
     std::vector<i32> offsets;
+    offsets.reserve(wiring_.bits.size());
     for (const i32 bits : wiring_.bits)
       offsets.push_back(wires_.bipolar ? static_cast<i32>(bits / design_.length) : 0);
     sends.offsets = {{step.shape.output_pixels()}, std::move(offsets)};
