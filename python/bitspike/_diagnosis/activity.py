@@ -159,7 +159,7 @@ class _Watch:
     def _product(self, x: Bits, w: Bits) -> Bits:
         w = self._arriving(x, w)
         if isinstance(table := self.design.multiplier, TruthTable):
-            return np.take(np.array(table.outputs, bool), 2 * x.astype(int) + w)
+            return np.asarray(np.take(table.outputs, 2 * x.astype(int) + w), bool)
         return np.equal(x, w) if self.design.coding == "bipolar" else x & w
 
     def _arriving(self, x: Bits, w: Bits) -> Bits:
