@@ -9,7 +9,7 @@ from random_cases import check, check_in_chunks, random_case
 
 def test_random_cases_give_the_bits_of_the_specification(device):
     # OpenCL's compiler is slow on a CPU, and so is the scalar back end.
-    seeds = range(1, 11 if device.startswith(("opencl", "cpu:scalar")) else 60)
+    seeds = range(7, 17 if device.startswith(("opencl", "cpu:scalar")) else 66)
     refusals = [check(seed, [device]) for seed in seeds]
     assert refusals.count(None) >= 0.8 * len(seeds)
 

@@ -291,10 +291,15 @@ def test_a_killed_driver_repeats_no_finished_block(client, watching, tmp_path):
         "client = distributed.Client(sys.argv[1])\n"
         "bitspike.sweep(**sweep_support.problem(), executor=client, store=sys.argv[2])"
     )
+
+    def saved_blocks():
+        # Path.glob fails on a folder that goes while it looks.
+        return sum(name.endswith(".json") for *_, names in os.walk(store) for name in names)
+
     command = [sys.executable, "-c", script, client.scheduler.address, store]
     with subprocess.Popen(command, cwd=Path(__file__).parents[1] / "support") as driver:
         try:
-            wait_until(lambda: len(list(store.glob("*/*.json"))) >= 5 or driver.poll() is not None)
+            wait_until(lambda: saved_blocks() >= 5 or driver.poll() is not None)
         finally:
             driver.kill()
     assert driver.returncode == -signal.SIGKILL
