@@ -111,6 +111,18 @@ void require_room_for_streams(const Convolution& shape, i64 length) {
        " are past the limit of 2^34 bits in all weights, where their streams are given or faulty");
 }
 
+i32 count_factor(const Wiring& wiring, Coding coding) {
+  return static_cast<i32>(wiring.worth) * (coding == Coding::Bipolar ? 2 : 1);
+}
+
+std::vector<i32> cycle_offsets(const Wiring& wiring, Coding coding) {
+  std::vector<i32> offsets(wiring.bits.size());
+  if (coding != Coding::Bipolar) return offsets;
+  std::ranges::transform(wiring.bits, offsets.begin(),
+                         [&](i32 bits) { return static_cast<i32>(bits / wiring.step.length); });
+  return offsets;
+}
+
 Wiring wire(const Gates& gates) {
   const Convolution& shape = gates.shape;
   if (!can_wire(shape, gates.length)) {

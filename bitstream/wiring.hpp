@@ -36,6 +36,10 @@ struct Wiring {
 
 constexpr int rails_of(Coding coding) { return coding == Coding::SplitUnipolar ? 2 : 1; }
 
+/// A cycle's signed count is this times the adder's ones, less its pixel's offset.
+i32 count_factor(const Wiring& wiring, Coding coding);
+std::vector<i32> cycle_offsets(const Wiring& wiring, Coding coding);
+
 /// Whether `wire` takes a layer of this size.
 bool can_wire(const Convolution& shape, i64 length);
 Wiring wire(const Gates& gates);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/compile/lower.hpp"
@@ -68,12 +69,12 @@ std::vector<Reach> weigh(const Tensor<float>& weights, i64 channels,
 /// `values` has whole pixels, channels last.
 Sightings count(const Tensor<float>& values, const std::vector<Reach>& channels) {
   Sightings seen;
-  seen.largest = largest_magnitude(values);
   std::vector<float>& largest = seen.largest_by_channel = std::vector<float>(channels.size());
   for (const float* pixel = values.begin(); pixel != values.end(); pixel += largest.size()) {
     for (std::size_t i = 0; i < largest.size(); ++i)
       largest[i] = larger_magnitude(largest[i], pixel[i]);
   }
+  seen.largest = std::reduce(largest.begin(), largest.end(), 0.0F, larger_magnitude);
   Reach* bins = seen.reach_by_bin.data();
   for (const float* value = values.begin(); value != values.end();) {
     for (const Reach& reach : channels) {

@@ -390,7 +390,8 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
   pass_levels_on(built, placements);
   for (Placement& placement : placements) {
     if (placement.stage != Stage::streams || !placement.next_inputs) continue;
-    placement.next_inputs->top = threshold_level(counter_adder_format(placement.arithmetic));
+    placement.next_inputs->top =
+        threshold_level(counter_adder_format(std::get<Stochastic>(placement.arithmetic)));
   }
   return placements;
 }

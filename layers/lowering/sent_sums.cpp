@@ -71,7 +71,8 @@ class SumSender {
       scales.push_back({static_cast<i64>(std::rint(bias / unit * 0x1p16)), 0, 0});
     }
     sends.scales = {layer_.bias.shape(), std::move(scales)};
-    return sent_by_machine(lowering_, machine, through(sends), layer_.shape, unit, wires_.bipolar);
+    return sent_by_machine(lowering_, machine, through(sends), sends.rule.out_rails, layer_.shape,
+                           unit, wires_.bipolar);
   }
 
  private:
@@ -123,13 +124,9 @@ class SumSender {
       fail("bipolar MUXs can pass streams on only if their group divides the ", fan_in(),
            " inputs");
     }
-    std::vector<i32> offsets;
-    offsets.reserve(wiring_.bits.size());
-    for (const i32 bits : wiring_.bits)
-      offsets.push_back(wires_.bipolar ? static_cast<i32>(bits / design_.length) : 0);
-    sends.offsets = {{step.shape.output_pixels()}, std::move(offsets)};
+    sends.offsets = {{step.shape.output_pixels()}, cycle_offsets(wiring_, design_.coding)};
     sends.rule.in_rails = wires_.rails;
-    sends.rule.factor = static_cast<i32>(wiring_.worth) * (wires_.bipolar ? 2 : 1);
+    sends.rule.factor = count_factor(wiring_, design_.coding);
     step.sends = std::move(sends);
     return lowering_.emit(step, {layer_.streams});
   }

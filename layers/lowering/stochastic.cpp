@@ -4,6 +4,7 @@
 #include "bitspike/bitstream/sources.hpp"
 #include "bitspike/layers/lowering/sent_sums.hpp"
 #include "bitspike/layers/lowering/stochastic_operands.hpp"
+#include "bitspike/layers/lowering/streaming.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -234,10 +235,6 @@ class Builder {
     return static_cast<double>(design_.length) / static_cast<double>(wiring.scale);
   }
 
-  i32 count_factor(const Wiring& wiring) const {
-    return static_cast<i32>(wiring.worth) * (design_.coding == Coding::Bipolar ? 2 : 1);
-  }
-
   i32 most_ones() const {
     const auto* exact = std::get_if<adders::Exact>(&design_.adder);
     return exact != nullptr && exact->bits ? (i32{1} << *exact->bits) - 1
@@ -249,7 +246,7 @@ class Builder {
     const i64 pixels = wiring.step.shape.output_pixels();
     CombineRails step{shape_.filters,
                       rails_of(design_.coding),
-                      count_factor(wiring),
+                      count_factor(wiring, design_.coding),
                       {{pixels}, bipolar ? wiring.bits : std::vector<i32>(pixels)},
                       most_ones()};
     if (step.most == std::numeric_limits<i32>::max()) return step;
@@ -327,15 +324,12 @@ class Builder {
                       probe,
                       false,
                       rails,
-                      count_factor(wiring),
-                      {},
+                      count_factor(wiring, design_.coding),
+                      cycle_offsets(wiring, design_.coding),
                       {},
                       {bias.begin(), bias.end()},
                       design_.length,
                       design_.streaming};
-    for (const i32 bits : wiring.bits)
-      prefixes.offsets.push_back(
-          design_.coding == Coding::Bipolar ? static_cast<i32>(bits / design_.length) : 0);
     for (const float scale : weights_.scales)
       prefixes.units.push_back(unit_of_sum(static_cast<float>(range_), scale, full_count(wiring)));
     return prefixes;
@@ -401,7 +395,7 @@ Value lower_stochastic(Lowering& lowering, const Stochastic& design, const RealC
   Value output = lower_sums(lowering, design, scaled, reals, output_shape);
   if (!placement.passing.sends) return output;
   // The pools and joins behind it take these too, so a trace must hold them.
-  lowering.resolved().registers = adder_format(design);
+  lowering.resolved().registers = counter_adder_format(design);
   const Link& link = design.link;
   if (!output.streams) output = regenerated(lowering, output, placement.passing.of_output);
   if (link.delay == 0) return output;

@@ -115,10 +115,11 @@ Value by_machine(Lowering& lowering, const blocks::Machine& machine, const Layer
                  const Value& input) {
   const std::optional<Pooling> pool = layer.pooling(input.shape);
   if (machine.reads == blocks::Machine::Reads::Counts) {
-    const int sent =
-        send_sums(lowering, pool.value().window, {input}, {1}, machine_sending(machine));
-    return sent_by_machine(lowering, machine, sent, layer.output_shape(input.shape),
-                           input.unit.value(), input.streams.value().wires.bipolar);
+    const Sending sends = machine_sending(machine);
+    const int sent = send_sums(lowering, pool.value().window, {input}, {1}, sends);
+    return sent_by_machine(lowering, machine, sent, sends.rule.out_rails,
+                           layer.output_shape(input.shape), input.unit.value(),
+                           input.streams.value().wires.bipolar);
   }
   const Value read = for_machine(lowering, machine, input);
   Value output = pool ? pooled_by_machine(lowering, machine, pool->window, read)
@@ -206,9 +207,8 @@ Value lower_on_streams(Lowering& lowering, const Layer& layer, const std::vector
   return lower_alone_on_streams(lowering, layer, lowering.resolved().input);
 }
 
-Value sent_by_machine(Lowering& lowering, const blocks::Machine& machine, int sent,
+Value sent_by_machine(Lowering& lowering, const blocks::Machine& machine, int sent, int rails,
                       const Shape& shape, double unit, bool bipolar) {
-  const int rails = machine_sending(machine).rule.out_rails;
   const bool sends_bipolar =
       machine.coding ? machine.coding == Coding::Bipolar : bipolar && rails == 1;
   return stream_value(lowering, sent, shape,

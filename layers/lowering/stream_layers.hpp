@@ -12,7 +12,7 @@ bool has_circuit(const Layer& layer, const std::vector<Shape>& edges);
 Value lower_on_streams(Lowering& lowering, const Layer& layer, const std::vector<Value>& edges);
 
 /// What a machine over counts has sent. Without a range of its own, a one stands for `unit`.
-Value sent_by_machine(Lowering& lowering, const blocks::Machine& machine, int sent,
+Value sent_by_machine(Lowering& lowering, const blocks::Machine& machine, int sent, int rails,
                       const Shape& shape, double unit, bool bipolar);
 
 }  // namespace bitspike::detail

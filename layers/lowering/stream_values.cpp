@@ -7,6 +7,7 @@
 #include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/core/finite.hpp"
 #include "bitspike/layers/lowering/quantised.hpp"
+#include "bitspike/layers/lowering/streaming.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 /// The weight of the larger of two operands that add.
 constexpr double heaviest_weight = 1 << 14;
 
-/// A bipolar count swings by its fan-in, so its counter-adders get so many more bits.
-constexpr i64 bipolar_headroom = 12;
 constexpr i64 deepest_rectifier = 1024;
 
 /// Passes 1 and -1, and sends 0 as a flip-flop that it toggles. With a `depth`, it first takes the
@@ -77,18 +76,9 @@ Window single_window(const Shape& shape) {
   return make_window({channels, 1, elements / channels}, 1, {});
 }
 
-NeuronFormat adder_format(const Stochastic& design) {
-  NeuronFormat format = chosen_format(design.length, design.state);
-  if (design.state.bits || design.coding != Coding::Bipolar) return format;
-  const i64 bits = format.bits.value();
-  if (!format.fraction_bits) format.swing_bits = format.swing_bits.value_or(bits / 2);
-  format.bits = std::max(bits, std::min<i64>(bits + bipolar_headroom, 30));
-  return format;
-}
-
 Sending scaled_sending(Lowering& lowering, const std::vector<double>& units,
                        const Tensor<float>& bias, i64 largest, const StreamNeeds& needs) {
-  const NeuronFormat format = adder_format(stream_design(lowering));
+  const NeuronFormat format = counter_adder_format(stream_design(lowering));
   const auto bits = static_cast<i32>(format.bits.value());
   lowering.watch();
   Sender rule = Sending::of(sends_scaled).rule;

@@ -11,9 +11,6 @@ const Stochastic& stream_design(const Lowering& lowering);
 /// `range` is what all ones stand for.
 Value stream_value(const Lowering& lowering, int id, const Shape& shape, double range, Wires wires);
 
-/// Of the counter-adders behind a layer of this design.
-NeuronFormat adder_format(const Stochastic& design);
-
 /// Counter-adders that take counts of up to `largest`, in these `units`, to `needs`.
 Sending scaled_sending(Lowering& lowering, const std::vector<double>& units,
                        const Tensor<float>& bias, i64 largest, const StreamNeeds& needs);

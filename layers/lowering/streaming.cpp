@@ -18,7 +18,7 @@ bool is_summing_pool(const Layer& layer) {
 /// Sends a bit on, and subtracts the threshold, in each cycle in which it holds that much.
 Value counter_adder(Lowering& lowering, const Value& levels, bool one_sided) {
   const Placement& placement = lowering.placement();
-  const NeuronFormat format = counter_adder_format(placement.arithmetic);
+  const NeuronFormat format = counter_adder_format(std::get<Stochastic>(placement.arithmetic));
   NeuronKind kind{};
   apply(format, kind);
   kind.max_spikes = kind.fires_at_threshold = 1;
@@ -73,8 +73,15 @@ bool streams_by_steps(const Layer& layer, Stage stage) {
   return layer.effect() == Effect::moves || layer.effect() == Effect::adds;
 }
 
-NeuronFormat counter_adder_format(const Arithmetic& arithmetic) {
-  return chosen_format(streamed_cycles(arithmetic), *neuron_format(arithmetic));
+NeuronFormat counter_adder_format(const Stochastic& design) {
+  // A bipolar count swings by its fan-in, so its counter-adders get so many more bits.
+  constexpr i64 bipolar_headroom = 12;
+  NeuronFormat format = chosen_format(design.length, design.state);
+  if (design.state.bits || design.coding != Coding::Bipolar) return format;
+  const i64 bits = format.bits.value();
+  if (!format.fraction_bits) format.swing_bits = format.swing_bits.value_or(bits / 2);
+  format.bits = std::max(bits, std::min<i64>(bits + bipolar_headroom, 30));
+  return format;
 }
 
 Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input) {

@@ -14,7 +14,7 @@ bool adds_streams(const Layer& layer);
 bool streams_by_steps(const Layer& layer, Stage stage);
 
 /// That of a design that streams, with its widths filled in.
-NeuronFormat counter_adder_format(const Arithmetic& arithmetic);
+NeuronFormat counter_adder_format(const Stochastic& design);
 
 /// For a layer at `Stage::streams`. A stream is levels of -1, 0 or 1, whose unit is its range.
 Value lower_streaming(Lowering& lowering, const Layer& layer, const Value& input);

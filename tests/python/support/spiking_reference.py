@@ -348,14 +348,13 @@ class Model:
         return {key: np.stack([each[key] for each in steps], axis=1) for key in steps[0]}
 
 
-def counter_adder(levels, width, one_sided):
-    """Cycles are the first axis."""
-    total, bits, threshold, half = 0, [], 2 ** (width // 2), 2 ** (width - 1)
-    for level in levels:
+def counter_adder(levels, width, threshold, one_sided, cycle_axis=0):
+    total, bits, half = 0, [], 2 ** (width - 1)
+    for level in np.moveaxis(levels, cycle_axis, 0):
         total = np.clip(total + level, -half, half - 1)
         bits.append((total >= threshold) * 1 - (total <= -threshold) * (not one_sided))
         total = np.maximum(total - bits[-1] * threshold, -half // 2 if one_sided else -half)
-    return np.stack(bits)
+    return np.stack(bits, cycle_axis)
 
 
 def run_streaming(simulator, x, first_sample=0):
@@ -387,7 +386,7 @@ def run_streaming(simulator, x, first_sample=0):
             x = np.stack([scaled(each, ranges[name] * scales, bias, unit) for each in sums])
             if after:
                 rectified = any(isinstance(each, bs.ReluLayer) for each in layers[node:after])
-                x = counter_adder(x, width, rectified)
+                x = counter_adder(x, width, 2 ** (width // 2), rectified)
         elif isinstance(layer, bs.MaxPoolLayer):
             largest = np.stack([unweighted(layer, each) for each in x.cumsum(axis=0)])
             x = np.diff(largest, axis=0, prepend=0)

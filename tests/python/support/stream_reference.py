@@ -8,6 +8,7 @@ import numpy as np
 import bitspike as bs
 from gate_reference import adder_outputs, comparator_levels, numbers, rails, width
 from reference import next_levels, windows
+from spiking_reference import counter_adder
 
 
 def recorded(result, name):
@@ -33,26 +34,17 @@ def encoded(values, generator, length, coding, site):
     return signed(rails(levels, np.stack(r), coding), coding)
 
 
-def cycle_sums(simulator, name, stream, weight_scales, layer=None):
+def cycle_sums(simulator, name, stream, weight_scales):
     """A convolution's signed count in each cycle, and what one stands for over its range."""
     design, node = simulator._built_design(name), simulator.network.names.index(name)
     weights = simulator.weight_streams(name).bits().astype(bool)
     weights = weights if design.coding == "split-unipolar" else weights[None]
-    layer, x = layer or simulator.network.layers[name], as_rails(stream, design.coding)
+    layer, x = simulator.network.layers[name], as_rails(stream, design.coding)
     ones, out_of, scale, _ = adder_outputs(design, layer, x, weights, node)
     ones = ones * (design.adder.scale if isinstance(design.adder, bs.adders.Tree) else 1)
     if design.coding == "bipolar":
         return 2 * ones[0] - out_of, scale * weight_scales
     return signed(ones, design.coding), scale * weight_scales
-
-
-def counter_adder(levels, bits, threshold, one_sided):
-    held, sent, half = 0, [], 2 ** (bits - 1)
-    for level in np.moveaxis(levels, -1, 0):
-        held = np.clip(held + level, -half, half - 1)
-        sent.append((held >= threshold) * 1 - (held <= -threshold) * (not one_sided))
-        held = np.maximum(held - sent[-1] * threshold, -half // 2 if one_sided else -half)
-    return np.stack(sent, -1)
 
 
 def toggled(stream, rectified=False):
@@ -67,8 +59,8 @@ def rescaled(counts, units, bias, to_range, coding, rectified):
     filters = zip(counts.swapaxes(0, 1), units, bias, strict=True)
     levels = np.stack([next_levels(*each, to_range / 256, 2**30) for each in filters], 1)
     if coding == "bipolar":
-        return toggled(counter_adder(levels, 28, 256, one_sided=False), rectified)
-    return counter_adder(levels, 16, 256, rectified)
+        return toggled(counter_adder(levels, 28, 256, one_sided=False, cycle_axis=-1), rectified)
+    return counter_adder(levels, 16, 256, rectified, cycle_axis=-1)
 
 
 def through_machine(machine, symbols):
