@@ -1,6 +1,7 @@
 #include "bitspike/bitstream/adders.hpp"
 
 #include <bit>
+#include <limits>
 
 #include "bitspike/bitstream/sources.hpp"
 #include "bitspike/core/steps/streams.hpp"
@@ -125,6 +126,12 @@ std::vector<TreeLevel> levels_of(const Tree& tree) {
   if (const i32 idle = tree_result(levels, {}); idle != 0)
     fail("a tree that is given no ones must give 0, not ", idle);
   return levels;
+}
+
+i32 most_ones(const Adder& adder) {
+  const auto* exact = std::get_if<Exact>(&adder);
+  return exact != nullptr && exact->bits ? (i32{1} << *exact->bits) - 1
+                                         : std::numeric_limits<i32>::max();
 }
 
 bool counts_exactly(const Adder& adder) {

@@ -61,6 +61,8 @@ void validate(const Adder& adder);
 /// Refuses tables that do not fit each other.
 std::vector<TreeLevel> levels_of(const adders::Tree& tree);
 
+/// The total at which it stops counting, or else the largest int32.
+i32 most_ones(const Adder& adder);
 bool counts_exactly(const Adder& adder);
 /// Whether its result is far from proportional to the weights, or can be.
 bool saturates(const Adder& adder);

@@ -32,6 +32,11 @@ struct Wiring {
   /// Past the last product that is -1.
   std::vector<i64> selected = {};
   i64 worth = 1;  ///< how many of those bits a one counts for
+
+  /// The sum that the largest input times the largest weight gives.
+  double full_count() const {
+    return static_cast<double>(step.length) / static_cast<double>(scale);
+  }
 };
 
 constexpr int rails_of(Coding coding) { return coding == Coding::SplitUnipolar ? 2 : 1; }

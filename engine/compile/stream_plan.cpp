@@ -21,6 +21,7 @@ bool adds_edges(const Node& node) {
 }
 
 /// A MUX that chose as the one before it did would always see the same of that one's taps.
+/// `staggered` must leave Halton's base alone, since the bits of synapses' weights depend on it.
 Generator later_select(Generator select, i64 earlier) {
   static constexpr i64 bases[] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31};
   auto* halton = std::get_if<Halton>(&select);
@@ -87,9 +88,9 @@ class StreamPlanner {
           std::ranges::any_of(node.sources, [&](int source) { return joins(source, at); });
       if (passing(at).takes && node.sources.size() > 1) {
         fail(
-            "streams that add need a range apart from that of their sum, so they cannot meet in a "
-            "dense or convolution "
-            "layer; put an ElementwiseLayer('add') before it");
+            "streams that add need a range apart from that of their sum, "
+            "so they cannot meet in a dense or convolution layer; "
+            "put an ElementwiseLayer('add') before it");
       }
       passing(at).takes_regenerated =
           passing(at).takes && design(origin.value()).link.kind == Link::Kind::Regenerated;
@@ -121,8 +122,8 @@ class StreamPlanner {
     const int adder = adder_before(at, "a machine over counts");
     if (design(adder).link.kind)
       fail(
-          "its machine reads the adder's counts, so the layer before has no use for a kind of "
-          "link");
+          "its machine reads the adder's counts, "
+          "so the layer before has no use for a kind of link");
     passing(adder).counted_by = own.block;
     own.is_absorbed = true;
   }
@@ -149,8 +150,8 @@ class StreamPlanner {
       if (nodes_[own].sources.size() > 1 || source == Network::input ||
           built_.readers[source] > 1 || (!built_.folded_into[source] && !is_stochastic(source))) {
         fail(reader,
-             " must be all that reads a stochastic dense or convolution layer, with only a "
-             "folded batch norm between them");
+             " must be all that reads a stochastic dense or convolution layer, "
+             "with only a folded batch norm between them");
       }
       if (is_stochastic(source)) return source;
       own = source;
@@ -234,9 +235,9 @@ class StreamPlanner {
     for (const int source : node.sources) shapes.push_back(shape_of(network_, source));
     if (has_circuit(*node.layer, shapes)) return;
     fail("a ", node.layer->kind(),
-         " layer cannot stream: between layers that pass streams there can be ",
-         "ReLU, pooling, sums, changes of shape, a folded batch norm and an activation that has a ",
-         "block. Or give the layer before it streaming=False");
+         " layer cannot stream: between layers that pass streams there can be ReLU, pooling, "
+         "sums, changes of shape, a folded batch norm and an activation that has a block. "
+         "Or give the layer before it streaming=False");
   }
 
   const Network& network_;
@@ -244,8 +245,8 @@ class StreamPlanner {
   const std::vector<Node>& nodes_;
   std::vector<Placement>& placements_;
   i64 mux_pools_ = 0;
-  std::vector<std::vector<int>>
-      takers_;  ///< by node: the readers that take its streams, the first last
+  /// By node: the readers that take its streams, the first last.
+  std::vector<std::vector<int>> takers_;
 };
 
 }  // namespace

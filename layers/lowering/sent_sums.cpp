@@ -38,9 +38,9 @@ class SumSender {
         std::holds_alternative<adders::Mux>(design_.adder) && wiring_.scale == fan_in();
     if (!step.counter_adder && !is_one_mux && step.terms() > 1) {
       fail(
-          "a direct link needs an adder that puts out one bit in a cycle, such as a "
-          "counter-adder, ",
-          "one OR or one MUX, and not ", describe(design_.adder));
+          "a direct link needs an adder that puts out one bit in a cycle, "
+          "such as a counter-adder, one OR or one MUX, and not ",
+          describe(design_.adder));
     }
     if (wires_.bipolar && !step.tree.empty() && wiring_.worth != fan_in()) {
       fail("the bit of a bipolar tree stands for the sum only if its scale is its ", fan_in(),
@@ -48,8 +48,8 @@ class SumSender {
     }
     if (std::ranges::any_of(layer_.bias, std::identity())) {
       fail(
-          "a direct link has no place for its bias, unless that is the bias_input of a "
-          "counter-adder");
+          "a direct link has no place for its bias, "
+          "unless that is the bias_input of a counter-adder");
     }
     // As in UnarySim, a layer that scales nothing does not make up for its adder either.
     const double range = depends_on_data(design_.input_levels)
@@ -92,8 +92,8 @@ class SumSender {
     const bool is_apc = std::holds_alternative<adders::Apc>(design_.adder);
     if (!wires_.bipolar || (!is_apc && !counts_exactly(design_.adder))) {
       fail(
-          "FittedBtanh knows the noise only of bipolar streams under the exact adder or APC; give "
-          "btanh its states");
+          "FittedBtanh knows the noise only of bipolar streams under the exact adder or APC; "
+          "give btanh its states");
     }
     const double variance = static_cast<double>(fan_in()) * (is_apc ? 1.5 : 1);
     const double half = std::max(std::rint(unit * variance - 0.583 * std::sqrt(variance)), 1.0);

@@ -1,17 +1,9 @@
-// The levels and the streams of a stochastic layer's two operands.
+// The streams of a stochastic layer's two operands, and of its bias.
 #pragma once
 
-#include "bitspike/layers/lowering/quantised.hpp"
+#include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike::detail {
-
-/// The comparators' levels, with their sign under split-unipolar coding.
-InputLevels lower_input_levels(Lowering& lowering, const Stochastic& design, const Value& input);
-ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design,
-                                    const RealConv& layer);
-
-/// The same layer and its reals, scaled so that all channels have the largest of their ranges.
-std::pair<RealConv, Value> with_channel_ranges(Lowering& lowering, RealConv layer, Value input);
 
 int rails_of_inputs(const Stochastic& design, const Value& levels);
 int with_input_faults(Lowering& lowering, const Stochastic& design, int streams, i64 count);
@@ -31,9 +23,6 @@ std::function<Tensor<u64>()> weight_streams(const Stochastic& design, const Conv
 std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
                                                     const Convolution& shape,
                                                     const ResolvedWeights& weights, int node);
-
-/// Notes the registers of the operands that have an `Lfsr`.
-void resolve_lfsrs(ResolvedLayer& layer, const Stochastic& design, const Convolution& shape);
 
 /// `Gates::bias`. A stream of all ones stands for `range` times the filter's scale.
 Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,

@@ -3,7 +3,11 @@
 
 #include "bitspike/bitstream/sources.hpp"
 #include "bitspike/layers/lowering/sent_sums.hpp"
-#include "bitspike/layers/lowering/stochastic_operands.hpp"
+#include "bitspike/layers/lowering/stochastic/adder_inputs.hpp"
+#include "bitspike/layers/lowering/stochastic/generators.hpp"
+#include "bitspike/layers/lowering/stochastic/levels.hpp"
+#include "bitspike/layers/lowering/stochastic/signals.hpp"
+#include "bitspike/layers/lowering/stochastic/streams.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 
 namespace bitspike::detail {
@@ -21,10 +25,11 @@ class Builder {
         shape_(layer.shape),
         output_shape_(output_shape),
         range_(range),
+        signals_(lowering, design_, shape_, output_shape_, range),
         weights_(
             lowering.resolved().weights.emplace(lower_weight_levels(lowering, design_, layer))),
         weight_streams_(of_weights(weight_streams(design_, shape_, weights_, placement_.node))) {
-    offer_weight_streams();
+    signals_.offer_weight_streams(weight_streams_);
     resolve_lfsrs(lowering.resolved(), design_, shape_);
   }
 
@@ -41,13 +46,13 @@ class Builder {
         lowering_.emit(Generate{shape_.inputs(), source(Use::inputs), 2, true}, {probe.value});
     streams.shape = with_leading_axis(2, probe.shape);
     streams.axes.insert(streams.axes.begin(), "rail");
-    offer_streams(streams);
+    signals_.offer_streams(streams);
     Prefixes prefixes{"its counts in each cycle are too many"};
     if (can_wire(shape_, design_.length)) {
       const Wiring wiring = wire(gates(shape_, 2));
       const int rails = lower_input_streams(lowering_, design_, shape_, levels, 2);
-      prefixes = offer_cycle_counts(wiring, rails, layer_.bias);
-      offer_rail_counts(wiring.step, lowering_.emit(wiring.step, {rails}));
+      prefixes = signals_.offer_cycle_counts(wiring, rails, layer_.bias);
+      signals_.offer_rail_counts(wiring.step, lowering_.emit(wiring.step, {rails}));
     }
     lowering_.offer_prefixes(prefixes);
     const StochasticConv step{shape_,
@@ -63,7 +68,9 @@ class Builder {
   /// Any design, from explicit streams.
   Value wired(const Value& input) {
     Value streams = input_streams(input);
-    const Convolution shape = multiplexed(streams);
+    const Convolution shape = multiplexed(lowering_, design_, shape_, streams);
+    if (placement_.passing.skips)
+      output_shape_ = {shape.filters, shape.rows.outputs, shape.columns.outputs};
     Gates all = gates(shape, streams.streams.value().wires.rails);
     RealConv after = layer_;
     const auto* counter = std::get_if<adders::Counter>(&design_.adder);
@@ -77,14 +84,14 @@ class Builder {
       after.bias = Tensor(layer_.bias.shape(), std::move(kept));
     }
     Wiring wiring = wire(all);
-    lowering_.offer_prefixes(offer_cycle_counts(wiring, streams.id, after.bias));
+    lowering_.offer_prefixes(signals_.offer_cycle_counts(wiring, streams.id, after.bias));
     lowering_.resolved().selected = wiring.selected;
     const bool sends = placement_.passing.sends && design_.link.kind != Link::Kind::Regenerated;
     const std::optional<SkippedPool>& skips = placement_.passing.skips;
     if (sends && skips && std::holds_alternative<Ramp>(skips->select)) {
       fail(
-          "a pool that skips by a ramp gives each pixel a stretch of cycles, which no "
-          "counter-adder can follow; "
+          "a pool that skips by a ramp gives each pixel a stretch of cycles, "
+          "which no counter-adder can follow; "
           "give Skip a select such as Halton(7), or the design link='regenerated'");
     }
     GateConv totals = wiring.step;
@@ -93,12 +100,12 @@ class Builder {
       totals.counter_adder.value().tally = lowering_.count_overflows();
     }
     const int ones = lowering_.emit(totals, {streams.id});
-    offer_rail_counts(totals, ones);
+    signals_.offer_rail_counts(totals, ones);
     const Sums sums = sums_of(lowering_.emit(combining(wiring), {ones}),
                               std::max(shape_.fan_in(), wiring.step.terms() * wiring.worth *
                                                             (wiring.step.tree.empty() ? 0 : 2)) *
                                   design_.length,
-                              full_count(wiring));
+                              wiring.full_count());
     if (!sends) return lower_output(lowering_, after, sums);
     offer_sums(lowering_, sums);
     return sent_sums(lowering_, {wiring, streams.id, output_shape_, after.bias});
@@ -109,8 +116,8 @@ class Builder {
     if (!is_fused(design_)) {
       fail(
           "in a network with neurons, a design must be split-unipolar with AND and exact counting, "
-          "with generators that restart and are shared as by default, levels that are loaded at "
-          "once, and faults only in stored weights");
+          "with generators that restart and are shared as by default, "
+          "levels that are loaded at once, and faults only in stored weights");
     }
     const i32 top = placement_.spikes ? placement_.inputs.value().top : 1;
     const i64 cycles = design_.cycles_per_step, largest = shape_.fan_in() * top * cycles;
@@ -166,48 +173,9 @@ class Builder {
     }
     Value streams{id, input.shape, range_};
     streams.streams = {{rails, bipolar}, design_.length};
-    Probe probe = lowering_.probe("", {id, input.shape}, streams.element_bytes());
-    if (design_.coding == Coding::SplitUnipolar) add_axis(probe, "rail", rails);
-    offer_streams(probe);
+    signals_.offer_held_streams(lowering_.probe("", {id, input.shape}, streams.element_bytes()),
+                                rails);
     return streams;
-  }
-
-  /// Where padding must be a stream, or a pool skips computation, the adders read another image.
-  /// Makes that of `streams`, and returns the convolution on it.
-  Convolution multiplexed(Value& streams) {
-    const Passing& passing = placement_.passing;
-    const auto pads = [](const Axis& axis) { return axis.pad_before + axis.pad_after > 0; };
-    const bool pads_bipolar =
-        design_.coding == Coding::Bipolar && (pads(shape_.rows) || pads(shape_.columns));
-    if (pads_bipolar && passing.skips)
-      fail("bipolar padding adds nothing, so a pool cannot skip through it");
-    const bool passes_bits = design_.link.kind == Link::Kind::Direct ||
-                             (std::holds_alternative<adders::Mux>(design_.adder) &&
-                              design_.link.kind != Link::Kind::Regenerated);
-    if (!passing.skips && !(pads_bipolar && passing.sends && passes_bits)) return shape_;
-
-    Window pool;
-    pool.rows.outputs = shape_.rows.outputs;
-    pool.columns.outputs = shape_.columns.outputs;
-    std::vector<i64> taps(design_.length);
-    if (passing.skips) {
-      pool = passing.skips->window;
-      taps = selected_inputs(passing.skips->select, design_.length, pool.taps(), placement_.node);
-      output_shape_ = {shape_.filters, pool.rows.outputs, pool.columns.outputs};
-    }
-    // A pixel of the pool's window is that many strides further into the padded image.
-    Window moving = shape_;
-    Convolution shape = shape_;
-    for (Axis Window::*axis : {&Window::rows, &Window::columns}) {
-      const Axis &own = shape_.*axis, &pooled = pool.*axis;
-      const int size = own.pad_before + own.size + own.pad_after - (pooled.kernel - 1) * own.stride;
-      moving.*axis = {own.size, pooled.kernel, 1, own.stride, own.pad_before, own.pad_after, size};
-      const int stride = pooled.outputs > 1 ? own.stride * pooled.stride : 1;
-      shape.*axis = {size, own.kernel, stride, own.dilation, 0, 0, pooled.outputs};
-    }
-    require_between("the number of its padded inputs", shape.inputs(), 1, max_layer_elements);
-    streams = selected(lowering_, streams, moving, taps);
-    return shape;
   }
 
   Gates gates(const Convolution& shape, int input_rails) const {
@@ -231,16 +199,6 @@ class Builder {
     return lower_output(lowering_, layer, sums_of(counts, largest, full));
   }
 
-  double full_count(const Wiring& wiring) const {
-    return static_cast<double>(design_.length) / static_cast<double>(wiring.scale);
-  }
-
-  i32 most_ones() const {
-    const auto* exact = std::get_if<adders::Exact>(&design_.adder);
-    return exact != nullptr && exact->bits ? (i32{1} << *exact->bits) - 1
-                                           : std::numeric_limits<i32>::max();
-  }
-
   CombineRails combining(const Wiring& wiring) {
     const bool bipolar = design_.coding == Coding::Bipolar;
     const i64 pixels = wiring.step.shape.output_pixels();
@@ -248,7 +206,7 @@ class Builder {
                       rails_of(design_.coding),
                       count_factor(wiring, design_.coding),
                       {{pixels}, bipolar ? wiring.bits : std::vector<i32>(pixels)},
-                      most_ones()};
+                      most_ones(design_.adder)};
     if (step.most == std::numeric_limits<i32>::max()) return step;
     lowering_.watch();
     step.tally = lowering_.count_overflows();
@@ -276,91 +234,6 @@ class Builder {
     return levels;
   }
 
-  static void add_axis(Probe& probe, const char* name, i64 extent) {
-    probe.axes.emplace_back(name);
-    probe.shape.push_back(extent);
-  }
-
-  void offer_streams(Probe probe) {
-    probe.signal = "streams";
-    probe.element = Element::word;
-    probe.word = Word::up_to(1, false);
-    add_axis(probe, "cycle_word", words_for(design_.length));
-    probe.scale = {range_ / static_cast<double>(design_.length)};
-    lowering_.offer(probe);
-  }
-
-  std::string why_no_prefixes(const Wiring& wiring) const {
-    const auto* mux = std::get_if<adders::Mux>(&design_.adder);
-    const auto is_ramp = [](const Generator& generator) {
-      return std::holds_alternative<Ramp>(generator);
-    };
-    if (is_ramp(design_.weights) || is_ramp(design_.link.generator) ||
-        (placement_.encodes && is_ramp(design_.inputs)) || (mux != nullptr && is_ramp(mux->select)))
-      return "the ones of a ramp, or of the counter multiplier, all come first";
-    if (placement_.passing.skips) return "its pool gives each pixel cycles of its own";
-    if (most_ones() < std::numeric_limits<i32>::max()) return "its counter can be full";
-    const bool varies =
-        mux != nullptr && design_.coding == Coding::Bipolar &&
-        std::ranges::min(wiring.bits) < ceil_div(shape_.fan_in(), wiring.scale) * design_.length;
-    return varies ? "its bipolar MUX passes nothing in some cycles" : "";
-  }
-
-  Prefixes offer_cycle_counts(const Wiring& wiring, int streams, const Tensor<float>& bias) {
-    GateConv step = wiring.step;
-    if (step.shape.outputs() * design_.length > max_layer_elements)
-      return {"its counts in each cycle are too many"};
-    step.per_cycle = true;
-    const int rails = rails_of(design_.coding);
-    Probe probe = lowering_.probe("cycle_counts", {lowering_.emit(step, {streams}), output_shape_},
-                                  4 * rails * design_.length);
-    probe.element = Element::level;
-    probe.word = Word::up_to(step.tree.empty() ? shape_.fan_in() : step.terms(), false);
-    if (rails == 2) add_axis(probe, "rail", 2);
-    add_axis(probe, "cycle", design_.length);
-    lowering_.offer(probe);
-
-    Prefixes prefixes{why_no_prefixes(wiring),
-                      probe,
-                      false,
-                      rails,
-                      count_factor(wiring, design_.coding),
-                      cycle_offsets(wiring, design_.coding),
-                      {},
-                      {bias.begin(), bias.end()},
-                      design_.length,
-                      design_.streaming};
-    for (const float scale : weights_.scales)
-      prefixes.units.push_back(unit_of_sum(static_cast<float>(range_), scale, full_count(wiring)));
-    return prefixes;
-  }
-
-  void offer_rail_counts(const GateConv& step, int ones) {
-    const int rails = rails_of(design_.coding);
-    if (most_ones() < std::numeric_limits<i32>::max()) {
-      const Tensor<i32> no_offset({1}, {0});
-      ones = lowering_.emit(
-          CombineRails{element_count(output_shape_) * rails, 1, 1, no_offset, most_ones()}, {ones});
-    }
-    Probe probe = lowering_.probe("rail_counts", {ones, output_shape_}, i64{4} * rails);
-    probe.element = Element::level;
-    probe.word = Word::up_to(
-        std::max(shape_.fan_in(), step.tree.empty() ? 0 : step.terms()) * design_.length, false);
-    if (rails == 2) add_axis(probe, "rail", 2);
-    lowering_.offer(probe);
-  }
-
-  void offer_weight_streams() {
-    const int rails = rails_of(design_.coding);
-    const Shape& own = placement_.weight_shape;
-    const Shape words =
-        with_trailing_axis(rails == 2 ? with_leading_axis(2, own) : own, words_for(design_.length));
-    lowering_.resolved().weight_streams = [make = weight_streams_, shape = shape_, rails, words,
-                                           length = design_.length] {
-      return Streams({public_order(make(), shape, rails).reshaped(words)}, length);
-    };
-  }
-
   Lowering& lowering_;
   const Placement& placement_;
   Stochastic design_;
@@ -368,6 +241,7 @@ class Builder {
   const Convolution& shape_;
   Shape output_shape_;
   double range_;
+  StochasticSignals signals_;
   const ResolvedWeights& weights_;
   std::function<Tensor<u64>()> weight_streams_;
 };
