@@ -50,6 +50,8 @@ PARTS = {
     ),
     "`Mux(group=16)`": (replace(EXACT, adder=bs.adders.Mux(group=16)), "relu", "max"),
     '`geo(256, "2d_bin")`': (bs.Stochastic.geo(256, "2d_bin"), "relu", "max"),
+    '`geo(256, "z_bin")`': (bs.Stochastic.geo(256, "z_bin"), "relu", "max"),
+    '`geo(256, "yz_bin")`': (bs.Stochastic.geo(256, "yz_bin"), "relu", "max"),
     "`geo(256, load_bits=2)`": (bs.Stochastic.geo(256, load_bits=2), "relu", "max"),
     "Ranges by channel": (replace(EXACT, input_levels=bs.Levels(scale="channel")), "relu", "max"),
 }

@@ -23,6 +23,11 @@ void check(const Or& adder) {
   require_between("an OR adder's n", adder.n, 1, GateConv::max_group_limit);
   if ((adder.group ? 1 : 0) + (adder.by_column ? 1 : 0) + (adder.by_tap ? 1 : 0) > 1)
     fail("an OR adder's group is one of a number, a kernel column and a tap");
+  require_between("an OR adder's channels", adder.channels.value_or(1), 1, max_layer_elements);
+  if (adder.channels && adder.group) {
+    fail("an OR adder's channels divide a filter, a kernel column or a tap, not a group of ",
+         *adder.group, " products");
+  }
 }
 void check(const Mux& adder) {
   validate_select(adder.select);
@@ -46,6 +51,7 @@ Fields options_of(const Or& adder) {
   if (adder.by_column) fields.values["by_column"] = i64{1};
   if (adder.by_tap) fields.values["by_tap"] = i64{1};
   if (adder.group) fields.values["group"] = *adder.group;
+  if (adder.channels) fields.values["channels"] = *adder.channels;
   if (adder.n != 1) fields.values["n"] = adder.n;
   return fields;
 }
@@ -112,6 +118,22 @@ void validate(const Adder& adder) {
   std::visit([](const auto& which) { check(which); }, adder);
 }
 
+OrGroups groups_of(const Or& adder, const Shape& weights) {
+  const i64 channels = weights[1], rows = weights.size() > 2 ? weights[2] : 1;
+  const i64 all_taps = element_count(weights) / weights[0] / channels;
+  const i64 taps = adder.by_tap ? 1 : adder.by_column ? rows : all_taps;
+  const i64 run = std::min(adder.channels.value_or(channels), channels);
+  const i64 size = std::min(adder.group.value_or(taps * run), taps * run);
+  if (run == channels || size <= adder.n) return {size};
+  const i64 filler = taps < all_taps ? round_up(channels, run) - channels : 0;
+  return {size, taps > 1 || filler > 0, filler};
+}
+
+OrGroups groups_of(const Or& adder, const Convolution& shape) {
+  return groups_of(
+      adder, Shape{shape.filters, shape.group_channels(), shape.rows.kernel, shape.columns.kernel});
+}
+
 std::vector<TreeLevel> levels_of(const Tree& tree) {
   require_between("the number of a tree's tables", std::ssize(tree.tables), 1, most_tree_levels);
   std::vector<TreeLevel> levels;
@@ -165,8 +187,9 @@ Adder adder_from(const Fields& design) {
   const Adder adder = choose<Adder>(
       "adder", design.word("adder"),
       {{kinds[0], Exact{options.find<i64>("bits")}},
-       {kinds[1], Or{options.find<i64>("group"), is_set("by_column"),
-                     options.find<i64>("n").value_or(1), is_set("by_tap")}},
+       {kinds[1],
+        Or{options.find<i64>("group"), is_set("by_column"), options.find<i64>("n").value_or(1),
+           is_set("by_tap"), options.find<i64>("channels")}},
        {kinds[2], options.groups.contains("select")
                       ? Mux{generator_from(options.group("select")), options.find<i64>("group")}
                       : Mux{}},

@@ -4,6 +4,7 @@
 
 #include "bitspike/bitstream/generators.hpp"
 #include "bitspike/core/steps/adder_tree.hpp"
+#include "bitspike/core/window.hpp"
 
 namespace bitspike {
 namespace adders {
@@ -21,6 +22,8 @@ struct Or {
   bool by_column = false;
   std::int64_t n = 1;
   bool by_tap = false;
+  /// Each run of so many channels has groups of its own. Not with a `group`.
+  std::optional<std::int64_t> channels = {};
 };
 
 /// Passes product floor(r[t] * products / 2^bits) in cycle t. All neurons share `select`. With a
@@ -56,7 +59,19 @@ using Adder = std::variant<adders::Exact, adders::Or, adders::Mux, adders::Apc, 
 
 namespace detail {
 
+/// How the groups of an OR adder lie in a filter.
+struct OrGroups {
+  i64 size;                   ///< the products of a whole one
+  bool is_scattered = false;  ///< whether they lose ones, and are no runs of the adder's order
+  /// If scattered: so many channels of zeros keep a short group apart from the one after it.
+  i64 filler_channels = 0;
+};
+
 void validate(const Adder& adder);
+
+/// `weights` is (filters, inputs) or (filters, group channels, kh, kw).
+OrGroups groups_of(const adders::Or& adder, const Shape& weights);
+OrGroups groups_of(const adders::Or& adder, const Convolution& shape);
 
 /// Refuses tables that do not fit each other.
 std::vector<TreeLevel> levels_of(const adders::Tree& tree);

@@ -93,6 +93,8 @@ void check(const Lfsr& lfsr) {
     fail("an Lfsr takes a seed or seeds, not both");
   }
   if (!lfsr.geo_seeds && lfsr.geo_span != Lfsr().geo_span) fail("geo_span is for geo_seeds");
+  if (!lfsr.geo_seeds && lfsr.geo_channels) fail("geo_channels is for the seeds of GEO's rule");
+  require_between("Lfsr's geo_channels", lfsr.geo_channels.value_or(1), 1, max_layer_elements);
   if (lfsr.geo_seeds && lfsr.sharing.per.value_or(Per::Stream) != Per::Stream) {
     fail("GEO's rule gives each stream a seed, so it takes no other sharing");
   }
@@ -112,6 +114,7 @@ Fields fields_of(const Lfsr& lfsr) {
   if (lfsr.compare_bits) fields.values["compare_bits"] = *lfsr.compare_bits;
   if (lfsr.seeds) fields.values["seeds"] = lfsr.seeds->reshaped({lfsr.seeds->size()});
   if (lfsr.geo_seeds) fields.values["seeds"] = word_for(lfsr.geo_span, geo_rules);
+  if (lfsr.geo_channels) fields.values["geo_channels"] = *lfsr.geo_channels;
   return fields;
 }
 Generator read_lfsr(const Fields& from) {
@@ -121,6 +124,7 @@ Generator read_lfsr(const Fields& from) {
             chosen(from, "form", forms, Lfsr().form),
             from.find<i64>("with_zero").value_or(1) != 0,
             from.find<i64>("compare_bits")};
+  lfsr.geo_channels = from.find<i64>("geo_channels");
   const auto seeds = from.values.find("seeds");
   if (seeds == from.values.end()) return lfsr;
   if (const auto* rule = std::get_if<std::string>(&seeds->second)) {

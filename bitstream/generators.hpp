@@ -82,6 +82,8 @@ struct Lfsr {
   Sharing sharing = {};
   /// Under GEO's rule, which weights of a filter have seeds that differ.
   enum class GeoSpan { Column, Filter, Tap } geo_span = GeoSpan::Column;
+  /// Under GEO's rule, the seeds start again after so many channels.
+  std::optional<std::int64_t> geo_channels = {};
 };
 
 /// In place of the generator of a layer's weights: their streams, as `Streams::words` gives them.

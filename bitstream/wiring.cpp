@@ -132,23 +132,24 @@ Wiring wire(const Gates& gates) {
   const bool bipolar = gates.coding == Coding::Bipolar;
   Wiring wiring{{shape,
                  gates.length,
-                 bipolar || gates.gate    ? GateConv::Inputs::complemented
-                 : gates.input_rails == 2 ? GateConv::Inputs::two_rails
-                                          : GateConv::Inputs::one_rail,
+                 gates.input_rails == 2  ? GateConv::Inputs::two_rails
+                 : bipolar || gates.gate ? GateConv::Inputs::complemented
+                                         : GateConv::Inputs::one_rail,
                  {},
                  gates.conditional}};
   GateConv& step = wiring.step;
   step.shape.filters *= rails_of(gates.coding);
   step.pairs = std::holds_alternative<adders::Apc>(gates.adder);
   if (const auto* adder = std::get_if<adders::Or>(&gates.adder)) {
-    const i64 column = shape.fan_in() / shape.columns.kernel;
-    const i64 group = adder->by_column ? column
-                      : adder->by_tap
-                          ? shape.group_channels()
-                          : std::min(adder->group.value_or(shape.fan_in()), shape.fan_in());
+    const OrGroups groups = groups_of(*adder, shape);
+    if (groups.is_scattered) {
+      fail("the groups of the adder ", describe(gates.adder),
+           " are not neighbours in this kernel, "
+           "and only a layer in a Simulator gathers them");
+    }
     // A group that can put out all its ones is counted exactly, which is faster.
-    if (group > adder->n) {
-      step.group = group;
+    if (groups.size > adder->n) {
+      step.group = groups.size;
       step.group_limit = static_cast<int>(adder->n);
     }
   }

@@ -19,7 +19,8 @@ struct Gates {
   int node = 0;
   /// Unless empty, the same weights as levels. Then their streams have no limit.
   std::function<GeneratedWeights()> generated = {};
-  std::optional<blocks::TruthTable> gate = {};  ///< in place of the coding's, with one rail
+  /// In place of the coding's. Any second rail of the inputs stands for their complement.
+  std::optional<blocks::TruthTable> gate = {};
 };
 
 struct Wiring {

@@ -163,13 +163,8 @@ class ErrorModel {
         exact != nullptr && exact->bits && !bipolar_)
       capacity_ = std::ldexp(1 / length, static_cast<int>(*exact->bits));
     if (const auto* gate = std::get_if<adders::Or>(&adder)) {
-      const i64 groups = weights.size() < 4 ? 1
-                         : gate->by_tap     ? weights[2] * weights[3]
-                         : gate->by_column  ? weights[3]
-                                            : 1;
-      const double most = fan_in_ / static_cast<double>(groups);
-      const double group = gate->group ? std::min(static_cast<double>(*gate->group), most) : most;
-      if (group > static_cast<double>(gate->n)) group_ = group - 1;
+      const i64 group = groups_of(*gate, weights).size;
+      if (group > gate->n) group_ = static_cast<double>(group - 1);
       group_limit_ = gate->n;
     }
   }

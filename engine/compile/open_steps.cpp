@@ -47,6 +47,10 @@ bool can_stay_open(const Placement& placement) {
     return spares_weights(design->faults);
   const auto* design = std::get_if<Stochastic>(&placement.arithmetic);
   if (design == nullptr) return true;
+  const auto* gate = std::get_if<adders::Or>(&design->adder);
+  if (gate != nullptr && !placement.weight_shape.empty() &&
+      groups_of(*gate, placement.weight_shape).filler_channels > 0)
+    return false;
   const auto* counter = std::get_if<adders::Counter>(&design->adder);
   return spares_weights(design->faults) && (counter == nullptr || !counter->bias_input) &&
          !design->gate && !design->weight_levels.load_bits &&

@@ -54,8 +54,10 @@ struct Stochastic {
   static Stochastic ugemm(std::int64_t length, Coding coding = Coding::Bipolar,
                           bool streaming = false, std::optional<std::int64_t> scale = {});
   /// GEO's layer: seeded LFSRs and OR, with nothing scaled. `accumulation` is its "1d_bin",
-  /// "2d_bin", "full_or" or "full_bin".
-  static Stochastic geo(std::int64_t length, const std::string& accumulation = "1d_bin");
+  /// "2d_bin", "z_bin", "yz_bin", "full_or" or "full_bin". `z_unit` is for "yz_bin", and by
+  /// default 8.
+  static Stochastic geo(std::int64_t length, const std::string& accumulation = "1d_bin",
+                        std::optional<std::int64_t> z_unit = {});
 };
 
 /// Symmetric signed integers of 2 to 16 bits, with a scale for each filter's weights.

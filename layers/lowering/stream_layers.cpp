@@ -1,5 +1,7 @@
 #include "bitspike/layers/lowering/stream_layers.hpp"
 
+#include <limits>
+
 #include "bitspike/bitstream/sources.hpp"
 
 namespace bitspike::detail {
@@ -27,15 +29,8 @@ Value moved(Lowering& lowering, const Layer& layer, const std::vector<Value>& op
   output.layout = form.layout;
   if (numbers.instructions.empty()) return output;
 
-  Gather step = std::get<Gather>(numbers.instructions[0].step);
-  const i64 each = output.element_bytes() / 4, size = step.table.size() * each;
-  require_between("the number of 32-bit words in the streams that it moves", size, 1,
-                  max_layer_elements);
-  std::vector<i32> table(size);
-  for (i64 i = 0; i < size; ++i)
-    table[i] = static_cast<i32>(step.table[i / each] * each + i % each);
-  step.table = {{size}, std::move(table)};
-  for (i64& start : step.starts) start *= each;
+  const Gather step =
+      on_streams(std::get<Gather>(numbers.instructions[0].step), output.element_bytes());
   output.id = lowering.emit(step, numbers.instructions[0].operands);
   return output;
 }
@@ -189,6 +184,22 @@ Value joined_streams(Lowering& lowering, const std::vector<Value>& edges,
 }
 
 }  // namespace
+
+Gather on_streams(Gather step, i64 element_bytes) {
+  const i64 each = element_bytes / 4, size = step.table.size() * each;
+  require_between("the number of 32-bit words in the streams that it moves", size, 1,
+                  max_layer_elements);
+  require_between("the number of 32-bit words in the streams that it reads",
+                  step.starts.back() * each, 1, std::numeric_limits<i32>::max());
+  std::vector<i32> table(size);
+  for (i64 i = 0; i < size; ++i) {
+    const i32 from = step.table[i / each];
+    table[i] = from == Gather::filled ? from : static_cast<i32>(from * each + i % each);
+  }
+  step.table = {{size}, std::move(table)};
+  for (i64& start : step.starts) start *= each;
+  return step;
+}
 
 bool has_circuit(const Layer& layer, const std::vector<Shape>& edges) {
   if (const JoinLayer* join = joining(layer)) {

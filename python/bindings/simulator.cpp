@@ -83,8 +83,9 @@ void bind_simulator(py::module_& module) {
              [](const py::dict& fields) { detail::faults_from(to_fields(fields)); });
   module.def("check_link", [](const py::dict& fields) { detail::link_from(to_fields(fields)); });
   module.def("sc_neurocore", [] { return preset(Fixed::sc_neurocore()); });
-  module.def("geo", [](std::int64_t length, const std::string& accumulation) {
-    return preset(Stochastic::geo(length, accumulation));
+  module.def("geo", [](std::int64_t length, const std::string& accumulation,
+                       std::optional<std::int64_t> z_unit) {
+    return preset(Stochastic::geo(length, accumulation, z_unit));
   });
   module.def("ugemm", [](std::int64_t length, Coding coding, bool streaming,
                          std::optional<std::int64_t> scale) {

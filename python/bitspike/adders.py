@@ -44,28 +44,39 @@ class Or(_Adder):
     """ORs each ``group`` of products, or each kernel "column" or "tap", and counts the results.
 
     By default all products are one group. With ``n``, from 1 to 16, it is OR-n: in each cycle a
-    group puts out its count of ones, but at most ``n``.
+    group puts out its count of ones, but at most ``n``. With ``channels``, each run of so many
+    channels has groups of its own: one, or one for each column or tap. The last run may be short.
 
     >>> ones = bs.encode(np.ones((1, 5)), 10)
     >>> bs.ops.dense_counts(ones, ones, adder=bs.adders.Or(4, n=2))
+    array([[30]])
+    >>> bs.ops.dense_counts(ones, ones, adder=bs.adders.Or(channels=2))
     array([[30]])
     """
 
     group: int | Literal["column", "tap"] | None = None
     n: int = field(default=1, kw_only=True)
+    channels: int | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
-        return f"Or(group={self.group!r}{'' if self.n == 1 else f', n={self.n!r}'})"
+        n = "" if self.n == 1 else f", n={self.n!r}"
+        channels = "" if self.channels is None else f", channels={self.channels!r}"
+        return f"Or(group={self.group!r}{n}{channels})"
 
-    def _group_of(self, weight_shape: tuple[int, ...]) -> int:
-        fan_in = prod(weight_shape[1:])
+    def _groups(self, window: Sequence[int]) -> NDArray[np.intp]:
+        """The group of each product of a filter of this shape, in the adder's order."""
+        channels, place = window[0], np.arange(prod(window))
         if isinstance(self.group, str):
-            return fan_in // prod(weight_shape[3 if self.group == "column" else 2 :])
-        return min(self.group or fan_in, fan_in)
+            size = prod(window[: 2 if self.group == "column" else 1])
+        else:
+            size = self.group or len(place)
+        return place // size * channels + place % channels // (self.channels or channels)
 
     def _options(self) -> dict[str, Any]:
         n = _arguments.integer("n", self.n)
         options = {} if n == 1 else {"n": n}
+        if self.channels is not None:
+            options["channels"] = _arguments.integer("channels", self.channels)
         if isinstance(self.group, str) and self.group in ("column", "tap"):
             options[f"by_{self.group}"] = 1
         elif self.group is not None:
@@ -170,7 +181,8 @@ def _adder(adder: _AnyAdder) -> _Adder:
 
 def _adder_of(word: Any, options: dict[str, Any]) -> _AnyAdder:
     if "by_column" in options or "by_tap" in options:
-        return Or("tap" if "by_tap" in options else "column", n=options.get("n", 1))
+        others = {name: own for name, own in options.items() if not name.startswith("by_")}
+        return Or("tap" if "by_tap" in options else "column", **others)
     if word == "tree":
         return Tree(
             [options[f"table{level}"] for level in range(len(options) - 1)], options["scale"]

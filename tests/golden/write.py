@@ -404,6 +404,20 @@ def geo_modes():
     return network, design, images, images
 
 
+def geo_channels():
+    rng = np.random.default_rng(17)
+    layers = [
+        bs.ConvLayer(rng.uniform(-0.4, 0.4, (5, 3, 3, 2)), pads=1),
+        bs.ConvLayer(rng.uniform(-0.4, 0.4, (4, 5, 2, 2)), stride=2),
+        bs.FlattenLayer(),
+        bs.DenseLayer(rng.uniform(-0.4, 0.4, (3, 16))),
+    ]
+    own = {"conv1": bs.Stochastic.geo(128, "z_bin", load_bits=2)}
+    design = replace(bs.Stochastic.geo(64, "yz_bin", z_unit=2), layers=own)
+    images = rng.uniform(0, 1, (2, 3, 4, 3))
+    return bs.Network(layers, (3, 4, 3)), design, images, images
+
+
 def cycles_per_step():
     rng, neurons = np.random.default_rng(13), bs.LifLayer(0.9)
     layers = [
@@ -477,6 +491,7 @@ CASES = {
         float_layers,
         generators,
         geo,
+        geo_channels,
         geo_modes,
         given_streams_gpu,
         links,

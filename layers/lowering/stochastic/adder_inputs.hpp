@@ -1,6 +1,7 @@
 // The image of streams that a layer's adders read, where that is not its input as it stands.
 #pragma once
 
+#include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/layers/lowering/lowering.hpp"
 
 namespace bitspike::detail {
@@ -9,5 +10,9 @@ namespace bitspike::detail {
 /// Makes that of `streams`, and returns the convolution on it.
 Convolution multiplexed(Lowering& lowering, const Stochastic& design, const Convolution& layer,
                         Value& streams);
+
+/// Where the groups of an OR adder are scattered, gathers `streams` so that each is a run of
+/// products, and changes the gates to fit.
+void gather_or_groups(Lowering& lowering, Gates& gates, int& streams);
 
 }  // namespace bitspike::detail

@@ -16,7 +16,14 @@ Generator with_seeds(Generator generator, i64 streams, const std::function<i64(i
     seeds[i] = static_cast<i32>(place(i) % ((i64{1} << lfsr->bits) - 1) + 1);
   lfsr->seeds = {{streams}, std::move(seeds)};
   lfsr->geo_seeds = false;
+  lfsr->geo_channels.reset();
   return generator;
+}
+
+/// The channel whose seeds this one has under GEO's rule.
+i64 seeded_as(i64 channel, const Generator& generator) {
+  const std::optional<i64>& period = std::get<Lfsr>(generator).geo_channels;
+  return period ? channel % *period : channel;
 }
 
 /// With the seeds of so many weights, which under GEO's rule depend on their signs.
@@ -27,7 +34,8 @@ Generator weight_generator(const Stochastic& design, const Convolution& shape, i
     const i64 alike = span == Lfsr::GeoSpan::Column ? shape.columns.kernel
                       : span == Lfsr::GeoSpan::Tap  ? shape.taps()
                                                     : 1;
-    return (is_negative(index) ? 37 : 67) + index % shape.fan_in() / alike;
+    const i64 channel = seeded_as(index % shape.fan_in() / shape.taps(), design.weights);
+    return (is_negative(index) ? 37 : 67) + (channel * shape.taps() + index % shape.taps()) / alike;
   };
   return with_seeds(design.weights, weights, geo_place);
 }
@@ -41,8 +49,8 @@ Generator input_generator(const Stochastic& design, const Convolution& shape) {
     };
     const i64 row = index / shape.columns.size % shape.rows.size + shape.rows.pad_before;
     const i64 column = index % shape.columns.size + shape.columns.pad_before;
-    return (index / shape.input_pixels() * padded(shape.rows) + row) * padded(shape.columns) +
-           column;
+    const i64 channel = seeded_as(index / shape.input_pixels(), design.inputs);
+    return (channel * padded(shape.rows) + row) * padded(shape.columns) + column;
   };
   return with_seeds(design.inputs, shape.inputs(), padded_index);
 }

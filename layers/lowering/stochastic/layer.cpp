@@ -72,6 +72,7 @@ class Builder {
     if (placement_.passing.skips)
       output_shape_ = {shape.filters, shape.rows.outputs, shape.columns.outputs};
     Gates all = gates(shape, streams.streams.value().wires.rails);
+    gather_or_groups(lowering_, all, streams.id);
     RealConv after = layer_;
     const auto* counter = std::get_if<adders::Counter>(&design_.adder);
     if (counter != nullptr && counter->bias_input &&

@@ -25,7 +25,7 @@ _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(["sharing", "form"], _arguments.word),
     **dict.fromkeys(["restart", "with_zero"], _arguments.flag),
     **dict.fromkeys(["dimension", "base", "seed", "bits", "compare_bits"], _arguments.integer),
-    **dict.fromkeys(["delay", "rotation", "skip", "xor"], _arguments.integer),
+    **dict.fromkeys(["delay", "rotation", "skip", "xor", "geo_channels"], _arguments.integer),
     "taps": _arguments.sizes,
     "numbers": _table,
     "seeds": lambda name, given: given if isinstance(given, str) else _numbers(name, given),
@@ -159,8 +159,9 @@ class Lfsr(_Sequence):
         with_zero: Puts in the state that a plain register lacks, so that the period is ``2**bits``
             and counts each level exactly.
         compare_bits: Only so many of its top bits reach the comparator.
-        seeds: One for each generator, or GEO's rule: "geo" for its mode "1d_bin", "geo_2d" for
-            "2d_bin", and "geo_full" for the others.
+        seeds: One for each generator, or GEO's rule: "geo" for its modes "1d_bin" and "yz_bin",
+            "geo_2d" for "2d_bin", and "geo_full" for the others.
+        geo_channels: Under GEO's rule, the seeds start again after so many channels.
 
     >>> bs.encode([0, 0.25, 1], 256, bs.Lfsr(8)).counts()
     array([  0,  64, 256])
@@ -174,6 +175,7 @@ class Lfsr(_Sequence):
     with_zero: bool = field(default=True, repr=False)
     compare_bits: int | None = field(default=None, repr=False)
     seeds: ArrayLike | Literal["geo", "geo_2d", "geo_full"] | None = field(default=None, repr=False)
+    geo_channels: int | None = field(default=None, repr=False)
 
 
 _KINDS: list[type[Generator]] = [Philox, *_Sequence.__subclasses__()]

@@ -248,8 +248,11 @@ class Stochastic(_IntegerDesign):
     @staticmethod
     def geo(
         length: int,
-        accumulation: Literal["1d_bin", "2d_bin", "full_or", "full_bin"] = "1d_bin",
+        accumulation: Literal[
+            "1d_bin", "2d_bin", "z_bin", "yz_bin", "full_or", "full_bin"
+        ] = "1d_bin",
         *,
+        z_unit: int | None = None,
         load_bits: int | None = None,
         load_cycles: int | None = None,
     ) -> "Stochastic":
@@ -257,12 +260,15 @@ class Stochastic(_IntegerDesign):
 
         ``length`` is a power of two. Nothing is scaled, as in ``ugemm``. Operands are first rounded
         to multiples of 1/128, and negative inputs count as 0. "2d_bin" has an OR for each tap,
-        "full_or" one for all, and "full_bin" counts exactly. The last two arguments load both
-        operands progressively, as in ``Levels``.
+        "z_bin" for each channel, and "yz_bin" for each ``z_unit`` channels of a column, by default
+        8. "full_or" has one for all, and "full_bin" counts exactly. The last two arguments load
+        both operands progressively, as in ``Levels``.
         """
         design = _stochastic_of(
             _core.geo(
-                _arguments.integer("length", length), _arguments.word("accumulation", accumulation)
+                _arguments.integer("length", length),
+                _arguments.word("accumulation", accumulation),
+                None if z_unit is None else _arguments.integer("z_unit", z_unit),
             )
         )
         inputs, weights = (

@@ -55,7 +55,7 @@ def operands(
 ) -> Operands:
     pairs = min(max(_MOST_BITS // max(inputs.length, weights.length), 1), _MOST_PAIRS)
     neurons, *window = np.shape(layer.weights)
-    places = _places(prod(window), _group(design, window), pairs, rng)
+    places = _places(_groups(design, window), pairs, rng)
     filters = np.broadcast_to(rng.integers(neurons, size=pairs), places.shape)
     at_weight = (filters, *np.unravel_index(places, window, order="F"))
     at_input = at_weight[1:]
@@ -70,24 +70,25 @@ def operands(
     return Operands(x, w, real, real.all(0) & (places[0] != places[1]))
 
 
-def _group(design: Stochastic, window: list[int]) -> int:
-    """How many neighbouring products meet in one gate or counter."""
+def _groups(design: Stochastic, window: list[int]) -> Indices:
+    """For each place in an adder, the gate or counter in which its product meets others."""
     match design.adder:
-        case "apc" | adders.Apc():
-            return 2
+        case "apc" | adders.Apc() | adders.Tree():
+            return np.arange(prod(window)) // 2
         case adders.Or() as adder:
-            return adder._group_of((1, *window))
-        case adders.Tree():
-            return 2
-    return prod(window)
+            return adder._groups(window)
+    return np.zeros(prod(window), np.intp)
 
 
-def _places(products: int, group: int, pairs: int, rng: np.random.Generator) -> Indices:
+def _places(groups: Indices, pairs: int, rng: np.random.Generator) -> Indices:
     """Any place in an adder, and another of its group unless it is alone there."""
-    first = rng.integers(products, size=pairs)
-    start = first - first % group
-    size = np.minimum(group, products - start)
-    return np.stack([first, start + (first - start + rng.integers(1, np.maximum(size, 2))) % size])
+    places = np.argsort(groups, kind="stable")
+    ordered = groups[places]
+    first = rng.integers(len(places), size=pairs)
+    start = np.searchsorted(ordered, ordered[first])
+    size = np.bincount(groups)[ordered[first]]
+    second = start + (first - start + rng.integers(1, np.maximum(size, 2))) % size
+    return places[np.stack([first, second])]
 
 
 def _taps(layer: ConvLayer, at_weight: tuple[Indices, ...], pixels: Indices) -> tuple[Indices, ...]:

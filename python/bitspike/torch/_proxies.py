@@ -233,7 +233,8 @@ def proxy_for(design: Design, products: Products, weight_shape: tuple[int, ...])
     if isinstance(adder, adders.Exact) and adder.bits is not None:
         return Counter(products, design.coding, 2**adder.bits - 1)
     if isinstance(adder, adders.Or):
-        fan_in, group = prod(weight_shape[1:]), adder._group_of(weight_shape)
+        groups = adder._groups(weight_shape[1:])
+        fan_in, group = len(groups), int((groups == 0).sum())
         if group > adder.n:
             return OrGate(products, design.coding, (group - 1) / fan_in, adder.n)
     return Linear(products)

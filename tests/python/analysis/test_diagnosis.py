@@ -237,6 +237,8 @@ def test_shared_generators_show_at_an_or():
         (bs.adders.Or(3), 3),
         (bs.adders.Or("column"), 4),
         (bs.adders.Or(3, n=2), 3),
+        (bs.adders.Or(channels=1), 6),
+        (bs.adders.Or("column", channels=1), 2),
     ],
 )
 def test_the_adders_correlation_against_every_pair(adder, group, rng):
@@ -248,7 +250,8 @@ def test_the_adders_correlation_against_every_pair(adder, group, rng):
     plus, minus = sim.run([x], record={"conv1": "streams"}).records["conv1"].streams.bits()
     w = sim.weight_streams("conv1").bits()
     rails = np.stack([plus & w[0] | minus & w[1], plus & w[1] | minus & w[0]])
-    groups = rails.transpose(0, 1, 4, 3, 2, 5).reshape(-1, group, 256)
+    axes = (2, 4, 3) if getattr(adder, "channels", None) else (4, 3, 2)
+    groups = rails.transpose(0, 1, *axes, 5).reshape(-1, group, 256)
     expected = pooled_scc(pair for own in groups for pair in combinations(own, 2))
     assert bs.diagnose(sim, [x] * 8).adder_scc["conv1"] == pytest.approx(expected, abs=0.015)
 

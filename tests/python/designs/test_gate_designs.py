@@ -26,6 +26,12 @@ ADDERS = [
     Mux(),
     Mux(bs.Philox(5, 6)),
     Or("tap"),
+    Or(channels=1),
+    Or(n=2, channels=2),
+    Or("column", channels=1),
+    Or("column", channels=2),
+    Or("tap", channels=2),
+    Or("tap", n=2, channels=2),
     Mux(group=3),
     Mux(bs.Lfsr(5), group=8),
     Tree([np.indices((2, 2, 2)).sum(0) >= 2], 3),
@@ -273,6 +279,32 @@ def test_n_is_shown_and_saved_unless_it_is_one(tmp_path):
         bs.Simulator(network, design, [[1, 1, 1]]).run([[1, 0, 1]], trace=tmp_path / "run.h5")
         assert (f"n={adder.n}" in repr(design)) == (adder.n > 1)
         assert bs.Trace(tmp_path / "run.h5").design.adder == adder
+
+
+@pytest.mark.parametrize("adder", [Or(channels=2), Or("column", channels=2)], ids=repr)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"inputs": bs.Philox(1), "weights": bs.Philox(2)},
+        {"weights": bs.Lfsr(8, delay=5, rotation=1), "weight_levels": bs.Levels(load_bits=2)},
+        {"coding": "unipolar", "multiplier": bs.blocks.TruthTable([[1, 0], [0, 0]])},
+    ],
+    ids=["philox", "loaded late", "ones from zeros"],
+)
+def test_gathered_groups_keep_each_stream_and_the_padding(adder, options, device, rng, tmp_path):
+    check_layer(bs.Stochastic(70, adder=adder, **options), device, rng, tmp_path)
+    assert bs.Trace(tmp_path / "run.h5").design.adder == adder
+
+
+def test_what_channels_cannot_do_is_refused():
+    with pytest.raises(ValueError, match=r"channels divide a filter, .* not a group of 4 products"):
+        Or(4, channels=2)
+    with pytest.raises(ValueError, match=r"an OR adder's channels must be .*, not 0"):
+        Or(channels=0)
+    ones = bs.encode(np.ones((1, 4, 2, 2)), 10)
+    assert bs.ops.conv2d_counts(ones, ones, adder=Or("tap", channels=2)) == 80
+    with pytest.raises(ValueError, match=r"or\(channels=1\) are not neighbours .* a Simulator"):
+        bs.ops.conv2d_counts(ones, ones, adder=Or(channels=1))
 
 
 @pytest.mark.parametrize("group", [None, 4, "column"])

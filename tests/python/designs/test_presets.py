@@ -162,18 +162,32 @@ def test_geo_gives_the_counts_of_geo(outside_data, device):
 
 
 def test_geos_other_modes_and_progressive_loading_give_its_counts(repository, device):
-    """Those of nanocad-lab/geo at b8c8ae2: its PyTorch path, and for loading its CUDA kernels."""
+    """Those of nanocad-lab/geo at b8c8ae2: its PyTorch path, or for the rest its CUDA kernels.
+
+    A case is a mode with any z_unit behind a colon, a length, any loading, and "wide" for the
+    operands of 16 channels.
+    """
     saved = dict(np.load(repository / "tests" / "exports" / "geo_modes.npz"))
-    x, w = saved.pop("x"), saved.pop("w")
-    network = bs.Network([bs.ConvLayer(w, pads=1)], x.shape[1:])
-    assert len(saved) == 16
+    operands = {wide: (saved.pop(f"x{wide}"), saved.pop(f"w{wide}")) for wide in ("", " wide")}
+    assert len(saved) == 41
     for case, counts in saved.items():
-        mode, length, *loading = case.split()
+        x, w = operands[" wide" if case.endswith(" wide") else ""]
+        network = bs.Network([bs.ConvLayer(w, pads=1)], x.shape[1:])
+        mode, length, *loading = case.removesuffix(" wide").split()
+        mode, _, unit = mode.partition(":")
         options = dict(zip(["load_bits", "load_cycles"], map(int, loading), strict=False))
-        simulator = bs.Simulator(
-            network, bs.Stochastic.geo(int(length), mode, **options), device=device
-        )
-        np.testing.assert_array_equal(simulator.run(x).outputs * int(length), counts, case)
+        design = bs.Stochastic.geo(int(length), mode, z_unit=int(unit) if unit else None, **options)
+        outputs = bs.Simulator(network, design, device=device).run(x).outputs
+        np.testing.assert_array_equal(outputs * int(length), counts, case)
+
+
+def test_geos_options_by_channel_are_refused_where_they_mean_nothing():
+    with pytest.raises(ValueError, match="z_unit is for the accumulation 'yz_bin', not 'z_bin'"):
+        bs.Stochastic.geo(64, "z_bin", z_unit=8)
+    with pytest.raises(ValueError, match=r"GEO's z_unit must be .*, not 0"):
+        bs.Stochastic.geo(64, "yz_bin", z_unit=0)
+    with pytest.raises(ValueError, match="geo_channels is for the seeds of GEO's rule"):
+        bs.Lfsr(6, geo_channels=2)
 
 
 def test_geo_rounds_to_its_grid_and_has_no_negative_inputs(device):

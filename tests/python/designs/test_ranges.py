@@ -60,6 +60,17 @@ def test_or_n_needs_less_room_than_or(rng):
     assert first > second > third
 
 
+@pytest.mark.parametrize(("span", "size"), [(None, 12), ("column", 6), ("tap", 2)])
+def test_an_or_by_channels_has_the_range_of_groups_of_its_size(span, size, rng):
+    x = rng.exponential(size=(8, 16, 5, 5))
+    network = bs.Network([bs.ConvLayer(rng.normal(size=(4, 16, 3, 2)))], x.shape[1:])
+    divided, numbered, whole = (
+        bs.Simulator(network, bs.Stochastic(1024, adder=adder), x).ranges
+        for adder in (bs.adders.Or(span, channels=2), bs.adders.Or(size), bs.adders.Or(span))
+    )
+    assert divided == numbered != whole
+
+
 def test_max_is_the_largest_magnitude(rng):
     network, x = heavy_tailed_layer(rng)
     assert bs.Simulator(network, bs.Fixed(4), -x, range_rule="max").ranges == {"dense1": x.max()}

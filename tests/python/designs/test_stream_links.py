@@ -19,6 +19,8 @@ DESIGNS = [
     {"coding": "unipolar", "adder": Or(4)},
     {"coding": "bipolar", "multiplier": "conditional", "adder": Counter(4)},
     {"multiplier": "conditional", "adder": Or("column", n=2)},
+    {"adder": Or(channels=1)},
+    {"adder": Or("column", channels=2)},
     {"coding": "bipolar", "adder": Apc()},
     {"adder": Counter(2, 5)},
     {"adder": Mux(bs.Sobol(9, 7), group=5)},

@@ -34,6 +34,7 @@ LFSR_DESIGNS = {
     ),
     "chosen for OR": bs.Stochastic(40, adder="or"),
     "geo": bs.Stochastic.geo(32),
+    "geo by channels": bs.Stochastic.geo(32, "yz_bin", z_unit=2),
     "faulty": bs.Stochastic(
         16,
         inputs=bs.Lfsr(4),

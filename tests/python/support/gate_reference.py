@@ -161,8 +161,13 @@ def add(design, terms, inside, column, node=0, tap=None):
     adder, size = bs.adders._adder(design.adder), terms.shape[-2]
     if isinstance(adder, bs.adders.Or):
         group = {"column": column, "tap": tap, None: size}.get(adder.group, adder.group)
-        ones = np.add.reduceat(terms, range(0, size, group), -2, np.int64)
-        return np.minimum(ones, adder.n).sum(-2), None, 1, False
+        place = np.arange(size)
+        run = place % (tap or size) // (adder.channels or size)
+        total = 0
+        for own in np.unique(run):
+            ones = np.add.reduceat(terms & (run == own)[:, None], place[::group], -2, np.int64)
+            total = total + np.minimum(ones, adder.n).sum(-2)
+        return total, None, 1, False
     if isinstance(adder, bs.adders.Mux):
         r, group = (
             numbers(adder.select, design.length, (), 1, 256 * node + 3),

@@ -219,11 +219,12 @@ def _plain_stochastic(dice, length, family):
 
 def _any_stochastic(dice, length, coding, streams=False):
     if coding == "split-unipolar" and not streams and dice.chance(0.1):
-        mode = dice.pick("1d_bin", "2d_bin", "full_or", "full_bin")
+        mode = dice.pick("1d_bin", "2d_bin", "z_bin", "yz_bin", "full_or", "full_bin")
+        unit = dice.pick(None, 1, 2, 3) if mode == "yz_bin" else None
         loading = dice.pick(
             {}, {"load_bits": dice.between(1, 3), "load_cycles": dice.pick(1, 2, 40)}
         )
-        return bs.Stochastic.geo(2 ** max(length.bit_length() - 1, 3), mode, **loading)
+        return bs.Stochastic.geo(2 ** max(length.bit_length() - 1, 3), mode, z_unit=unit, **loading)
     if coding != "split-unipolar" and dice.chance(0.05):
         return bs.Stochastic.ugemm(
             length if streams else 2 ** max(length.bit_length() - 1, 2), coding
@@ -241,6 +242,8 @@ def _any_stochastic(dice, length, coding, streams=False):
     if coding != "bipolar":
         group = dice.pick(None, 1, 3, 4, "column", "tap", 999)
         adders += [bs.adders.Or(group), bs.adders.Or(group, n=dice.pick(2, 2, 3, 5, 16))]
+        span, channels = dice.pick(None, "column", "tap"), dice.pick(1, 2, 3, 999)
+        adders.append(bs.adders.Or(span, n=dice.pick(1, 1, 2), channels=channels))
     if multiplier != "conditional":
         adders.append(bs.adders.Mux(_generator(dice, length), group=dice.pick(None, None, 1, 2, 7)))
     if coding != "bipolar" and not streams and dice.chance(0.1):

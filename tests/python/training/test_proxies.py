@@ -152,7 +152,9 @@ def test_a_full_adder_passes_no_gradient(design, rng):
     np.testing.assert_allclose(given.grad.sum(1), rise[:, 0] / (2 * STEP), rtol=0.1, atol=0.05)
 
 
-@pytest.mark.parametrize("adder", ["exact", "mux", "apc", adders.Or("column")], ids=str)
+@pytest.mark.parametrize(
+    "adder", ["exact", "mux", "apc", adders.Or("column"), adders.Or(channels=1)], ids=str
+)
 def test_a_convolution_with_every_option(adder, rng):
     weights = operands(rng, (2, 2, 2, 2), True)
     weights[:, 0, 0, 0] = 0.9
