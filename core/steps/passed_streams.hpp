@@ -2,6 +2,7 @@
 // channels, rails, words), and no result has a bit past their length.
 #pragma once
 
+#include "bitspike/core/rules/toggles.h"
 #include "bitspike/core/steps/sending.hpp"
 #include "bitspike/core/steps/source.hpp"
 #include "bitspike/core/window.hpp"
@@ -40,6 +41,17 @@ struct MaxStreams {
 
   i64 outputs() const { return window.output_pixels() * window.channels; }
   i64 output_bytes() const { return 8 * words_for(length) * outputs() * rails; }
+};
+
+/// Streams -> bipolar ones, in which a count of 0 becomes 1, -1, 1 and so on in turn. If it
+/// `rectifies`, it first takes the change in the positive part of the running count, which it holds
+/// within `deepest_rectifier`.
+struct ToggleStreams {
+  i64 elements, length;
+  Wires wires;
+  bool rectifies;
+
+  i64 output_bytes() const { return 8 * words_for(length) * elements; }
 };
 
 /// Streams -> the OR, over some taps of each window, of the tap's stream AND its mask. Each rail of

@@ -21,7 +21,7 @@ using Step = std::variant<
     Generate, LoadLevels, SelectBits, Corrupt, CountConv, StochasticConv, GateConv, CombineRails,
     Logic, ShiftStream, Machine,
     // Passed streams
-    SumStreams, MaxStreams, SelectStreams, CountStreams,
+    SumStreams, MaxStreams, ToggleStreams, SelectStreams, CountStreams,
     // Spikes
     PackSpikes, SpikeTrains, StreamBits, Delay, SpikeDense, CycleConv, Neurons, PlasticDense,
     StdpUpdate,

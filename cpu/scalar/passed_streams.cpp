@@ -1,6 +1,7 @@
 // The steps between layers that pass whole streams, a bit at a time.
 
 #include <limits>
+#include <utility>
 
 #include "bitspike/cpu/scalar/sample.hpp"
 
@@ -67,6 +68,19 @@ void execute(const MaxStreams& step, const Sample& sample) {
     });
     for (i64 cycle = step.length - 1; cycle > 0; --cycle) largest[cycle] -= largest[cycle - 1];
     put_rails(largest, step.rails, i, sample);
+  }
+}
+
+void execute(const ToggleStreams& step, const Sample& sample) {
+  for (i64 i = 0; i < step.elements; ++i) {
+    std::vector<i32> sent(step.length);
+    for (i32 cycle = 0, count = 0, toggle = 1; cycle < step.length; ++cycle) {
+      const i32 bit = count_at(sample.in<u64>(), step.wires, step.length, i, cycle);
+      sent[cycle] = step.rectifies ? std::max(count + bit, 0) - std::max(count, 0) : bit;
+      count = std::clamp<i32>(count + bit, -deepest_rectifier, deepest_rectifier);
+      if (sent[cycle] == 0) sent[cycle] = std::exchange(toggle, -toggle);
+    }
+    put_rails(sent, 1, i, sample);
   }
 }
 

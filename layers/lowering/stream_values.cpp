@@ -15,34 +15,12 @@ namespace {
 /// The weight of the larger of two operands that add.
 constexpr double heaviest_weight = 1 << 14;
 
-constexpr i64 deepest_rectifier = 1024;
-
-/// Passes 1 and -1, and sends 0 as a flip-flop that it toggles. With a `depth`, it first takes the
-/// change in the positive part of its running count, which it holds within that.
-Sending toggling(i64 depth) {
-  std::vector<i64> next_state, output;
-  for (i64 state = 0; state < 2 * (2 * depth + 1); ++state) {
-    const i64 count = state / 2 - depth, toggle = state % 2;
-    for (const i64 bit : {-1, 0, 1}) {
-      const i64 change = depth == 0 ? bit : std::max<i64>(count + bit, 0) - std::max<i64>(count, 0);
-      next_state.push_back(2 * (std::clamp(count + bit, -depth, depth) + depth) +
-                           (change == 0 ? 1 - toggle : toggle));
-      output.push_back(change == 0 ? toggle : (change + 1) / 2);
-    }
-  }
-  const Shape shape{std::ssize(output) / 3, 3};
-  // It starts at 1 and so rounds an odd total up, which the counter-adder before rounded down.
-  return machine_sending(
-      {{shape, next_state}, {shape, output}, 2 * depth + 1, blocks::Machine::Reads::Counts});
-}
-
 Value toggled(Lowering& lowering, const Value& split, bool rectifies) {
-  const i64 depth = rectifies && !split.non_negative
-                        ? std::min(split.streams.value().length, deepest_rectifier)
-                        : 0;
-  const int id = send_sums(lowering, single_window(split.shape), {split}, {1}, toggling(depth));
+  const auto [wires, length] = split.streams.value();
   Value bipolar = split;
-  bipolar.id = id;
+  bipolar.id = lowering.emit(
+      ToggleStreams{element_count(split.shape), length, wires, rectifies && !split.non_negative},
+      {split.id});
   bipolar.non_negative = split.non_negative || rectifies;
   bipolar.streams.value().wires = {1, true};
   return bipolar;

@@ -123,6 +123,27 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const MaxStreams& step) {
   return by_channels(isa, step, step.window.taps(), work);
 }
 
+std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const ToggleStreams& step) {
+  const i64 words = words_for(step.length);
+  const auto task = [=](const Batch& batch, Range range, const Buffer& result) {
+    const auto [rails, bipolar] = step.wires;
+    for (i64 i = range.first; i < range.end(); ++i) {
+      const u64* in = operand<u64>(batch) + i * rails * words;
+      u64* out = elements<u64>(result) + i * words;
+      Toggler high = first_toggler();
+      for (i64 word = 0; word < words; ++word) {
+        const u64 first = in[word], second = bipolar ? ~first : rails == 2 ? in[words + word] : 0;
+        const Toggler low = toggle_block(high, first, second, step.rectifies);
+        high = toggle_block(low, first >> 32, second >> 32, step.rectifies);
+        out[word] = u64{high.bits} << 32 | low.bits;
+      }
+      out[words - 1] &= tail_mask(step.length);
+    }
+  };
+  const double seconds = element_seconds * static_cast<double>(step.length);
+  return std::make_unique<UnitKernel>(step, step.elements, seconds, task);
+}
+
 std::unique_ptr<Kernel> drive(const Isa& /*isa*/, const SelectStreams& step) {
   const i64 words = words_for(step.length), each = step.pixel_words();
   const auto task = [=](const Batch& batch, Range range, const Buffer& result) {

@@ -191,10 +191,11 @@ std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue&
   const CyclePlan plan(target, step);
   const PanelPlan& panels = plan.panels;
   const CycleLayout& layout = plan.layout;
+  const ResidentSending sends(own, step);
   const Recipe recipe = panels.recipe(
       "cycle_product.cl",
       text("-DCOUNTER=", flag(step.counter_adder.has_value()),
-           step.sends ? text(sender_options(step), " -DGROUPED=", flag(sends_groups(step))) : ""));
+           step.sends ? text(sends.options(), " -DGROUPED=", flag(sends_groups(step))) : ""));
   const i64 slice_cycles = slice_cycles_of(step);
   const i64 unit = step.follows_cycles() ? panels.panels : layout.cycle_panels;
 
@@ -211,7 +212,7 @@ std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue&
       [=, &context, &stage = context.function(recipe, "stage_cycles"),
        &multiply = context.function(recipe, "multiply_cycles"), offsets = own.upload(offsets),
        sample_pieces = plan.sample_pieces, adder = counter_adder_of(step),
-       bias = flag(has_bias(step)), sends = ResidentSending(own, step),
+       bias = flag(has_bias(step)),
        sent_bytes = step.sends ? output_bytes(step) : 0](DeviceQueue& queue, const Batch& batch) {
         const i64 pieces = batch.samples * sample_pieces;
         const Buffer inputs = queue.allocate(8 * pieces * layout.length);

@@ -66,14 +66,14 @@ Recipe general_recipe(const GateConv& step, i64 rows) {
                limit_options(step, false))};
 }
 
-Recipe specialised_recipe(const GateConv& step, i64 rows) {
+Recipe specialised_recipe(const GateConv& step, i64 rows, const ResidentSending& sends) {
   std::string options =
       text("-DROWS=", rows, " -DRAILS=", step.rails(), " -DCONDITIONAL=", flag(step.conditional),
            " -DPAIRS=", flag(step.pairs), " -DGROUP=", step.group == 1 ? "1U" : "p.group",
            limit_options(step, true));
   if (step.follows_cycles()) {
     options += text(" -DOUTPUT=", output_of(step),
-                    " -DCOUNTER=", flag(step.counter_adder.has_value()), sender_options(step),
+                    " -DCOUNTER=", flag(step.counter_adder.has_value()), sends.options(),
                     " -DPLANES=", std::max<int>(std::bit_width(as_uint(step.terms() + 1)), 5));
   }
   return {"#define UNROLL _Pragma(\"unroll\")\n" + gates_source(step), options};
@@ -87,11 +87,11 @@ class GatesKernel final : public DeviceKernel {
         step_(step),
         plan_(step),
         rows_(tile_rows(step, specialised)),
+        sends_(queue, step),
         stage_(gate_layout_function(target, "stage_inputs")),
         add_(target.context.function(
-            specialised ? specialised_recipe(step, rows_) : general_recipe(step, rows_),
-            step.follows_cycles() ? "follow_cycles" : "count_terms")),
-        sends_(queue, step) {
+            specialised ? specialised_recipe(step, rows_, sends_) : general_recipe(step, rows_),
+            step.follows_cycles() ? "follow_cycles" : "count_terms")) {
     weights_ = queue.allocate(plan_.weight_bytes);
     queue.launch(gate_layout_function(target, "stage_weights"), weights_.bytes / 4,
                  {weights, weights_, plan_.layout});
@@ -168,8 +168,8 @@ class GatesKernel final : public DeviceKernel {
   GateConv step_;
   Plan plan_;
   i64 rows_;
-  const Function &stage_, &add_;
   ResidentSending sends_;
+  const Function &stage_, &add_;
   Buffer weights_, places_, bias_;
 };
 
@@ -202,12 +202,6 @@ CounterAdder counter_adder_of(const GateConv& step) {
 
 u32 output_of(const GateConv& step) {
   return step.sends ? gives_streams : step.per_cycle ? gives_cycles : gives_totals;
-}
-
-std::string sender_options(const GateConv& step) {
-  const std::optional<Sending> sends = sending_of(step);
-  return text(" -DSENDS=", sends ? sends->rule.kind : 0,
-              " -DIN_RAILS=", sends ? sends->rule.in_rails : 1);
 }
 
 const Function& gate_layout_function(const Target& target, const char* name) {

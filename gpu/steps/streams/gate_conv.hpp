@@ -38,6 +38,12 @@ bool multiplies_cycles(const Target& target, const GateConv& step);
 std::unique_ptr<Kernel> prepare_cycle_product(const Target& target, DeviceQueue& own,
                                               const GateConv& step, const Buffer& streams);
 
+/// Of an approximate counter that sends: an exact one that sends the same, given other streams.
+std::optional<GateConv> without_pairs(const GateConv& step, bool has_disjoint_rails);
+/// As that one, by `prepare_cycle_product`.
+std::unique_ptr<Kernel> prepare_pairs_by_cycle(const Target& target, DeviceQueue& own,
+                                               const GateConv& step, const Buffer& weights);
+
 /// Each run makes the generated weights' streams again, about `part_bytes` at a time.
 std::unique_ptr<Kernel> prepare_in_parts(const Target& target, const GateConv& step,
                                          i64 part_bytes);
@@ -50,8 +56,6 @@ Axis staged_axis(const Axis& axis);
 GateLayout gate_layout_of(const GateConv& step);
 CounterAdder counter_adder_of(const GateConv& step);
 u32 output_of(const GateConv& step);
-/// Defines SENDS and IN_RAILS.
-std::string sender_options(const GateConv& step);
 /// The `make_group` of gate_terms.cl, if the step has a tree.
 std::string tree_source(const GateConv& step);
 

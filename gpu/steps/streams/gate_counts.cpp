@@ -20,6 +20,27 @@ RunLayout run_of(const GateConv& step) {
   return {ceil_div(run_streams(step) * blocks_for(step.length), 4), 0};
 }
 
+/// The streams whose ANDs count an approximate counter's pairs, each of so many `blocks`.
+Buffer pair_streams(DeviceQueue& queue, const Function& lay_out, const GateConv& step,
+                    const Buffer& streams, bool of_inputs, i64 blocks) {
+  const bool complemented = of_inputs && step.inputs == GateConv::Inputs::complemented;
+  const i64 channels = step.shape.group_channels();
+  const i64 runs =
+      streams.bytes / (8 * words_for(step.length)) / channels / (complemented ? 1 : step.rails());
+  Buffer made = queue.allocate(4 * runs * run_streams(step) * blocks);
+  // The operand whose rails are known to be disjoint chooses.
+  const bool chooses = of_inputs != (step.inputs == GateConv::Inputs::two_rails);
+  queue.launch(lay_out, made.bytes / 4,
+               {streams, made, as_uint(step.length), as_uint(blocks), as_uint(channels),
+                step.rails(), flag(complemented), flag(chooses)});
+  return made;
+}
+
+/// Otherwise a pair may straddle two taps.
+bool pairs_are_products(const GateConv& step) {
+  return !step.conditional && step.shape.group_channels() % 4 == 0;
+}
+
 class PlainCount final : public DeviceKernel {
  public:
   PlainCount(const Target& target, DeviceQueue& queue, const GateConv& step, const Buffer& weights)
@@ -42,23 +63,17 @@ class PlainCount final : public DeviceKernel {
   }
 
   Buffer runs_of(DeviceQueue& queue, const Buffer& streams, bool of_inputs) const {
+    if (step_.pairs)
+      return pair_streams(queue, lay_out_, step_, streams, of_inputs, blocks_for(step_.length));
     const bool complemented = of_inputs && step_.inputs == GateConv::Inputs::complemented;
     const bool as_thermometers = of_inputs && step_.conditional;
     const i64 words = words_for(step_.length);
     const i64 count = streams.bytes / (8 * words);
     const bool are_runs = blocks_for(step_.length) % 2 == 0 && run_streams(step_) * words % 2 == 0;
-    if (are_runs && !step_.pairs && !complemented && !as_thermometers) return streams;
+    if (are_runs && !complemented && !as_thermometers) return streams;
     const i64 channels = step_.shape.group_channels();
     Buffer runs = queue.allocate(count / channels / (complemented ? 1 : step_.rails()) *
                                  run_of(step_).bytes());
-    if (step_.pairs) {
-      // The operand whose rails are known to be disjoint chooses.
-      const bool chooses = of_inputs != (step_.inputs == GateConv::Inputs::two_rails);
-      queue.launch(lay_out_, runs.bytes / 4,
-                   {streams, runs, as_uint(step_.length), as_uint(channels), step_.rails(),
-                    flag(complemented), flag(chooses)});
-      return runs;
-    }
     const Buffer ones = as_thermometers ? queue.allocate(4 * count) : Buffer{};
     if (as_thermometers) queue.launch(count_, count, {streams, ones, as_uint(words)});
     queue.launch(lay_out_, runs.bytes / 4,
@@ -89,8 +104,7 @@ bool rails_are_disjoint(const GateConv& step, const Tensor<u64>& weights) {
 
 bool is_plain_count(const GateConv& step, bool has_disjoint_rails) {
   if (step.group != 1 || step.follows_cycles()) return false;
-  // Otherwise a pair may straddle two taps.
-  if (step.pairs && (step.conditional || step.shape.group_channels() % 4 != 0)) return false;
+  if (step.pairs && !pairs_are_products(step)) return false;
   return step.inputs != GateConv::Inputs::two_rails || (!step.conditional && has_disjoint_rails);
 }
 
@@ -103,6 +117,31 @@ Cost plain_count_cost(const Target& target, const GateConv& step) {
 std::unique_ptr<Kernel> prepare_plain_count(const Target& target, DeviceQueue& queue,
                                             const GateConv& step, const Buffer& weights) {
   return std::make_unique<PlainCount>(target, queue, step, weights);
+}
+
+std::optional<GateConv> without_pairs(const GateConv& step, bool has_disjoint_rails) {
+  if (!step.pairs || !step.sends || !pairs_are_products(step)) return {};
+  if (step.inputs == GateConv::Inputs::two_rails && !has_disjoint_rails) return {};
+  GateConv plain{step.shape, step.length, GateConv::Inputs::one_rail, {}};
+  plain.shape.channels = static_cast<int>(run_streams(step) * step.shape.groups);
+  plain.sends = step.sends;
+  plain.sends->rule.factor *= 2;
+  return plain;
+}
+
+std::unique_ptr<Kernel> prepare_pairs_by_cycle(const Target& target, DeviceQueue& own,
+                                               const GateConv& step, const Buffer& weights) {
+  const GateConv plain = without_pairs(step, true).value();
+  const Function& lay_out = gate_layout_function(target, "pairs_as_runs");
+  const i64 blocks = 2 * words_for(step.length);
+  const std::shared_ptr<Kernel> product = prepare_cycle_product(
+      target, own, plain, pair_streams(own, lay_out, step, weights, false, blocks));
+  Cost cost = product->cost();
+  cost.sample_bytes += 4 * blocks * plain.shape.inputs();
+  return kernel_of(cost, [=, &lay_out](DeviceQueue& queue, Batch batch) {
+    batch.operands = {pair_streams(queue, lay_out, step, batch.operands[0], true, blocks)};
+    return product->run(queue, batch);
+  });
 }
 
 }  // namespace bitspike::detail::gpu

@@ -114,12 +114,13 @@ static inline uint block_of_rail(global const uint* in, uint stream, uint rail, 
 
 // Makes the runs of an approximate counter. Of each four channels, a stream stands for one pair
 // and a rail of each of its two products, or none. With `chooses`, it has the cycles in which just
-// those rails have ones, and otherwise what the pair's gate then gives.
+// those rails have ones, and otherwise what the pair's gate then gives. Each has so
+// many `blocks`.
 kernel void pairs_as_runs(uint items, global const uint* in, global uint* out, uint length,
-                          uint channels, uint rails, uint complemented, uint chooses) {
+                          uint blocks, uint channels, uint rails, uint complemented, uint chooses) {
   const uint i = get_global_id(0);
   if (i >= items) return;
-  const uint blocks = blocks_of(length), of_four = rails == 1 ? 4 : 12;
+  const uint of_four = rails == 1 ? 4 : 12;
   const uint run_blocks = channels / 4 * of_four * blocks;
   const uint stream = i % run_blocks / blocks, block = i % run_blocks % blocks;
   const uint own = stream % of_four, anded = own < rails * rails;

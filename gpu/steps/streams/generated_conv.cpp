@@ -82,10 +82,11 @@ Way fastest_way(const Target& target, const GateConv& step, bool has_disjoint_ra
     const Cost cost = conditional_counter_cost(target, step);
     if (is_faster(cost) && fits(cost)) best = {cost, prepare_conditional_counter};
   }
-  if (target.tier.has_tensor_cores() && counts_by_cycle(step, has_disjoint_rails)) {
-    const Cost cost = cycle_product_cost(target, step);
-    if (is_faster(cost) && fits(cost) && multiplies_cycles(target, step))
-      best = {cost, prepare_cycle_product};
+  const GateConv exact = without_pairs(step, has_disjoint_rails).value_or(step);
+  if (target.tier.has_tensor_cores() && counts_by_cycle(exact, has_disjoint_rails)) {
+    const Cost cost = cycle_product_cost(target, exact);
+    if (is_faster(cost) && fits(cost) && multiplies_cycles(target, exact))
+      best = {cost, step.pairs ? prepare_pairs_by_cycle : prepare_cycle_product};
   }
   return best;
 }

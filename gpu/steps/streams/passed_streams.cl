@@ -1,5 +1,6 @@
 // The steps between layers that pass whole streams.
 
+#include "bitspike/core/rules/toggles.h"
 #include "bitspike/gpu/steps/streams/arguments.h"
 #include "bitspike/gpu/steps/streams/sending.cl"
 
@@ -83,6 +84,23 @@ kernel void max_streams(uint items, global const uint* restrict in, global uint*
     }
     put_block(out, block, length, rises);
     if (rails == 2) put_block(out + stored_blocks(length), block, length, falls);
+  }
+}
+
+kernel void toggle_streams(uint items, global const uint2* restrict in, global uint2* out,
+                           StreamOperand of, uint length, uint rectifies) {
+  const uint i = get_global_id(0), words = stored_blocks(length) / 2;
+  if (i >= items) return;
+  in += (size_t)i * of.rails * words;
+  Toggler high = first_toggler();
+  for (uint word = 0; word < words; ++word) {
+    const uint2 first = in[word];
+    const uint2 second = of.bipolar ? first ^ ~0U : of.rails == 2 ? in[words + word] : (uint2)0;
+    const Toggler low = toggle_block(high, first.x, second.x, rectifies);
+    high = toggle_block(low, first.y, second.y, rectifies);
+    out[(size_t)i * words + word] =
+        VECTOR(uint2)(low.bits & cycles_of_block(length, 2 * word),
+                      high.bits & cycles_of_block(length, 2 * word + 1));
   }
 }
 

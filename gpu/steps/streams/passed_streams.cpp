@@ -21,11 +21,10 @@ StreamOperand operand_of(Wires wires, i32 weight) {
 
 std::unique_ptr<Kernel> prepare(const Target& target, const SumStreams& step) {
   DeviceQueue queue(target.context);
+  const ResidentSending sends(queue, step);
   const auto &first = step.operands.front(), &last = step.operands.back();
-  return plain_kernel(target, step,
-                      passing_function(target, "sum_streams", sending_of(step).rule.kind),
-                      sender_reads + tap_reads * step.window.taps(),
-                      [=, sends = ResidentSending(queue, step)](const Call& call) {
+  return plain_kernel(target, step, passing_function(target, "sum_streams", sends.rule.kind),
+                      sender_reads + tap_reads * step.window.taps(), [=](const Call& call) {
                         call.launch(call.batch.samples * step.outputs(),
                                     {call.in, operand_of(first.wires, first.weight),
                                      step.operands.size() > 1 ? call.batch.operands[1] : Buffer{},
@@ -46,6 +45,15 @@ std::unique_ptr<Kernel> prepare(const Target& target, const MaxStreams& step) {
                   step.window, as_uint(step.length), as_uint(step.rails)});
     return out;
   });
+}
+
+std::unique_ptr<Kernel> prepare(const Target& target, const ToggleStreams& step) {
+  return plain_kernel(target, step, passing_function(target, "toggle_streams"), tap_reads,
+                      [step](const Call& call) {
+                        call.launch(call.batch.samples * step.elements,
+                                    {call.in, call.out, operand_of(step.wires, 1),
+                                     as_uint(step.length), as_uint(flag(step.rectifies))});
+                      });
 }
 
 std::unique_ptr<Kernel> prepare(const Target& target, const SelectStreams& step) {

@@ -21,6 +21,11 @@ struct ResidentSending {
     table = upload_any(queue, sends->table);
   }
 
+  /// Defines SENDS and IN_RAILS.
+  std::string options() const {
+    return text(" -DSENDS=", rule.kind, " -DIN_RAILS=", std::max(rule.in_rails, 1));
+  }
+
   Sender rule{};
   Buffer scales, offsets, table;
 };

@@ -172,6 +172,27 @@ TEST_F(GatePaths, SendersOnEveryTierWithTensorCores) {
   }
 }
 
+TEST_F(GatePaths, ApproximateCountersSendOnEveryTierWithTensorCores) {
+  if (fit_tiers().size() == 1) GTEST_SKIP() << "the device has no tensor cores";
+  const Convolution image =
+      make_convolution({56, 5, 6}, {76, 28, 3, 2}, {.pads = {1, 0, 2, 3}, .groups = 2});
+  for (const Tier& tier : fit_tiers()) {
+    for (int trial = 0; tier.has_tensor_cores() && trial < 3; ++trial) {
+      SCOPED_TRACE(text(tier.name, ", trial ", trial));
+      GateConv step{image, 20 + 45 * trial, static_cast<Inputs>(trial), {}};
+      step.pairs = true;
+      add_senders(random, step, trial == 2 ? sends_by_table : sends_scaled, trial < 2);
+      give_disjoint_weights(step, 0.5);
+      const auto kernel = [&] {
+        DeviceQueue queue(target().context);
+        return prepare_pairs_by_cycle({target().context, tier}, queue, step,
+                                      queue.upload(step.weights()));
+      }();
+      compare(*kernel, step, inputs_for(step, 5), 5);
+    }
+  }
+}
+
 TEST_F(GatePaths, SendersInSpecialisedPrograms) {
   for (const i32 kind : {sends_bits, sends_scaled, sends_by_table}) {
     GateConv step{make_convolution({6, 7, 9}, {24, 3, 3, 3}, {.pads = 1, .groups = 2}),

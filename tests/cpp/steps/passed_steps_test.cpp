@@ -51,6 +51,26 @@ TEST_P(PassedSteps, MaxStreams) {
   }
 }
 
+TEST_P(PassedSteps, ToggleStreams) {
+  for (const i64 length : awkward_lengths) {
+    const ToggleStreams step{pick({1, 37, 300}), length, any_wires(), coin()};
+    check(step, {random.words({3, step.elements, step.wires.rails}, length)}, 3);
+  }
+}
+
+TEST_P(PassedSteps, ARectifierIsHeldAtBothBounds) {
+  constexpr i64 words = 100, streams = 6;
+  const Tensor<u64> noise = random.words({2 * streams}, 64 * words);
+  std::vector<u64> bits(streams * words);
+  for (i64 i = 0; i < std::ssize(bits); ++i) {
+    // It drifts by half a count in each cycle, well past one bound and then back through 0.
+    const bool rises = (i % words < 45) == (i / words % 2 == 0);
+    bits[i] = rises ? noise[2 * i] | noise[2 * i + 1] : noise[2 * i] & noise[2 * i + 1];
+  }
+  check(ToggleStreams{streams, 64 * words, {1, true}, true},
+        {Tensor<u64>({streams, words}, std::move(bits))}, 1);
+}
+
 TEST_P(PassedSteps, SelectStreams) {
   for (const Window& window : windows()) {
     const i64 length = any_length(), taps = pick({1, 3});
