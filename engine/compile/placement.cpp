@@ -302,6 +302,7 @@ Build::Build(const Network& network, Design given, Ranges known, std::optional<i
       fail("input_spikes is for a network with neurons, and this one has none");
     }
   }
+  choose_link(network, design);
   outline = outlined(network, design, spikes);
   require_ranges(network, *this);
 }

@@ -265,6 +265,24 @@ void require_block_keys(const Network& network, const Stochastic& design) {
   }
 }
 
+void choose_link(const Network& network, Design& design) {
+  // The noise of counter-adders' streams, and the bias that each ReLU makes of it, grow with depth.
+  constexpr i64 most_rescaled_layers = 8;
+  auto* base = std::get_if<Stochastic>(&design.base);
+  if (base == nullptr || !base->streaming || base->link.kind) return;
+  if (std::ranges::any_of(base->blocks, [](const auto& own) { return reads_counts(own.second); }))
+    return;
+  std::map<int, i64> depths;
+  for (int at = 0; const Node& node : network.nodes()) {
+    i64& depth = depths[at++];
+    for (const int source : node.sources) depth = std::max(depth, depths[source]);
+    if (node.layer->role() != Role::weighted) continue;
+    if (streamed_cycles(design.of(node.name)) != base->length) depth = 0;
+    if (!design.layers.contains(node.name) && ++depth > most_rescaled_layers)
+      base->link.kind = Link::Kind::Regenerated;
+  }
+}
+
 void plan_streams(const Network& network, const BuiltNodes& built,
                   std::vector<Placement>& placements) {
   StreamPlanner(network, built, placements).plan();

@@ -11,7 +11,7 @@ struct Link {
     Direct,       ///< the adder's own bits
     Regenerated,  ///< the total is encoded anew
   };
-  /// By default `Rescaled`, unless a machine reads the counts.
+  /// By default `Rescaled`, or `Regenerated` in a network that streams through more than 8 layers.
   std::optional<Kind> kind = {};
   Generator generator = Automatic{};  ///< of `Regenerated`; by default that of the layer's inputs
   std::int64_t delay = 0;             ///< flip-flops in each wire, which start at zero

@@ -100,7 +100,8 @@ class Link:
     Args:
         kind: "rescaled" brings each cycle's count and the bias to the next layer's range, through
             a counter-adder. "direct" passes the adder's own bits. "regenerated" encodes the total
-            anew. By default it is the first.
+            anew. By default it is the first, or the last in a network that streams through more
+            than 8 layers.
         generator: For "regenerated". By default, that of the layer's inputs.
         delay: Flip-flops in each wire, which start at zero.
 

@@ -114,6 +114,27 @@ def test_whole_streams_have_the_bits_of_a_plain_chain(cnn, images, device):
     np.testing.assert_allclose(whole.outputs, plain.outputs, atol=1e-4)
 
 
+@pytest.mark.parametrize(("depth", "link"), [(8, "rescaled"), (9, "regenerated")])
+def test_a_deep_network_regenerates_by_default(depth, link, device, rng, tmp_path):
+    dense = [bs.DenseLayer(rng.normal(0, 24**-0.5, (48, 48))) for _ in range(depth)]
+    layers = [each for layer in dense for each in (bs.ReluLayer(), layer)][1:]
+    network, x = bs.Network(layers, 48), rng.normal(size=(32, 48))
+    design = bs.Stochastic(256, streaming=True)
+    named = replace(design, layers={f"dense{i + 1}": design for i in range(depth)})
+    designs = {None: design, "named": named}
+    designs |= {kind: replace(design, link=kind) for kind in ("rescaled", "regenerated")}
+    built = {key: bs.Simulator(network, each, x, device) for key, each in designs.items()}
+    found = {key: each.run(x, trace=tmp_path / f"{key}.h5").outputs for key, each in built.items()}
+    np.testing.assert_allclose(found[None], found[link], atol=1e-4)
+    np.testing.assert_allclose(found["named"], found["rescaled"], atol=1e-4)
+    right = bs.Simulator(network, bs.Float()).run(x).outputs
+    errors = {key: np.linalg.norm(each - right) for key, each in found.items()}
+    assert errors["regenerated"] < errors["rescaled"] / 2
+    for key in None, "named":
+        bs.assert_replays(tmp_path / f"{key}.h5")
+        bs.assert_replays(tmp_path / f"{key}.h5", built[key])
+
+
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
 def test_a_residual_block(coding, device, rng, images, tmp_path):
     layers = {
