@@ -212,7 +212,7 @@ def test_the_manuals_lines_for_published_designs_build(repository, rng):
     table = (repository / "docs" / "streaming.md").read_text().partition("## Published designs")[2]
     lines = re.findall(r"\| `(Stochastic[^`]*)`", table)
     convolutions = [bs.ConvLayer(rng.uniform(-1, 1, (2, 2, 2, 2))) for _ in range(3)]
-    assert len(lines) == 9
+    assert len(lines) == 10
     for line in lines:
         activation = bs.TanhLayer() if "tanh" in line else bs.ReluLayer()
         layers = [convolutions[0], activation, convolutions[1], bs.AvgPoolLayer(2), convolutions[2]]

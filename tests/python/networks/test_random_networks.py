@@ -20,7 +20,7 @@ def test_random_cases_give_those_bits_in_several_chunks():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_cases_have_every_public_part():
-    cases = [random_case(seed) for seed in range(400)]
+    cases = [random_case(seed) for seed in range(800)]
     assert set().union(*(parts_of(case.network, case.design) for case in cases)) == PUBLIC_PARTS
 
 

@@ -13,6 +13,7 @@ DESIGNS = {
     "default": bs.Stochastic(64),
     "philox": bs.Stochastic(32, inputs=bs.Philox(1), weights=bs.Philox(2)),
     "geo": bs.Stochastic.geo(64),
+    "z_bin": bs.Stochastic.geo(64, "z_bin"),
     "or": bs.Stochastic(64, adder="or"),
     "or-2": bs.Stochastic(64, adder=adders.Or(n=2)),
     "mux": bs.Stochastic(64, adder="mux", coding="bipolar"),
@@ -23,6 +24,7 @@ ON_THE_HOST = {
     "faulty words": bs.Fixed(6, faults=bs.Faults(flip=0.01)),
     "faulty streams": bs.Stochastic(32, faults=bs.Faults(flip=0.01)),
     "ugemm": bs.Stochastic.ugemm(32),
+    "short runs of channels": bs.Stochastic.geo(32, "yz_bin", z_unit=2),
 }
 
 
