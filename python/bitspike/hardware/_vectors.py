@@ -133,6 +133,9 @@ def _layer_parameters(traced: TracedLayer) -> dict[str, int]:
         found |= _geometry(traced)
     if layer.weights and isinstance(design, Stochastic):
         found |= {"length": design.length, "rails": rails_of(design)}
+        # A layer that has whole streams runs all their cycles in each step.
+        if design.cycles_per_step > 1 and "streams" not in traced.layouts:
+            found["cycles_per_step"] = design.cycles_per_step
         found |= _generator("input", vars(design.inputs), layer.input_lfsr)
         if isinstance(design.weights, Generator):
             found |= _generator("weight", vars(design.weights), layer.weight_lfsr)

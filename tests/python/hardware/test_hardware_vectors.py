@@ -235,6 +235,15 @@ def test_a_neurons_constants_give_its_voltage(trace, tmp_path, rng):
     assert lif["spikes"].any() and "seeds" not in synapse
 
 
+@pytest.mark.parametrize(("cycles", "expected"), [(1, None), (5, 5)])
+def test_a_synapse_says_its_cycles_per_step_if_they_are_several(trace, tmp_path, cycles, expected):
+    network = bs.Network([bs.DenseLayer([[0.5]]), bs.LifLayer()], (1,))
+    design = bs.Stochastic(16, cycles_per_step=cycles)
+    bs.Simulator(network, design, input_spikes=1).run(np.ones((1, 4, 1)), trace=trace)
+    bs.hardware.write_vectors(trace, "dense1", tmp_path)
+    assert read_parameters(tmp_path).get("CYCLES_PER_STEP") == expected
+
+
 def test_a_streaming_layer_has_its_own_later_seed(trace, tmp_path):
     design = bs.Stochastic(16, inputs=bs.Lfsr(4, 7), weights=bs.Lfsr(5), streaming=True)
     small_trace(trace, design)
