@@ -40,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the width of integer neurons and counters; by default chosen for each layer",
     )
+    add(
+        "--stop-margin",
+        type=float,
+        metavar="M",
+        help="also report what stopping each sample gives, once its leading output is M ahead",
+    )
     add("--outputs", type=Path, metavar="FILE.npy", help="save the outputs")
     add("--trace", type=Path, metavar="FILE.h5", help="write a trace")
     add("--record", action="append", metavar="LAYER", help="put a layer's signals in the trace")
@@ -100,13 +106,20 @@ def _results(
             record=(options.record or []) + (network.names if options.record_all else []),
             trace=options.trace,
             keep_records=options.trace is None,
+            stop_margin=options.stop_margin,
             progress=shown,
         )
         return
     with progress_bar("running", shown, len(inputs)) as report:
         for rows in blocks:
             own = None if labels is None else labels[rows]
-            yield simulator.run(inputs[rows], own, first_sample=rows.start, progress=False)
+            yield simulator.run(
+                inputs[rows],
+                own,
+                first_sample=rows.start,
+                stop_margin=options.stop_margin,
+                progress=False,
+            )
             report(rows.stop)
 
 

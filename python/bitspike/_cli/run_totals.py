@@ -16,6 +16,8 @@ class Totals:
     nan_samples: int = 0
     correct: int | None = None
     running_correct: NDArray[np.float64] | None = None
+    stopped_ticks: int | None = None
+    stopped_correct: int = 0
     clipped: Counter[str] = field(default_factory=Counter)
     inputs: Counter[str] = field(default_factory=Counter)
     overflows: Counter[str] = field(default_factory=Counter)
@@ -30,6 +32,9 @@ class Totals:
             self.running_correct = (
                 own if self.running_correct is None else self.running_correct + own
             )
+        if result.stopped is not None:
+            self.stopped_ticks = (self.stopped_ticks or 0) + int(result.stopped.cycles.sum())
+            self.stopped_correct += round((result.stopped.accuracy or 0) * len(result.outputs))
         self.clipped.update({layer: own.clipped for layer, own in result.clipping.items()})
         self.inputs.update({layer: own.total for layer, own in result.clipping.items()})
         self.overflows.update(result.overflows)
@@ -46,6 +51,12 @@ class Totals:
             for power in range((len(self.running_correct) - 1).bit_length()):
                 share = self.running_correct[2**power - 1] / self.samples
                 print(f"accuracy after {tick} {2**power}: {share:.2%}")
+        if self.stopped_ticks is not None:
+            print(f"mean {tick}s to the margin: {self.stopped_ticks / self.samples:.2f}")
+            if self.correct is not None:
+                print(f"accuracy at the margin: {self._share(self.stopped_correct)}")
         if self.correct is not None:
-            share = self.correct / self.samples
-            print(f"accuracy: {share:.2%} ({self.correct} of {self.samples} correct)")
+            print(f"accuracy: {self._share(self.correct)}")
+
+    def _share(self, correct: int) -> str:
+        return f"{correct / self.samples:.2%} ({correct} of {self.samples} correct)"

@@ -64,13 +64,28 @@ def test_images_are_repeated_for_their_steps(command):
     assert f"accuracy after step 8: {early:.2%}\naccuracy: " in out
 
 
+def test_a_stop_margin_reports_what_the_library_finds(command):
+    network, images, labels = bs.load_demo()
+    images, labels = images[:12], labels[:12]
+    network.save("demo.h5")
+    np.savez("set.npz", x=images, y=labels)
+    simulator = bs.Simulator(network, bs.Stochastic(64, streaming=True), images, "cpu")
+    result = simulator.run(images, labels, stop_margin=0.05)
+    assert result.stopped.mean_cycles < 64 and result.stopped.accuracy != result.accuracy
+    line = "demo.h5 set.npz --length 64 --streaming --stop-margin 0.05"
+    cycles = f"mean cycles to the margin: {result.stopped.mean_cycles:.2f}\n"
+    assert command(line)[1].endswith(cycles)
+    accuracy = f"accuracy at the margin: {result.stopped.accuracy:.2%} ("
+    assert cycles + accuracy in command(f"{line} --labels set.npz")[1]
+
+
 def test_blocks_of_steps_add_up_to_one_run(command, monkeypatch, set_threads):
     inputs = np.load("one.npy") * np.arange(30)[:, None] / 8
     np.savez("set.npz", x=inputs, y=np.arange(30) % 6, few=inputs[:9])
     line = f"snntorch.nir set.npz --labels set.npz {SNNTORCH} --steps 5 --calibration set.npz:few"
 
     def outcome(options):
-        out = command(f"{line} --length 16 --state-bits 4 --threads 2 {options}")[1]
+        out = command(f"{line} --length 16 --state-bits 4 --threads 2 --stop-margin 1 {options}")[1]
         return [each for each in out.splitlines() if "samples in" not in each], np.load("out.npy")
 
     whole = outcome("--trace run.h5")
