@@ -88,7 +88,7 @@ def _places(groups: Indices, pairs: int, rng: np.random.Generator) -> Indices:
     start = np.searchsorted(ordered, ordered[first])
     size = np.bincount(groups)[ordered[first]]
     second = start + (first - start + rng.integers(1, np.maximum(size, 2))) % size
-    return places[np.stack([first, second])]
+    return np.take(places, np.stack([first, second]))
 
 
 def _taps(layer: ConvLayer, at_weight: tuple[Indices, ...], pixels: Indices) -> tuple[Indices, ...]:
