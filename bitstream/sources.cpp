@@ -193,6 +193,29 @@ Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
   return {{std::ssize(samples), streams}, std::move(states)};
 }
 
+Fields registers_of(const Generator& generator, i64 length, i64 streams, i64 inputs) {
+  const GeneratorBank bank = make_bank(generator, length, Use::encode, 0, streams, inputs);
+  const Sharing sharing = sharing_of(generator);
+  Fields fields{{{"bits", i64{bank.source.bits}},
+                 {"rotation", bank.rotation},
+                 {"restarts", i64{sharing.restart}}}};
+  if (const auto* lfsr = std::get_if<Lfsr>(&generator)) {
+    fields.values["states"] = first_states(*lfsr, length, bank.count, inputs, {0});
+    fields.groups["lfsr"] = {{{"bits", lfsr->bits},
+                              {"taps", i64{tap_mask(*lfsr)}},
+                              {"galois", i64{lfsr->form == Lfsr::Form::Galois}},
+                              {"with_zero", i64{lfsr->with_zero}},
+                              {"xor", sharing.xor_mask}}};
+    return fields;
+  }
+  std::vector<i32> states(bank.count);
+  for (i64 i = 0; i < bank.count; ++i) states[i] = static_cast<i32>(bank.start(i));
+  const Tensor<u32>& numbers = bank.source.sequence;
+  fields.values["states"] = Tensor<i32>({bank.count}, std::move(states));
+  fields.values["numbers"] = Tensor<i32>(numbers.shape(), {numbers.begin(), numbers.end()});
+  return fields;
+}
+
 Generator staggered(Generator generator, i64 earlier, const Generator& inputs) {
   if (auto* lfsr = std::get_if<Lfsr>(&generator);
       lfsr != nullptr && !lfsr->seeds && !lfsr->geo_seeds) {

@@ -55,6 +55,10 @@ bool repeats_within(const Generator& generator, i64 length);
 Tensor<i32> first_states(Lfsr lfsr, i64 length, i64 streams, i64 inputs,
                          const std::vector<i64>& samples);
 
+/// The generators of so many streams as registers, of which stream i has number `i % count`. Each
+/// starts from its entry in `states`, and is an LFSR or else counts through `numbers`.
+Fields registers_of(const Generator& generator, i64 length, i64 streams, i64 inputs);
+
 /// The generator for the layer that has `earlier` others before it, where all are compared in the
 /// same cycle and one sequence would correlate them. It keeps clear of `inputs`' Sobol dimension.
 Generator staggered(Generator generator, i64 earlier, const Generator& inputs);

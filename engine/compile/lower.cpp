@@ -102,8 +102,10 @@ class Lowerer {
       saturation_[placement.node] =
           Saturation::of_output(*node.layer, lowering.resolved(), saturation_[node.sources[0]]);
     }
-    for (const auto& [carried, neurons] : carried_spikes_)
+    for (const auto& [carried, neurons] : carried_spikes_) {
       close_loop(carried, outputs_[neurons].id, "output");
+      program_.layers[neurons].parts.push_back({StepBefore{}, {outputs_[neurons].id}, carried});
+    }
     for (const PlasticLayer& layer : plastic_) lower_learning(layer);
     lower_resident_output();
     return std::move(program_);

@@ -68,6 +68,7 @@ Value lower_fixed(Lowering& lowering, const Fixed& design, const RealConv& layer
   const SpikeDense dense{matrix[1], matrix[0], weights.levels.reshaped(matrix)};
   Value sums{packs ? lower_spike_dense(lowering, dense, input) : lowering.emit(step, {levels.id}),
              output_shape};
+  lowering.note(Products{layer.shape}, {levels.id}, sums.id);
   const i64 product_bits = levels.word.bits + weights.word.bits - 2;
   sums.word = Word::with_sign(design.accumulator_bits.value_or(
       Word::up_to(layer.shape.fan_in() << product_bits, true).bits));

@@ -41,8 +41,15 @@ bool Lowering::is_once(int value) const {
 
 int Lowering::emit(Step step, std::vector<int> operands) {
   const bool once = is_once(operands[0]) && !std::holds_alternative<StreamBits>(step);
+  const int result = static_cast<int>(program_.instructions.size()) + 1;
+  if (auto circuit = circuit_of(step)) note(*std::move(circuit), operands, result);
   program_.instructions.push_back({std::move(step), std::move(operands), 0, {}, once});
-  return static_cast<int>(program_.instructions.size());
+  return result;
+}
+
+int Lowering::note(Circuit circuit, std::vector<int> operands, int result) {
+  resolved().parts.push_back({std::move(circuit), std::move(operands), result});
+  return result;
 }
 
 int Lowering::emit_with_state(Step step, std::vector<int> operands,

@@ -72,10 +72,13 @@ class Lowering {
 
   const Placement& placement() const { return placement_; }
 
-  /// Appends a step, and returns the number of its result.
+  /// Appends a step, and returns the number of its result. A circuit is noted as a part too.
   int emit(Step step, std::vector<int> operands);
 
-  /// The same for a step with state, which shows as these arrays of the layer's.
+  /// Notes a part of the layer that no step stands for, and returns its `result`.
+  int note(Circuit circuit, std::vector<int> operands, int result);
+
+  /// As `emit`, for a step with state, which shows as these arrays of the layer's.
   int emit_with_state(Step step, std::vector<int> operands, const std::vector<StateArray>& arrays);
   int emit_neurons(const Neurons& step, const Value& input);
   /// One of those that this layer has emitted.

@@ -113,7 +113,7 @@ Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
   return {lowering.emit(step, {sums.id}), sums.shape};
 }
 
-std::vector<double> offer_sums(Lowering& lowering, const Sums& sums) {
+std::vector<double> offer_sums(Lowering& lowering, const Sums& sums, const Tensor<float>& bias) {
   const bool wide = is_wide(sums.largest);
   Probe probe = lowering.probe(sums.signal, sums.value, wide ? 8 : 4);
   probe.element = wide ? Element::wide_count : Element::count;
@@ -123,11 +123,13 @@ std::vector<double> offer_sums(Lowering& lowering, const Sums& sums) {
   for (const float scale : weights.scales)
     probe.scale.push_back(unit_of_sum(range, scale, sums.full));
   lowering.offer(probe);
-  return probe.scale;
+  lowering.resolved().sum_bias = bias;
+  return lowering.resolved().sum_units = probe.scale;
 }
 
 Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums) {
-  return lower_scaling(lowering, sums.value, sums.largest, offer_sums(lowering, sums), layer.bias);
+  return lower_scaling(lowering, sums.value, sums.largest, offer_sums(lowering, sums, layer.bias),
+                       layer.bias);
 }
 
 bool packs_spikes(const Lowering& lowering, const Value& input) {

@@ -39,7 +39,7 @@ Value lower_scaling(Lowering& lowering, const Value& sums, i64 largest,
                     const std::vector<double>& units, const Tensor<float>& bias);
 
 /// Returns what one of each filter's stands for.
-std::vector<double> offer_sums(Lowering& lowering, const Sums& sums);
+std::vector<double> offer_sums(Lowering& lowering, const Sums& sums, const Tensor<float>& bias);
 /// Offers the sums, and scales them.
 Value lower_output(Lowering& lowering, const RealConv& layer, const Sums& sums);
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "bitspike/layers/design/design.hpp"
+#include "bitspike/layers/lowering/parts.hpp"
 #include "bitspike/layers/lowering/value.hpp"
 #include "bitspike/layers/neurons/widths.hpp"
 
@@ -69,6 +70,9 @@ struct ResolvedLayer {
   /// Of a MUX: as `Wiring` has them.
   std::vector<i64> selected = {};
   std::optional<ResolvedLfsr> input_lfsr = {}, weight_lfsr = {};
+  /// By filter: its real output is its sum times the first, plus the second.
+  std::vector<double> sum_units = {};
+  Tensor<float> sum_bias = {};
   /// From its sums to the next layer's levels, or to reals.
   std::optional<LevelScale> to_levels = {};
   std::optional<RealScale> to_reals = {};
@@ -77,6 +81,8 @@ struct ResolvedLayer {
   std::optional<NeuronFormat> registers = {};
   std::optional<ResolvedNeurons> neurons = {};
 
+  /// With those that only serve a recording, which nothing else reads.
+  std::vector<Part> parts = {};
   std::map<std::string, Word> signals = {};  ///< those that can be recorded
 };
 

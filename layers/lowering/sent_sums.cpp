@@ -13,7 +13,7 @@ class SumSender {
       : lowering_(lowering),
         design_(stream_design(lowering)),
         layer_(layer),
-        wiring_(layer.wiring),
+        wiring_(layer.products.wiring.value()),
         wires_{rails_of(design_.coding), design_.coding == Coding::Bipolar} {
     const double range = lowering.resolved().inputs.value().range;
     for (const float scale : lowering.resolved().weights.value().scales)
@@ -55,6 +55,8 @@ class SumSender {
     const double range = depends_on_data(design_.input_levels)
                              ? one_unit("a direct link") * static_cast<double>(wiring_.worth)
                              : 1;
+    std::ranges::fill(lowering_.resolved().sum_units,
+                      range / static_cast<double>(design_.length * wiring_.worth));
     return bits(static_cast<float>(range));
   }
 
@@ -111,8 +113,7 @@ class SumSender {
       lowering_.watch();
       step.counter_adder->tally = lowering_.count_overflows();
     }
-    return stream_value(lowering_, lowering_.emit(step, {layer_.streams}), layer_.shape, range,
-                        wires_);
+    return stream_value(lowering_, sent(step), layer_.shape, range, wires_);
   }
 
   int through(Sending sends) {
@@ -128,7 +129,13 @@ class SumSender {
     sends.rule.in_rails = wires_.rails;
     sends.rule.factor = count_factor(wiring_, design_.coding);
     step.sends = std::move(sends);
-    return lowering_.emit(step, {layer_.streams});
+    return sent(step);
+  }
+
+  int sent(const GateConv& step) {
+    Products products = layer_.products;
+    products.sends = step.sends;
+    return lowering_.note(products, {layer_.operand}, lowering_.emit(step, {layer_.streams}));
   }
 
   Lowering& lowering_;

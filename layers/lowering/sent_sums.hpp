@@ -7,10 +7,11 @@
 namespace bitspike::detail {
 
 struct WiredLayer {
-  const Wiring& wiring;
-  int streams;         ///< of its inputs
-  Shape shape;         ///< of its output
-  Tensor<float> bias;  ///< that is still to be added
+  const Products& products;  ///< with their wiring
+  int operand;               ///< of those
+  int streams;               ///< the same as the adders read them
+  Shape shape;               ///< of its output
+  Tensor<float> bias;        ///< that is still to be added
 };
 
 /// Through a counter-adder, a machine over counts, or as the adders' own bits.

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "bitspike/bitstream/sources.hpp"
 #include "bitspike/bitstream/wiring.hpp"
 #include "bitspike/core/finite.hpp"
 #include "bitspike/layers/lowering/quantised.hpp"
@@ -176,7 +177,10 @@ Value encoded(Lowering& lowering, const Value& reals, const StreamNeeds& needs,
   const Generate step =
       make_generate(widened, length, Use::regenerated, lowering.placement().node,
                     channel_major_indices(1, elements / channels, channels), elements, wires.rails);
-  Value made = stream_value(lowering, lowering.emit(step, {lowering.emit(levels, {reals.id})}),
+  const Encoder encoder{wires, length, channels,
+                        [=] { return registers_of(widened, length, elements, elements); }};
+  const int id = lowering.emit(levels, {reals.id});
+  Value made = stream_value(lowering, lowering.note(encoder, {id}, lowering.emit(step, {id})),
                             reals.shape, needs.range, wires);
   made.non_negative = non_negative;
   made.layout = reals.layout;

@@ -40,6 +40,10 @@ void bind_resolved(py::module_& module) {
       .def_readonly("word", &Memory::word)
       .def_readonly("values", &Memory::values)
       .def_readonly("by_filter", &Memory::by_filter);
+  py::class_<Part>(module, "Part")
+      .def_readonly("operands", &Part::operands)
+      .def_readonly("result", &Part::result)
+      .def("circuit", [](const Part& part) { return to_dict(to_fields(part.circuit)); });
   py::class_<ResolvedLayer>(module, "ResolvedLayer")
       .def_readonly("name", &ResolvedLayer::name)
       .def_readonly("input_shape", &ResolvedLayer::input_shape)
@@ -70,6 +74,11 @@ void bind_resolved(py::module_& module) {
       .def_readonly("input_lfsr", &ResolvedLayer::input_lfsr)
       .def_readonly("weight_lfsr", &ResolvedLayer::weight_lfsr)
       .def_readonly("registers", &ResolvedLayer::registers)
+      .def_readonly("sum_units", &ResolvedLayer::sum_units)
+      .def_readonly("sum_bias", &ResolvedLayer::sum_bias)
+      .def_readonly("parts", &ResolvedLayer::parts)
+      .def_property_readonly("output_value",
+                             [](const ResolvedLayer& layer) { return layer.output.id; })
       .def_readonly("signals", &ResolvedLayer::signals)
       .def_property_readonly("memories", &memories_of)
       .def_property_readonly("design",

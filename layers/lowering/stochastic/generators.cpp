@@ -79,6 +79,32 @@ GeneratorBank weight_bank(const Stochastic& design, const Convolution& shape,
   return *bank;
 }
 
+Encoder input_encoder(const Stochastic& design, const Convolution& shape, int rails) {
+  Encoder encoder{{rails, design.coding == Coding::Bipolar}, design.length, shape.channels, [=] {
+                    return registers_of(input_generator(design, shape), design.length,
+                                        shape.inputs(), shape.inputs());
+                  }};
+  if (!is_counter(design.multiplier)) return encoder;
+  const bool is_offset = design.multiplier == Multiplier::SignedCounter;
+  encoder.selects = {shape.inputs(), design.length,
+                     width_of(design.inputs, design.length) + (is_offset ? 1 : 0), rails,
+                     is_offset};
+  return encoder;
+}
+
+std::function<Fields()> weight_registers(const Stochastic& design, const Convolution& shape) {
+  return [=] {
+    const auto* lfsr = std::get_if<Lfsr>(&design.weights);
+    const bool by_sign = lfsr != nullptr && lfsr->geo_seeds;
+    const i64 fan_in = shape.fan_in(), streams = fan_in * (by_sign ? 2 : shape.filters);
+    Fields fields = registers_of(
+        weight_generator(design, shape, streams, [&](i64 index) { return index >= fan_in; }),
+        design.length, streams, fan_in);
+    fields.values["by_sign"] = i64{by_sign};
+    return fields;
+  };
+}
+
 void resolve_lfsrs(ResolvedLayer& layer, const Stochastic& design, const Convolution& shape) {
   // Seeds for each stream are many, so `seeded` spells them out only when they are asked for.
   const auto resolve = [&](const Generator& generator, const std::function<Generator()>& seeded,

@@ -61,7 +61,7 @@ class Builder {
                               source(Use::weights),
                               !levels.non_negative,
                               placement_.shortcuts};
-    return output(layer_, lowering_.emit(step, {levels.id}), largest,
+    return output(layer_, multiplied(encoded(levels), lowering_.emit(step, {levels.id})), largest,
                   static_cast<double>(design_.length));
   }
 
@@ -72,19 +72,22 @@ class Builder {
     if (placement_.passing.skips)
       output_shape_ = {shape.filters, shape.rows.outputs, shape.columns.outputs};
     Gates all = gates(shape, streams.streams.value().wires.rails);
+    const int operand = streams.id;
+    Products products{shape, weight_registers(design_, shape_)};
     gather_or_groups(lowering_, all, streams.id);
     RealConv after = layer_;
     const auto* counter = std::get_if<adders::Counter>(&design_.adder);
     if (counter != nullptr && counter->bias_input &&
         std::ranges::any_of(layer_.bias, std::identity())) {
-      all.bias = bias_streams(lowering_, design_, layer_.bias, weights_, range_);
+      products.bias = bias_levels(lowering_, design_, layer_.bias, weights_, range_);
+      all.bias = bias_streams(design_, products.bias, placement_.node);
       // A filter of zeros has no scale for a stream, so its bias is still added afterwards.
       std::vector<float> kept(layer_.bias.size());
       std::ranges::transform(layer_.bias, weights_.scales, kept.begin(),
                              [](float bias, float scale) { return scale == 0 ? bias : 0; });
       after.bias = Tensor(layer_.bias.shape(), std::move(kept));
     }
-    Wiring wiring = wire(all);
+    const Wiring& wiring = products.wiring.emplace(wire(all));
     lowering_.offer_prefixes(signals_.offer_cycle_counts(wiring, streams.id, after.bias));
     lowering_.resolved().selected = wiring.selected;
     const bool sends = placement_.passing.sends && design_.link.kind != Link::Kind::Regenerated;
@@ -107,9 +110,10 @@ class Builder {
                                                             (wiring.step.tree.empty() ? 0 : 2)) *
                                   design_.length,
                               wiring.full_count());
+    lowering_.note(products, {operand}, sums.value.id);
     if (!sends) return lower_output(lowering_, after, sums);
-    offer_sums(lowering_, sums);
-    return sent_sums(lowering_, {wiring, streams.id, output_shape_, after.bias});
+    offer_sums(lowering_, sums, after.bias);
+    return sent_sums(lowering_, {products, operand, streams.id, output_shape_, after.bias});
   }
 
   /// Some cycles in each step.
@@ -127,13 +131,13 @@ class Builder {
                     largest, 1, std::numeric_limits<i32>::max());
     require_between("its inputs or outputs times the cycles of a step",
                     std::max(shape_.inputs(), shape_.outputs()) * cycles, 1, max_layer_elements);
-    const Value bits = step_inputs(input);
+    const auto [bits, operand] = step_inputs(input);
     CycleConv step{shape_, weights_.levels, source(Use::weights), top,
                    !bits.non_negative && !placement_.spikes};
     if (cycles > 1)
       step.several = {cycles, placement_.spikes ? std::nullopt : std::optional(encoder()),
                       placement_.shortcuts};
-    return output(layer_, lowering_.emit(step, {bits.id}), largest,
+    return output(layer_, multiplied(operand, lowering_.emit(step, {bits.id})), largest,
                   static_cast<double>(top * cycles));
   }
 
@@ -145,6 +149,16 @@ class Builder {
     return [name = placement_.name, make = std::move(make)] {
       return explained(text("layer '", name, "': the weights"), make);
     };
+  }
+
+  /// Notes the encoder of streams that the simulator never makes.
+  int encoded(const Value& levels) {
+    return lowering_.note(input_encoder(design_, shape_, rails_of_inputs(design_, levels)),
+                          {levels.id}, -levels.id);
+  }
+
+  int multiplied(int operand, int counts) {
+    return lowering_.note(Products{shape_, weight_registers(design_, shape_)}, {operand}, counts);
   }
 
   Source source(Use use) const {
@@ -219,20 +233,24 @@ class Builder {
   }
 
   /// What a synapse multiplies by a bit of its weight: a count of spikes, a bit from the layer
-  /// before, or a bit of the stream of an input's level.
-  Value step_inputs(const Value& input) {
+  /// before, or a bit of the stream of an input's level. And the same as a part's operand.
+  std::pair<Value, int> step_inputs(const Value& input) {
     if (placement_.stage == Stage::streams && input.unit) {
       lowering_.resolve_inputs().range = *input.unit;
-      return input;
+      return {input, input.id};
     }
-    if (placement_.spikes) return lower_levels(lowering_, input).value;
+    if (placement_.spikes) {
+      const Value spikes = lower_levels(lowering_, input).value;
+      return {spikes, spikes.id};
+    }
     Value levels = lower_input_levels(lowering_, design_, input).value;
-    if (design_.cycles_per_step > 1) return levels;
+    const int streams = encoded(levels);
+    if (design_.cycles_per_step > 1) return {levels, streams};
     levels.id = lowering_.emit(encoder(), {levels.id});
     levels.unit = range_;
     levels.word = Word::up_to(1, true);
     lowering_.offer(lowering_.probe("bits", levels));
-    return levels;
+    return {levels, streams};
   }
 
   Lowering& lowering_;

@@ -40,14 +40,12 @@ int rails_of_inputs(const Stochastic& design, const Value& levels) {
 
 int lower_input_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
                         const Value& levels, int rails) {
-  if (is_counter(design.multiplier)) {
-    const bool is_offset = design.multiplier == Multiplier::SignedCounter;
-    const SelectBits step{shape.inputs(), design.length,
-                          width_of(design.inputs, design.length) + (is_offset ? 1 : 0), rails,
-                          is_offset};
-    return with_input_faults(lowering, design, lowering.emit(step, {levels.id}),
+  const Encoder encoder = input_encoder(design, shape, rails);
+  const auto finished = [&](int streams) {
+    return with_input_faults(lowering, design, lowering.note(encoder, {levels.id}, streams),
                              shape.inputs() * rails);
-  }
+  };
+  if (encoder.selects) return finished(lowering.emit(*encoder.selects, {levels.id}));
   const Generate step = explained("the inputs", [&] {
     const Generator generator = input_generator(design, shape);
     const int node = lowering.placement().node;
@@ -63,7 +61,7 @@ int lower_input_streams(Lowering& lowering, const Stochastic& design, const Conv
   int streams = lowering.emit(step, {levels.id});
   if (const auto late = loading(step, design.input_levels))
     streams = lowering.emit(*late, {levels.id, streams});
-  return with_input_faults(lowering, design, streams, shape.inputs() * rails);
+  return finished(streams);
 }
 
 int lower_given_streams(Lowering& lowering, const Stochastic& design, const Convolution& shape,
@@ -114,20 +112,23 @@ std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
   };
 }
 
-Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
-                         const ResolvedWeights& weights, double range) {
+Tensor<i32> bias_levels(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
+                        const ResolvedWeights& weights, double range) {
   if (!is_plain(design.weights))
     fail("a bias can be a stream only where the weights have a generator, shared as by default");
   std::vector<double> scales;
   scales.reserve(weights.scales.size());
   for (const double scale : weights.scales) scales.push_back(range * scale);
-  const Tensor<i32> levels = checked_levels("its biases", lowering, design, bias, scales);
+  return checked_levels("its biases", lowering, design, bias, scales);
+}
+
+Tensor<u64> bias_streams(const Stochastic& design, const Tensor<i32>& levels, int node) {
   const int rails = rails_of(design.coding);
-  std::vector<i64> indices(bias.size());
+  std::vector<i64> indices(levels.size());
   std::iota(indices.begin(), indices.end(), 0);
-  const Generate step = make_generate(design.weights, design.length, Use::bias,
-                                      lowering.placement().node, indices, 1, rails);
-  return run_on_host(step, levels).reshaped({bias.size() * rails, words_for(design.length)});
+  const Generate step =
+      make_generate(design.weights, design.length, Use::bias, node, indices, 1, rails);
+  return run_on_host(step, levels).reshaped({levels.size() * rails, words_for(design.length)});
 }
 
 }  // namespace bitspike::detail

@@ -24,8 +24,10 @@ std::function<GeneratedWeights()> generated_weights(const Stochastic& design,
                                                     const Convolution& shape,
                                                     const ResolvedWeights& weights, int node);
 
-/// `Gates::bias`. A stream of all ones stands for `range` times the filter's scale.
-Tensor<u64> bias_streams(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
-                         const ResolvedWeights& weights, double range);
+/// The top one stands for `range` times the filter's scale.
+Tensor<i32> bias_levels(Lowering& lowering, const Stochastic& design, const Tensor<float>& bias,
+                        const ResolvedWeights& weights, double range);
+/// `Gates::bias`.
+Tensor<u64> bias_streams(const Stochastic& design, const Tensor<i32>& levels, int node);
 
 }  // namespace bitspike::detail
