@@ -27,6 +27,7 @@ class Verification:
         neuron: Its neuron, counted row-major, if the signal is spikes.
         values: What the (first) trace and the other side have there. Of streams and spikes, the two
             bits.
+        cycles: The clocks that hardware took, from ``cosimulate``.
 
     >>> net = bs.Network([bs.ReluLayer()], input_shape=(1,))
     >>> _ = bs.Simulator(net, bs.Float()).run([[1]], trace="run.h5")
@@ -45,6 +46,7 @@ class Verification:
     cycle: int | None = None
     neuron: int | None = None
     values: tuple[float, float] | None = None
+    cycles: int | None = None
 
     def __bool__(self) -> bool:
         return self.ok

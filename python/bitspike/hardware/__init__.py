@@ -1,7 +1,9 @@
-"""Test vectors and waveforms from a trace, and the check of what hardware made of them."""
+"""A network as hardware: its cost, its Verilog, and test vectors for hardware of your own."""
 
 from ._compare import compare
+from ._cosimulate import cosimulate
 from ._vcd import write_vcd
 from ._vectors import write_vectors
+from ._verilog import write_verilog
 
-__all__ = ["compare", "write_vcd", "write_vectors"]
+__all__ = ["compare", "cosimulate", "write_vcd", "write_vectors", "write_verilog"]

@@ -5,15 +5,57 @@ becomes, for a moment, a link to ``.bitspike-swap/current/NAME``. One rename tur
 the old files to the new, and then each link gives way to its file.
 """
 
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._support.whole_file import real_path, unfinished_folder, write_to_disk
+from .. import _arguments
+from .._support.whole_file import (
+    real_path,
+    require_replaceable,
+    require_writable_folder,
+    unfinished_folder,
+    write_to_disk,
+)
 
 _SWAP = ".bitspike-swap"
 _CURRENT = Path(_SWAP, "current")
+
+
+def require_folder(folder: _arguments.PathLike) -> Path:
+    """Goes before the work whose files are to be written into it."""
+    target = _arguments.path("folder", folder)
+    if not real_path(target).parent.is_dir() or (target.exists() and not target.is_dir()):
+        raise OSError(f"cannot write into '{target}': it is not a folder, nor a new name in one")
+    require_writable_folder(target)
+    return target
+
+
+def export_files(
+    folder: Path, files: Mapping[str, Iterable[bytes]], title_of: Callable[[Path], bytes]
+) -> None:
+    """They replace those that begin with their title. A copy under another name is the user's."""
+
+    def is_exported(file: Path) -> bool:
+        if not (file.is_file() and os.access(file, os.R_OK)):
+            return False
+        with file.open("rb") as opened:
+            return opened.read(len(title_of(file))) == title_of(file)
+
+    for file in map(folder.joinpath, files):
+        if file.exists() and not is_exported(file):
+            raise OSError(
+                f"cannot write '{file}': something that bitspike did not export has that name"
+            )
+    earlier = list(filter(is_exported, folder.glob("*")))
+    for file in earlier:
+        require_replaceable(file)
+    with replacing_files(folder, [file.name for file in earlier]) as unfinished:
+        for name, lines in files.items():
+            with (unfinished / name).open("wb") as written:
+                written.writelines(lines)
 
 
 @contextmanager

@@ -1,26 +1,22 @@
 """A layer as files for Verilog's $readmemh, and an include file of their sizes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import prod
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from .. import _arguments, _core
 from .._bitstream.generators import Generator
 from .._design.designs import Stochastic
 from .._layers.basic import ConvLayer
-from .._support.whole_file import real_path, require_replaceable, require_writable_folder
 from .._trace.reader import Trace
-from ._file_set import replacing_files
+from ._file_set import export_files, require_folder
+from ._hex import hex_lines
 from ._layout import Axes, Layout, blocks, rails_of, word_bytes
 from ._traced_layer import Samples, TracedLayer
 
 _FORMAT_VERSION = 1
 _INCLUDE_FILE = "parameters.vh"
-_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 def write_vectors(
@@ -55,46 +51,31 @@ def write_vectors(
     40
     81
     """
-    target = _arguments.path("folder", folder)
-    if not real_path(target).parent.is_dir() or (target.exists() and not target.is_dir()):
-        raise OSError(f"cannot write into '{target}': it is not a folder, nor a new name in one")
-    require_writable_folder(target)
+    target = require_folder(folder)
     traced = TracedLayer(trace, layer, samples)
     chosen = traced.chosen(signals)
-    files = [*(target / f"{name}.hex" for name in chosen), target / _INCLUDE_FILE]
-    for file in files:
-        if file.exists() and not _is_exported(file):
-            raise OSError(
-                f"cannot write '{file}': something that bitspike did not export has that name"
-            )
-    earlier = list(filter(_is_exported, [*target.glob("*.hex"), target / _INCLUDE_FILE]))
-    for file in earlier:
-        require_replaceable(file)
-    with replacing_files(target, [file.name for file in earlier]) as unfinished:
-        for name, layout in chosen.items():
-            _write_memory(unfinished / f"{name}.hex", traced, name, layout)
-        (unfinished / _INCLUDE_FILE).write_bytes(_include_file(traced, chosen).encode())
-    return files
+    files: dict[str, Iterable[bytes]] = {
+        f"{name}.hex": _memory_lines(traced, name, layout) for name, layout in chosen.items()
+    }
+    files[_INCLUDE_FILE] = [_include_file(traced, chosen).encode()]
+    export_files(target, files, _title_of)
+    return [target / name for name in files]
 
 
 def _title(what: str) -> str:
     return f"// bitspike: {what} of layer "
 
 
-def _is_exported(file: Path) -> bool:
-    """A copy under another name is the user's own."""
-    title = _title(file.stem).encode(errors="replace")
-    if not file.is_file():
-        return False
-    with file.open("rb") as opened:
-        return opened.read(len(title)) == title
+def _title_of(file: Path) -> bytes:
+    is_exportable = file.suffix == ".hex" or file.name == _INCLUDE_FILE
+    return _title(file.stem if is_exportable else file.name).encode(errors="replace")
 
 
 def _order(axes: Axes) -> str:
     return ", ".join(f"{name} ({' x '.join(map(str, own))})" for name, own in axes.items())
 
 
-def _write_memory(path: Path, traced: TracedLayer, name: str, layout: Layout) -> None:
+def _memory_lines(traced: TracedLayer, name: str, layout: Layout) -> Iterator[bytes]:
     header = [
         f"{_title(name)}{traced.name!a}",
         f"// width {layout.width}, depth {layout.depth}, {layout.encoding}",
@@ -102,15 +83,9 @@ def _write_memory(path: Path, traced: TracedLayer, name: str, layout: Layout) ->
     ]
     if layout.bit_axes:
         header.append(f"// bits from bit 0 up, the last axis fastest: {_order(layout.bit_axes)}")
-    with path.open("wb") as file:
-        file.write("".join(f"{line}\n" for line in header).encode())
-        for block in blocks(traced.values(name), layout):
-            file.write(_hex_lines(word_bytes(block, layout), layout.width))
-
-
-def _hex_lines(words: NDArray[np.uint8], width: int) -> bytes:
-    digits = np.stack([words & 15, words >> 4], -1).reshape(len(words), -1)[:, : (width + 3) // 4]
-    return np.pad(_DIGITS[digits[:, ::-1]], [(0, 0), (0, 1)], constant_values=ord("\n")).tobytes()
+    yield "".join(f"{line}\n" for line in header).encode()
+    for block in blocks(traced.values(name), layout):
+        yield hex_lines(word_bytes(block, layout), layout.width)
 
 
 def _include_file(traced: TracedLayer, chosen: dict[str, Layout]) -> str:

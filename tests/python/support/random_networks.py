@@ -47,7 +47,11 @@ class Builder:
         self.shapes = {"input": tuple(dice.pick(image, image, [self.width()], [self.width()], odd))}
 
     def network(self):
-        dice, at = self.dice, "input"
+        output = self.blocks("input")
+        return bs.Network(self.layers, self.shapes["input"], edges=self.edges, output=output)
+
+    def blocks(self, at):
+        dice = self.dice
         if self.family == "streaming":
             at = self.stream(at)
         elif self.family == "passing":
@@ -73,7 +77,7 @@ class Builder:
             chosen.insert(dice.between(0, len(chosen)), dice.pick(*own))
             for block in chosen:
                 at = block(at)
-        return bs.Network(self.layers, self.shapes["input"], edges=self.edges, output=at)
+        return at
 
     def width(self):
         large = (64, 127, 128, 130, 257, 300, 520)
