@@ -1,5 +1,6 @@
 """Finding and running the programs that simulate and synthesize."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -18,6 +19,12 @@ def require(program: str, purpose: str) -> None:
     if not is_installed(program):
         package = _PACKAGES.get(program, program)
         raise FileNotFoundError(f"{purpose} needs {program}: apt-get install {package}")
+
+
+def version(program: str) -> str:
+    printed = run([program, "-version" if program == "sta" else "--version"])
+    found = re.search(r"\d+\.\d[\w.+-]*", printed)
+    return found[0] if found else "unknown"
 
 
 def run(command: Sequence[str], folder: Path | None = None, *, may_fail: bool = False) -> str:
