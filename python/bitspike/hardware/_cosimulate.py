@@ -60,7 +60,7 @@ def cosimulate(
     >>> sim = bs.Simulator(net, bs.Stochastic(64), ranges={"dense1": 1.0})
     >>> _ = bs.hardware.write_verilog(sim, "rtl")
     >>> print(bs.hardware.cosimulate(sim, "rtl", [[1.0, 0.25]], tool="icarus"))
-    the same bits in icarus (samples: 1, layers: 1, cycles: 78)
+    the same bits in icarus (samples: 1, layers: 1, cycles: 79)
     """
     source = _arguments.path("folder", folder).resolve()
     manifest = read_manifest(source)
