@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Integers = NDArray[np.int64]
 
+_MOST_ENTRIES = 2**20
+
 
 class UnbuildableError(ValueError):
     """What a layer needs and the hardware lacks, with what to change."""
@@ -129,6 +131,10 @@ class Netlist:
     def table(self, purpose: str, entries: ArrayLike, bits: int) -> Memory:
         """For ``bitspike_table``, whose size is a power of two."""
         given = np.asarray(entries, np.int64).ravel()
+        if given.size > _MOST_ENTRIES:
+            raise UnbuildableError(
+                f"its {purpose} takes a table of {given.size:,} entries, past the limit of 2^20"
+            )
         whole = np.pad(given, (0, (1 << index_bits(given.size)) - given.size))
         self.files.append(Memory(self.named(f"{purpose}_table"), whole[:, None], bits))
         return self.files[-1]

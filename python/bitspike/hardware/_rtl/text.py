@@ -116,8 +116,11 @@ def top_module(hardware: Hardware) -> str:
         # A wire of one bit is a vector too, since it may be indexed.
         *(f"  wire [{wire.bits - 1}:0] {wire.name};" for wire in wires),
     ]
+    by_layer: dict[str, list[Instance]] = {name: [] for name in net.identifiers}
+    for each in net.instances:
+        by_layer[each.layer].append(each)
     for name, identifier in net.identifiers.items():
-        if own := [each for each in net.instances if each.layer == name]:
+        if own := by_layer[name]:
             lines += ["", f"  // ---- {identifier} ".ljust(_WIDTH, "-"), ""]
             lines += [_instance(each, identifier) for each in own]
     unread = ", ".join(["1'b0", *(wire.name for wire in wires if wire.name not in read)])
