@@ -29,15 +29,17 @@ module bitspike_accumulate #(
     for (i = 0; i < LANES; i = i + 1) begin
       total = 0;
       if (!first) total[KEPT-1:0] = held[i*KEPT+:KEPT];
-      total = total + {{(BITS - IN_BITS) {SIGNED != 0 && in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS]};
-      next[i*KEPT+:KEPT] = MOST != 0 && total > {{(BITS - OUT_BITS) {1'b0}}, MOST} ? MOST[KEPT-1:0] : total[KEPT-1:0];
+      total = total +
+          {{(BITS - IN_BITS) {SIGNED != 0 && in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS]};
+      next[i*KEPT+:KEPT] = MOST != 0 && total > {{(BITS - OUT_BITS) {1'b0}}, MOST} ? MOST[KEPT-1:0]
+          : total[KEPT-1:0];
     end
 
   bitspike_state #(.WIDTH(LANES * KEPT), .DEPTH(DEPTH), .STEPS(STEPS)) state (
       .clk(clk), .rst(rst), .advance(in_valid), .next(next), .held(held), .first_step(first),
       .last_step(last));
 
-  // A single register shows its total for the clock that the next unit needs it.
+  // With one beat in a step, the state shows the total for as long as the next unit needs it.
   wire [LANES*KEPT-1:0] shown;
   bitspike_register #(.WIDTH(LANES * KEPT)) result (
       .clk(clk), .rst(rst), .in_valid(in_valid && (last || RUNS != 0)), .in_data(next),

@@ -9,5 +9,6 @@ module bitspike_amounts #(
 );
   integer i;
   always @*
-    for (i = 0; i < INPUTS; i = i + 1) terms[i*BITS+:BITS] = products[i] ? amounts[i*BITS+:BITS] : 0;
+    for (i = 0; i < INPUTS; i = i + 1)
+      terms[i*BITS+:BITS] = products[i] ? amounts[i*BITS+:BITS] : 0;
 endmodule

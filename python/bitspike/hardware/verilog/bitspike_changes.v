@@ -1,4 +1,4 @@
-// Sends 1 where a running count has risen since the cycle before, or with two RAILS -1 where it fell.
+// Sends 1 where a running count rises, and with two RAILS -1 where it falls.
 module bitspike_changes #(
     parameter integer LANES  = 1,
     parameter integer BITS   = 8,
@@ -16,7 +16,8 @@ module bitspike_changes #(
   // It moves by one at most, so as many of its lowest bits as there are rails tell which way.
   wire [LANES*RAILS-1:0] now, held;
   wire first, unused_last;
-  bitspike_field #(.COUNT(LANES), .IN_BITS(BITS), .BITS(RAILS)) lowest (.words(in_data), .fields(now));
+  bitspike_field #(.COUNT(LANES), .IN_BITS(BITS), .BITS(RAILS)) lowest (
+      .words(in_data), .fields(now));
 
   reg [LANES*RAILS-1:0] sent;
   reg [RAILS-1:0] change;

@@ -14,7 +14,9 @@ module bitspike_clip #(
     output [LANES*OUT_BITS-1:0] out_data
 );
   wire [LANES*OUT_BITS-1:0] held;
-  bitspike_saturate #(.IN_BITS(IN_BITS), .OUT_BITS(OUT_BITS), .LOW(LOW), .HIGH(HIGH)) lanes[LANES-1:0] (
+  bitspike_saturate #(
+      .IN_BITS(IN_BITS), .OUT_BITS(OUT_BITS), .LOW(LOW), .HIGH(HIGH)
+  ) lanes[LANES-1:0] (
       .value(in_data), .held(held));
   bitspike_register #(.WIDTH(LANES * OUT_BITS)) result (
       .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(held), .out_valid(out_valid),

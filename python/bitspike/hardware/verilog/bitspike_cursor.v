@@ -1,4 +1,4 @@
-// Reads a memory one word ahead, so that each of its DEPTH words is ready for HOLD advances in turn.
+// Reads a memory one word ahead, so that each of its DEPTH words is ready for HOLD advances.
 module bitspike_cursor #(
     parameter integer DEPTH = 2,
     parameter integer HOLD = 1,

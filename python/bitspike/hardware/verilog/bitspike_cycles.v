@@ -1,5 +1,5 @@
 // Says where each active clock stands in the streams. A step has PASSES passes, and each of those
-// goes over the same CYCLES cycles. The next step takes the next, and after LENGTH they begin again.
+// goes over the same CYCLES cycles. The next step takes the next, up to the LENGTH and round.
 module bitspike_cycles #(
     parameter integer LENGTH = 2,
     parameter integer CYCLES = 2,

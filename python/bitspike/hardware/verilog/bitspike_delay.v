@@ -19,6 +19,6 @@ module bitspike_delay #(
       .clk(clk), .rst(rst || in_valid && ends), .advance(in_valid), .next(in_data), .held(held),
       .first_step(early), .last_step(unused_last));
   bitspike_register #(.WIDTH(WIDTH)) result (
-      .clk(clk), .rst(rst), .in_valid(in_valid), .in_data({WIDTH{!early}} & held), .out_valid(out_valid),
-      .out_data(out_data));
+      .clk(clk), .rst(rst), .in_valid(in_valid), .in_data({WIDTH{!early}} & held),
+      .out_valid(out_valid), .out_data(out_data));
 endmodule

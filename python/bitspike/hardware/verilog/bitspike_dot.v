@@ -29,7 +29,8 @@ module bitspike_dot #(
   genvar f;
   generate
     for (f = 0; f < FILTERS; f = f + 1) begin : filter
-      assign sums[f*OUT_BITS+:OUT_BITS] = dot(in_data, weights[f*INPUTS*WEIGHT_BITS+:INPUTS*WEIGHT_BITS]);
+      assign sums[f*OUT_BITS+:OUT_BITS] =
+          dot(in_data, weights[f*INPUTS*WEIGHT_BITS+:INPUTS*WEIGHT_BITS]);
     end
   endgenerate
 

@@ -58,24 +58,31 @@ module bitspike_generators #(
     states = SAVED > 0 && opens ? saved : running;
     for (i = 0; i < COUNT; i = i + 1) begin
       if (restarts) states[i*STATE_BITS+:STATE_BITS] = seeds[i*SEED_BITS+:STATE_BITS];
-      next[i*STATE_BITS+:STATE_BITS] = steps[i] ? stepped(states[i*STATE_BITS+:STATE_BITS]) : states[i*STATE_BITS+:STATE_BITS];
+      next[i*STATE_BITS+:STATE_BITS] =
+          steps[i] ? stepped(states[i*STATE_BITS+:STATE_BITS]) : states[i*STATE_BITS+:STATE_BITS];
     end
   end
   always @(posedge clk) if (active) running <= next;
 
   wire last_lap, unused_lap;
-  bitspike_state #(.WIDTH(COUNT * STATE_BITS), .DEPTH(SAVED > 0 ? SAVED : 1), .STEPS(LAPS)) between_steps (
-      .clk(clk), .rst(rst), .advance(active && closes), .next(last_lap ? next : saved), .held(saved),
-      .first_step(unused_lap), .last_step(last_lap));
+  bitspike_state #(
+      .WIDTH(COUNT * STATE_BITS), .DEPTH(SAVED > 0 ? SAVED : 1), .STEPS(LAPS)
+  ) between_steps (
+      .clk(clk), .rst(rst), .advance(active && closes), .next(last_lap ? next : saved),
+      .held(saved), .first_step(unused_lap), .last_step(last_lap));
 
   wire [COUNT*BITS-1:0] plain;
   genvar g;
   generate
     if (|FILE) begin : listed
-      bitspike_table #(.COUNT(COUNT), .INDEX_BITS(STATE_BITS), .BITS(BITS), .FILE(FILE)) numbers_of (
+      bitspike_table #(
+          .COUNT(COUNT), .INDEX_BITS(STATE_BITS), .BITS(BITS), .FILE(FILE)
+      ) numbers_of (
           .indices(states), .entries(plain));
     end else if (TAPS != 0) begin : top_bits
-      bitspike_field #(.COUNT(COUNT), .IN_BITS(STATE_BITS), .LOW(STATE_BITS - BITS), .BITS(BITS)) numbers_of (
+      bitspike_field #(
+          .COUNT(COUNT), .IN_BITS(STATE_BITS), .LOW(STATE_BITS - BITS), .BITS(BITS)
+      ) numbers_of (
           .words(states), .fields(plain));
     end else begin : linear
       for (g = 0; g < COUNT; g = g + 1) begin : generator
@@ -90,7 +97,8 @@ module bitspike_generators #(
     for (j = 0; j < COUNT; j = j + 1) begin
       number = plain[j*BITS+:BITS] ^ XOR;
       for (b = 0; b < TURN_BITS; b = b + 1)
-        if (seeds[j*SEED_BITS+STATE_BITS+b]) number = number << (1 << b) | number >> BITS - (1 << b);
+        if (seeds[j*SEED_BITS+STATE_BITS+b])
+          number = number << (1 << b) | number >> BITS - (1 << b);
       numbers[j*BITS+:BITS] = number;
     end
 endmodule

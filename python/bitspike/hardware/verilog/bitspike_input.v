@@ -36,7 +36,9 @@ module bitspike_input #(
   always @(posedge clk) has_ended <= SEQUENCES != 0 && !rst && (has_ended || ends_step && tlast);
 
   wire [BITS-1:0] level;
-  bitspike_saturate #(.IN_BITS(32), .OUT_BITS(BITS), .LOW(LOW[BITS-1:0]), .HIGH(HIGH[BITS-1:0])) clip (
+  bitspike_saturate #(
+      .IN_BITS(32), .OUT_BITS(BITS), .LOW(LOW[BITS-1:0]), .HIGH(HIGH[BITS-1:0])
+  ) clip (
       .value(tdata), .held(level));
   bitspike_register #(.WIDTH(BITS)) result (
       .clk(clk), .rst(rst), .in_valid(takes), .in_data(level), .out_valid(out_valid),

@@ -28,7 +28,8 @@ module bitspike_limited_dot #(
       for (i = 0; i < INPUTS; i = i + 1) begin
         sum = {{(BITS - OUT_BITS) {added[OUT_BITS-1]}}, added};
         sum = sum + $signed(x[i*INPUT_BITS+:INPUT_BITS]) * $signed(w[i*WEIGHT_BITS+:WEIGHT_BITS]);
-        if (WRAPS != 0 || &sum[BITS-1:OUT_BITS-1] || ~|sum[BITS-1:OUT_BITS-1]) added = sum[OUT_BITS-1:0];
+        if (WRAPS != 0 || &sum[BITS-1:OUT_BITS-1] || ~|sum[BITS-1:OUT_BITS-1])
+          added = sum[OUT_BITS-1:0];
         else added = {sum[BITS-1], {(OUT_BITS - 1) {!sum[BITS-1]}}};
       end
     end
@@ -43,7 +44,8 @@ module bitspike_limited_dot #(
   generate
     for (f = 0; f < FILTERS; f = f + 1) begin : filter
       assign sums[f*OUT_BITS+:OUT_BITS] = added(
-          first ? 0 : out_data[f*OUT_BITS+:OUT_BITS], in_data, weights[f*INPUTS*WEIGHT_BITS+:INPUTS*WEIGHT_BITS]);
+          first ? 0 : out_data[f*OUT_BITS+:OUT_BITS], in_data,
+          weights[f*INPUTS*WEIGHT_BITS+:INPUTS*WEIGHT_BITS]);
     end
   endgenerate
 

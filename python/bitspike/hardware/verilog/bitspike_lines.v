@@ -89,7 +89,9 @@ module bitspike_lines #(
   wire [OFFSET_BITS-1:0] read_part = place % READS[OFFSET_BITS-1:0];
   wire is_blank = padding || BLANK_ROWS > 0 && blank != 0;
   wire [WORD_LANES*BITS-1:0] word;
-  bitspike_ram #(.WIDTH(WORD_LANES * BITS), .DEPTH(DEPTH), .PARTS(WRITES), .ADDRESS_BITS(ADDRESS_BITS)) ram (
+  bitspike_ram #(
+      .WIDTH(WORD_LANES * BITS), .DEPTH(DEPTH), .PARTS(WRITES), .ADDRESS_BITS(ADDRESS_BITS)
+  ) ram (
       .clk(clk), .write({WRITES{in_valid}} & ONE << part), .write_address(write_address),
       .write_data(in_data), .read(read && !is_blank), .read_address(read_address[ADDRESS_BITS-1:0]),
       .read_data(word));

@@ -34,7 +34,9 @@ module bitspike_loaded #(
   wire [PARTS*PART-1:0] whole;
   bitspike_cursor #(.DEPTH(DEPTH), .HOLD(HOLD), .ADDRESS_BITS(ADDRESS_BITS)) cursor (
       .clk(clk), .rst(rst), .advance(advance), .read(read), .address(address));
-  bitspike_ram #(.WIDTH(PARTS * PART), .DEPTH(DEPTH), .PARTS(PARTS), .ADDRESS_BITS(ADDRESS_BITS)) ram (
+  bitspike_ram #(
+      .WIDTH(PARTS * PART), .DEPTH(DEPTH), .PARTS(PARTS), .ADDRESS_BITS(ADDRESS_BITS)
+  ) ram (
       .clk(clk), .write({PARTS{writes}} & ONE << part), .write_address(word),
       .write_data(load_data[PART-1:0]), .read(read && !writes), .read_address(address),
       .read_data(whole));

@@ -30,7 +30,8 @@ module bitspike_machines #(
       sum = {{(SUM_BITS - BITS) {1'b0}}, first ? FIRST[BITS-1:0] : held[i*BITS+:BITS]} +
           {{(SUM_BITS - IN_BITS) {in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS]};
       if (sum[SUM_BITS-1]) sum = 0;
-      indices[i*BITS+:BITS] = sum > {{(SUM_BITS - BITS) {1'b0}}, LAST[BITS-1:0]} ? LAST[BITS-1:0] : sum[BITS-1:0];
+      indices[i*BITS+:BITS] =
+          sum > {{(SUM_BITS - BITS) {1'b0}}, LAST[BITS-1:0]} ? LAST[BITS-1:0] : sum[BITS-1:0];
     end
 
   wire [LANES*(BITS+RAILS)-1:0] entries;

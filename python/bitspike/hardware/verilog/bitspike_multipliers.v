@@ -40,8 +40,10 @@ module bitspike_multipliers #(
 
   wire [INPUTS-1:0] first = rails[INPUTS-1:0], second = rails[2*INPUTS-1:INPUTS];
   always @* begin
-    products[(RAILS-1)*INPUTS+:INPUTS] = first & for_first & negative | second & for_second & ~negative;
-    products[INPUTS-1:0] = RAILS == 2 ? first & for_first & ~negative | second & for_second & negative
+    products[(RAILS-1)*INPUTS+:INPUTS] =
+        first & for_first & negative | second & for_second & ~negative;
+    products[INPUTS-1:0] =
+        RAILS == 2 ? first & for_first & ~negative | second & for_second & negative
         : first & gated(GATE[3:2], for_first) | second & gated(GATE[1:0], for_second);
   end
 endmodule

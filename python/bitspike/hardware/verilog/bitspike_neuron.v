@@ -42,10 +42,12 @@ module bitspike_neuron #(
     wide = {{(WIDE - BITS) {value[BITS-1]}}, value};
   endfunction
 
-  wire signed [WIDE-1:0] current_loss = -(was_current * current_leak), current_rise = drive * current_gain;
+  wire signed [WIDE-1:0] current_loss = -(was_current * current_leak);
+  wire signed [WIDE-1:0] current_rise = drive * current_gain;
   wire [WIDE-1:0] lost_current, gained_current, leaked, gained;
   bitspike_round #(.BITS(WIDE), .FLOORS(FLOORS)) of_current[1:0] (
-      .value({current_loss, current_rise}), .shift(SHIFT[6:0]), .rounded({lost_current, gained_current}));
+      .value({current_loss, current_rise}), .shift(SHIFT[6:0]),
+      .rounded({lost_current, gained_current}));
   bitspike_overflow #(.IN_BITS(WIDE), .OUT_BITS(BITS), .WRAPS(WRAPS)) current_register (
       .value(wide(was_current) + lost_current + gained_current), .held(current));
 
@@ -57,7 +59,8 @@ module bitspike_neuron #(
   bitspike_round #(.BITS(WIDE), .FLOORS(FLOORS)) of_voltage[1:0] (
       .value({leaking, HAS_CURRENT != 0 ? by_current : by_drive}), .shift(SHIFT[6:0]),
       .rounded({leaked, gained}));
-  wire [WIDE-1:0] exact = wide(was_voltage) + (awake ? leaked + gained : 0) - (RESET == 2 ? owed : 0);
+  wire [WIDE-1:0] exact =
+      wide(was_voltage) + (awake ? leaked + gained : 0) - (RESET == 2 ? owed : 0);
   bitspike_overflow #(.IN_BITS(WIDE), .OUT_BITS(BITS), .WRAPS(WRAPS)) voltage_register (
       .value(exact), .held(charged));
 
@@ -65,10 +68,12 @@ module bitspike_neuron #(
   wire fires = MAX_SPIKES > 0 && awake && over;
   wire [BITS-2:0] excess = FIRES_AT_THRESHOLD != 0 ? charged[BITS-2:0] : charged[BITS-2:0] - 1'b1;
   wire [WIDE-1:0] wholes = {{(WIDE - BITS + 1) {1'b0}}, excess / threshold[BITS-2:0]};
-  assign spikes = !fires ? 0 : MAX_SPIKES == 1 ? 1 : wholes > MOST ? MOST[SPIKE_BITS-1:0] : wholes[SPIKE_BITS-1:0];
+  assign spikes = !fires ? 0 : MAX_SPIKES == 1 ? 1 : wholes > MOST ? MOST[SPIKE_BITS-1:0]
+      : wholes[SPIKE_BITS-1:0];
 
   wire [BITS+SPIKE_BITS-1:0] spent = spikes * $unsigned(threshold);
-  wire signed [BITS-1:0] reset = RESET == 0 && fires ? v_reset : RESET == 1 ? charged - spent[BITS-1:0] : charged;
+  wire signed [BITS-1:0] reset =
+      RESET == 0 && fires ? v_reset : RESET == 1 ? charged - spent[BITS-1:0] : charged;
   assign voltage = reset < v_floor ? v_floor : reset;
   assign waiting = fires ? refractory : awake ? 0 : was_waiting - 1'b1;
 

@@ -81,7 +81,9 @@ module bitspike_neurons #(
   wire [LANES*OUT_BITS-1:0] shown;
   generate
     if (MAX_SPIKES > 0) begin : fired
-      bitspike_field #(.COUNT(LANES), .IN_BITS(SPIKE_BITS), .BITS(SPIKE_BITS), .OUT_BITS(OUT_BITS)) widened (
+      bitspike_field #(
+          .COUNT(LANES), .IN_BITS(SPIKE_BITS), .BITS(SPIKE_BITS), .OUT_BITS(OUT_BITS)
+      ) widened (
           .words(spikes), .fields(shown));
     end else begin : integrated
       assign shown = voltage;

@@ -9,5 +9,6 @@ module bitspike_overflow #(
 );
   wire [IN_BITS-OUT_BITS:0] top = value[IN_BITS-1:OUT_BITS-1];
   wire fits = WRAPS != 0 || &top || ~|top;
-  assign held = fits ? value[OUT_BITS-1:0] : {value[IN_BITS-1], {(OUT_BITS - 1) {!value[IN_BITS-1]}}};
+  assign held = fits ? value[OUT_BITS-1:0]
+      : {value[IN_BITS-1], {(OUT_BITS - 1) {!value[IN_BITS-1]}}};
 endmodule

@@ -21,7 +21,8 @@ module bitspike_real_divide #(
       wire [7:0] biased = in_data[32*i+23+:8];
       wire [BITS-1:0] dividend = {|biased, in_data[32*i+:23], {(DIVISOR_BITS + 2) {1'b0}}};
       bitspike_real_round #(.BITS(BITS + 1)) round (
-          .negative(in_data[32*i+31]), .magnitude({dividend / wide_divisor, |(dividend % wide_divisor)}),
+          .negative(in_data[32*i+31]),
+          .magnitude({dividend / wide_divisor, |(dividend % wide_divisor)}),
           .exponent(|biased ? {2'b0, biased} : 10'd1), .rounded(quotients[32*i+:32]));
     end
   endgenerate

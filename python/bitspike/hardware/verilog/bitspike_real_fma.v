@@ -18,10 +18,12 @@ module bitspike_real_fma #(
     exponent = {2'b0, biased[7:1], biased[0] || biased == 0};
   endfunction
 
-  wire [47:0] product = MULTIPLIES != 0 ? mantissa(a[30:0]) * mantissa(b[30:0]) : {24'd0, mantissa(a[30:0])};
+  wire [47:0] product =
+      MULTIPLIES != 0 ? mantissa(a[30:0]) * mantissa(b[30:0]) : {24'd0, mantissa(a[30:0])};
   wire product_negative = a[31] ^ (MULTIPLIES != 0 && b[31]);
   // The exponent that c would have if it stood at its highest beside the product.
-  wire [9:0] beside = exponent(a[30:23]) + (MULTIPLIES != 0 ? exponent(b[30:23]) - 10'd100 : 10'd26);
+  wire [9:0] beside =
+      exponent(a[30:23]) + (MULTIPLIES != 0 ? exponent(b[30:23]) - 10'd100 : 10'd26);
   wire [9:0] lower = beside - exponent(c[30:23]);
   // Further below, all that counts of the product is that it is not zero.
   wire c_leads = lower[9] || product == 0;

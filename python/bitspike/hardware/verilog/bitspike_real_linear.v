@@ -21,7 +21,8 @@ module bitspike_real_linear #(
   integer i;
   always @*
     for (i = 0; i < LANES; i = i + 1)
-      chosen[32*i+:32] = ONLY_NEGATIVE != 0 && !in_data[32*i+31] ? in_data[32*i+:32] : sums[32*i+:32];
+      chosen[32*i+:32] =
+          ONLY_NEGATIVE != 0 && !in_data[32*i+31] ? in_data[32*i+:32] : sums[32*i+:32];
 
   bitspike_register #(.WIDTH(LANES * 32)) result (
       .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(chosen), .out_valid(out_valid),

@@ -20,6 +20,7 @@ module bitspike_real_round #(
         left = left - (10'd1 << k);
       end
     rounded = {negative, shifted[BITS-1] ? left[7:0] : 8'd0, shifted[BITS-2-:23]};
-    if (shifted[BITS-25] && (shifted[BITS-24] || |shifted[BITS-26:0])) rounded[30:0] = rounded[30:0] + 1'b1;
+    if (shifted[BITS-25] && (shifted[BITS-24] || |shifted[BITS-26:0]))
+      rounded[30:0] = rounded[30:0] + 1'b1;
   end
 endmodule

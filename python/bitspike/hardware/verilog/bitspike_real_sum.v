@@ -15,7 +15,8 @@ module bitspike_real_sum #(
   bitspike_rounds #(.COUNT(LINE)) line (
       .clk(clk), .rst(rst), .advance(in_valid), .first(unused_first), .last(ends_line));
   bitspike_rounds #(.COUNT(RUN)) run (
-      .clk(clk), .rst(rst || in_valid && ends_line), .advance(in_valid), .first(first), .last(ends_run));
+      .clk(clk), .rst(rst || in_valid && ends_line), .advance(in_valid), .first(first),
+      .last(ends_run));
 
   wire [LANES*32-1:0] sums;
   bitspike_real_fma #(.MULTIPLIES(0)) lanes[LANES-1:0] (

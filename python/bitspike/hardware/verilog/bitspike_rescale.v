@@ -25,14 +25,18 @@ module bitspike_rescale #(
   always @*
     for (i = 0; i < LANES; i = i + 1)
       exact[i*SUM_BITS+:SUM_BITS] = $signed(bias[i*SUM_BITS+:SUM_BITS]) +
-          $signed(in_data[i*IN_BITS+:IN_BITS]) * $signed({1'b0, multiplier[i*MULTIPLIER_BITS+:MULTIPLIER_BITS]});
+          $signed(in_data[i*IN_BITS+:IN_BITS]) *
+          $signed({1'b0, multiplier[i*MULTIPLIER_BITS+:MULTIPLIER_BITS]});
 
   wire [LANES*SUM_BITS-1:0] sums, rounded;
   bitspike_register #(.WIDTH(LANES * SUM_BITS)) multiplied (
-      .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(exact), .out_valid(summed), .out_data(sums));
+      .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(exact), .out_valid(summed),
+      .out_data(sums));
   bitspike_round #(.BITS(SUM_BITS), .FLOORS(FLOORS)) lanes[LANES-1:0] (
       .value(sums), .shift(shift), .rounded(rounded));
-  bitspike_clip #(.LANES(LANES), .IN_BITS(SUM_BITS), .OUT_BITS(OUT_BITS), .LOW(LOW), .HIGH(HIGH)) clip (
+  bitspike_clip #(
+      .LANES(LANES), .IN_BITS(SUM_BITS), .OUT_BITS(OUT_BITS), .LOW(LOW), .HIGH(HIGH)
+  ) clip (
       .clk(clk), .rst(rst), .in_valid(summed), .in_data(rounded), .out_valid(out_valid),
       .out_data(out_data));
 endmodule

@@ -27,7 +27,8 @@ module bitspike_senders #(
   integer i;
   always @*
     for (i = 0; i < LANES; i = i + 1)
-      sums[i*SUM_BITS+:SUM_BITS] = {{(SUM_BITS - IN_BITS) {in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS]} +
+      sums[i*SUM_BITS+:SUM_BITS] =
+          {{(SUM_BITS - IN_BITS) {in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS]} +
           (first ? 0 : {{(SUM_BITS - BITS) {held[(i+1)*BITS-1]}}, held[i*BITS+:BITS]});
   bitspike_overflow #(.IN_BITS(SUM_BITS), .OUT_BITS(BITS), .WRAPS(WRAPS)) lanes[LANES-1:0] (
       .value(sums), .held(kept));
@@ -44,7 +45,8 @@ module bitspike_senders #(
       down = RAILS == 2 && own <= -UNIT;
       sent[k*RAILS+RAILS-1] = down;
       sent[k*RAILS] = up;
-      next[k*BITS+:BITS] = up ? own - UNIT : down ? own + UNIT : RAILS == 1 && own < FLOOR ? FLOOR : own;
+      next[k*BITS+:BITS] =
+          up ? own - UNIT : down ? own + UNIT : RAILS == 1 && own < FLOOR ? FLOOR : own;
     end
 
   bitspike_state #(.WIDTH(LANES * BITS), .DEPTH(DEPTH), .STEPS(LENGTH)) state (

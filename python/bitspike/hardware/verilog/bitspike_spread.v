@@ -22,7 +22,8 @@ module bitspike_spread #(
     for (i = 0; i < LANES; i = i + 1) begin
       own = bias[i*(OUT_BITS+16)+:OUT_BITS+16];
       so_far = own[15:0] * cycle;
-      own = own + {{(OUT_BITS - IN_BITS) {in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS], so_far[15:0]};
+      own = own + {{(OUT_BITS - IN_BITS) {in_data[(i+1)*IN_BITS-1]}}, in_data[i*IN_BITS+:IN_BITS],
+          so_far[15:0]};
       sums[i*OUT_BITS+:OUT_BITS] = own[OUT_BITS+15:16];
     end
 

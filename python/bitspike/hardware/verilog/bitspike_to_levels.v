@@ -43,7 +43,9 @@ module bitspike_to_levels #(
       levels[i*(OUT_BITS+2)+:OUT_BITS+2] = value[31] ? -whole : whole;
     end
 
-  bitspike_clip #(.LANES(LANES), .IN_BITS(OUT_BITS + 2), .OUT_BITS(OUT_BITS), .LOW(LOW), .HIGH(HIGH)) clip (
+  bitspike_clip #(
+      .LANES(LANES), .IN_BITS(OUT_BITS + 2), .OUT_BITS(OUT_BITS), .LOW(LOW), .HIGH(HIGH)
+  ) clip (
       .clk(clk), .rst(rst), .in_valid(in_valid), .in_data(levels), .out_valid(out_valid),
       .out_data(out_data));
 endmodule

@@ -19,7 +19,8 @@ module bitspike_to_reals #(
     for (i = 0; i < LANES; i = i + 1) begin : lane
       wire [IN_BITS-1:0] value = in_data[i*IN_BITS+:IN_BITS];
       bitspike_real_round #(.BITS(IN_BITS + BELOW)) round (
-          .negative(value[IN_BITS-1]), .magnitude({value[IN_BITS-1] ? -value : value, {BELOW{1'b0}}}),
+          .negative(value[IN_BITS-1]),
+          .magnitude({value[IN_BITS-1] ? -value : value, {BELOW{1'b0}}}),
           .exponent(TOP[9:0]), .rounded(reals[32*i+:32]));
     end
   endgenerate

@@ -32,7 +32,8 @@ module bitspike_toggles #(
       up = in_data[2*i] && !down;
       passes = REACH == 0 ? up || down : !count[COUNT_BITS-1] && (up || down && count != 0);
       sent[i] = passes ? up : toggle;
-      next[i*BITS+:COUNT_BITS] = up && count != MOST ? count + 1'b1 : down && count != -MOST ? count - 1'b1 : count;
+      next[i*BITS+:COUNT_BITS] =
+          up && count != MOST ? count + 1'b1 : down && count != -MOST ? count - 1'b1 : count;
       next[(i+1)*BITS-1] = toggle == passes;
     end
 

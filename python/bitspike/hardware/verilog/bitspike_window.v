@@ -46,7 +46,8 @@ module bitspike_window #(
   localparam integer SPAN = (KERNEL_ROWS - 1) * DILATION_ROWS + 1;
   localparam integer REACH = SPAN > STRIDE_ROWS ? SPAN : STRIDE_ROWS;
   localparam integer BOTTOM = PAD_TOP + ROWS, RIGHT = PAD_LEFT + COLUMNS;
-  localparam integer WIDEST = (OUTPUT_COLUMNS - 1) * STRIDE_COLUMNS + (KERNEL_COLUMNS - 1) * DILATION_COLUMNS;
+  localparam integer WIDEST =
+      (OUTPUT_COLUMNS - 1) * STRIDE_COLUMNS + (KERNEL_COLUMNS - 1) * DILATION_COLUMNS;
   localparam integer X_BITS = $clog2((WIDEST > RIGHT ? WIDEST : RIGHT) + 1);
   localparam integer WORD_BITS = $clog2(WORDS + RUNS * RUN_WORDS);
   localparam integer PHASE_BITS = $clog2(FOLD_CYCLES + 1);
@@ -77,8 +78,10 @@ module bitspike_window #(
   endfunction
 
   wire [ROW_BITS-1:0] needed = last_row ? ROWS[ROW_BITS-1:0] : rows_for(next_top);
-  wire [ROW_BITS-1:0] passed = last_row ? ROWS[ROW_BITS-1:0] : rows_above(next_top + STRIDE_ROWS[ROW_BITS-1:0]);
-  wire [ROW_BITS-1:0] was_needed = next_top == 0 ? 0 : rows_for(next_top - STRIDE_ROWS[ROW_BITS-1:0]);
+  wire [ROW_BITS-1:0] passed =
+      last_row ? ROWS[ROW_BITS-1:0] : rows_above(next_top + STRIDE_ROWS[ROW_BITS-1:0]);
+  wire [ROW_BITS-1:0] was_needed =
+      next_top == 0 ? 0 : rows_for(next_top - STRIDE_ROWS[ROW_BITS-1:0]);
   wire [ROW_BITS-1:0] was_passed = rows_above(next_top);
   assign wanted = first_repeat && first_burst ? needed - was_needed : 0;
 

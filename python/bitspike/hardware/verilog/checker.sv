@@ -51,7 +51,8 @@ module layer_checker #(
         if (step == STEPS - 1 && !has_ended) begin
           read_next;
           if (scanned == 1 && !differs && total !== wanted[63:0]) begin
-            $display("DIFFERS %0s %0d: %0d, expected %0d", NAME, index - 1, total, $signed(wanted[63:0]));
+            $display("DIFFERS %0s %0d: %0d, expected %0d", NAME, index - 1, total,
+                $signed(wanted[63:0]));
             differs = 1;
           end
         end

@@ -3,8 +3,8 @@
 //
 //   iverilog -o run testbench.sv checker.sv *.v && vvp run
 //
-// +stalls=P makes each port wait in P of 100 clocks, +reset_at=N resets it after N clocks and begins
-// again, and +seed=S draws other stalls. With PORTS_ONLY defined it looks into no layer.
+// +stalls=P makes each port wait in P of 100 clocks, +reset_at=N resets it after N clocks and
+// begins again, and +seed=S draws other stalls. With PORTS_ONLY defined it looks into no layer.
 module testbench;
   reg clk = 0, rst_n = 0;
   always #5 clk = !clk;
@@ -54,7 +54,8 @@ module testbench;
   always @(posedge clk) begin
     clocks <= clocks + 1;
     rst_n <= 1;
-    idle <= s_axis_tvalid && s_axis_tready || m_axis_tvalid && m_axis_tready || !is_loaded ? 0 : idle + 1;
+    idle <= s_axis_tvalid && s_axis_tready || m_axis_tvalid && m_axis_tready || !is_loaded ? 0
+        : idle + 1;
     m_axis_tready <= !output_waits;
     if (!rst_n) begin
       if (inputs != 0) $fclose(inputs);
@@ -93,7 +94,8 @@ module testbench;
         $fatal(1, "FAIL: output beat %0d changed while it waited", outputs);
       if (m_axis_tvalid !== 0 && m_axis_tready) begin
         if (!has_wanted) $fatal(1, "FAIL: more than the %0d output beats came", outputs);
-        if (m_axis_tlast !== wanted[OUTPUT_BITS]) $fatal(1, "FAIL: output beat %0d has the wrong tlast", outputs);
+        if (m_axis_tlast !== wanted[OUTPUT_BITS])
+            $fatal(1, "FAIL: output beat %0d has the wrong tlast", outputs);
         if (!differs && m_axis_tdata !== wanted[OUTPUT_BITS-1:0]) begin
           $display("DIFFERS output %0d: %0d, expected %0d", outputs, $signed(m_axis_tdata),
                    $signed(wanted[OUTPUT_BITS-1:0]));
