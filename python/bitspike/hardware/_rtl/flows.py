@@ -135,6 +135,7 @@ def unit_and_instance(
         {"in_valid": flow.valid, "in_data": flow.data, **(inputs or {})},
         {"out_valid": 1, "out_data": result.lanes * form.bits},
     )
+    made.facts |= {"given": flow.form, "made": form}
     return replace(result, valid=made["out_valid"], data=made["out_data"]), made
 
 

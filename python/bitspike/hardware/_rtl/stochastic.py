@@ -187,4 +187,5 @@ class Multipliers:
             copies=folding.filters,
         )
         made.facts["input_rails"] = 2 if self.complements else self.input_rails
+        made.facts |= {"encoder": self.encoder, "generators": self.generators}
         return made["products"]

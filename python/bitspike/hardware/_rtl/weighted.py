@@ -132,5 +132,4 @@ def fixed_sums(layer: Weighted, design: Fixed, flow: Flow) -> Flow:
         parameters["out_bits"] = form.bits
         sums = unit(net, flow, "dot", form, parameters, {"weights": weights}, **changes)
         sums = accumulated(net, sums, 1, folding.folds, largest)
-    net.instances[-1].facts["signed_inputs"] = flow.whole.low < 0
     return scattered(net, sums, folding.output_lanes)

@@ -1,0 +1,123 @@
+"""The values that a few of the samples give rise to, layer by layer."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._bitstream.streams import Streams
+from ..._diagnosis.variants import Samples, without_repeated_warnings
+from ..._layers.graph import sources_of
+from ..._layers.traits import is_neuron
+from ..._run.record import Record
+from .._rtl.hardware import Hardware
+
+Values = NDArray[Any]
+
+_MOST_SAMPLES, _MOST_VALUES = 16, 2**23
+# Of the steps or the cycles of one sample.
+_MOST_MOMENTS = 16
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Each is (moment, *shape), where a moment is a sample, or one of its steps or cycles.
+
+    Attributes:
+        operands: A weighted layer's levels or spikes, or the rails of its streams as bits. For
+            neurons, their spikes.
+        results: Its counts or sums, or their voltages.
+        times: The step or the cycle of each moment of the operands.
+    """
+
+    operands: Values
+    results: Values
+    times: Values
+
+
+def steps_of(hardware: Hardware, samples: Samples) -> int:
+    if not hardware.has_sequences:
+        return 1
+    return samples.length if isinstance(samples, Streams) else prod(samples.shape[1:2])
+
+
+def recorded(hardware: Hardware, samples: Samples) -> dict[str, Recorded]:
+    """For each weighted layer and each layer of neurons."""
+    scope = hardware.scope
+    names = [
+        name
+        for name in scope.names
+        if name in hardware.foldings or is_neuron(scope.network.layers[name])
+    ]
+    signals = {name: _signals(hardware, name) for name in names}
+    values = steps_of(hardware, samples) * sum(
+        prod(scope.resolved[name].input_shape) + prod(scope.resolved[name].output_shape)
+        for name in names
+    )
+    count = min(len(samples), _MOST_SAMPLES, max(_MOST_VALUES // values, 1))
+    record: dict[str, list[str]] = {}
+    for name, (operands, results) in signals.items():
+        for layer, signal in [*operands, (name, results)]:
+            record[layer] = sorted({*record.get(layer, []), signal})
+
+    random, found = np.random.default_rng(0), {name: list[Recorded]() for name in names}
+    for index in (np.arange(count) * len(samples) // count).tolist():
+        with without_repeated_warnings():
+            records = scope.simulator.run(
+                samples[index : index + 1], record=record, first_sample=index, progress=False
+            ).records
+        for name, (operands, results) in signals.items():
+            found[name].append(_moments(hardware, name, records, operands, results, random))
+    return {
+        name: Recorded(
+            *map(np.concatenate, zip(*(vars(each).values() for each in own), strict=True))
+        )
+        for name, own in found.items()
+    }
+
+
+def _signals(hardware: Hardware, name: str) -> tuple[list[tuple[str, str]], str]:
+    """The layers and signals that add up to its operands, and the signal of its results."""
+    offered = hardware.scope.resolved[name].signals
+    if name not in hardware.foldings:
+        return [(name, "output")], "voltage"
+    results = "sums" if "sums" in offered else "counts"
+    if hardware.foldings[name].work.steps > 1 or ("levels" not in offered and "streams" in offered):
+        return [(name, "streams")], results
+    if "levels" in offered:
+        return [(name, "levels")], results
+    return [(own, "output") for own in sources_of(hardware.scope.network)[name]], results
+
+
+def _moments(
+    hardware: Hardware,
+    name: str,
+    records: dict[str, Record],
+    operands: list[tuple[str, str]],
+    signal: str,
+    random: np.random.Generator,
+) -> Recorded:
+    def spread(count: int) -> Values:
+        return random.permutation(count)[:_MOST_MOMENTS]
+
+    given = [getattr(records[layer], own) for layer, own in operands]
+    results = getattr(records[name], signal)
+    if isinstance(streams := given[0], Streams):
+        shape = hardware.scope.resolved[name].input_shape
+        words, times = (
+            streams.words.reshape(-1, *shape, streams.words.shape[-1]),
+            spread(streams.length),
+        )
+        rails = [
+            (words[..., time // 64] >> np.uint64(time % 64) & 1).astype(np.int8) for time in times
+        ]
+        return Recorded(
+            np.array([own[0] + 2 * own[1:].sum(0, np.int8) for own in rails]), results, times
+        )
+    values = np.asarray(sum(given), np.int32)
+    if not hardware.has_sequences:
+        return Recorded(values, results, np.zeros(1, int))
+    times = spread(values.shape[1])
+    return Recorded(values[0, times], results[0, times], times)

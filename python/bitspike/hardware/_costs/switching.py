@@ -1,0 +1,172 @@
+"""Follows what was measured along the netlist, to the toggles on every wire."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._rtl.flows import Real, Whole
+from .._rtl.hardware import Hardware
+from .._rtl.netlist import Instance, Literal, Memory, Signal
+from .changes import Changes
+from .passes import Passes, passes_of
+from .recorded import Recorded
+from .unit import Unit
+
+_DATA_PORTS = (
+    "in_data",
+    "levels",
+    "rails",
+    "terms",
+    "products",
+    "bits",
+    "words",
+    "low",
+    "value",
+    "indices",
+)
+_WIRING = ("field", "pair", "saturate", "rails", "signs", "amounts", "table")
+_GIVE_OPERANDS = ("senders", "machines", "counter_adders", "to_levels")
+# The rate of a bit that has nothing to do with its last value, and that of a float32's bits.
+_RANDOM, _REAL = 0.5, 0.4
+_MOST_ROWS = 64
+
+
+class Switching:
+    """Instances come in the order of the data, so each is given the ``_values`` of the last."""
+
+    def __init__(self, hardware: Hardware, recorded: dict[str, Recorded], steps: int) -> None:
+        self._hardware, self._steps = hardware, steps
+        self._operands = {name: Changes.of_elements(own.operands) for name, own in recorded.items()}
+        self._results = {name: Changes.of_elements(own.results) for name, own in recorded.items()}
+        self._passes: dict[str, Passes] = {}
+        for name, folding in hardware.foldings.items():
+            weights = hardware.scope.resolved[name].weights
+            assert weights
+            units = {own.module: own for own in hardware.net.instances if own.layer == name}
+            self._passes[name] = passes_of(folding, recorded[name], weights.levels, units)
+        self._values = self._operands[hardware.scope.first]
+        self._toggles: dict[str, float] = {}
+        self._makers = {
+            wire.name: own for own in hardware.net.instances for wire in own.outputs.values()
+        }
+        self._loaded = iter(hardware.net.loaded)
+        self._multiplied: set[str] = set()
+
+    def units(self) -> Iterator[Unit]:
+        for instance in self._hardware.net.instances:
+            if instance.layer in self._passes and instance.layer not in self._multiplied:
+                self._values = self._operands[instance.layer]
+            clocks = instance.clocks * self._steps / self._clocks_for_an_advance(instance)
+            ports = {port: self._of(signal) for port, signal in instance.inputs.items()}
+            given = next((ports[port] for port in _DATA_PORTS if port in ports), None)
+            ports |= {name: clocks * rate for name, rate in self._within(instance).items()}
+            made = given or 0 if instance.module in _WIRING else clocks * self._rate(instance)
+            self._toggles |= {wire.name: made for wire in instance.outputs.values()}
+            yield Unit(instance, clocks, made if given is None else given, made, ports)
+
+    def _of(self, signal: Signal) -> float:
+        names = [] if isinstance(signal, Literal) else re.findall(r"\w+", str(signal))
+        return max((self._toggles.get(name, 0.0) for name in names), default=0.0)
+
+    def _clocks_for_an_advance(self, instance: Instance) -> int:
+        """What moves on with each pass is listed with all the clocks of the passes."""
+        closes = re.search(r"\w+__closes", str(instance.inputs.get("advance")))
+        return int(self._makers[closes[0]].parameters["cycles"]) if closes else 1
+
+    def _within(self, instance: Instance) -> dict[str, float]:
+        own, layer = instance.parameters, instance.layer
+        match instance.module:
+            case "multipliers":
+                return {"weight_bits": self._passes[layer].weight_bits.rate(1)}
+            case "dot" | "limited_dot":
+                bits = own["input_bits"] + own["weight_bits"]
+                return {"products": self._passes[layer].products.rate(bits)}
+            case "rescale":
+                by_channel = not isinstance(instance.inputs["bias"], Literal)
+                return {"sums": _REAL * max(self._values.share, by_channel)}
+            case "neurons":
+                voltages = self._results[layer].rate(own["bits"])
+                return {"voltages": (voltages + self._values.rate(own["in_bits"])) / 2}
+        return {}
+
+    def _rate(self, instance: Instance) -> float:
+        """The toggles of a typical bit of its result, in a clock in which it works."""
+        own, module, layer = instance.parameters, instance.module, instance.layer
+        if module in ("constants", "loaded"):
+            return _memory_rate(own.get("file") or next(self._loaded)) / int(own["hold"])
+        if module == "generators":
+            return _generator_rate(instance)
+        if module in ("window", "cycles", "rounds", "credit"):
+            return 0
+        form = instance.facts.get("made")
+        bits = form.bits if form else own.get("out_bits", own.get("bits", 1))
+        bits = max(bits - (isinstance(form, Whole) and form.low >= 0), 1)
+        if passes := self._passes.get(layer):
+            match module:
+                case "comparators":
+                    return passes.input_bits.rate(1)
+                case "select":
+                    return min(2 / int(own["group"]), 1) * passes.input_bits.share
+                case "multipliers":
+                    return passes.products.rate(1)
+                case "gather":
+                    return passes.operands.rate(instance.facts["given"].bits) / int(own["beats"])
+                case "adder" | "approximate" | "dot" | "limited_dot":
+                    self._multiplied.add(layer)
+                    self._values = self._results[layer] if "folds" in own else passes.counts
+                    if self._hardware.foldings[layer].folds == 1 and module == "dot":
+                        self._values = self._results[layer]
+                case "linear" if self._values is passes.counts:
+                    self._values = passes.signed
+                case "accumulate" if own["depth"] == 1 or own["steps"] == self._steps_of(layer):
+                    is_whole = own["depth"] > 1 or self._steps_of(layer) == 1
+                    self._values = self._results[layer] if is_whole else passes.signed
+                    if own["depth"] == 1:
+                        return passes.running.rate(bits)
+                case "scatter":
+                    return self._values.rate(bits) * int(own["beats"])
+        if module == "neurons":
+            self._values = (self._operands if own["max_spikes"] else self._results)[layer]
+        elif module in _GIVE_OPERANDS or (module == "rescale" and own["high"].value < 2**16):
+            self._values = self._next_operands(layer)
+        if isinstance(form, Real) or (module == "lines" and bits == Real.bits):
+            return _REAL * self._values.share
+        return self._values.rate(bits)
+
+    def _steps_of(self, layer: str) -> int:
+        return self._hardware.foldings[layer].work.steps
+
+    def _next_operands(self, layer: str) -> Changes:
+        names = self._hardware.scope.names
+        later = (name for name in names[names.index(layer) :] if name in self._passes)
+        following = next((name for name in later if name not in self._multiplied), None)
+        return self._operands[following] if following else self._values
+
+
+def _memory_rate(memory: Memory) -> float:
+    words = memory.words
+    rows = np.arange(0, len(words), max(len(words) // _MOST_ROWS, 1))
+    return Changes.along(np.stack([words[rows], words[rows - 1]]), 0).rate(memory.bits)
+
+
+def _generator_rate(instance: Instance) -> float:
+    own = instance.parameters
+    stays = instance.facts["cycles"] == 1 and own.get("saved") == 1
+    moves = (
+        1 / own["laps"]
+        if stays
+        else 1
+        if isinstance(instance.inputs["steps"], Literal)
+        else _RANDOM
+    )
+    if "taps" in own or (own.get("saved", 0) > 1 and instance.facts["cycles"] == 1):
+        return float(moves * _RANDOM)
+    if "file" in own:
+        return float(moves * _memory_rate(own["file"]))
+    # A counter's step flips its lowest k bits once in 2^k times, and so all their columns.
+    flipped, toggles = 0, 0.0
+    for bit in range(own["state_bits"]):
+        flipped ^= own["columns"].value >> bit * own["bits"] & (1 << own["bits"]) - 1
+        toggles += flipped.bit_count() / 2 ** (bit + 1)
+    return float(moves * toggles / own["bits"])
