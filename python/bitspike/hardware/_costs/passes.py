@@ -46,8 +46,8 @@ def passes_of(
     opens = np.kron(passes % folding.folds == 0, np.arange(cycles) == 0)
     if "multipliers" not in units:
         sums = (x * w).sum(-1)
-        given, held, products, counts = map(Changes.along, (x, w, x * w, sums))
-        return Passes(given, given, held, products, counts, counts, _running(sums, opens))
+        given, held, each, total = map(Changes.along, (x, w, x * w, sums))
+        return Passes(given, given, held, each, total, total, _running(sums, opens))
 
     times = recorded.times[moments, None] * folding.work.cycles + np.tile(np.arange(cycles), count)
     operands = Changes.along(x)
