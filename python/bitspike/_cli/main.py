@@ -1,4 +1,4 @@
-"""The ``bitspike`` command. It exits with 0, 1 if a trace or a design fails, or 2 on an error."""
+"""The ``bitspike`` command. It exits with 0, 1 if a check or a design fails, or 2 on an error."""
 
 import argparse
 import signal
@@ -13,6 +13,7 @@ from .._demo import run_demo
 from .._support.html import printable
 from .._support.notes import warnings_as_notes
 from .._trace.verify import Verification, compare, verify
+from . import hardware as hardware_commands
 from . import run as run_command
 from . import show as show_command
 from . import sweep as sweep_command
@@ -86,6 +87,12 @@ def _parser() -> argparse.ArgumentParser:
     run_command.add_arguments(run)
     sweep = command("sweep", sweep_command.run, "run many designs, and tabulate their accuracy")
     sweep_command.add_arguments(sweep)
+    estimate = command(
+        "estimate", hardware_commands.estimate, "give the cost of a model as hardware"
+    )
+    hardware_commands.add_estimate_arguments(estimate)
+    verilog = command("verilog", hardware_commands.verilog, "write a model as Verilog")
+    hardware_commands.add_verilog_arguments(verilog)
     replay = command("verify", _verify, "replay a trace and compare every recorded bit")
     replay.add_argument("trace", help="an HDF5 trace")
     pair = command("compare", _compare, "find the first bit that differs between two traces")
@@ -94,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     show = command("show", show_command.show, "summarise a trace, a model or a state")
     show_command.add_arguments(show)
     command("devices", _devices, "list the devices, and say why one is missing")
-    for each in (demo, run, sweep, replay):
+    for each in (demo, run, sweep, estimate, verilog, replay):
         each.add_argument("--device", default="auto", help="auto, cpu, gpu or a listed name")
         each.add_argument("--threads", type=int, metavar="N", help="by default, all usable cores")
     return parser

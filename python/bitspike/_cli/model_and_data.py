@@ -1,4 +1,4 @@
-"""The options and files that ``bitspike run`` and ``bitspike sweep`` have in common."""
+"""The options and files of the commands that take a model and a data set."""
 
 import argparse
 import math
@@ -58,7 +58,8 @@ class ModelAndData(NamedTuple):
             print(f"{what}: {printable(source)}")
 
 
-def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> None:
+def add_arguments(parser: argparse.ArgumentParser, *, usual_limit: int | None = None) -> None:
+    parser.set_defaults(labels=None, first_label=None)
     add = parser.add_argument
     add("model", help="an .onnx or .nir file, or a bitspike model or trace")
     add("inputs", help=".npy, .npz, HDF5, .mat, .csv or IDX; FILE:NAME picks an array or columns")
@@ -68,13 +69,6 @@ def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> Non
         metavar="2,0,1",
         help="the order in which to take the axes of the inputs, where several fit the model",
     )
-    add(
-        "--labels",
-        metavar="FILE",
-        required=needs_labels,
-        help="the right classes, in any of the same formats",
-    )
-    add("--first-label", type=int, choices=(0, 1), help="the label of the first class")
     add("--input-spikes", type=int, metavar="N", help="the inputs are spike counts of up to N")
     add("--steps", type=int, metavar="N", help="give each sample to the network for N steps")
     add("--divide", type=float, metavar="N", help="divide the inputs by N, such as 255 for pixels")
@@ -93,10 +87,28 @@ def add_arguments(parser: argparse.ArgumentParser, *, needs_labels: bool) -> Non
         action="store_true",
         help="fit the ranges, weights and biases to the design on those samples, without labels",
     )
-    add("--limit", type=int, metavar="N", help="run only the first N samples")
+    usual = "" if usual_limit is None else f"; {usual_limit} by default"
+    add(
+        "--limit",
+        type=int,
+        default=usual_limit,
+        metavar="N",
+        help=f"run only the first N samples{usual}",
+    )
     nir = parser.add_argument_group("what a .nir file does not store")
     for name, (kind, summary) in _NIR_OPTIONS.items():
         nir.add_argument(f"--{name.replace('_', '-')}", type=kind, help=summary)
+
+
+def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    add = parser.add_argument
+    add(
+        "--labels",
+        metavar="FILE",
+        required=required,
+        help="the right classes, in any of the same formats",
+    )
+    add("--first-label", type=int, choices=(0, 1), help="the label of the first class")
 
 
 def _axes(text: str) -> tuple[int, ...]:

@@ -20,11 +20,13 @@ _MOST_WORKERS = 256
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    model_and_data.add_arguments(parser, needs_labels=True)
+    model_and_data.add_arguments(parser)
+    model_and_data.add_labels(parser, required=True)
     add = parser.add_argument
     add("designs", type=Path, help="a TOML file with a [[design]] table for each grid of designs")
     add("--table", type=Path, metavar="FILE.csv", help="save the whole table")
     add("--store", metavar="FOLDER", help="keep finished blocks, and resume from them")
+    add("--estimate", action="store_true", help="also give each design's cycles, area and energy")
     add("--top-k", type=int, action="append", metavar="K", help="also give the top-K accuracy")
     add(
         "--seeds",
@@ -78,6 +80,7 @@ def run(options: argparse.Namespace) -> bool:
             progress=sys.stderr.isatty(),
             seeds=options.seeds,
             tune=options.tune,
+            estimate=options.estimate,
         )
     # Each is tried whatever becomes of the other: a full disk, or a pipe that was closed.
     try:

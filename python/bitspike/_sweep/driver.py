@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -51,6 +51,7 @@ def sweep(
     range_rule: RangeRule = "least_error",
     seeds: _arguments.Sizes | None = None,
     tune: bool = False,
+    estimate: bool | Mapping[str, Any] = False,
 ) -> "pandas.DataFrame":
     """Return a table with the accuracy of each design, in order. It needs pandas.
 
@@ -83,6 +84,9 @@ def sweep(
             given. A design with none of those runs once.
         tune: Runs what ``tune`` makes of each design on ``calibration``, under all its seeds.
             ``Float()``, simulators and trained models run as they are.
+        estimate: Adds the totals of ``hardware.estimate`` on the first 16 inputs, such as
+            ``cycles``, ``area`` and ``energy``. A dict gives its options. A design that cannot be
+            built has the reason in ``hardware_error``.
 
     >>> net = bs.Network([bs.DenseLayer([[1.0, 0.0], [0.0, 1.0]])], input_shape=(2,))
     >>> x = [[1.0, 0.0], [0.5, 0.55]]
@@ -106,6 +110,7 @@ def sweep(
         input_spikes=input_spikes,
         seeds=seeds,
         tune=tune,
+        estimate=estimate,
     )
     places = _places(top_k, job.classes)
     if (size := _arguments.integer("block_size", block_size)) < 1:
@@ -129,6 +134,8 @@ def sweep(
     ]
     if kept is not None and blocks:
         require_writable_folder(kept.folder)
+    if job.estimate is not None:
+        blocks = sorted(blocks + [Block(at, 0, 0) for at in range(len(tallies))])
     if executor is None:
         outcomes = run_here(job, blocks, name)
     else:
@@ -155,6 +162,9 @@ def _collect(
     done, to_run = 0, left.copy()
     with closing(outcomes), progress_bar("sweeping", shown, sum(left)) as report:
         for block, outcome in outcomes:
+            if outcome.prices is not None:
+                tallies[block.design].prices = outcome.prices
+                continue
             if outcome.scores is None:
                 tallies[block.design].error = outcome.error
                 settled = left[block.design]

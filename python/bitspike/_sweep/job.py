@@ -20,12 +20,16 @@ from .data import checked_labels, held, labelled
 from .entries import Designs, Entry, listed, marked_for_tuning, under_seeds
 from .models import Model
 from .overheard import overheard
+from .pricing import checked_options
 from .samples import Samples
 from .seeds import checked_seeds
 
 
 class Block(NamedTuple):
-    """The design of an entry, by its row, on the samples from ``start`` up to ``stop``."""
+    """The design of an entry, by its row, on the samples from ``start`` up to ``stop``.
+
+    One without samples stands for its estimate.
+    """
 
     design: int
     start: int
@@ -53,6 +57,8 @@ class Job:
     range_rule: RangeRule
     numerics_version: int
     tune_version: int | None
+    estimate: dict[str, Any] | None
+    """Its options, if designs are priced."""
 
     @property
     def classes(self) -> int:
@@ -81,6 +87,7 @@ def checked_job(
     input_spikes: int | None,
     seeds: _arguments.Sizes | None,
     tune: bool,
+    estimate: bool | Mapping[str, Any] = False,
 ) -> Job:
     """Raises for what is wrong whatever the design."""
     given_ranges = checked_ranges({} if ranges is None else ranges)
@@ -127,6 +134,7 @@ def checked_job(
         range_rule=range_rule,
         numerics_version=_core.numerics_version,
         tune_version=_tune.VERSION if tune else None,
+        estimate=checked_options(estimate),
     )
 
 

@@ -14,6 +14,7 @@ from .entries import Entry
 from .job import Block, Job, Scores
 from .models import Model
 from .overheard import overheard
+from .pricing import Prices, prices_of
 from .scoring import scores_of
 from .seeds import reseeded
 
@@ -22,12 +23,13 @@ _KEPT_SIMULATORS = 2
 
 
 class Outcome(NamedTuple):
-    """A block's scores, or else why it has none."""
+    """A block's scores or its prices, or else why it has none."""
 
     scores: Scores | None = None
     error: str | None = None
     warnings: Mapping[str, int] = {}
     """For each, how many of the samples it is true of."""
+    prices: Prices | None = None
 
 
 class Tuning(NamedTuple):
@@ -88,6 +90,11 @@ class Runner:
         place = ""
         try:
             simulator, said = self._simulator(block.design, tuning)
+            if block.start == block.stop and self._job.estimate is not None:
+                with overheard():
+                    return Outcome(
+                        prices=prices_of(simulator, self._job.inputs, self._job.estimate)
+                    )
             place = f" in the block of samples {block.start} to {block.stop - 1}"
             scores, warned = scores_of(simulator, self._job, block)
         except Exception as error:

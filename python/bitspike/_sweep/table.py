@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
+from . import pricing
 from .groups import Groups
 from .job import Job
 from .parameters import parameters, short_text
@@ -75,6 +76,13 @@ def table_of(job: Job, tallies: Sequence[Tally], top_k: Sequence[int]) -> "panda
     columns["clipped"] = reals([tally and tally.clipped for tally in known])
     columns["overflows"] = counts([tally and tally.overflows for tally in known])
     columns["nan_samples"] = counts([tally and tally.ranks[job.classes] for tally in known])
+    if job.estimate is not None:
+        for names, kind in (
+            (pricing.COUNTS, counts),
+            (pricing.REALS, reals),
+            ([pricing.ERROR], texts),
+        ):
+            columns |= {name: kind([tally.prices.get(name) for tally in tallies]) for name in names}
     columns["seconds"] = reals([None if tally.error else tally.seconds for tally in tallies])
     columns["error"] = texts([tally.error for tally in tallies])
     for name in sorted({name for row in rows for name in row} - columns.keys()):

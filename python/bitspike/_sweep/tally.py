@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Tally:
     has_only_ranks: bool = False
     """Of some block, nothing else is known."""
     error: str | None = None
+    prices: dict[str, Any] = field(default_factory=dict)
 
     def add(self, scores: Scores) -> None:
         self.ranks.update(scores.ranks.tolist())

@@ -25,7 +25,7 @@ _MOST_LINES = 30
 _LONE_BAND = 1.06
 
 
-def _label(*parts: object) -> str:
+def label_of(*parts: object) -> str:
     texts = [printable(part, 200) for part in parts]
     lines = [joined] if len(joined := ", ".join(texts)) <= _LABEL_WIDTH else texts
     text = literal("\n".join(textwrap.fill(line, _LABEL_WIDTH) for line in lines))
@@ -58,7 +58,7 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     curves, levels = series_of(rows)
     lines = len(curves) + len(levels)
     require_at_most(_MOST_LINES, lines, "curves and lines", "select rows of the table")
-    legend_rows = sum(_label(*each.name).count("\n") + 1 for each in curves + levels)
+    legend_rows = sum(label_of(*each.name).count("\n") + 1 for each in curves + levels)
     beside = legend_rows > _LEGEND_ROWS_INSIDE
 
     ax = axes(ax, max(4, 1 + 0.15 * legend_rows + 0.06 * lines), 10) if beside else axes(ax)
@@ -95,7 +95,7 @@ def _draw_curve(ax: "Axes", curve: Series, number: int) -> None:
         markersize=4,
         elinewidth=0.8,
         capsize=2,
-        label=_label(*curve.name),
+        label=label_of(*curve.name),
     )
     for has_band, stretch in groupby(points, lambda point: point["spread"] is not None):
         if has_band:
@@ -121,5 +121,5 @@ def _draw_level(ax: "Axes", level: Series, number: int) -> None:
         color=color,
         linestyle=_DASHES[(number - 1) % len(_DASHES)] if number else "--",
         linewidth=1,
-        label=_label(*level.name),
+        label=label_of(*level.name),
     )

@@ -1,0 +1,38 @@
+"""What each design of a sweep costs as hardware."""
+
+from collections.abc import Mapping
+from inspect import signature
+from typing import Any
+
+from .. import _arguments, hardware
+from .._run.simulator import Simulator
+from .samples import Samples
+
+Prices = dict[str, Any]
+COUNTS = ("cycles", "latency", "multipliers", "flip_flops", "memory_bits")
+REALS = ("gates", "logic_area", "memory_area", "area", "energy")
+ERROR = "hardware_error"
+
+_MEASURED_SAMPLES = 16
+
+
+def checked_options(estimate: bool | Mapping[str, Any]) -> dict[str, Any] | None:
+    if not isinstance(estimate, Mapping):
+        return {} if _arguments.flag("estimate", estimate) else None
+    known = list(signature(hardware.estimate).parameters)[2:]
+    if unknown := [name for name in estimate if name not in known]:
+        raise ValueError(f"estimate can have {', '.join(known)}, not {unknown[0]!r}")
+    return dict(estimate)
+
+
+def prices_of(simulator: Simulator, inputs: Samples, options: dict[str, Any]) -> Prices:
+    """A design that cannot be built has only the reason."""
+    first = next(iter(inputs.between(0, min(_MEASURED_SAMPLES, len(inputs)))))
+    try:
+        table = hardware.estimate(simulator, first, **options)
+    except ValueError as error:
+        return {ERROR: f"ValueError: {' '.join(str(error).split())}"}
+    return dict(table.sum()) | {
+        "cycles": table.attrs["interval"],
+        "latency": table.attrs["latency"],
+    }
