@@ -12,7 +12,39 @@ namespace {
 struct User {
   const Placement& placement;
   bool is_weighted, before_norm;
+  bool has_link;       ///< it sends streams, or may recode those that it shares with other readers
+  bool makes_streams;  ///< by the generator of its inputs: those, or streams for later layers
 };
+
+bool regenerates(const Placement& placement) {
+  const auto* design = std::get_if<Stochastic>(&placement.arithmetic);
+  return design != nullptr && design->link.kind == Link::Kind::Regenerated;
+}
+
+/// Whether it passes streams, and is given an edge that is none of their length.
+bool encodes_an_edge(const Network& network, const Build& build, const Placement& join) {
+  return join.passing.takes &&
+         std::ranges::any_of(network.nodes()[join.node].sources, [&](int source) {
+           return source == Network::input || !build.outline[source].passing.sends ||
+                  std::get<Stochastic>(build.outline[source].arithmetic).length !=
+                      std::get<Stochastic>(join.arithmetic).length;
+         });
+}
+
+User user_of(const Network& network, const Build& build, const Placement& own, bool before_norm) {
+  const bool is_weighted = network.nodes()[own.node].layer->role() == Role::weighted;
+  User user{own, is_weighted, before_norm, own.passing.sends, is_weighted && own.encodes};
+  for (const Placement& other : build.outline) {
+    if (own.passing.takes && std::ranges::count(other.passing.of_output.covers, own.node) > 0)
+      user.has_link = true;
+    if (other.passing.origin == own.node && encodes_an_edge(network, build, other))
+      user.makes_streams = true;
+  }
+  if (user.has_link && regenerates(own) &&
+      is_automatic(std::get<Stochastic>(own.arithmetic).link.generator))
+    user.makes_streams = true;
+  return user;
+}
 
 struct Option {
   const char* name;
@@ -71,13 +103,15 @@ const std::vector<Option>& all_options() {
   };
   const auto runs_on = [](const User& user) {
     const auto* design = std::get_if<Stochastic>(&user.placement.arithmetic);
-    return encodes(user) && design != nullptr && !repeats_within(design->inputs, design->length);
+    return user.makes_streams && design != nullptr &&
+           !repeats_within(design->inputs, design->length);
   };
   const char* weights = "dense and convolution layers";
   const char* numbers = "layers that are given numbers, not spikes or streams";
   const char* registers = "neurons, and layers that stream";
   static const std::vector<Option> options{
-      {"inputs", usual(&Stochastic::inputs), encodes, numbers},
+      {"inputs", usual(&Stochastic::inputs), [](const User& user) { return user.makes_streams; },
+       numbers},
       {"restart=False", in<Stochastic>(restart_inputs), runs_on,
        "lengths that are not a whole number of the generator's periods"},
       {"input_levels", in<Stochastic>([](Stochastic& design) {
@@ -97,8 +131,7 @@ const std::vector<Option>& all_options() {
          design.gate.reset();
        }),
        multiplies, weights},
-      {"link", usual(&Stochastic::link),
-       [](const User& user) { return user.placement.passing.sends; },
+      {"link", usual(&Stochastic::link), [](const User& user) { return user.has_link; },
        "layers that pass streams on"},
       {"cycles_per_step", usual(&Stochastic::cycles_per_step),
        [](const User& user) { return user.is_weighted && user.placement.one_bit_a_step; },
@@ -156,7 +189,7 @@ Design prune(const Network& network, const Build& build,
   for (const Placement& placement : build.outline) {
     const Role role = network.nodes()[placement.node].layer->role();
     if (role != Role::weighted && role != Role::neuron) continue;
-    const User user{placement, role == Role::weighted, built.folds[placement.node].has_value()};
+    const User user = user_of(network, build, placement, built.folds[placement.node].has_value());
     const auto own = design.layers.find(placement.name);
     if (own != design.layers.end()) prune_entry(&own->first, own->second, {user});
     // A design for one layer is often the network's with a change, so that counts as a use too.

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -133,6 +134,34 @@ def test_a_deep_network_regenerates_by_default(depth, link, device, rng, tmp_pat
     for key in None, "named":
         bs.assert_replays(tmp_path / f"{key}.h5")
         bs.assert_replays(tmp_path / f"{key}.h5", built[key])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", ["deep", "regenerated", "running on", "skip", "two heads"])
+def test_options_that_make_streams_for_later_are_not_idle(case, rng, tmp_path):
+    def dense():
+        return bs.DenseLayer(rng.normal(0, 0.3, (12, 12)))
+
+    design, ranges = bs.Stochastic(100, streaming=True), {}
+    own = replace(design, inputs=bs.Sobol(5, restart=case != "running on"))
+    layers, edges = {"a": dense(), "relu": bs.ReluLayer(), "b": dense(), "c": dense()}, None
+    if case == "deep":
+        layers, design = [dense() for _ in range(9)], own
+    elif case == "skip":
+        layers["add"], design = bs.ElementwiseLayer("add"), replace(design, layers={"b": own})
+        edges = [*pairwise(["input", "a", "relu", "b", "add", "c"]), ("input", "add")]
+    elif case == "two heads":
+        layers["add"], design = bs.ElementwiseLayer("add"), replace(own, link="regenerated")
+        edges = [*pairwise(["input", "a", "relu", "b", "add"]), ("relu", "c"), ("c", "add")]
+        ranges = {"b": 2, "c": 3}
+    else:
+        design = replace(design, layers={"b": replace(own, link="regenerated")})
+    network, x = bs.Network(layers, 12, edges=edges), rng.normal(size=(8, 12))
+    simulator = bs.Simulator(network, design, x, "cpu", ranges=ranges)
+    outputs = simulator.run(x, trace=tmp_path / "run.h5").outputs
+    trace = bs.Trace(tmp_path / "run.h5")
+    again = bs.Simulator(network, trace.design, device="cpu", ranges=trace.ranges)
+    assert_same_bits(again.run(x).outputs, outputs)
 
 
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
