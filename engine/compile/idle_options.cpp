@@ -14,6 +14,7 @@ struct User {
   bool is_weighted, before_norm;
   bool has_link;       ///< it sends streams, or may recode those that it shares with other readers
   bool makes_streams;  ///< by the generator of its inputs: those, or streams for later layers
+  bool has_counter_adders;  ///< for its own sums, or for the pools and joins behind it
 };
 
 bool regenerates(const Placement& placement) {
@@ -21,24 +22,33 @@ bool regenerates(const Placement& placement) {
   return design != nullptr && design->link.kind == Link::Kind::Regenerated;
 }
 
-/// Whether it passes streams, and is given an edge that is none of their length.
+/// Whether a layer that takes streams is given an edge that is none of their length.
 bool encodes_an_edge(const Network& network, const Build& build, const Placement& join) {
-  return join.passing.takes &&
-         std::ranges::any_of(network.nodes()[join.node].sources, [&](int source) {
-           return source == Network::input || !build.outline[source].passing.sends ||
-                  std::get<Stochastic>(build.outline[source].arithmetic).length !=
-                      std::get<Stochastic>(join.arithmetic).length;
-         });
+  return std::ranges::any_of(network.nodes()[join.node].sources, [&](int source) {
+    return source == Network::input || !build.outline[source].passing.sends ||
+           std::get<Stochastic>(build.outline[source].arithmetic).length !=
+               std::get<Stochastic>(join.arithmetic).length;
+  });
 }
 
 User user_of(const Network& network, const Build& build, const Placement& own, bool before_norm) {
   const bool is_weighted = network.nodes()[own.node].layer->role() == Role::weighted;
-  User user{own, is_weighted, before_norm, own.passing.sends, is_weighted && own.encodes};
+  User user{own,
+            is_weighted,
+            before_norm,
+            own.passing.sends,
+            is_weighted && own.encodes,
+            own.stage == Stage::streams ||
+                ((own.passing.takes || own.passing.sends) && !regenerates(own))};
   for (const Placement& other : build.outline) {
     if (own.passing.takes && std::ranges::count(other.passing.of_output.covers, own.node) > 0)
       user.has_link = true;
-    if (other.passing.origin == own.node && encodes_an_edge(network, build, other))
-      user.makes_streams = true;
+    if (other.node == own.node || other.passing.origin != own.node || !other.passing.takes)
+      continue;
+    if (encodes_an_edge(network, build, other)) user.makes_streams = true;
+    const Network::Node& node = network.nodes()[other.node];
+    if (node.sources.size() > 1 || node.layer->effect() == Effect::adds)
+      user.has_counter_adders = true;
   }
   if (user.has_link && regenerates(own) &&
       is_automatic(std::get<Stochastic>(own.arithmetic).link.generator))
@@ -93,8 +103,7 @@ const std::vector<Option>& all_options() {
     return user.is_weighted && user.placement.encodes;
   };
   const auto has_registers = [](const User& user) {
-    return !user.is_weighted || user.placement.stage == Stage::streams ||
-           user.placement.passing.takes || user.placement.passing.sends;
+    return !user.is_weighted || user.has_counter_adders;
   };
   const auto scales = [](const User& user) { return user.is_weighted && !user.placement.spikes; };
   const auto has_words = [](const User& user) {
@@ -108,7 +117,7 @@ const std::vector<Option>& all_options() {
   };
   const char* weights = "dense and convolution layers";
   const char* numbers = "layers that are given numbers, not spikes or streams";
-  const char* registers = "neurons, and layers that stream";
+  const char* registers = "neurons, and layers that stream through counter-adders";
   static const std::vector<Option> options{
       {"inputs", usual(&Stochastic::inputs), [](const User& user) { return user.makes_streams; },
        numbers},

@@ -1,6 +1,7 @@
 """Streams between layers of any design, cycle by cycle against the NumPy model."""
 
 import pickle
+import warnings
 from dataclasses import replace
 from itertools import pairwise
 
@@ -162,6 +163,18 @@ def test_options_that_make_streams_for_later_are_not_idle(case, rng, tmp_path):
     trace = bs.Trace(tmp_path / "run.h5")
     again = bs.Simulator(network, trace.design, device="cpu", ranges=trace.ranges)
     assert_same_bits(again.run(x).outputs, outputs)
+
+
+def test_regenerated_streams_have_a_use_for_state_bits_only_in_sums(rng):
+    design = bs.Stochastic(64, streaming=True, state_bits=6)
+    x = rng.random((4, 2, 6, 6))
+    layers = [conv(rng, 2, 2, 1) for _ in range(9)]
+    with pytest.warns(UserWarning, match="no use for state_bits, .* through counter-adders"):
+        bs.Simulator(bs.Network(layers, x.shape[1:]), design, x, "cpu")
+    layers.insert(4, bs.AvgPoolLayer(2))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        bs.Simulator(bs.Network(layers, x.shape[1:]), design, x, "cpu")
 
 
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
