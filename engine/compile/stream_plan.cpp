@@ -272,14 +272,17 @@ void choose_link(const Network& network, Design& design) {
   if (base == nullptr || !base->streaming || base->link.kind) return;
   if (std::ranges::any_of(base->blocks, [](const auto& own) { return reads_counts(own.second); }))
     return;
+  const auto takes_base = [&](const Node& node) {
+    return node.layer->role() == Role::weighted && !design.layers.contains(node.name);
+  };
+  if (std::ranges::none_of(network.nodes(), takes_base)) return;
   std::map<int, i64> depths;
   for (int at = 0; const Node& node : network.nodes()) {
     i64& depth = depths[at++];
     for (const int source : node.sources) depth = std::max(depth, depths[source]);
     if (node.layer->role() != Role::weighted) continue;
-    if (streamed_cycles(design.of(node.name)) != base->length) depth = 0;
-    if (!design.layers.contains(node.name) && ++depth > most_rescaled_layers)
-      base->link.kind = Link::Kind::Regenerated;
+    depth = streamed_cycles(design.of(node.name)) == base->length ? depth + 1 : 0;
+    if (depth > most_rescaled_layers) base->link.kind = Link::Kind::Regenerated;
   }
 }
 

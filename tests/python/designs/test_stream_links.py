@@ -116,6 +116,7 @@ def test_whole_streams_have_the_bits_of_a_plain_chain(cnn, images, device):
     np.testing.assert_allclose(whole.outputs, plain.outputs, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("depth", "link"), [(8, "rescaled"), (9, "regenerated")])
 def test_a_deep_network_regenerates_by_default(depth, link, device, rng, tmp_path):
     dense = [bs.DenseLayer(rng.normal(0, 24**-0.5, (48, 48))) for _ in range(depth)]
@@ -175,6 +176,15 @@ def test_regenerated_streams_have_a_use_for_state_bits_only_in_sums(rng):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         bs.Simulator(bs.Network(layers, x.shape[1:]), design, x, "cpu")
+
+
+def test_naming_a_layer_leaves_the_links_of_the_others(rng):
+    layers = [bs.DenseLayer(rng.normal(0, 0.3, (12, 12))) for _ in range(9)]
+    network, x = bs.Network(layers, 12), rng.normal(size=(8, 12))
+    design = bs.Stochastic(64, streaming=True)
+    named = replace(design, layers={"dense5": replace(design, link="regenerated")})
+    found = [bs.Simulator(network, each, x, "cpu").run(x).outputs for each in (design, named)]
+    assert_same_bits(*found)
 
 
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
