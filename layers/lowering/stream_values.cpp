@@ -131,12 +131,12 @@ Value regenerated(Lowering& lowering, const Value& reals, const StreamNeeds& nee
 
 Value recoded(Lowering& lowering, const Value& streams, const StreamNeeds& needs) {
   const bool bipolar = streams.streams.value().wires.bipolar;
-  if (streams.unit == needs.range) {
-    if (bipolar == needs.bipolar && (streams.non_negative || !needs.rectified)) return streams;
-    if (needs.bipolar) return toggled(lowering, streams, needs.rectified);
-  }
+  const bool has_range = streams.unit == needs.range;
+  if (has_range && bipolar == needs.bipolar && (streams.non_negative || !needs.rectified))
+    return streams;
   if (stream_design(lowering).link.kind == Link::Kind::Regenerated)
     return regenerated(lowering, counted(lowering, streams), needs);
+  if (has_range && needs.bipolar) return toggled(lowering, streams, needs.rectified);
   Value made =
       added_streams(lowering, single_window(streams.shape), streams.shape, {streams}, {1}, needs);
   made.layout = streams.layout;

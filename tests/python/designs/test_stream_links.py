@@ -187,6 +187,18 @@ def test_naming_a_layer_leaves_the_links_of_the_others(rng):
     assert_same_bits(*found)
 
 
+def test_a_relu_beside_a_skip_regenerates_its_bipolar_streams(rng):
+    layers = {name: bs.DenseLayer(rng.normal(0, 0.2, (24, 24))) for name in "abc"}
+    layers |= {"relu": bs.ReluLayer(), "add": bs.ElementwiseLayer("add")}
+    edges = [*pairwise(["input", "a", "relu", "b", "add", "c"]), ("a", "add")]
+    network, x = bs.Network(layers, 24, edges=edges), rng.normal(size=(32, 24))
+    design = bs.Stochastic(1024, coding="bipolar", streaming=True, link="regenerated")
+    # With the widest range, "b" takes the ReLU's streams as they are.
+    found = bs.Simulator(network, design, x, "cpu", ranges={"b": 6}).run(x).outputs
+    right = bs.Simulator(network, bs.Float()).run(x).outputs
+    assert np.linalg.norm(found - right) < 0.15 * np.linalg.norm(right)
+
+
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
 def test_a_residual_block(coding, device, rng, images, tmp_path):
     layers = {
