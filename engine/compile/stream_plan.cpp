@@ -38,7 +38,8 @@ class StreamPlanner {
         built_(built),
         nodes_(built.nodes),
         placements_(placements),
-        takers_(nodes_.size()) {}
+        takers_(nodes_.size()),
+        is_from_machine_(nodes_.size()) {}
 
   void plan() {
     const int count = static_cast<int>(nodes_.size());
@@ -82,6 +83,9 @@ class StreamPlanner {
       const std::optional<int> own = origin_of(source);
       if (own && (!origin || (design(*own).streaming && !design(*origin).streaming))) origin = own;
     }
+    const bool from_machine = std::ranges::any_of(node.sources, [&](int source) {
+      return source != Network::input && is_from_machine_[source];
+    });
     if (has_weights(at)) {
       passing(at).takes =
           is_stochastic(at) && design(at).streaming &&
@@ -92,11 +96,15 @@ class StreamPlanner {
             "so they cannot meet in a dense or convolution layer; "
             "put an ElementwiseLayer('add') before it");
       }
-      passing(at).takes_regenerated =
-          passing(at).takes && design(origin.value()).link.kind == Link::Kind::Regenerated;
+      passing(at).takes_regenerated = passing(at).takes && !from_machine &&
+                                      design(origin.value()).link.kind == Link::Kind::Regenerated;
       origin = is_stochastic(at) ? std::optional(at) : std::nullopt;
     } else if (origin) {
       choose_block(at, design(*origin));
+      const std::optional<AnyBlock>& block = passing(at).block;
+      const bool adds = adds_edges(node) || node.layer->effect() == Effect::adds;
+      is_from_machine_[at] = block ? from_machine || std::holds_alternative<blocks::Machine>(*block)
+                                   : from_machine && !adds;
     }
   }
 
@@ -247,6 +255,8 @@ class StreamPlanner {
   i64 mux_pools_ = 0;
   /// By node: the readers that take its streams, the first last.
   std::vector<std::vector<int>> takers_;
+  /// By node: whether a machine has made its streams, and no sum has encoded them anew.
+  std::vector<bool> is_from_machine_;
 };
 
 }  // namespace

@@ -199,6 +199,16 @@ def test_a_relu_beside_a_skip_regenerates_its_bipolar_streams(rng):
     assert np.linalg.norm(found - right) < 0.15 * np.linalg.norm(right)
 
 
+def test_a_machine_behind_a_regenerated_link_meets_weights_that_do_not_toggle(rng):
+    dense = [bs.DenseLayer(rng.normal(0, 0.3, (24, 24))) for _ in range(2)]
+    network, x = bs.Network([dense[0], bs.ReluLayer(), dense[1]], 24), rng.normal(size=(32, 24))
+    relu = {"relu": bs.blocks.counter_relu()}
+    design = bs.Stochastic(1024, coding="bipolar", streaming=True, link="regenerated", blocks=relu)
+    found = bs.Simulator(network, design, x, "cpu").run(x).outputs
+    right = bs.Simulator(network, bs.Float()).run(x).outputs
+    assert np.linalg.norm(found - right) < 0.5 * np.linalg.norm(right)
+
+
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
 def test_a_residual_block(coding, device, rng, images, tmp_path):
     layers = {
