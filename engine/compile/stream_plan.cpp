@@ -15,6 +15,16 @@ const std::vector<std::string> kinds_with_blocks{
 
 bool is_direct(const Stochastic& design) { return design.link.kind == Link::Kind::Direct; }
 
+void require_generator_for_link(const Stochastic& design) {
+  const auto* lfsr = std::get_if<Lfsr>(&design.inputs);
+  if (design.link.kind != Link::Kind::Regenerated || !is_automatic(design.link.generator) ||
+      lfsr == nullptr || !lfsr->geo_seeds)
+    return;
+  fail(
+      "GEO's seeds cannot regenerate the streams that it sends, as a deep network does by default; "
+      "give link='rescaled', or a Link('regenerated') with a generator");
+}
+
 bool adds_edges(const Node& node) {
   const JoinLayer* join = joining(*node.layer);
   return node.sources.size() > 1 && (join == nullptr || !join->concatenates());
@@ -205,6 +215,7 @@ class StreamPlanner {
     own.of_edges = {at, 0, bipolar};
     if (has_weights(at)) {
       own.sends = !takers.empty() || is_direct(from);
+      if (own.sends) require_generator_for_link(from);
       own.of_input = {at, 0, bipolar, from.coding == Coding::Unipolar};
     } else {
       own.sends = own.takes = own.takes || !takers.empty();

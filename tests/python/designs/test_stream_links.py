@@ -209,6 +209,15 @@ def test_a_machine_behind_a_regenerated_link_meets_weights_that_do_not_toggle(rn
     assert np.linalg.norm(found - right) < 0.5 * np.linalg.norm(right)
 
 
+def test_geos_seeds_do_not_regenerate_streams(rng):
+    network = bs.Network([bs.DenseLayer(rng.uniform(0.5, 0.9, (6, 6))) for _ in range(9)], 6)
+    design = replace(bs.Stochastic.geo(64), streaming=True)
+    with pytest.raises(ValueError, match="seeds cannot regenerate the streams"):
+        bs.Simulator(network, design)
+    for link in "rescaled", bs.Link("regenerated", generator=bs.Sobol(1)):
+        assert bs.Simulator(network, replace(design, link=link)).run(np.ones((1, 6))).outputs.any()
+
+
 @pytest.mark.parametrize("coding", ["split-unipolar", "bipolar"])
 def test_a_residual_block(coding, device, rng, images, tmp_path):
     layers = {
