@@ -12,12 +12,21 @@ from .._design.designs import Design, Fixed, Float, Stochastic
 from .._diagnosis.variants import takes_levels
 from .._layers.float_layers import ElementwiseLayer
 from .._layers.neurons import LifLayer
-from .._layers.traits import fires, has_own_design, is_neuron, is_summing_pool, state_needs_range
+from .._layers.traits import (
+    fires,
+    has_own_design,
+    is_neuron,
+    is_summing_pool,
+    is_weighted,
+    state_needs_range,
+)
 from .._run.simulator import Simulator
 from .content import changed_arguments, digest
 from .job import Block, Job, Scores
 
 _DEFAULTS = {"inputs": Sobol(1), "weights": Sobol(2), "state_bits": 16, "coefficient_bits": 16}
+# More layers now regenerate their streams by default, and version 1 had no such link.
+_MOST_RESCALED_LAYERS = 8
 
 
 class Version1:
@@ -26,6 +35,7 @@ class Version1:
         self._layers = job.model.network.layers
         tops = job.model.network._native.most_spikes(job.model.input_spikes)
         self._spikes = dict(zip(self._layers, tops, strict=True))
+        self._is_deep = sum(map(is_weighted, self._layers.values())) > _MOST_RESCALED_LAYERS
         self._setting = digest(job.setting() | {"numerics_version": 1}, _arguments)
         self._is_number = np.zeros(len(job.labels), bool)
 
@@ -38,6 +48,8 @@ class Version1:
             and isinstance(own := design.layers.get(name, design), Fixed | Stochastic)
         }
         if any(self._leaves_open(name, own) for name, own in designs.items()):
+            return None
+        if isinstance(design, Stochastic) and design.streaming and self._is_deep:
             return None
         if self._job.calibration is not None and (calibrated := self._without_range(designs)):
             if self._job.range_rule != "max":

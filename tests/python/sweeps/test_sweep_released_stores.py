@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 
 import bitspike as bs
+from bitspike._sweep import version_1
+from bitspike._sweep.content import digest
 from released_sweeps import SWEEPS
-from sweep_support import expected_counts, golden_sweeps, watch_runs
+from sweep_support import expected_counts, golden_sweeps, problem, spread, watch_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -63,6 +65,26 @@ def test_a_store_written_with_the_defaults(
     assert before.items() <= files(store).items()
     runs.clear()
     assert bs.sweep(**given, store=store)["correct"].equals(table["correct"]) and not runs
+
+
+@pytest.mark.parametrize(("depth", "run_again"), [(8, NONE), (9, ALL)])
+def test_a_deep_chain_streamed_through_counter_adders(depth, run_again, tmp_path, monkeypatch):
+    layers = [bs.DenseLayer(spread(7, 7, step=37 + at) / 2) for at in range(depth - 1)]
+    network = bs.Network([*layers, bs.DenseLayer(spread(6, 7, step=91))], (7,))
+    design = bs.Stochastic(8, streaming=True, state_bits=16, **SOBOLS)
+    given = problem(12, network=network, designs=[design]) | MAX
+
+    def released_keys(job):
+        setting = version_1.Version1(job)._setting
+        return [digest({"setting": setting, "design": design}, version_1._arguments)]
+
+    with monkeypatch.context() as released:
+        released.setattr("bitspike._sweep.store._design_keys", released_keys)
+        bs.sweep(**given | {"designs": [replace(design, link="rescaled")]}, store=tmp_path)
+    runs = watch_runs(monkeypatch)
+    table = bs.sweep(**given, store=tmp_path)
+    assert [first for _, first, _ in runs] == run_again
+    assert table["correct"].tolist() == expected_counts(given)
 
 
 def test_each_kind_of_key_is_found(repository, tmp_path, monkeypatch):
