@@ -178,6 +178,15 @@ def test_regenerated_streams_have_a_use_for_state_bits_only_in_sums(rng):
         bs.Simulator(bs.Network(layers, x.shape[1:]), design, x, "cpu")
 
 
+def test_a_rescaled_link_staggers_given_generators_as_a_plain_chain_does(rng):
+    layers = [bs.DenseLayer(rng.normal(0, 0.3, (12, 12))) for _ in range(8)]
+    network, x = bs.Network(layers, 12), rng.normal(size=(8, 12))
+    plain = bs.Stochastic(64, inputs=bs.Sobol(1), weights=bs.Sobol(2), streaming=True)
+    designs = plain, replace(plain, link="rescaled")
+    found = [bs.Simulator(network, each, x, "cpu").run(x).outputs for each in designs]
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
 def test_naming_a_layer_leaves_the_links_of_the_others(rng):
     layers = [bs.DenseLayer(rng.normal(0, 0.3, (12, 12))) for _ in range(9)]
     network, x = bs.Network(layers, 12), rng.normal(size=(8, 12))
