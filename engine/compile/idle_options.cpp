@@ -12,8 +12,8 @@ namespace {
 struct User {
   const Placement& placement;
   bool is_weighted, before_norm;
-  bool has_link;       ///< it sends streams, or may recode those that it shares with other readers
-  bool makes_streams;  ///< by the generator of its inputs: those, or streams for later layers
+  bool has_link;            ///< it sends streams, or may encode anew those that do not fit it
+  bool makes_streams;       ///< by the generator of its inputs: those, or streams for later layers
   bool has_counter_adders;  ///< for its own sums, or for the pools and joins behind it
 };
 
@@ -36,13 +36,11 @@ User user_of(const Network& network, const Build& build, const Placement& own, b
   User user{own,
             is_weighted,
             before_norm,
-            own.passing.sends,
+            own.passing.sends || (own.passing.takes && regenerates(own)),
             is_weighted && own.encodes,
             own.stage == Stage::streams ||
                 ((own.passing.takes || own.passing.sends) && !regenerates(own))};
   for (const Placement& other : build.outline) {
-    if (own.passing.takes && std::ranges::count(other.passing.of_output.covers, own.node) > 0)
-      user.has_link = true;
     if (other.node == own.node || other.passing.origin != own.node || !other.passing.takes)
       continue;
     if (encodes_an_edge(network, build, other)) user.makes_streams = true;

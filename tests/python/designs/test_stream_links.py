@@ -139,7 +139,9 @@ def test_a_deep_network_regenerates_by_default(depth, link, device, rng, tmp_pat
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("case", ["deep", "regenerated", "running on", "skip", "two heads"])
+@pytest.mark.parametrize(
+    "case", ["deep", "regenerated", "running on", "skip", "two heads", "other coding"]
+)
 def test_options_that_make_streams_for_later_are_not_idle(case, rng, tmp_path):
     def dense():
         return bs.DenseLayer(rng.normal(0, 0.3, (12, 12)))
@@ -156,6 +158,9 @@ def test_options_that_make_streams_for_later_are_not_idle(case, rng, tmp_path):
         layers["add"], design = bs.ElementwiseLayer("add"), replace(own, link="regenerated")
         edges = [*pairwise(["input", "a", "relu", "b", "add"]), ("relu", "c"), ("c", "add")]
         ranges = {"b": 2, "c": 3}
+    elif case == "other coding":
+        layers = {name: layers[name] for name in ("a", "relu", "b")}
+        design = replace(own, link="regenerated", blocks={"relu": bs.blocks.counter_relu()})
     else:
         design = replace(design, layers={"b": replace(own, link="regenerated")})
     network, x = bs.Network(layers, 12, edges=edges), rng.normal(size=(8, 12))
