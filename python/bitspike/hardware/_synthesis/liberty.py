@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.S)
+# Half of a large file, which is parsed for every layer, and of no use here.
+_POWER = re.compile(r"(?:internal|leakage)_power\s*\([^)]*\)\s*\{(?:[^{}]++|\{[^{}]*\})*+\}")
 _LIBRARY = re.compile(r'\blibrary\s*\(\s*"?([^\s")]*)')
 _CELL = re.compile(r'(cell(?<!\wcell)\s*\(\s*"?([^\s")]+)"?\s*\)\s*\{)')
 _AREA = re.compile(r'area(?<!\warea)\s*:\s*"?([\d.eE+-]+)')
@@ -32,7 +34,8 @@ def read_library(file: Path) -> Library:
             content = gzip.decompress(content)
         except (OSError, EOFError, zlib.error) as error:
             raise OSError(f"cannot unpack '{file}': {error}") from None
-    head, *rest = _CELL.split(_COMMENT.sub("", content.decode("ascii", "ignore")))
+    text = _COMMENT.sub("", content.decode("ascii", "ignore"))
+    head, *rest = _CELL.split(_POWER.sub("", text))
     library = _LIBRARY.search(head)
     if library is None or not rest:
         raise OSError(f"'{file}' is not a Liberty file with cells")

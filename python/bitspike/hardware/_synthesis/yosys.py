@@ -1,8 +1,10 @@
 """The part of a Yosys run that all targets share: from the sources to a module for each layer."""
 
 import json
+import re
 import shutil
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,15 +16,24 @@ RAM, ROM = "bitspike_ram", "bitspike_rom"
 LAYER_MODULES = f"{TOP}_*"
 # How many operators deep an expression at a unit's port may be, and still count as its layer's.
 _GLUE_DEPTH = 4
+_LATCH = re.compile(r"^Latch inferred for signal `\S*?([^\\\s]+)' from process `(.*)'", re.M)
 
 
 @dataclass
 class Contents:
-    """Of one layer."""
+    """Of one layer, or of several."""
 
     cells: Counter[str] = field(default_factory=Counter)
     ram_bits: int = 0
     rom_bits: int = 0
+
+
+def together(layers: Collection[Contents]) -> Contents:
+    return Contents(
+        sum((own.cells for own in layers), Counter[str]()),
+        sum(own.ram_bits for own in layers),
+        sum(own.rom_bits for own in layers),
+    )
 
 
 class Project:
@@ -34,25 +45,28 @@ class Project:
             own["name"]: own["identifier"] for own in manifest["layers"]
         }
         for identifier in self.identifiers.values():
-            if not (identifier.isascii() and identifier.isidentifier()):
+            if not re.fullmatch(r"\w+", identifier, re.ASCII):
                 raise OSError(f"the manifest in '{source}' has {identifier!r} as an identifier")
         self._first = self.identifiers[manifest["input"]["layer"]]
-        self.sources = [name for name in manifest["files"] if name in manifest["sources"]]
-        self.memories = [name for name in self.sources if name in (f"{RAM}.v", f"{ROM}.v")]
+        sources = [name for name in manifest["files"] if name in manifest["sources"]]
+        self.memories = [name for name in sources if name in (f"{RAM}.v", f"{ROM}.v")]
+        self._logic = [name for name in sources if name not in self.memories]
         for name in manifest["files"]:
             shutil.copyfile(source / name, place / name)
 
     def run(self, commands: list[str]) -> None:
-        (self.place / "script.ys").write_text("\n".join(commands))
-        _tools.run(["yosys", "-q", "-s", "script.ys"], self.place)
+        """They find each layer flat within itself, and the memories as black boxes."""
+        (self.place / "script.ys").write_text("\n".join([*self._layered(), *commands]))
+        try:
+            _tools.run(["yosys", "-q", "-l", "yosys.log", "-s", "script.ys"], self.place)
+        except RuntimeError as error:
+            raise RuntimeError("\n".join([str(error), *self._findings()])) from None
 
-    def layered(self) -> list[str]:
-        """Commands that leave each layer flat within itself, and the memories as black boxes."""
-        logic = [name for name in self.sources if name not in self.memories]
+    def _layered(self) -> list[str]:
         unclaimed = f"{TOP}/c:* %i a:submod %d"
         return [
             f"read_verilog -lib {' '.join(self.memories)}",
-            f"read_verilog -defer {' '.join(logic)}",
+            f"read_verilog -defer {' '.join(self._logic)}",
             f"hierarchy -check -top {TOP}",
             "proc",
             "opt_clean -purge",
@@ -70,6 +84,15 @@ class Project:
             "check -assert",
         ]
 
+    def _findings(self) -> list[str]:
+        """A failed assertion says only how many there are."""
+        log = self.place / "yosys.log"
+        text = log.read_text(errors="replace") if log.exists() else ""
+        latches = [f"{signal} is a latch, which is refused" for signal, _ in _LATCH.findall(text)]
+        _, _, check = text.rpartition("Executing CHECK pass")
+        problems = re.findall(r"^Warning: (.*)", check, re.M) if "check -assert'" in check else []
+        return list(dict.fromkeys(latches + problems))[:10]
+
     def contents(self, file: str) -> dict[str, Contents]:
         """By layer, from what write_json wrote."""
         modules = json.loads((self.place / file).read_bytes())["modules"]
@@ -78,13 +101,14 @@ class Project:
             module = modules.get(f"{TOP}_{self.identifiers[name]}", {"cells": {}})
             for cell in module["cells"].values():
                 if cell["type"] == RAM:
-                    own.ram_bits += _bits(cell)
+                    own.ram_bits += _bits(cell, modules[RAM])
                 elif cell["type"] == ROM:
-                    own.rom_bits += _bits(cell)
+                    own.rom_bits += _bits(cell, modules[ROM])
                 elif cell["type"] != "$scopeinfo":
                     own.cells[cell["type"]] += 1
         return found
 
 
-def _bits(memory: dict[str, Any]) -> int:
-    return int(memory["parameters"]["WIDTH"], 2) * int(memory["parameters"]["DEPTH"], 2)
+def _bits(cell: dict[str, Any], module: dict[str, Any]) -> int:
+    parameters = module["parameter_default_values"] | cell["parameters"]
+    return int(parameters["WIDTH"], 2) * int(parameters["DEPTH"], 2)
