@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any, Literal
 
@@ -110,12 +111,13 @@ def _usual_tool(manifest: dict[str, Any], steps: int) -> Tool:
         20 + own[0] * own[1] for layer in manifest["layers"] if (own := layer.get("parallelism"))
     )
     is_large = size * (manifest["latency"] + steps * manifest["interval"]) > _ICARUS_WORK
-    has_icarus = _tools.is_installed("iverilog")
-    return (
-        "verilator"
-        if _tools.is_installed("verilator") and (is_large or not has_icarus)
-        else "icarus"
-    )
+    wants_verilator = is_large or not _tools.is_installed("iverilog")
+    if not (wants_verilator and _tools.is_installed("verilator")):
+        return "icarus"
+    refusal = _tools.verilator_refusal()
+    if refusal and is_large:
+        warnings.warn(f"this is a long job for Icarus, but {refusal}", stacklevel=3)
+    return "icarus" if refusal else "verilator"
 
 
 def _icarus(place: Path, sources: list[str]) -> list[str]:
@@ -126,6 +128,8 @@ def _icarus(place: Path, sources: list[str]) -> list[str]:
 
 def _verilator(place: Path, sources: list[str]) -> list[str]:
     _tools.require("verilator", "cosimulate")
+    if refusal := _tools.verilator_refusal():
+        raise RuntimeError(refusal)
     options = [
         "--binary",
         "--top-module",
