@@ -31,7 +31,9 @@ bool encodes_an_edge(const Network& network, const Build& build, const Placement
   });
 }
 
-User user_of(const Network& network, const Build& build, const Placement& own, bool before_norm) {
+/// `behind` has the layers whose streams its design governs.
+User user_of(const Network& network, const Build& build, const Placement& own,
+             const std::vector<const Placement*>& behind, bool before_norm) {
   const bool is_weighted = network.nodes()[own.node].layer->role() == Role::weighted;
   User user{own,
             is_weighted,
@@ -40,11 +42,9 @@ User user_of(const Network& network, const Build& build, const Placement& own, b
             is_weighted && own.encodes,
             own.stage == Stage::streams ||
                 ((own.passing.takes || own.passing.sends) && !regenerates(own))};
-  for (const Placement& other : build.outline) {
-    if (other.node == own.node || other.passing.origin != own.node || !other.passing.takes)
-      continue;
-    if (encodes_an_edge(network, build, other)) user.makes_streams = true;
-    const Network::Node& node = network.nodes()[other.node];
+  for (const Placement* other : behind) {
+    if (encodes_an_edge(network, build, *other)) user.makes_streams = true;
+    const Network::Node& node = network.nodes()[other->node];
     if (node.sources.size() > 1 || node.layer->effect() == Effect::adds)
       user.has_counter_adders = true;
   }
@@ -192,11 +192,18 @@ Design prune(const Network& network, const Build& build,
         tell(layer, option);
     }
   };
+  std::vector<std::vector<const Placement*>> behind(network.nodes().size());
+  for (const Placement& placement : build.outline) {
+    const std::optional<int> origin = placement.passing.origin;
+    if (origin && origin != placement.node && placement.passing.takes)
+      behind[*origin].push_back(&placement);
+  }
   std::vector<User> all;
   for (const Placement& placement : build.outline) {
     const Role role = network.nodes()[placement.node].layer->role();
     if (role != Role::weighted && role != Role::neuron) continue;
-    const User user = user_of(network, build, placement, built.folds[placement.node].has_value());
+    const User user = user_of(network, build, placement, behind[placement.node],
+                              built.folds[placement.node].has_value());
     const auto own = design.layers.find(placement.name);
     if (own != design.layers.end()) prune_entry(&own->first, own->second, {user});
     // A design for one layer is often the network's with a change, so that counts as a use too.

@@ -15,6 +15,12 @@ const std::vector<std::string> kinds_with_blocks{
 
 bool is_direct(const Stochastic& design) { return design.link.kind == Link::Kind::Direct; }
 
+bool regenerates_by_ramp(const Stochastic& design) {
+  const Generator& given = design.link.generator;
+  return design.link.kind == Link::Kind::Regenerated &&
+         std::holds_alternative<Ramp>(is_automatic(given) ? design.inputs : given);
+}
+
 void require_generator_for_link(const Stochastic& design) {
   const auto* lfsr = std::get_if<Lfsr>(&design.inputs);
   if (design.link.kind != Link::Kind::Regenerated || !is_automatic(design.link.generator) ||
@@ -108,6 +114,7 @@ class StreamPlanner {
       }
       passing(at).takes_regenerated = passing(at).takes && !from_machine &&
                                       design(origin.value()).link.kind == Link::Kind::Regenerated;
+      passing(at).takes_ramps = passing(at).takes && regenerates_by_ramp(design(origin.value()));
       origin = is_stochastic(at) ? std::optional(at) : std::nullopt;
     } else if (origin) {
       choose_block(at, design(*origin));

@@ -26,6 +26,7 @@ struct Passing {
   std::optional<int> origin = {};
   bool takes = false, sends = false;
   bool takes_regenerated = false;  ///< which are as good as those that it would make itself
+  bool takes_ramps = false;        ///< a ramp has regenerated them
   /// Of the sum of its edges; of each edge where several add; and what its reader asks of it.
   StreamNeeds of_input = {}, of_edges = {}, of_output = {};
   std::optional<AnyBlock> block = {};

@@ -27,7 +27,7 @@ std::string StochasticSignals::why_no_prefixes(const Wiring& wiring) const {
   const auto is_ramp = [](const Generator& generator) {
     return std::holds_alternative<Ramp>(generator);
   };
-  if (is_ramp(design_.weights) || is_ramp(design_.link.generator) ||
+  if (is_ramp(design_.weights) || placement_.passing.takes_ramps ||
       (placement_.encodes && is_ramp(design_.inputs)) || (mux != nullptr && is_ramp(mux->select)))
     return "the ones of a ramp, or of the counter multiplier, all come first";
   if (placement_.passing.skips) return "its pool gives each pixel cycles of its own";

@@ -137,3 +137,18 @@ def test_batches_join(cnn, data):
 def test_where_prefixes_mean_nothing_it_is_refused(design, asked, message, cnn, data):
     with pytest.raises(ValueError, match=message):
         bs.Simulator(cnn, design, data[0]).run(*data, **asked)
+
+
+@pytest.mark.parametrize(
+    "ramp",
+    [
+        {"link": "regenerated", "inputs": bs.Ramp()},
+        {"link": bs.Link("regenerated", generator=bs.Ramp())},
+    ],
+)
+def test_streams_that_a_ramp_regenerates_do_not_stop_early(ramp, rng):
+    layers = [bs.DenseLayer(rng.normal(size=(4, 4))) for _ in range(2)]
+    x = rng.random((3, 4))
+    sim = bs.Simulator(bs.Network(layers, 4), bs.Stochastic(16, streaming=True, **ramp), x)
+    with pytest.raises(ValueError, match="all come first"):
+        sim.run(x, stop_margin=1)
