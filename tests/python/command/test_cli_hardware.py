@@ -50,6 +50,7 @@ def test_verilog_writes_what_python_does_and_runs_it(command):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*were clipped")
 def test_estimate_prints_and_saves_the_table(command):
     status, out, _ = command("estimate net.h5 x.npy --design geo.toml --load-weights --table t.csv")
     right = bs.hardware.estimate(

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from distributed import Future, WorkerPlugin
 
@@ -126,6 +127,14 @@ def test_equal_counts_and_the_data_reaches_each_worker_once(client, watching):
     assert sorted(watch.read("networks")) == sorted(
         (pid,) for pid in client.run(os.getpid).values()
     )
+
+
+def test_designs_are_priced_on_the_workers(client):
+    given = problem(estimate={"costs": bs.hardware.Costs()})
+    table = bs.sweep(**given, executor=client).drop(columns="seconds")
+    assert table.energy.notna().any()
+    here = bs.sweep(**given).drop(columns="seconds")
+    pandas.testing.assert_frame_equal(table, here, check_exact=True)
 
 
 def test_large_data_gives_no_warning(client, recwarn):
