@@ -1,10 +1,11 @@
 """Finding and running the programs that simulate and synthesize."""
 
+import os
 import re
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 # Before it, an unrolled `for` loop skips its first assignment, as seen from outside the loop.
@@ -66,11 +67,18 @@ def verilator_refusal() -> str | None:
     )
 
 
-def run(command: Sequence[str], folder: Path | None = None, *, may_fail: bool = False) -> str:
+def run(
+    command: Sequence[str],
+    folder: Path | None = None,
+    *,
+    may_fail: bool = False,
+    environment: Mapping[str, str] | None = None,
+) -> str:
     """Returns all that it printed."""
     done = subprocess.run(
         [find(command[0]) or command[0], *command[1:]],
         cwd=folder,
+        env={**os.environ, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

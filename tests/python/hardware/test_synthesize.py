@@ -107,7 +107,12 @@ def netlist(rtl):
 @pytest.fixture(scope="module")
 def report(rtl, liberty, netlist):
     before = {file.name: file.read_bytes() for file in rtl.iterdir()}
-    found = synthesize(rtl, liberty=liberty, netlist=netlist)
+    (temporary := rtl.parent / "t m p").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", str(temporary))
+        patch.setattr("tempfile.tempdir", None)
+        found = synthesize(rtl, liberty=liberty, netlist=netlist)
+    assert not list(temporary.iterdir())
     assert {file.name: file.read_bytes() for file in rtl.iterdir()} == before
     return found
 

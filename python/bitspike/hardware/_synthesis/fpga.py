@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from .. import _tools
 from .._rtl.text import TOP
 from .report import Resources, Synthesis
-from .yosys import RAM, ROM, Contents, Project, together
+from .yosys import RAM, ROM, SCOPE, Contents, Project, together
 
 _USE = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%", re.M)
 _CLOCK = re.compile(r"Max frequency for clock .*: ([\d.]+) MHz")
@@ -57,6 +57,7 @@ def for_fpga(project: Project, family: Family, part: str, timing: bool) -> Synth
             # No word is read in the clock in which it is written, so no logic need see to that.
             f"synth_{family.name} -top {TOP} -no-rw-check {family.parts[part]}",
             "check -assert",
+            f"delete t:{SCOPE}",
             # The network is a core for a larger design, and small packages lack the pins for it.
             f"delete -port {TOP}/x:* {TOP}/clk %d",
             "write_json mapped.json",

@@ -14,9 +14,10 @@ from .._rtl.text import TOP
 
 RAM, ROM = "bitspike_ram", "bitspike_rom"
 LAYER_MODULES = f"{TOP}_*"
+SCOPE = "$scopeinfo"  # What newer versions leave in place of a module that they flatten.
 # How many operators deep an expression at a unit's port may be, and still count as its layer's.
 _GLUE_DEPTH = 4
-_LATCH = re.compile(r"^Latch inferred for signal `\S*?([^\\\s]+)' from process `(.*)'", re.M)
+_LATCH = re.compile(r"Latch inferred for signal `\S*?([^\\\s]+)' ")
 
 
 @dataclass
@@ -58,7 +59,9 @@ class Project:
         """They find each layer flat within itself, and the memories as black boxes."""
         (self.place / "script.ys").write_text("\n".join([*self._layered(), *commands]))
         try:
-            _tools.run(["yosys", "-q", "-l", "yosys.log", "-s", "script.ys"], self.place)
+            # Yosys hands ABC the path of its own temporary folder without quotes.
+            command = ["yosys", "-q", "-l", "yosys.log", "-s", "script.ys"]
+            _tools.run(command, self.place, environment={"TMPDIR": "."})
         except RuntimeError as error:
             raise RuntimeError("\n".join([str(error), *self._findings()])) from None
 
@@ -88,7 +91,7 @@ class Project:
         """A failed assertion says only how many there are."""
         log = self.place / "yosys.log"
         text = log.read_text(errors="replace") if log.exists() else ""
-        latches = [f"{signal} is a latch, which is refused" for signal, _ in _LATCH.findall(text)]
+        latches = [f"{signal} is a latch, which is refused" for signal in _LATCH.findall(text)]
         _, _, check = text.rpartition("Executing CHECK pass")
         problems = re.findall(r"^Warning: (.*)", check, re.M) if "check -assert'" in check else []
         return list(dict.fromkeys(latches + problems))[:10]
@@ -104,7 +107,7 @@ class Project:
                     own.ram_bits += _bits(cell, modules[RAM])
                 elif cell["type"] == ROM:
                     own.rom_bits += _bits(cell, modules[ROM])
-                elif cell["type"] != "$scopeinfo":
+                elif cell["type"] != SCOPE:
                     own.cells[cell["type"]] += 1
         return found
 
