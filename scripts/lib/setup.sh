@@ -45,6 +45,19 @@ need_python_packages() {
   echo "$*" >"$marker"
 }
 
+# need_conda_package NAME LEAST_VERSION: installs it in build/NAME, where conda is to be had.
+need_conda_package() {
+  local conda
+  [ ! -x "build/$1/bin/$1" ] || return 0
+  if ! conda=$(command -v micromamba || command -v conda); then
+    say "Neither micromamba nor conda is installed: tests that need $1 $2 may be skipped"
+    return 0
+  fi
+  say "Missing $1 $2; installing it from conda-forge"
+  "$conda" create --yes --quiet --prefix "$PWD/build/$1" --override-channels \
+    --channel conda-forge "$1>=$2" >/dev/null
+}
+
 # install_bitspike PRESET: builds in build/wheel-PRESET, and installs the wheel into .venv.
 install_bitspike() {
   need_python_packages build "scikit-build-core>=0.10" "pybind11>=2.12"

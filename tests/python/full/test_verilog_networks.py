@@ -1,12 +1,20 @@
 """Whole trained networks in Verilator, on 100 samples each."""
 
 import numpy as np
+import pytest
 import torch
 
 import bitspike as bs
 from bitspike._data_files import read_array
+from bitspike.hardware._tools import verilator_refusal
 
 SAMPLES = 100
+
+
+@pytest.fixture(autouse=True)
+def sound_verilator():
+    if refusal := verilator_refusal():
+        pytest.skip(refusal)
 
 
 def assert_equal_as_hardware(simulator, samples, folder, **options):
