@@ -70,8 +70,7 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
     ax.step(
         *zip(*front, strict=True), where="post", color="0.8", lw=5, zorder=0, label="Pareto front"
     )
-    ax.set_xscale("log")
-    ax.xaxis.set_major_formatter("{x:,.10g}")
+    _plain_log_axis(ax)
     ax.set(xlabel=f"{name} ({unit})" if unit else name, ylabel="accuracy")
     percent_ticks(ax, "y")
     ax.grid(alpha=0.3)
@@ -86,3 +85,15 @@ def _front(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
         if not front or accuracy > front[-1][1]:
             front.append((cost, accuracy))
     return front
+
+
+def _plain_log_axis(ax: "Axes") -> None:
+    from matplotlib.ticker import LogFormatter
+
+    class Plain(LogFormatter):
+        def __call__(self, x: float, pos: int | None = None) -> str:
+            return super().__call__(x, pos) and f"{x:,.10g}"
+
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(Plain())
+    ax.xaxis.set_minor_formatter(Plain(minor_thresholds=(2, 0.4)))
