@@ -210,6 +210,18 @@ BUILT_IN T bitselect(T a, T b, T takes_b) {
   return (a & ~takes_b) | (b & takes_b);
 }
 
+// By name, since NVRTC takes minutes to unroll the operators' loops for the gates of a `Tree`.
+template <class T>
+BUILT_IN Vector<T, 4> bitselect(Vector<T, 4> a, Vector<T, 4> b, Vector<T, 4> takes_b) {
+  return {bitselect(a.x, b.x, takes_b.x), bitselect(a.y, b.y, takes_b.y),
+          bitselect(a.z, b.z, takes_b.z), bitselect(a.w, b.w, takes_b.w)};
+}
+
+template <class T>
+BUILT_IN Vector<T, 8> bitselect(Vector<T, 8> a, Vector<T, 8> b, Vector<T, 8> takes_b) {
+  return {bitselect(a.lo, b.lo, takes_b.lo), bitselect(a.hi, b.hi, takes_b.hi)};
+}
+
 OF_TWO(min, T, min(a.at(i), b.at(i)))
 OF_TWO(max, T, max(a.at(i), b.at(i)))
 OF_TWO(upsample, ulong, upsample(a.at(i), b.at(i)))
