@@ -1,5 +1,6 @@
 """The capacitances and energies of a Liberty file's cells."""
 
+import gzip
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +10,8 @@ import numpy as np
 
 from .._synthesis.liberty import read_library
 
-_CELL = re.compile(r'\bcell\s*\(\s*"?([^\s")]+)"?\s*\)\s*\{')
+_COMMENT = re.compile(r"/\*.*?\*/", re.S)
+_CELL = re.compile(r'cell(?<!\wcell)\s*\(\s*"?([^\s")]+)"?\s*\)\s*\{')
 _STATEMENT = re.compile(r'(\w+)\s*(?::\s*("[^"]*"|[^;\n]*)|\(((?:"[^"]*"|[^)"])*)\)\s*(\{)?)|\}')
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
@@ -55,7 +57,10 @@ class Cells:
 
     def __init__(self, file: Path) -> None:
         self.file, self.library = file, read_library(file)
-        head, *rest = _CELL.split(self.library.text)
+        # The library's own text is for Yosys, and lacks the tables of power.
+        content = file.read_bytes()
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        head, *rest = _CELL.split(_COMMENT.sub("", content.decode("ascii", "ignore")))
         self._texts = dict(zip(rest[0::2], rest[1::2], strict=True))
         self._head, self._cells = _parsed(head).groups[0], dict[str, Group]()
 

@@ -28,4 +28,5 @@ def parts_by_layer(hardware: Hardware, samples: Samples) -> dict[str, Parts]:
         found[layer] = found.get(layer, NOTHING) + parts_of(unit)
         if unit.instance.module == "input" and hardware.net.loads:
             found[layer] += FORMULAS["loader"](unit)
-    return {name: found[name] for name in hardware.net.identifiers if name in found}
+    built = {name for name, own in found.items() if own.counts.any()}
+    return {name: found[name] for name in hardware.net.identifiers if name in built}

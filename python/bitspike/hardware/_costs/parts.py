@@ -5,27 +5,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-# These two tables are what benchmarks/hardware_costs.py fits.
+# GATES and SPREAD are fitted by benchmarks/hardware_costs.py, to Yosys 0.23 on sky130.
 # The area of each kind of logic in NAND2 gates, with its share of the buffers.
 GATES = {
-    "gate": 1.2,
-    "xor": 2.3,
-    "multiplexer": 3.0,
-    "comparator": 3.0,
-    "half_adder": 3.5,
-    "adder": 7.0,
-    "counter": 6.0,
+    "gate": 1.14,
+    "xor": 2.31,
+    "multiplexer": 2.99,
+    "comparator": 2.91,
+    "half_adder": 3.15,
+    "adder": 7.99,
+    "product": 8.66,
+    "counter": 4.18,
 }
-# How often a gate within each kind toggles, for one toggle of a bit that it is given.
-SPREAD = {
-    "gate": 1.0,
-    "xor": 1.0,
-    "multiplexer": 1.0,
-    "comparator": 1.0,
-    "half_adder": 1.0,
-    "adder": 1.0,
-    "counter": 1.0,
-}
+# How often a gate toggles for one toggle of a bit that its part is given: in parts that mask most
+# changes, and in those that pass each one on.
+SPREAD = {"masking": 0.6, "passing": 1.17}
+SPREAD_OF = dict.fromkeys(GATES, "masking") | dict.fromkeys(
+    ["xor", "half_adder", "adder", "product"], "passing"
+)
 KINDS = (*GATES, "flip_flop")
 
 
@@ -59,7 +56,7 @@ class Parts:
 
     @property
     def gate_toggles(self) -> float:
-        return float(self.toggles[:-1] @ [GATES[kind] * SPREAD[kind] for kind in GATES])
+        return float(self.toggles[:-1] @ [GATES[kind] * SPREAD[SPREAD_OF[kind]] for kind in GATES])
 
     @property
     def flip_flops(self) -> int:
@@ -71,8 +68,9 @@ class Parts:
 
 
 NOTHING = Parts()
-# Each is for one bit. A COUNTER is the logic that increments, holds and clears a flip-flop.
-GATE, XOR, MULTIPLEXER, COMPARATOR, HALF_ADDER, ADDER, COUNTER, FLIP_FLOP = map(
+# Each is for one bit. A PRODUCT is a cell of a binary multiplier, and a COUNTER the logic that
+# increments, holds and clears a flip-flop.
+GATE, XOR, MULTIPLEXER, COMPARATOR, HALF_ADDER, ADDER, PRODUCT, COUNTER, FLIP_FLOP = map(
     Parts, np.eye(len(KINDS))
 )
 # The multiplexer holds it while it is not enabled.

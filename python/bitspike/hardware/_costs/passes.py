@@ -22,6 +22,7 @@ class Passes:
         counts: Of one adder, for one fold.
         signed: The positive adder's count less the negative one's.
         running: The sum of those so far.
+        totals: Of all folds, from one result to the next.
     """
 
     operands: Changes
@@ -31,6 +32,7 @@ class Passes:
     counts: Changes
     signed: Changes
     running: Changes
+    totals: Changes
 
 
 def passes_of(
@@ -47,7 +49,8 @@ def passes_of(
     if "multipliers" not in units:
         sums = (x * w).sum(-1)
         given, held, each, total = map(Changes.along, (x, w, x * w, sums))
-        return Passes(given, given, held, each, total, total, _running(sums, opens))
+        running, totals = _running(sums, opens)
+        return Passes(given, given, held, each, total, total, running, totals)
 
     times = recorded.times[moments, None] * folding.work.cycles + np.tile(np.arange(cycles), count)
     operands = Changes.along(x)
@@ -72,7 +75,7 @@ def passes_of(
         Changes.along(products, 2),
         Changes.along(counts, 2),
         Changes.along(signed),
-        _running(signed, opens),
+        *_running(signed, opens),
     )
 
 
@@ -160,7 +163,9 @@ def _products(
     return bits[0], (rails[0] & gate[2 + bits[0]] | rails[1] & gate[0 + bits[-1]])[None]
 
 
-def _running(terms: Values, opens: Values) -> Changes:
+def _running(terms: Values, opens: Values) -> tuple[Changes, Changes]:
     totals = np.cumsum(terms, 1)
     opened = np.maximum.accumulate(opens * np.arange(opens.shape[1]), 1)
-    return Changes.along(totals - np.take_along_axis(totals - terms, opened, 1))
+    running = totals - np.take_along_axis(totals - terms, opened, 1)
+    ended = running[:, :-1][opens[:, 1:]] if opens[:, 1:].any() else running[:, -1]
+    return Changes.along(running), Changes.along(ended[None])

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._rtl.flows import Real, Whole
 from .._rtl.hardware import Hardware
-from .._rtl.netlist import Instance, Literal, Memory, Signal
+from .._rtl.netlist import Instance, Literal, Memory, Signal, Wire
 from .changes import Changes
 from .passes import Passes, passes_of
 from .recorded import Recorded
@@ -26,7 +26,9 @@ _DATA_PORTS = (
     "indices",
 )
 _WIRING = ("field", "pair", "saturate", "rails", "signs", "amounts", "table")
-_GIVE_OPERANDS = ("senders", "machines", "counter_adders", "to_levels")
+_CONTROL = ("window", "cycles", "rounds", "credit")
+# Beyond this, a requantiser gives a sum for neurons or senders, and no operand.
+_LARGEST_LEVEL = 2**16 - 1
 # The rate of a bit that has nothing to do with its last value, and that of a float32's bits.
 _RANDOM, _REAL = 0.5, 0.4
 _MOST_ROWS = 64
@@ -63,7 +65,12 @@ class Switching:
             ports |= {name: clocks * rate for name, rate in self._within(instance).items()}
             made = given or 0 if instance.module in _WIRING else clocks * self._rate(instance)
             self._toggles |= {wire.name: made for wire in instance.outputs.values()}
-            yield Unit(instance, clocks, made if given is None else given, made, ports)
+            sources = {
+                port: self._makers[own.name]
+                for port, own in instance.inputs.items()
+                if isinstance(own, Wire)
+            }
+            yield Unit(instance, clocks, made if given is None else given, made, ports, sources)
 
     def _of(self, signal: Signal) -> float:
         names = [] if isinstance(signal, Literal) else re.findall(r"\w+", str(signal))
@@ -92,47 +99,57 @@ class Switching:
 
     def _rate(self, instance: Instance) -> float:
         """The toggles of a typical bit of its result, in a clock in which it works."""
-        own, module, layer = instance.parameters, instance.module, instance.layer
+        own, module, passes = instance.parameters, instance.module, self._passes.get(instance.layer)
         if module in ("constants", "loaded"):
             return _memory_rate(own.get("file") or next(self._loaded)) / int(own["hold"])
         if module == "generators":
             return _generator_rate(instance)
-        if module in ("window", "cycles", "rounds", "credit"):
+        if module in _CONTROL:
             return 0
         form = instance.facts.get("made")
         bits = form.bits if form else own.get("out_bits", own.get("bits", 1))
         bits = max(bits - (isinstance(form, Whole) and form.low >= 0), 1)
-        if passes := self._passes.get(layer):
-            match module:
-                case "comparators":
-                    return passes.input_bits.rate(1)
-                case "select":
-                    return min(2 / int(own["group"]), 1) * passes.input_bits.share
-                case "multipliers":
-                    return passes.products.rate(1)
-                case "gather":
-                    return passes.operands.rate(instance.facts["given"].bits) / int(own["beats"])
-                case "adder" | "approximate" | "dot" | "limited_dot":
-                    self._multiplied.add(layer)
-                    self._values = self._results[layer] if "folds" in own else passes.counts
-                    if self._hardware.foldings[layer].folds == 1 and module == "dot":
-                        self._values = self._results[layer]
-                case "linear" if self._values is passes.counts:
-                    self._values = passes.signed
-                case "accumulate" if own["depth"] == 1 or own["steps"] == self._steps_of(layer):
-                    is_whole = own["depth"] > 1 or self._steps_of(layer) == 1
-                    self._values = self._results[layer] if is_whole else passes.signed
-                    if own["depth"] == 1:
-                        return passes.running.rate(bits)
-                case "scatter":
-                    return self._values.rate(bits) * int(own["beats"])
-        if module == "neurons":
-            self._values = (self._operands if own["max_spikes"] else self._results)[layer]
-        elif module in _GIVE_OPERANDS or (module == "rescale" and own["high"].value < 2**16):
-            self._values = self._next_operands(layer)
+        self._values = self._values_behind(instance)
+        match module:
+            case "comparators" if passes:
+                return passes.input_bits.rate(1)
+            case "select" if passes:
+                return min(2 / int(own["group"]), 1) * passes.input_bits.share
+            case "multipliers" if passes:
+                return passes.products.rate(1)
+            case "gather" if passes:
+                return passes.operands.rate(instance.facts["given"].bits) / int(own["beats"])
+            case "accumulate" if passes and own["depth"] == 1:
+                # Its register is its output, so the next unit sees every step.
+                return passes.running.rate(bits)
+            case "scatter":
+                return self._values.rate(bits) * int(own["beats"])
         if isinstance(form, Real) or (module == "lines" and bits == Real.bits):
             return _REAL * self._values.share
         return self._values.rate(bits)
+
+    def _values_behind(self, instance: Instance) -> Changes:
+        own, layer, passes = instance.parameters, instance.layer, self._passes.get(instance.layer)
+        match instance.module:
+            case "adder" | "approximate" | "dot" | "limited_dot" as module if passes:
+                self._multiplied.add(layer)
+                is_whole = module == "dot" and self._hardware.foldings[layer].folds == 1
+                return (
+                    self._results[layer] if is_whole or module == "limited_dot" else passes.counts
+                )
+            case "linear" if passes and self._values is passes.counts:
+                return passes.signed
+            case "accumulate" if passes and own["depth"] == 1:
+                return self._results[layer] if self._steps_of(layer) == 1 else passes.totals
+            case "accumulate" if passes and own["steps"] == self._steps_of(layer):
+                return self._results[layer]
+            case "neurons":
+                return (self._operands if own["max_spikes"] else self._results)[layer]
+            case "senders" | "machines" | "counter_adders" | "to_levels":
+                return self._next_operands(layer)
+            case "rescale" if own["high"].value <= _LARGEST_LEVEL:
+                return self._next_operands(layer)
+        return self._values
 
     def _steps_of(self, layer: str) -> int:
         return self._hardware.foldings[layer].work.steps

@@ -16,6 +16,7 @@ class Unit:
         given: The toggles of its data as it comes.
         made: Those of its result.
         ports: Those of each of its inputs, and of what was measured within it.
+        sources: What drives each input that is one wire.
     """
 
     instance: Instance
@@ -23,10 +24,11 @@ class Unit:
     given: float
     made: float
     ports: Mapping[str, float]
+    sources: Mapping[str, Instance]
 
     def every(self, clocks: float) -> "Unit":
         """For a part of it that moves once in so many clocks."""
-        return replace(self, clocks=self.clocks / max(clocks, 1))
+        return replace(self, clocks=self.clocks / clocks)
 
     def taking(self, toggles: float) -> "Unit":
         return replace(self, given=toggles)
@@ -37,6 +39,14 @@ class Unit:
     def constant(self, port: str) -> int | None:
         own = self.instance.inputs[port]
         return int(own.value) if isinstance(own, Literal) else None
+
+    def live(self, width: int) -> int:
+        """Those among so many bits of its data that are not the sign of an unsigned element."""
+        return (
+            width - width // self.instance.facts["given"].bits
+            if self.is_unsigned("given")
+            else width
+        )
 
     def is_unsigned(self, side: str) -> bool:
         """Whether what it is "given", or has "made", has a sign bit that is always 0."""

@@ -222,7 +222,6 @@ class Stages:
                 dict.fromkeys(["room", "has_wanted", "out_valid", "out_padding"], 1)
                 | {"out_data": lanes * stored.bits},
             )
-            made.facts["window"] = window
             self._conditions[stage].append(made["has_wanted"])
             done = clocks - reading.fold_cycles + reading.fold_beats + 3
             flow = Flow(

@@ -3,7 +3,17 @@
 A formula has its module's name, and takes a ``Unit`` and the module's parameters.
 """
 
-from . import basics, integers, neurons, products, reals, stages, streams
+from . import basics, integers, neurons, products, reals, stages, streams, windows
 from .basics import FORMULAS
 
-__all__ = ["FORMULAS", "basics", "integers", "neurons", "products", "reals", "stages", "streams"]
+__all__ = [
+    "FORMULAS",
+    "basics",
+    "integers",
+    "neurons",
+    "products",
+    "reals",
+    "stages",
+    "streams",
+    "windows",
+]

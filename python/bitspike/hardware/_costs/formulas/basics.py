@@ -20,6 +20,10 @@ def formula(function: _Formula) -> _Formula:
     return function
 
 
+def low_zeros(number: int) -> int:
+    return (number & -number).bit_length() - 1
+
+
 @formula
 def field(unit: Unit, **_: int) -> Parts:
     return NOTHING
@@ -45,7 +49,9 @@ def rounds(unit: Unit, count: int) -> Parts:
 
 
 @formula
-def register(unit: Unit, width: float) -> Parts:
+def register(unit: Unit, width: int) -> Parts:
+    if unit.instance.module == "register":
+        width = unit.live(width)
     return FLAG + (width * HELD_BIT).at(unit.made)
 
 
@@ -94,7 +100,7 @@ def loader(unit: Unit) -> Parts:
 
 @formula
 def table(unit: Unit, count: int, bits: int, file: Memory, **_: int) -> Parts:
-    return (count * _decisions(file.words[:, 0], bits) * MULTIPLEXER).at(unit.given / 2)
+    return (count * _decisions(file.words[:, 0], bits) * 0.6 * MULTIPLEXER).at(unit.given / 2)
 
 
 def _decisions(entries: np.ndarray, bits: int) -> float:

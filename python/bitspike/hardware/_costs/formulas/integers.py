@@ -8,6 +8,7 @@ from ..parts import (
     HELD_BIT,
     MULTIPLEXER,
     NOTHING,
+    PRODUCT,
     XOR,
     Parts,
 )
@@ -15,11 +16,15 @@ from ..unit import Unit
 from .basics import FLAG, formula, register, rounds, state
 
 
-def product(bits: int, other_bits: int, into: int, constant: int | None = None) -> Parts:
-    """A signed number times another or a constant, added to a sum of ``into`` bits."""
+def product(
+    bits: int, other_bits: int, into: int, constant: int | None = None, is_added: bool = True
+) -> Parts:
+    """A signed number times another or a constant, in a sum of ``into`` bits."""
     rows = [row for row in range(min(other_bits, into)) if constant is None or constant >> row & 1]
-    cells = sum(min(bits + 1, into - row) for row in rows)
-    return cells * ADDER + (constant is None) * cells * GATE
+    rows = rows if is_added or constant is None else rows[1:]
+    # Half a cell in each row is for the sign.
+    cells = sum(min(bits + 0.5, into - row) for row in rows)
+    return cells * (PRODUCT if constant is None else ADDER)
 
 
 def quotient(bits: int, divisor_bits: int, constant: int | None = None) -> Parts:
@@ -114,13 +119,11 @@ def rescale(
     high: int,
 ) -> Parts:
     multiplier, shift = unit.constant("multiplier"), unit.constant("shift")
-    sums = product(in_bits, multiplier_bits, sum_bits, multiplier)
-    if multiplier is not None and unit.constant("bias") is not None:
-        sums += -1 * product(in_bits, 1, sum_bits, 1)
+    sums = product(in_bits, multiplier_bits, sum_bits, multiplier, unit.constant("bias") is None)
     summed = unit.taking(unit.ports["sums"])
     whole = max(sum_bits - (shift or 0), 1)
     return (
-        (lanes * sums).at(unit.given)
+        (lanes * sums).at(max(unit.given, (unit.given + summed.given) / 2))
         + register(unit.making(summed.given), lanes * (whole if floors else sum_bits))
         + lanes * round_(summed, sum_bits, floors, shift)
         + clip(summed, lanes, whole, out_bits, low, high)

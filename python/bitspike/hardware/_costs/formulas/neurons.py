@@ -2,8 +2,11 @@
 
 from ..parts import ADDER, COMPARATOR, COUNTER, GATE, HALF_ADDER, MULTIPLEXER, NOTHING, Parts
 from ..unit import Unit
-from .basics import formula, register, state
+from .basics import formula, low_zeros, register, state
 from .integers import overflow, product, quotient, round_
+
+# Its sums are much wider than they need be, and synthesis keeps some of the extended sign.
+_SIGN_COPIES = 4
 
 
 @formula
@@ -26,9 +29,10 @@ def neuron(
         if factor == 0:
             return NOTHING
         wide = operand_bits + (factor_bits if factor is None else factor.bit_length())
-        zeros = 0 if factor is None else (factor & -factor).bit_length() - 1
-        rows = product(operand_bits, factor_bits, wide, factor)
-        rows += -1 * product(operand_bits, 1, wide, 1)
+        zeros = 0 if factor is None else low_zeros(factor)
+        rows = product(
+            operand_bits + _SIGN_COPIES, factor_bits, wide + _SIGN_COPIES, factor, is_added=False
+        )
         rounded = round_(unit, wide - zeros, floors, max(shift - zeros, 0))
         return rows.at(unit.given) + rounded + (max(wide - shift, bits) * ADDER).at(unit.given)
 
@@ -45,7 +49,8 @@ def neuron(
         rest += by_port("v_floor", COMPARATOR + MULTIPLEXER, 2 * GATE)
     if max_spikes:
         rest += by_port("threshold", COMPARATOR, GATE)
-        spent = max_spikes.bit_length() * by_port("threshold", ADDER + GATE, HALF_ADDER)
+        spent = product(max_spikes.bit_length(), bits, bits, unit.constant("threshold"))
+        spent += bits * HALF_ADDER
         rest += spent if reset else by_port("v_reset", MULTIPLEXER, GATE)
     if max_spikes > 1:
         rest += quotient(bits - 1, bits // 2, unit.constant("threshold"))

@@ -4,9 +4,10 @@ from ..._rtl.netlist import Memory
 from ..parts import (
     ADDER,
     COMPARATOR,
+    COUNTER,
+    FLIP_FLOP,
     GATE,
     HALF_ADDER,
-    HELD_BIT,
     MULTIPLEXER,
     NOTHING,
     XOR,
@@ -22,7 +23,8 @@ def dot(
     unit: Unit, filters: int, inputs: int, input_bits: int, weight_bits: int, out_bits: int
 ) -> Parts:
     each = product(weight_bits, input_bits - unit.is_unsigned("given"), out_bits)
-    return (filters * inputs * each).at(unit.ports["products"]) + register(unit, filters * out_bits)
+    toggles = (unit.ports["products"] + unit.made) / 2
+    return (filters * inputs * each).at(toggles) + register(unit, filters * out_bits)
 
 
 @formula
@@ -38,7 +40,7 @@ def limited_dot(
 ) -> Parts:
     bits = out_bits if wraps else max(input_bits + weight_bits, out_bits) + 1
     each = product(weight_bits, input_bits - unit.is_unsigned("given"), bits) + bits * ADDER
-    each = each.at(unit.ports["products"]) + overflow(unit, bits, out_bits, wraps)
+    each = each.at((unit.ports["products"] + unit.made) / 2) + overflow(unit, bits, out_bits, wraps)
     return filters * inputs * each + rounds(unit, folds) + register(unit, filters * out_bits)
 
 
@@ -66,15 +68,17 @@ def generators(
     **own: int,
 ) -> Parts:
     cycles: int = unit.instance.facts["cycles"]
+    is_seeded = unit.constant("seeds") is None
     if taps:
         logic = (taps.bit_count() - 1 + own["with_zero"]) * XOR
-        logic += own["with_zero"] * state_bits / 2 * GATE
+        logic += (1 + own["with_zero"] / 2) * state_bits * GATE
+        logic += ((cycles > 1) + (unit.constant("steps") is None)) * state_bits * MULTIPLEXER
     else:
-        logic = state_bits * HALF_ADDER + max(columns.bit_count() - bits, 0) * 0.6 * XOR
-    logic += state_bits * (MULTIPLEXER if unit.constant("seeds") is None else GATE)
-    logic += state_bits * (unit.constant("steps") is None and bool(taps)) * MULTIPLEXER
+        # Neighbouring bits of a number share about half their terms.
+        logic = state_bits * COUNTER + max(columns.bit_count() - bits, 0) / 2 * XOR
+        logic += is_seeded * state_bits * GATE
     logic += state_bits * (saved > 0 and cycles > 1) * MULTIPLEXER + turn_bits * bits * MULTIPLEXER
-    found = (count * (logic + (cycles > 1) * state_bits * HELD_BIT)).at(unit.made)
+    found = (count * (logic + (cycles > 1) * state_bits * FLIP_FLOP)).at(unit.made)
     if file is not None:
         found += table(unit.taking(unit.made), count, bits, file)
     if saved:
@@ -159,6 +163,8 @@ def counter_adders(
     bits = (2 * bound).bit_length() + 1
     sums = in_bits * ADDER + (sum_bits - in_bits) * HALF_ADDER
     sums += sum_bits * (ADDER if unit.constant("offset") is None else HALF_ADDER)
-    sums += bits * (HALF_ADDER + MULTIPLEXER + 3 * GATE)
-    held = state(unit.making(unit.given), lanes * bits, depth, length)
-    return (lanes * sums).at(unit.given) + held + register(unit, lanes)
+    sums += bits * (HALF_ADDER + 2 * GATE)
+    # A count stirs little more than its own bits of the accumulator.
+    toggles = unit.given * min((in_bits + 3) / bits, 1)
+    held = state(unit.making(toggles), lanes * bits, depth, length)
+    return (lanes * sums).at(toggles) + held + register(unit, lanes)

@@ -3,7 +3,7 @@
 from ..._rtl.netlist import Memory
 from ..parts import ADDER, COUNTER, GATE, HALF_ADDER, MULTIPLEXER, XOR, Parts
 from ..unit import Unit
-from .basics import counter, formula, register, state, table
+from .basics import counter, formula, low_zeros, register, state, table
 from .integers import overflow, product
 
 
@@ -27,7 +27,7 @@ def senders(
 ) -> Parts:
     sum_bits = max(in_bits, bits) + 1
     # The bits below the threshold's lowest one are not changed by firing.
-    changed = bits - (threshold & -threshold).bit_length() + 1
+    changed = bits - low_zeros(threshold)
     each = sum_bits * ADDER + 2 * bits * GATE + changed * rails * (HALF_ADDER + GATE)
     each = each.at(unit.given) + overflow(unit, sum_bits, bits, wraps)
     held = state(unit.making(unit.given), lanes * bits, depth, length)
