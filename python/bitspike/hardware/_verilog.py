@@ -63,9 +63,8 @@ def write_verilog(
     sources |= {
         f"{name}.v": written_by_hand(f"{name}.v") for name in modules_of(net.instances, net.loads)
     }
-    digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()
     names: list[str] = []
-    manifest = manifests.manifest_of(hardware, list(sources), names, digest)
+    manifest = manifests.manifest_of(hardware, list(sources), names, _digest(sources, net.files))
 
     texts = sources | {name: written_by_hand(name) for name in TESTBENCH}
     texts["testbench.vh"] = testbench_include(hardware, 2 * manifest["latency"] + 10_000)
@@ -85,6 +84,13 @@ def write_verilog(
         lambda file: _title(file.name),
     )
     return dict(json.loads(written))
+
+
+def _digest(sources: dict[str, str], built_in: list[Memory]) -> str:
+    digest = hashlib.sha256("".join(sources.values()).encode())
+    for memory in built_in:
+        digest.update(memory.words.astype("<i8").tobytes())
+    return digest.hexdigest()
 
 
 def _title(name: str) -> bytes:

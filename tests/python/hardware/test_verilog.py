@@ -174,6 +174,33 @@ def test_the_testbench_counts_its_outputs(change, words, simulator, samples, tmp
     assert words in done.stdout
 
 
+def test_a_layers_expected_values_must_all_be_there(simulator, samples, tmp_path):
+    write_verilog(simulator, folder := tmp_path / "rtl", samples)
+    file = folder / "expected_l1_conv1.hex"
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+    assert "FAIL: expected_l1_conv1.hex has too few values" in run_testbench(folder).stdout
+
+
+@pytest.mark.parametrize(("port", "signal"), [("input", "tready"), ("output", "tvalid")])
+def test_an_unknown_handshake_ends_the_run(port, signal, simulator, samples, tmp_path):
+    write_verilog(simulator, tmp_path)
+    file = tmp_path / f"bitspike_{port}.v"
+    file.write_text(file.read_text().replace(f"assign {signal} =", f"assign {signal} = 1'bx &&"))
+    found = cosimulate(simulator, tmp_path, samples, tool="icarus")
+    assert not found
+    assert "x or z" in found.message
+
+
+def test_the_digest_covers_the_constants_that_are_built_in(rng, tmp_path):
+    def digest(thresholds):
+        layers = [bs.DenseLayer(rng.normal(size=(3, 2))), bs.LifLayer(0.9, thresholds)]
+        design = bs.Fixed(8, state_bits=16)
+        simulator = bs.Simulator(bs.Network(layers, 2), design, ranges={"dense1": 1.0})
+        return write_verilog(simulator, tmp_path, load_weights=True)["sources_sha256"]
+
+    assert digest([1, 0.5, 0.2]) == digest([1, 0.5, 0.2]) != digest([1, 0.2, 0.5])
+
+
 @pytest.mark.parametrize("name", ["default", "fixed", "geo", "ugemm"])
 def test_the_same_hardware_loads_another_networks_weights(name, rng, samples, tmp_path):
     one, other = (bs.Simulator(small_cnn(rng), DESIGNS[name], samples, "cpu") for _ in range(2))
@@ -220,7 +247,15 @@ def test_a_loop_of_neurons_starts_each_sequence_at_rest(rng, tmp_path):
 
 
 def test_names_stay_text(rng, samples, tmp_path):
-    names = ['a"); $finish; //', "*/ endmodule", "`define a\u2028b\\", "../../x", "é", "module", "a b" * 300]
+    names = [
+        'a"); $finish; //',
+        "*/ endmodule",
+        "`define a\u2028b\\",
+        "../../x",
+        "é",
+        "module",
+        "a b" * 300,
+    ]
     simulator = bs.Simulator(small_cnn(rng, names), S(4), samples, "cpu")
     manifest = write_verilog(simulator, folder := tmp_path / "a 'b' $(c)")
     assert [layer["name"] for layer in manifest["layers"]] == names
@@ -276,6 +311,23 @@ def test_the_host_is_told_of_the_layers_at_either_end(rng, tmp_path):
     assert manifest["output"]["layers_after"] == ["softmax1"]
     assert manifest["ports"]["m_axis_tdata"]["bits"] == 64
     assert cosimulate(simulator, tmp_path, x)
+
+
+@pytest.mark.parametrize(("folds", "left"), [(True, ["relu1"]), (False, ["batchnorm1", "relu1"])])
+def test_a_folded_batch_norm_is_not_left_to_the_host(folds, left, rng, tmp_path):
+    norm = bs.BatchNormLayer([1.0, -1.0], [4.0, 0.25])
+    network = bs.Network([bs.DenseLayer(rng.normal(size=(2, 3))), norm, bs.ReluLayer()], 3)
+    simulator = bs.Simulator(network, bs.Fixed(8, fold_batch_norm=folds), ranges={"dense1": 1.0})
+    output = write_verilog(simulator, tmp_path)["output"]
+    assert (output["layers_after"], any(output["bias"])) == (left, folds)
+
+
+def test_the_host_cannot_be_left_a_sum_with_an_inner_layer(rng, tmp_path):
+    layers = {name: bs.DenseLayer(rng.normal(size=(2, 2))) for name in "ab"}
+    edges = [("input", "a"), ("a", "b"), ("b", "sum"), ("a", "sum")]
+    network = bs.Network(layers | {"sum": bs.ReluLayer()}, 2, edges=edges)
+    with pytest.raises(ValueError, match=r"'sum': it reads 'a', but .* only the results of 'b'"):
+        write_verilog(bs.Simulator(network, S(8), rng.normal(size=(4, 2))), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,8 @@ def _output(hardware: Hardware) -> dict[str, Any]:
         "layer": scope.last,
         "shape": layer.output_shape,
         "signal": signal,
-        "layers_after": scope.after,
+        # A folded batch norm is in the weights and the bias already.
+        "layers_after": [name for name in scope.after if scope.resolved[name].folded_into is None],
     }
     if layer.weights is None:
         return found | {

@@ -13,6 +13,7 @@ from ..._run.simulator import Simulator
 from .integers import ANY_LEVEL, Bounds
 
 _NO_PHILOX = "Philox is no hardware generator; give {} such as Sobol(1) or Lfsr(8)"
+_ONE_END = "end the network with one dense, convolution or neuron layer"
 
 
 @dataclass(frozen=True)
@@ -111,11 +112,14 @@ class Scope:
 
     def _require_buildable(self, designed: list[str]) -> None:
         problems = {name: self._problems(name) for name in self.names}
-        for name in designed:
-            if name in self.after:
+        unseen = set(self.names) - {self.last}
+        for name in self.after:
+            if name in designed:
+                problems[name] = [f"it meets {self.last!r} only behind it; {_ONE_END}"]
+            elif inner := [own for own in self._sources[name] if own in unseen]:
                 problems[name] = [
-                    f"it meets {self.last!r} only behind it; "
-                    "end the network with one dense, convolution or neuron layer"
+                    f"it reads {inner[0]!r}, but the hardware gives only the results of "
+                    f"{self.last!r}; {_ONE_END}"
                 ]
         for name in self.names:
             outside = [own for own in self._sources[name] if own == "input" or own in self.before]

@@ -50,6 +50,7 @@ module layer_checker #(
         totals[beat*LANES+lane] = total;
         if (step == STEPS - 1 && !has_ended) begin
           read_next;
+          if (scanned != 1 && SEQUENCES == 0) $fatal(1, "FAIL: %0s has too few values", FILE);
           if (scanned == 1 && !differs && total !== wanted[63:0]) begin
             $display("DIFFERS %0s %0d: %0d, expected %0d", NAME, index - 1, total,
                 $signed(wanted[63:0]));

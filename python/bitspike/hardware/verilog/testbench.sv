@@ -46,6 +46,9 @@ module testbench;
   reg has_wanted = 0, was_reset = 0, differs = 0, was_held = 0;
   reg [OUTPUT_BITS:0] held;
   reg [63:0] clocks = 0, cycles = 0, idle = 0, outputs = 0;
+  // It would spread to `idle`, and the run would never end.
+  wire [2:0] answers = {s_axis_tready, m_axis_tvalid, weights_tready};
+  wire is_unknown = (answers ^ answers) !== 0;
   initial begin
     is_loaded = LOADS == 0;
     if (LOADS != 0) weights = opened("weights.hex");
@@ -70,6 +73,8 @@ module testbench;
       cycles <= 0;
       outputs <= 0;
       clocks <= 0;
+    end else if (is_unknown) begin
+      $fatal(1, "FAIL: a tready or a tvalid is x or z, after %0d output beats", outputs);
     end else if (!is_loaded) begin
       clocks <= 0;
       if (!weights_tvalid || weights_tready) begin
