@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _arguments, hardware
 from .._run.simulator import Simulator
+from ..hardware._rtl.hardware import Options
 from .samples import Samples
 
 Prices = dict[str, Any]
@@ -22,6 +23,11 @@ def checked_options(estimate: bool | Mapping[str, Any]) -> dict[str, Any] | None
     known = list(signature(hardware.estimate).parameters)[2:]
     if unknown := [name for name in estimate if name not in known]:
         raise ValueError(f"estimate can have {', '.join(known)}, not {unknown[0]!r}")
+    # A fault found only while pricing would cost every design its accuracy too.
+    options = dict(estimate)
+    costs = options.pop("costs", hardware.Costs())
+    _arguments.instance("costs", costs, hardware.Costs, "a Costs")
+    Options(**options).checked()
     return dict(estimate)
 
 

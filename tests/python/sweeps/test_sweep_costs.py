@@ -52,6 +52,9 @@ def test_a_wrong_option_is_refused_before_the_sweep(job):
         bs.sweep(network, DESIGNS, x, labels, x, estimate={"budget": 1})
     with pytest.raises(TypeError, match="estimate"):
         bs.sweep(network, DESIGNS, x, labels, x, estimate=500)
+    for name, wrong in ("cycles", 1e4), ("cycles", 0), ("costs", "sky130"), ("parallelism", 8):
+        with pytest.raises((TypeError, ValueError), match=f"{name} must be"):
+            bs.sweep(network, DESIGNS, x, labels, x, estimate={name: wrong})
 
 
 def test_the_front_has_the_designs_that_none_beats(job):

@@ -46,21 +46,26 @@ class Options:
     parallelism: Parallelism | None = None
     load_weights: bool = False
 
+    def checked(self) -> tuple[int | None, dict[str, tuple[int, int]], bool]:
+        """As far as they can be without a network."""
+        budget = None if self.cycles is None else _arguments.integer("cycles", self.cycles)
+        if budget is not None and budget < 1:
+            raise ValueError(f"cycles must be at least 1, not {budget}")
+        given = {} if self.parallelism is None else _pairs(self.parallelism)
+        return budget, given, _arguments.flag("load_weights", self.load_weights)
+
 
 def hardware_of(simulator: Simulator, options: Options) -> "Hardware":
     scope = Scope(_arguments.instance("simulator", simulator, Simulator, "a Simulator"))
-    given = _checked(scope, {} if options.parallelism is None else options.parallelism)
-    loads = _arguments.flag("load_weights", options.load_weights)
-    if options.cycles is None:
+    budget, given, loads = options.checked()
+    _require_weighted(scope, given)
+    if budget is None:
         made = Hardware(scope, _usual_pace(scope), given, loads)
         if not given:
             return made
         # Nothing else need be faster than the slowest that was given, or should be slower.
         pace = max(made.foldings[name].clocks for name in given)
         return Hardware(scope, max(pace, _port_beats(scope)), given, loads)
-    budget = _arguments.integer("cycles", options.cycles)
-    if budget < 1:
-        raise ValueError(f"cycles must be at least 1, not {budget}")
     made = Hardware(scope, budget, given, loads)
     slowest = max(made.stages.all, key=lambda stage: stage.clocks)
     if slowest.clocks > budget:
@@ -71,17 +76,21 @@ def hardware_of(simulator: Simulator, options: Options) -> "Hardware":
     return made
 
 
-def _checked(scope: Scope, given: Any) -> dict[str, tuple[int, int]]:
-    if not isinstance(given, Mapping):
-        raise _arguments.wrong_type("parallelism", "a dict from names to (filters, inputs)", given)
+def _require_weighted(scope: Scope, given: Parallelism) -> None:
     layers = scope.network.layers
     built = [name for name in scope.names if is_weighted(layers[name])]
-    checked = {}
-    for name, pair in given.items():
+    for name in given:
         if name not in built:
             raise ValueError(
                 f"parallelism is for the layers {', '.join(map(repr, built))}, not {name!r}"
             )
+
+
+def _pairs(given: Any) -> dict[str, tuple[int, int]]:
+    if not isinstance(given, Mapping):
+        raise _arguments.wrong_type("parallelism", "a dict from names to (filters, inputs)", given)
+    checked = {}
+    for name, pair in given.items():
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise _arguments.wrong_type(f"parallelism[{name!r}]", "(filters, inputs)", pair)
         filters, inputs = (_arguments.integer(f"parallelism[{name!r}]", each) for each in pair)
