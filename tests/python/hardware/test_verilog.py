@@ -3,6 +3,7 @@
 import json
 import subprocess
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -301,6 +302,27 @@ def test_all_that_cannot_be_built_is_in_one_error(rng, tmp_path):
     assert [line.split("'")[1] for line in lines] == ["tanh", "b", "soft", "c", "d"]
     assert "Fixed or Stochastic" in lines[1]
     assert not (tmp_path / "rtl").exists()
+
+
+def test_divisions_repeats_and_delays_are_in_one_error(rng, tmp_path):
+    layers = {
+        "conv": bs.ConvLayer(rng.normal(size=(2, 1, 1, 1))),
+        "whole": bs.ElementwiseLayer("divide", 3),
+        "fraction": bs.ElementwiseLayer("divide", 2.5),
+        "inverse": bs.ElementwiseLayer("divide", 3, constant_first=True),
+        "mean": bs.AvgPoolLayer(2),
+        "repeat": bs.ElementwiseLayer("multiply"),
+        "flatten": bs.FlattenLayer(),
+        "delay": bs.DelayLayer(np.arange(8)),
+        "dense": bs.DenseLayer(rng.normal(size=(2, 8))),
+    }
+    edges = [*pairwise(["input", *layers]), ("conv", "repeat")]
+    network = bs.Network(layers, (1, 2, 2), edges=edges)
+    simulator = bs.Simulator(network, bs.Fixed(8), ranges={"conv": 1.0, "dense": 1.0})
+    with pytest.raises(ValueError, match="cannot be built") as refusal:
+        write_verilog(simulator, tmp_path)
+    lines = str(refusal.value).splitlines()[1:]
+    assert [line.split("'")[1] for line in lines] == ["fraction", "inverse", "repeat", "delay"]
 
 
 def test_the_host_is_told_of_the_layers_at_either_end(rng, tmp_path):

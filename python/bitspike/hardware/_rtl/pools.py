@@ -9,7 +9,7 @@ import numpy as np
 from . import reals
 from .flows import Flow, Real, Whole, unit, working_on
 from .integers import ANY_LEVEL, accumulated, clipped, combined
-from .netlist import Literal, UnbuildableError, Wire, ceil_div
+from .netlist import Literal, Wire, ceil_div
 from .stages import Axis, Image, Reading, Stages, plain_axis
 
 _MINUS_INFINITY = 0xFF800000
@@ -109,12 +109,22 @@ def along_axis(stages: Stages, flow: Flow, shape: Sequence[int]) -> Flow:
     return flow
 
 
+def elementwise_problems(part: dict[str, Any]) -> list[str]:
+    found, is_long = [], np.greater(part["shape"], 1)
+    edges = [part[name] for name in ("first", "second") if "constant" not in part[name]]
+    if any(np.any(np.equal(edge["strides"], 0) & is_long) for edge in edges):
+        found.append("it repeats an edge along an axis; give its edges one shape")
+    if part["operation"] == "divide":
+        divisors = np.unique(part["second"].get("constant", [])).tolist()
+        if not (len(divisors) == 1 and 0 < divisors[0] < reals.EXACT and divisors[0] % 1 == 0):
+            found.append("it can only divide by one whole number; multiply instead")
+    return found
+
+
 def elementwise(stages: Stages, flows: list[Flow], part: dict[str, Any]) -> Flow:
     operation, shape = part["operation"], part["shape"]
     places = np.indices(shape).reshape(len(shape), -1)
     first, second = (np.dot(part[name]["strides"], places) for name in ("first", "second"))
-    if any(flow.elements != places.shape[1] for flow in flows):
-        raise UnbuildableError("it repeats an edge along an axis; give its edges one shape")
     if len(flows) == 2:
         return _joined(stages, flows, operation)
     is_first = "constant" in part["first"]
@@ -137,13 +147,6 @@ def _with_constant(stages: Stages, flow: Flow, operation: str, values: Any, is_f
             else reals.affine(net, flow, terms=-values)
         )
     divisor = float(values[0])
-    if (
-        is_first
-        or (values != divisor).any()
-        or not divisor.is_integer()
-        or not 0 < divisor < reals.EXACT
-    ):
-        raise UnbuildableError("it can only divide by one whole number; multiply instead")
     if _adds_exactly(flow, 1):
         return _over(flow, int(divisor))
     whole = Literal(int(divisor).bit_length(), int(divisor))
@@ -152,8 +155,6 @@ def _with_constant(stages: Stages, flow: Flow, operation: str, values: Any, is_f
 
 def _joined(stages: Stages, flows: list[Flow], operation: str) -> Flow:
     net, sign = stages.net, -1 if operation == "subtract" else 1
-    if operation == "divide":
-        raise UnbuildableError("it can only divide by one whole number, and not by an edge")
     flows = stages.passed_on(flows)
     if operation == "add_levels":
         return clipped(net, combined(net, flows, [1, 1]), ANY_LEVEL)

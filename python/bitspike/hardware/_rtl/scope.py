@@ -11,6 +11,7 @@ from ..._layers.graph import sources_of
 from ..._layers.traits import has_own_design, is_neuron, is_weighted
 from ..._run.simulator import Simulator
 from .integers import ANY_LEVEL, Bounds
+from .pools import elementwise_problems
 
 _NO_PHILOX = "Philox is no hardware generator; give {} such as Sobol(1) or Lfsr(8)"
 _ONE_END = "end the network with one dense, convolution or neuron layer"
@@ -160,6 +161,11 @@ class Scope:
             found.append(_NO_PHILOX.format(wanted))
         if any(own["kind"] == "products" and _is_philox(own) for own in circuits):
             found.append(_NO_PHILOX.format("it weights"))
+        for own in circuits:
+            if own["kind"] == "elementwise":
+                found += elementwise_problems(own)
+            if own["kind"] == "delay" and own["steps"].min() != own["steps"].max():
+                found.append("its elements have different delays; give them one")
         if any(own["kind"] in ("sigmoid", "tanh") for own in circuits):
             found.append("only a block makes it a circuit; give it one, or use a ReLU or a clip")
         elif not has_own_design(layer) and not self._has_circuit(name):

@@ -8,7 +8,7 @@ import numpy as np
 from .flows import Bits, Flow, Whole, by_element, carrying, narrowed, unit, working_on
 from .generators import Generators, timing_of
 from .integers import ANY_LEVEL, accumulated, clipped, combined, rescaled, shifted
-from .netlist import Literal, Netlist, Signal, UnbuildableError, index_bits
+from .netlist import Literal, Netlist, Signal, index_bits
 from .pools import image_of, largest, summed, taps_of
 from .stages import Stages
 
@@ -146,8 +146,6 @@ def selected(stages: Stages, flow: Flow, part: dict[str, Any]) -> Flow:
 def delayed(net: Netlist, flow: Flow, part: dict[str, Any], has_sequences: bool) -> Flow:
     """By cycles of streams, or by steps of a sequence."""
     steps = int(part["steps"].max())
-    if part["steps"].min() != steps:
-        raise UnbuildableError("its elements have different delays; give them one")
     if steps == 0:
         return flow
     form = flow.form
