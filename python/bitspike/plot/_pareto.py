@@ -64,7 +64,9 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
         ax.plot(*zip(*points, strict=True), marker=marker, markersize=5, lw=0.8, label=label)
         for place, point in zip(points, series.points, strict=True):
             if point["length"] is not None:
-                ax.annotate(point["length"], place, (4, -9), textcoords="offset points", size=7)
+                # A table that was read from a file has it as a float.
+                length = f"{point['length']:.0f}"
+                ax.annotate(length, place, (4, -9), textcoords="offset points", size=7)
     front = _front(drawn)
     front.append((max(own for own, _ in drawn), front[-1][1]))
     ax.step(

@@ -63,7 +63,8 @@ def test_the_front_has_the_designs_that_none_beats(job):
     table = bs.sweep(network, designs, x, labels, x, estimate=True)
     table["accuracy"] = [0.99, 0.5, 0.6, 0.9, 0.55, 0.8, 0.7]
     table["area"] = np.array([np.nan, 2, 1, np.nan, 3, 4, 5]) * 1e6
-    ax = bs.plot.pareto(table, "area", ax=Figure().subplots())
+    ax = bs.plot.pareto(table.astype({"length": float}), "area", ax=Figure().subplots())
+    assert "64" in [text.get_text() for text in ax.texts]
     lines = {line.get_label(): line.get_xydata().tolist() for line in ax.lines}
     assert lines["Pareto front"] == [[1, 0.6], [4, 0.8], [5, 0.8]]
     assert lines["Stochastic"] == [[1, 0.6], [3, 0.55], [4, 0.8], [5, 0.7]]
