@@ -78,7 +78,7 @@ def change_line(file, number, change=lambda word: word ^ 1):
     file.write_text("\n".join(lines) + "\n")
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [*range(10), 1038])  # the last waits on its loop
 def test_a_random_network_under_back_pressure(seed, tmp_path):
     random_hardware.check(seed, tmp_path)
     random_hardware.lint(tmp_path)

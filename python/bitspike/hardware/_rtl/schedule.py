@@ -40,6 +40,11 @@ class Stage:
     def clocks(self) -> int:
         return self.count * self.burst_clocks
 
+    @property
+    def earliest(self) -> int:
+        """A loop waits for the first beat, or the latency would depend on the pause before that."""
+        return int(any(link.blank_rows for link in self.reads))
+
 
 @dataclass(eq=False)
 class Link:
@@ -93,7 +98,7 @@ def size_lines(stages: list[Stage], gates_output: bool) -> None:
     period, starts = interval(stages), dict[Stage, Integers]()
     for stage in stages:
         even = np.array([burst * period // stage.count for burst in range(stage.count)])
-        lags = [0]
+        lags = [stage.earliest]
         for link in stage.reads:
             if link.blank_rows == 0:
                 ready = starts[link.writer][np.maximum(link.awaited(1), 0)] + link.delay
@@ -152,7 +157,7 @@ def _advance(
 ) -> bool:
     own, before = starts[stage], len(starts[stage])
     for burst in range(before, samples * stage.count):
-        start = own[-1] + stage.burst_clocks if own else 0
+        start = own[-1] + stage.burst_clocks if own else stage.earliest
         for other, bursts, delay in waits:
             if (awaited := bursts[burst]) >= len(starts[other]):
                 return burst > before

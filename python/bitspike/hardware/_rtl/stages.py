@@ -111,7 +111,8 @@ class Stages:
             "input",
             parameters | {"bursts": bursts, "sequences": self.has_sequences},
             {name: f"s_axis_{name}" for name in ("tdata", "tvalid", "tready", "tlast")},
-            {"start": 1, "ends_step": 1, "has_ended": 1, "out_valid": 1, "out_data": form.bits},
+            dict.fromkeys(["start", "ends_step", "has_begun", "has_ended", "out_valid"], 1)
+            | {"out_data": form.bits},
         )
         none = np.zeros(bursts, np.int64)
         stage = Stage(self.net.layer, beats, bursts, 1, port["start"].name, none, none, 0)
@@ -262,6 +263,8 @@ class Stages:
         """Sizes all lines, and with them the counters."""
         size_lines(self.all, self.has_sequences)
         for stage, head in self._heads.items():
+            if stage.earliest:
+                self._conditions[stage].append(self._heads[self.all[0]]["has_begun"])
             head.inputs["may_start"] = " && ".join(map(str, self._conditions[stage]))
             if stage.reads:
                 self._size_window(stage, head)

@@ -19,6 +19,7 @@ module bitspike_input #(
     input may_start,
     output start,
     output ends_step,
+    output reg has_begun,
     output reg has_ended,
     output out_valid,
     output [BITS-1:0] out_data
@@ -33,6 +34,7 @@ module bitspike_input #(
       .clk(clk), .rst(rst), .advance(takes), .first(first_beat), .last(last_beat));
   bitspike_rounds #(.COUNT(BURSTS)) bursts (
       .clk(clk), .rst(rst), .advance(takes && last_beat), .first(unused_burst), .last(last_burst));
+  always @(posedge clk) has_begun <= SEQUENCES != 0 && !rst && (has_begun || takes);
   always @(posedge clk) has_ended <= SEQUENCES != 0 && !rst && (has_ended || ends_step && tlast);
 
   wire [BITS-1:0] level;
