@@ -2,9 +2,9 @@
 
     python benchmarks/hardware_costs.py DATA --cache FOLDER [--only-fit]
 
-DATA has cells/sky130hd_tt.lib.gz, mnist/ and nir/. It needs Yosys, Icarus, Verilator and SciPy, and
-a quarter of an hour unless the cache has their results. The fit is printed, for _costs/parts.py;
-the tables are those of the sizes that are there now.
+DATA has cells/sky130hd_tt.lib.gz, mnist/ and nir/. It needs Yosys, Icarus, SciPy, a Verilator that
+cosimulate accepts, and 20 minutes unless the cache has their results. The fit is printed, for
+_costs/parts.py; the tables are those of the sizes that are there now.
 """
 
 import argparse
@@ -67,7 +67,8 @@ def reference(case, cells, cache):
             if case.is_small:
                 found = gate_toggles.measured(simulator, samples, folder, netlist, cells)
             else:
-                found = {"cycles": bs.hardware.cosimulate(simulator, folder, samples).cycles}
+                same = bs.hardware.cosimulate(simulator, folder, samples, tool="verilator")
+                found = {"cycles": same.cycles}
             run.write_text(json.dumps(found))
     return {"layers": json.loads(areas.read_text())} | json.loads(run.read_text())
 

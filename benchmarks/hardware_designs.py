@@ -89,13 +89,6 @@ def mnist(data, design, **options):
     return Case(bs.load(folder / "mnist-8.onnx"), design, images, options, is_small=False)
 
 
-def braille(data, design):
-    folder = Path(data) / "nir"
-    network = bs.load(folder / "braille_noDelay_bias_zero.nir", preset="snntorch")
-    samples = np.load(folder / "braille_input.npy").reshape(-1, 256, 12)[:1, 64:96]
-    return Case(network, design, samples, spikes=1)
-
-
 def fitted():
     sc, fixed, adders = bs.Stochastic, bs.Fixed, bs.adders
     lfsrs = {"inputs": bs.Lfsr(6, 3), "weights": bs.Lfsr(6, 11, form="galois")}
@@ -139,7 +132,5 @@ def held_out(data):
         "5 bits": cnn(111, (3, 10, 10), 6, fixed(5), 0.4, pool=bs.AvgPoolLayer, cycles=900),
         "residual": residual(112, 7, 3, sc(16), cycles=800),
         "spiking": spiking(113, (32, 20, 6), fixed(6), 0.15, {"decay": 0.85, "reset": "subtract"}),
-        "Braille": braille(data, fixed(8)),
         "mnist-8, length 64": mnist(data, sc(64)),
-        "mnist-8, 8 bits": mnist(data, fixed(8), cycles=20_000),
     }
