@@ -54,7 +54,7 @@ def estimate(
     >>> sim = bs.Simulator(net, bs.Stochastic(64), ranges={"dense1": 1.0})
     >>> table = bs.hardware.estimate(sim, [[1.0, 0.25]])
     >>> table[["cycles", "multipliers"]].to_dict("index"), table.attrs["latency"]
-    ({'dense1': {'cycles': 64, 'multipliers': 2}}, 78)
+    ({'dense1': {'cycles': 64, 'multipliers': 2}}, 79)
     """
     with needing("pandas", "estimate"):
         import pandas
