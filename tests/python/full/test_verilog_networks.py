@@ -6,6 +6,7 @@ import torch
 
 import bitspike as bs
 from bitspike._data_files import read_array
+from bitspike.hardware._rtl.hardware import Options, hardware_of
 from bitspike.hardware._tools import verilator_refusal
 
 SAMPLES = 100
@@ -17,11 +18,13 @@ def sound_verilator():
         pytest.skip(refusal)
 
 
-def assert_equal_as_hardware(simulator, samples, folder, **options):
-    bs.hardware.write_verilog(simulator, folder, **options)
+def assert_equal_as_hardware(simulator, samples, folder):
+    bs.hardware.write_verilog(simulator, folder)
     found = bs.hardware.cosimulate(simulator, folder, samples, tool="verilator")
     assert found, found.message
     assert f"samples: {SAMPLES}," in found.message
+    steps = samples.shape[1] if simulator.network.has_state else 1
+    assert found.cycles == hardware_of(simulator, Options()).clocks(SAMPLES, steps)
 
 
 def test_mnist_8(outside_data, tmp_path):
