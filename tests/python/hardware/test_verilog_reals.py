@@ -1,4 +1,4 @@
-"""The float32 units against exact fractions, where networks seldom go: ties, cancellation, subnormals."""
+"""The float32 units against exact fractions, at ties, cancellation and subnormals."""
 
 import subprocess
 from fractions import Fraction
