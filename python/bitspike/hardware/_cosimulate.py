@@ -1,5 +1,6 @@
 """Run the Verilog of a network, and hold it against the simulator."""
 
+import json
 import os
 import re
 import shutil
@@ -17,8 +18,9 @@ from .._run.simulator import Simulator
 from .._trace.verify import Verification
 from . import _tools
 from ._expected import Expected
-from ._rtl.manifest import read_manifest
-from ._rtl.scope import with_whole_streams
+from ._rtl.hardware import Hardware
+from ._rtl.manifest import conversions_of, read_manifest
+from ._rtl.scope import Scope, with_whole_streams
 from ._verilog import TESTBENCH, titled
 
 Tool = Literal["icarus", "verilator"]
@@ -44,7 +46,7 @@ def cosimulate(
 
     The result has the ``cycles`` from the first beat in to the last one out. Or it names the first
     sample, layer and position that differ, with the simulator's and the hardware's ``values``.
-    Nothing in the folder changes.
+    It also fails if the manifest's factors are not the simulator's. Nothing in the folder changes.
 
     Args:
         simulator: That says what is right.
@@ -73,6 +75,7 @@ def cosimulate(
         own["name"] for own in manifest["layers"] if own["name"] not in simulator.network.names
     ]:
         raise ValueError(f"the hardware is another network's, which has a layer {missing[0]!r}")
+    stale = _stale_conversion(simulator, manifest)
     expected = Expected(with_whole_streams(simulator), manifest, samples, durations)
     tool = tool or _usual_tool(manifest, int(expected.steps.sum()))
 
@@ -90,7 +93,29 @@ def cosimulate(
             sources = ["-DPORTS_ONLY", *TESTBENCH, "netlist.v"]
         command = _icarus(place, sources) if tool == "icarus" else _verilator(place, sources)
         printed = _tools.run([*command, *options], place, may_fail=True)
-    return _verification(printed, expected, manifest, tool, netlist is None)
+    found = _verification(printed, expected, manifest, tool, netlist is None)
+    if found and stale:
+        message = f"the bits are the same, but the manifest's {stale} is not the simulator's"
+        return Verification(ok=False, message=message, cycles=found.cycles)
+    return found
+
+
+def _stale_conversion(simulator: Simulator, manifest: dict[str, Any]) -> str | None:
+    """The first entry with which a host would get other levels or reals than the simulator."""
+    own = conversions_of(Hardware(Scope(simulator), manifest["interval"], {}, False))
+    differences = [
+        (port, key, manifest[port].get(key), right.get(key))
+        for port, right in json.loads(json.dumps(own)).items()
+        for key in right | manifest[port]
+        if manifest[port].get(key) != right.get(key)
+    ]
+    for port, key, stated, right in differences:
+        if key in ("layer", "shape", "signal"):
+            raise ValueError(
+                f"the hardware is another network's or design's: its {port} {key} is {stated!r}, "
+                f"and the simulator's is {right!r}"
+            )
+    return next((f"{port} {key}" for port, key, *_ in differences), None)
 
 
 def _plus_arguments(stalls: float, reset_at: int | None, seed: int) -> list[str]:

@@ -57,6 +57,14 @@ def small(design, rng, samples=2):
 DESIGNS = [bs.Stochastic(16), bs.Stochastic(16, streaming=True), bs.Fixed(4), "spiking"]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_bipolar_streams_that_are_padded(rng):
+    network = bs.Network([bs.ConvLayer(rng.normal(size=(2, 1, 3, 3)), pads=1)], (1, 4, 4))
+    images = rng.random((2, 1, 4, 4))
+    simulator = bs.Simulator(network, bs.Stochastic.ugemm(8, streaming=True), images)
+    assert estimate(simulator, images, costs=SWITCHING).energy.sum() > 0
+
+
 def test_every_module_has_a_formula():
     names = [each.name for each in (files("bitspike.hardware") / "verilog").iterdir()]
     modules = {name.removeprefix("bitspike_")[:-2] for name in names if name.endswith(".v")}

@@ -209,7 +209,8 @@ def test_the_same_hardware_loads_another_networks_weights(name, rng, samples, tm
     second = write_verilog(other, tmp_path / "other", load_weights=True, cycles=1000)
     assert first["sources_sha256"] == second["sources_sha256"]
     assert not cosimulate(other, tmp_path / "one", samples[:1], tool="icarus")
-    (tmp_path / "other" / "weights.hex").replace(tmp_path / "one" / "weights.hex")
+    for file in "weights.hex", "manifest.json":
+        (tmp_path / "other" / file).replace(tmp_path / "one" / file)
     found = cosimulate(other, tmp_path / "one", samples[:1], tool="icarus", stalls=0.3, reset_at=50)
     assert found, found.message
 
@@ -378,6 +379,25 @@ def test_given_parallelism_is_built(simulator, tmp_path):
     assert built == given
     # Pixels, filters, folds of its 8 inputs, and cycles.
     assert manifest["interval"] == 16 * 2 * 3 * 8
+
+
+def test_a_stale_folder_does_not_pass(tmp_path):
+    def dense(gain, *more):
+        network = bs.Network([bs.DenseLayer([[0.5 * gain, -gain]]), *more], 2)
+        return bs.Simulator(network, bs.Fixed(4), [[1.0, 0.25]])
+
+    write_verilog(dense(1), tmp_path)
+    found = cosimulate(dense(4), tmp_path, [[1.0, 0.25]], tool="icarus")
+    assert not found and "the manifest's output factor" in found.message
+    with pytest.raises(ValueError, match="its output layer is 'dense1'"):
+        cosimulate(dense(1, bs.DenseLayer([[1.0]])), tmp_path, [[1.0, 0.25]])
+
+
+def test_no_layer_is_faster_than_the_slowest_needs(tmp_path):
+    network, images, _ = bs.load_demo()
+    simulator = bs.Simulator(network, bs.Fixed(8), images[:8])
+    usual = write_verilog(simulator, tmp_path)
+    assert usual == write_verilog(simulator, tmp_path, cycles=usual["interval"])
 
 
 def test_cosimulate_says_what_it_lacks(simulator, rng, samples, tmp_path, monkeypatch):

@@ -157,6 +157,8 @@ def check(seed, folder, tool="icarus"):
         case, dice = hardware_case(seed), Dice(seed, 2**31)
         simulator, samples = case.simulator, case.samples
         manifest = bs.hardware.write_verilog(simulator, folder, samples, **case.options)
+        costs = bs.hardware.estimate(simulator, samples, **case.options)
+        assert (costs.area > 0).all() and (costs.energy > 0).all(), costs
         run = {"tool": tool, "durations": case.durations}
         if dice.chance(0.3):
             found = bs.hardware.cosimulate(simulator, folder, samples, **run)

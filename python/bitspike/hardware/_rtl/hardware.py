@@ -61,11 +61,13 @@ def hardware_of(simulator: Simulator, options: Options) -> "Hardware":
     _require_weighted(scope, given)
     if budget is None:
         made = Hardware(scope, _usual_pace(scope), given, loads)
-        if not given:
-            return made
-        # Nothing else need be faster than the slowest that was given, or should be slower.
-        pace = max(made.foldings[name].clocks for name in given)
-        return Hardware(scope, max(pace, _port_beats(scope)), given, loads)
+        if given:
+            # Nothing else need be faster than the slowest that was given, or should be slower.
+            pace = max(made.foldings[name].clocks for name in given)
+            made = Hardware(scope, max(pace, _port_beats(scope)), given, loads)
+        # Where one stage cannot keep the pace, the others would be large for nothing.
+        keeps_pace = made.interval <= made.stages.pace
+        return made if keeps_pace else Hardware(scope, made.interval, given, loads)
     made = Hardware(scope, budget, given, loads)
     slowest = max(made.stages.all, key=lambda stage: stage.clocks)
     if slowest.clocks > budget:

@@ -33,13 +33,17 @@ def manifest_of(
         "loads_weights": net.loads,
         "latency": hardware.clocks(1),
         "interval": hardware.interval,
-        "input": _input(hardware),
-        "output": _output(hardware),
+        **conversions_of(hardware),
         "layers": [_layer(hardware, name) for name in scope.network.names if name in built],
         "sources": sources,
         "sources_sha256": digest,
         "files": files,
     }
+
+
+def conversions_of(hardware: Hardware) -> dict[str, Any]:
+    """What is left to the host."""
+    return {"input": _input(hardware), "output": _output(hardware)}
 
 
 def _layer(hardware: Hardware, name: str) -> dict[str, Any]:
