@@ -66,6 +66,8 @@ def estimate(
             "the hardware is given levels, so the samples must be numbers, not Streams"
         )
     given = as_samples("samples", samples, simulator.network)
+    if not isinstance(given, Streams) and given.ndim <= len(simulator.network.input_shape):
+        raise ValueError(f"the samples need a batch axis in front, but have shape {given.shape}")
     layers, steps = parts_by_layer(hardware, given), steps_of(hardware, given)
     latency = hardware.clocks(1, steps)
     interval = hardware.clocks(2, steps) - latency if hardware.has_sequences else hardware.interval

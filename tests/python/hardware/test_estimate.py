@@ -65,6 +65,12 @@ def test_bipolar_streams_that_are_padded(rng):
     assert estimate(simulator, images, costs=SWITCHING).energy.sum() > 0
 
 
+def test_one_sample_needs_a_batch_axis(rng):
+    simulator, images = small(bs.Fixed(4), rng)
+    with pytest.raises(ValueError, match=r"batch axis.*\(1, 5, 5\)"):
+        estimate(simulator, images[0])
+
+
 def test_every_module_has_a_formula():
     names = [each.name for each in (files("bitspike.hardware") / "verilog").iterdir()]
     modules = {name.removeprefix("bitspike_")[:-2] for name in names if name.endswith(".v")}
