@@ -1,6 +1,5 @@
 """The capacitances and energies of a Liberty file's cells."""
 
-import gzip
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._synthesis.liberty import read_library
+from .._synthesis.liberty import library_of, read_text
 
-_COMMENT = re.compile(r"/\*.*?\*/", re.S)
 _CELL = re.compile(r'cell(?<!\wcell)\s*\(\s*"?([^\s")]+)"?\s*\)\s*\{')
 _STATEMENT = re.compile(r'(\w+)\s*(?::\s*("[^"]*"|[^;\n]*)|\(((?:"[^"]*"|[^)"])*)\)\s*(\{)?)|\}')
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -56,11 +54,10 @@ class Cells:
     """In farads and joules. A cell is parsed when it is first asked for."""
 
     def __init__(self, file: Path) -> None:
-        self.file, self.library = file, read_library(file)
+        text = read_text(file)
+        self.file, self.library = file, library_of(text, file)
         # The library's own text is for Yosys, and lacks the tables of power.
-        content = file.read_bytes()
-        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-        head, *rest = _CELL.split(_COMMENT.sub("", content.decode("ascii", "ignore")))
+        head, *rest = _CELL.split(text)
         self._texts = dict(zip(rest[0::2], rest[1::2], strict=True))
         self._head, self._cells = _parsed(head).groups[0], dict[str, Group]()
 

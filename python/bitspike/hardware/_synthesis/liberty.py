@@ -27,14 +27,22 @@ class Library:
     flip_flops: frozenset[str]
 
 
-def read_library(file: Path) -> Library:
+def read_text(file: Path) -> str:
+    """Without its comments."""
     content = file.read_bytes()
     if content.startswith(b"\x1f\x8b"):
         try:
             content = gzip.decompress(content)
         except (OSError, EOFError, zlib.error) as error:
             raise OSError(f"cannot unpack '{file}': {error}") from None
-    text = _COMMENT.sub("", content.decode("ascii", "ignore"))
+    return _COMMENT.sub("", content.decode("ascii", "ignore"))
+
+
+def read_library(file: Path) -> Library:
+    return library_of(read_text(file), file)
+
+
+def library_of(text: str, file: Path) -> Library:
     head, *rest = _CELL.split(_POWER.sub("", text))
     library = _LIBRARY.search(head)
     if library is None or not rest:
