@@ -17,16 +17,26 @@ QUOTED = {
 }
 
 
-@pytest.mark.parametrize("file", NOTEBOOKS, ids=lambda file: file.stem)
-def test_a_notebook_runs_and_draws(file, tmp_path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND", raising=False)
-    notebook = nbformat.read(file, as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells), "store it without outputs"
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-
+def check_outputs(notebook, quoted):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
     texts = [output.get("text") or output.data["text/plain"] for output in outputs]
     shown = " ".join("".join(texts).split())
-    assert [figures for figures in QUOTED.get(file.stem, []) if figures not in shown] == []
+    assert [figures for figures in quoted if figures not in shown] == []
+
+
+@pytest.mark.parametrize("file", NOTEBOOKS, ids=lambda file: file.stem)
+def test_a_notebook_is_stored_with_the_outputs_of_one_run(file):
+    notebook = nbformat.read(file, as_version=4)
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1)), "run scripts/run_notebooks.py"
+    check_outputs(notebook, QUOTED.get(file.stem, []))
+
+
+@pytest.mark.parametrize("file", NOTEBOOKS, ids=lambda file: file.stem)
+def test_a_notebook_runs_and_draws(file, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(file, as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    check_outputs(notebook, QUOTED.get(file.stem, []))
