@@ -44,7 +44,10 @@ def html_table(title: str, rows: Iterable[Row], columns: Row = ()) -> str:
     """The middle of a long table is left out."""
 
     def line(tag: str, cells: list[str]) -> str:
-        inner = (f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in cells)
+        inner = (
+            f'<{tag} style="text-align: left; padding-right: 1em">{escape(cell)}</{tag}>'
+            for cell in cells
+        )
         return f"<tr>{''.join(inner)}</tr>"
 
     head = f"<thead>{line('th', [printable(each) for each in columns])}</thead>" if columns else ""
