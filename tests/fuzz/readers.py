@@ -17,15 +17,17 @@ from pathlib import Path
 import h5py
 import numpy as np
 import onnx
+import scipy.io
 from damage import damage_bytes, other_array
 from damage_hdf5 import damage_hdf5
 from damage_onnx import damage_onnx
-from text_readers import design_file, equations, hex_dump, sweep_store
+from text_readers import design_file, equations, hex_dump, liberty, manifest, sweep_store, table
 
 import bitspike as bs
 from bitspike import _nir, _onnx  # noqa: F401  (each child would import them anew)
 from bitspike._cli import show
 from bitspike._data_files import read_array
+from data_formats import save_matlab_7, save_matlab_73
 from onnx_graphs import onnx_runtime, run
 
 TESTS = Path(__file__).parents[1]
@@ -248,6 +250,23 @@ def data_file(dice, folder):
     return lambda: np.array(read_array(path, ["images", "x"]))
 
 
+def matlab_file(dice, folder):
+    arrays = {"images": np.arange(60.0).reshape(3, 4, 5), "labels": np.arange(5, dtype=np.uint8)}
+    path, version = folder / "data.mat", dice.choice([4, 6, 6, 7, 7.3])
+    if version == 7.3:
+        save_matlab_73(path, **arrays)
+        damage_either_way(dice, path, ["double", "char", "MATLAB_class", "MATLAB_empty"])
+    else:
+        if version == 7:
+            save_matlab_7(path, test=arrays)
+        elif version == 6:
+            scipy.io.savemat(path, dice.choice([arrays, {"test": arrays, "name": "text"}]))
+        else:
+            scipy.io.savemat(path, {"images": arrays["images"][0]}, format="4")
+        damage_bytes(dice, path)
+    return lambda: np.array(read_array(path, ["images", "x"]))
+
+
 READERS = {
     "model": model,
     "state": state,
@@ -256,8 +275,12 @@ READERS = {
     "onnx": onnx_model,
     "nir": nir_graph,
     "data": data_file,
+    "matlab": matlab_file,
+    "table": table,
     "designs": design_file,
     "equations": equations,
     "store": sweep_store,
     "hex": hex_dump,
+    "liberty": liberty,
+    "manifest": manifest,
 }

@@ -1,5 +1,6 @@
-"""The readers of text: a sweep's designs and its store, equations, and hardware's hex dumps."""
+"""The readers of text: designs, a sweep's store, equations, tables, and hardware's files."""
 
+import gzip
 import json
 import re
 
@@ -8,6 +9,8 @@ from damage import INTEGERS, REALS, WORDS, damage_bytes, repeats
 
 import bitspike as bs
 from bitspike._cli.design_file import read_designs
+from bitspike._data_files import INPUT_NAMES, LABEL_NAMES, read_array
+from tiny_library import LIBRARY
 
 DESIGNS = [
     'arithmetic = "float"\nlayers.dense1 = { arithmetic = "fixed", bits = [4, 8] }',
@@ -118,6 +121,47 @@ def sweep_store(dice, folder):
         assert counts() == expected, "the store changed a result"
 
     return read
+
+
+TABLES = [
+    "id,a,b,label\n0,0.5,1e-3,1\n1,-2,3,0\n2,7,0.25,1\n",
+    '"Run 1"\r\n"a";"b";"class"\r\n0,5;1,25;1\r\n2;-3,5;0\r\n',
+    "# a b y\n1.5 2.5 1\n3.5 4.5 0\n# the end\n",
+    "5\t2\t3\n4\t5\t6\n",
+]
+
+
+def table(dice, folder):
+    path = folder / "data.csv"
+    path.write_text(dice.choice(TABLES))
+    damage_text(dice, path, "".join(TABLES))
+    if dice.random() < 0.15:
+        content, path = gzip.compress(path.read_bytes(), mtime=0), folder / "data.csv.gz"
+        path.write_bytes(content)
+        damage_bytes(dice, path)
+    columns = dice.choice(["", "", "", ":1", ":2-3", ":a,b"])
+    names = dice.choice([INPUT_NAMES, LABEL_NAMES])
+
+    def read():
+        values = read_array(f"{path}{columns}", names)
+        assert values.ndim == 2 and values.size
+
+    return read
+
+
+def liberty(dice, folder):
+    path = folder / "cells.lib"
+    path.write_text(LIBRARY)
+    damage_text(dice, path, LIBRARY)
+    return lambda: bs.hardware.Costs.from_liberty(path)
+
+
+def manifest(dice, folder):
+    simulator = bs.Simulator(NETWORK, bs.Fixed(4), INPUTS, "cpu")
+    bs.hardware.write_verilog(simulator, folder / "rtl")
+    path = folder / "rtl" / "manifest.json"
+    damage_text(dice, path, path.read_text())
+    return lambda: bs.hardware.cosimulate(simulator, folder / "rtl", INPUTS[:1], tool="icarus")
 
 
 def hex_dump(dice, folder):

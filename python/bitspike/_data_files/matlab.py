@@ -1,6 +1,9 @@
 """MATLAB's files. Arrays come with the axes that MATLAB shows."""
 
+import resource
 from collections.abc import Iterator, Mapping
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,9 @@ from .._support.hdf5 import require_stored
 from .choice import Found, Request
 
 _NUMERIC_CLASSES = ("double", "single", "logical", "int", "uint")
+# Deflate packs 1,032 bytes into one at best, and SciPy copies what it unpacks.
+_MOST_GROWTH = 4096
+_DAMAGED = "it is damaged, or larger than the memory"
 _NO_NUMBERS = "it holds no full array of numbers; cells, tables and sparse matrices are not read"
 
 
@@ -43,17 +49,37 @@ def read_old_format(file: Path, start: bytes, request: Request) -> Found:
     if start.startswith(b"# Created by Octave"):
         raise ValueError("it is in Octave's text format; write it with save -v7")
     with needing("scipy", f"reading '{file}'"):
-        from scipy.io import loadmat
-    with file.open("rb") as stream:
-        variables = loadmat(stream)
-    arrays = {
+        import scipy.io  # noqa: F401
+    # SciPy trusts the types and sizes in a file, and crashes on a damaged one.
+    with ProcessPoolExecutor(1, get_context("fork")) as apart:
+        try:
+            arrays = apart.submit(_old_arrays, file).result()
+        except BrokenExecutor:
+            raise ValueError(_DAMAGED) from None
+    name = _choice({path: values.shape for path, values in arrays.items()}, request)
+    return Found(arrays[name], f"{file}:{name}", name, is_from_matlab=True)
+
+
+def _old_arrays(file: Path) -> dict[str, NDArray[Any]]:
+    from scipy.io import loadmat
+
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    most, hard = (
+        used + 2**28 + _MOST_GROWTH * file.stat().st_size,
+        resource.getrlimit(resource.RLIMIT_AS)[1],
+    )
+    resource.setrlimit(resource.RLIMIT_AS, (most if hard < 0 else min(most, hard), hard))
+    try:
+        with file.open("rb") as stream:
+            variables = loadmat(stream)
+    except MemoryError:
+        raise ValueError(_DAMAGED) from None
+    return {
         path: values
         for name, value in variables.items()
         if not name.startswith("__")
         for path, values in _arrays_in(name, value)
     }
-    name = _choice({path: values.shape for path, values in arrays.items()}, request)
-    return Found(arrays[name], f"{file}:{name}", name, is_from_matlab=True)
 
 
 def _arrays_in(path: str, value: object) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -19,8 +19,9 @@ from .._run.simulator import Simulator
 from .._trace.verify import Verification
 from . import _tools
 from ._expected import Expected
+from ._read_manifest import read_manifest
 from ._rtl.hardware import Hardware
-from ._rtl.manifest import conversions_of, read_manifest
+from ._rtl.manifest import conversions_of
 from ._rtl.scope import Scope, with_whole_streams
 from ._verilog import TESTBENCH, titled
 

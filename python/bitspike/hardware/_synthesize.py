@@ -9,6 +9,7 @@ from typing import Literal
 from .. import _arguments
 from .._support.whole_file import real_path, require_writable
 from . import _tools
+from ._read_manifest import read_manifest
 from ._rtl import manifest as manifests
 from ._synthesis.cells import for_library
 from ._synthesis.fpga import FAMILIES, for_fpga
@@ -61,7 +62,7 @@ def synthesize(
         raise ValueError("part goes with fpga, not with liberty")
     if netlist is not None and liberty is None:
         raise ValueError("netlist goes with liberty, not with fpga")
-    manifest = manifests.read_manifest(source)
+    manifest = read_manifest(source)
     if liberty is None:
         flow = _fpga_flow(fpga, part, is_timed)
     else:

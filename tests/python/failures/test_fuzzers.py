@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 FAULTY = """
 import os, sys, fuzz
 def exhaust():
@@ -32,3 +34,19 @@ def test_exceptions_crashes_exhaustion_and_hangs_are_findings(repository, tmp_pa
     assert done.returncode == 1
     assert "1 read, 1 refused, 4 findings" in done.stdout
     assert {path.name for path in tmp_path.iterdir()} == {f"faulty-{n}" for n in (2, 3, 4, 5)}
+
+
+@pytest.mark.parametrize(
+    ("reader", "seed"),
+    [
+        ("matlab", 52),  # A type that SciPy does not know
+        ("matlab", 72),  # More elements than the file could hold
+        ("liberty", 29),  # A flip-flop without an output
+        ("liberty", 48),  # A table without values
+        ("liberty", 96),  # A unit of 0
+        ("manifest", 59),  # A layer without an identifier
+    ],
+)
+def test_damage_that_needs_a_check_of_its_own_is_refused(repository, tmp_path, reader, seed):
+    done = fuzz(repository, tmp_path, "fuzz.py", reader, "--first", str(seed), "--files", "1")
+    assert "0 read, 1 refused" in done.stdout, done.stdout + done.stderr

@@ -286,7 +286,7 @@ def test_wrong_arguments_are_refused(rtl, liberty, tmp_path):
     manifest = json.loads(file.read_text())
     manifest["layers"][0]["identifier"] = "two words"
     file.write_text(json.dumps(manifest))
-    with pytest.raises(OSError, match="'two words' as an identifier"):
+    with pytest.raises(OSError, match="identifier is 'two words'"):
         synthesize(file.parent, liberty=liberty)
 
 

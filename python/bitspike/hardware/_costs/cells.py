@@ -1,5 +1,6 @@
 """The capacitances and energies of a Liberty file's cells."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,7 +55,8 @@ class Cells:
 
     def __init__(self, file: Path) -> None:
         self.file, self.library = file, read_library(file)
-        self._head, self._cells = _parsed(self.library.head).groups[0], dict[str, Group]()
+        self._head = next(iter(_parsed(self.library.head).groups), Group("", ""))
+        self._cells = dict[str, Group]()
 
     def __getitem__(self, name: str) -> Group:
         if name not in self._cells:
@@ -64,9 +66,10 @@ class Cells:
     def _unit(self, name: str, symbol: str, usual: str = "") -> float:
         text = self._head.values.get(name, usual).lower()
         found = re.fullmatch(rf'({_NUMBER.pattern})[\s,"]*([munpf]?){symbol}', text)
-        if not found:
+        unit = float(found[1]) * _PREFIXES[found[2]] if found else 0
+        if not 0 < unit < 1e9:
             raise OSError(f"'{self.file}' has no {name}, which energies need")
-        return float(found[1]) * _PREFIXES[found[2]]
+        return unit
 
     @cached_property
     def _farad(self) -> float:
@@ -99,8 +102,14 @@ class Cells:
         template = next((own.values for own in templates if own.name == table.name), {})
         known = template | table.values
         axes = [axis for axis in "123" if f"variable_{axis}" in known]
-        indices = [_numbers(known[f"index_{axis}"]) for axis in axes]
-        values = np.reshape(_numbers(known["values"]), [len(own) for own in indices] or 1)
+        indices = [_numbers(known.get(f"index_{axis}", "")) for axis in axes]
+        numbers, shape = _numbers(known.get("values", "")), [len(own) for own in indices] or [1]
+        if not numbers or len(numbers) != math.prod(shape):
+            raise OSError(
+                f"'{self.file}' has a table {table.name!r} whose {len(numbers)} values "
+                f"do not fit its indices, {shape}"
+            )
+        values = np.reshape(numbers, shape)
         for axis, index in zip(axes, indices, strict=True):
             is_load = "capacitance" in known[f"variable_{axis}"]
             place = np.interp(load, index, range(len(index))) if is_load else min(1, len(index) - 1)

@@ -122,7 +122,5 @@ def _is_nand(cell: Group) -> bool:
 
 def _is_flip_flop(cell: Group) -> bool:
     inputs = set(cell.pins("input"))
-    return any(
-        inputs == {own.values.get("clocked_on"), own.values.get("next_state")}
-        for own in cell.all("ff")
-    )
+    roles = [{own.values.get("clocked_on"), own.values.get("next_state")} for own in cell.all("ff")]
+    return roles == [inputs] and bool(cell.pins("output"))

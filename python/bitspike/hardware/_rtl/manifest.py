@@ -1,7 +1,5 @@
 """What a host, a testbench and a synthesis script need to know of the hardware."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from .text import TOP, ports_of
 
 FILE = "manifest.json"
 FORMAT = "bitspike verilog"
-_FORMAT_VERSION = 1
+FORMAT_VERSION = 1
 _ROUNDINGS = ("half_even", "half_up", "down", "up")
 
 
@@ -23,7 +21,7 @@ def manifest_of(
     built = {each.layer for each in net.instances} | set(scope.names)
     return {
         "format": FORMAT,
-        "format_version": _FORMAT_VERSION,
+        "format_version": FORMAT_VERSION,
         "top": TOP,
         "ports": {
             name: {"direction": way, "bits": bits}
@@ -106,33 +104,3 @@ def _output(hardware: Hardware) -> dict[str, Any]:
         "factor": np.array(layer.sum_units, np.float32).tolist(),
         "bias": layer.sum_bias.tolist(),
     }
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    try:
-        manifest: dict[str, Any] = json.loads((folder / FILE).read_bytes())
-        kind, version = manifest["format"], manifest["format_version"]
-    except FileNotFoundError:
-        raise FileNotFoundError(
-            f"'{folder}' has no {FILE}; write_verilog makes such a folder"
-        ) from None
-    except (ValueError, TypeError, KeyError):
-        kind = None
-    if kind != FORMAT:
-        raise OSError(f"'{folder / FILE}' is not a manifest that write_verilog made")
-    if version != _FORMAT_VERSION:
-        raise OSError(
-            f"'{folder / FILE}' has format version {version}, "
-            f"and this bitspike reads {_FORMAT_VERSION}"
-        )
-    for name in manifest["files"]:
-        if not is_plain_name(name):
-            raise OSError(
-                f"'{folder / FILE}' lists {name!r}, which write_verilog would not have written"
-            )
-    return manifest
-
-
-def is_plain_name(name: object) -> bool:
-    """So that it is safe as a path and in a tool's script."""
-    return isinstance(name, str) and name.isascii() and all(map(str.isidentifier, name.split(".")))

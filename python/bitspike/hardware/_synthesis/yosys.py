@@ -45,9 +45,6 @@ class Project:
         self.identifiers: dict[str, str] = {
             own["name"]: own["identifier"] for own in manifest["layers"]
         }
-        for identifier in self.identifiers.values():
-            if not re.fullmatch(r"\w+", identifier, re.ASCII):
-                raise OSError(f"the manifest in '{source}' has {identifier!r} as an identifier")
         self._first = self.identifiers[manifest["input"]["layer"]]
         sources = [name for name in manifest["files"] if name in manifest["sources"]]
         self.memories = [name for name in sources if name in (f"{RAM}.v", f"{ROM}.v")]
