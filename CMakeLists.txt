@@ -19,6 +19,7 @@ option(BITSPIKE_PYTHON "Build the Python extension" OFF)
 option(BITSPIKE_EXAMPLES "Build the C++ examples" OFF)
 option(BITSPIKE_TESTS "Build the GoogleTest programs" OFF)
 option(BITSPIKE_BENCHMARKS "Build the Google Benchmark programs" OFF)
+option(BITSPIKE_BUNDLED "Link the libraries in build/bundled, for a wheel that needs no others" OFF)
 # Apart, the files instantiate the same templates again and again.
 option(BITSPIKE_UNITY "Compile the files of each folder together" ON)
 
@@ -41,6 +42,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
   add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
 endif()
 
+if(BITSPIKE_BUNDLED)
+  include(cmake/bundled.cmake)
+endif()
 include(cmake/library.cmake)
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/install.cmake)

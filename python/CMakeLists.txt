@@ -8,6 +8,7 @@ find_package(pybind11 2.12 CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS OPT_SIZE ${sources})
 target_link_libraries(_core PRIVATE bitspike)
+target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_definitions(_core PRIVATE BITSPIKE_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)

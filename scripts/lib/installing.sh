@@ -26,18 +26,45 @@ check_cmake_package() (
   build/run_model fashion_cnn.h5 run.h5 | tail -n 1
 )
 
+check_manylinux_wheel() (
+  local folder version repository="$PWD"
+  folder="$(mktemp -d)"
+  trap 'rm -rf "$folder"' EXIT
+  version="$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_python_version())')"
+  scripts/wheel "$version"
+  local wheel=("$PWD"/dist/*-cp"${version/./}"-*manylinux*.whl)
+  demo_from "${wheel[-1]}"
+  cd "$folder"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target site "${wheel[-1]}"
+  if grep --files-with-matches --fixed-strings "$repository" site/bitspike/_core*.so; then
+    echo "That names the folder in which it was built" >&2
+    return 1
+  fi
+  for order in "bitspike h5py torch" "torch h5py bitspike"; do
+    PYTHONPATH=site "$venv/bin/python" "$repository/tests/project/beside_h5py_and_torch.py" $order
+  done
+)
+
+# So it builds as the git URL does.
+check_source_distribution() {
+  rm -rf build/dist
+  "$venv/bin/pyproject-build" --sdist --no-isolation --outdir build/dist >/dev/null
+  local missing
+  missing="$(comm -23 <(git ls-files | sort) <(tar --list --file build/dist/*.tar.gz | cut -d / -f 2- | sort))"
+  [ -z "$missing" ] || { echo "It lacks $missing" >&2 && return 1; }
+}
+
 check_installing() {
   need_packages git
   need_python_packages packaging build
-  rm -rf build/dist
-  say "Installing the wheel"
-  "$venv/bin/pip" wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
-    --config-settings=build-dir=build/wheel-dev --config-settings=cmake.args=--preset=dev \
-    --wheel-dir build/dist .
-  demo_from "$PWD"/build/dist/*.whl
-  say "Installing the source distribution"
-  "$venv/bin/pyproject-build" --sdist --no-isolation --outdir build/dist >/dev/null
-  demo_from "$PWD"/build/dist/*.tar.gz
+  if find_conda; then
+    say "Installing the manylinux wheel"
+    check_manylinux_wheel
+  else
+    say "Skipping the manylinux wheel: neither micromamba nor conda is installed"
+  fi
+  say "The files of the source distribution"
+  check_source_distribution
   say "Installing from git"
   demo_from "git+file://$PWD"
   say "cmake --install, and find_package from another project"

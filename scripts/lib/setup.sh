@@ -45,17 +45,17 @@ need_python_packages() {
   echo "$*" >"$marker"
 }
 
-# need_conda_package NAME LEAST_VERSION: installs it in build/NAME, where conda is to be had.
-need_conda_package() {
-  local conda
-  [ ! -x "build/$1/bin/$1" ] || return 0
-  if ! conda=$(command -v micromamba || command -v conda); then
-    say "Neither micromamba nor conda is installed: tests that need $1 $2 may be skipped"
-    return 0
-  fi
-  say "Missing $1 $2; installing it from conda-forge"
-  "$conda" create --yes --quiet --prefix "$PWD/build/$1" --override-channels \
-    --channel conda-forge "$1>=$2" >/dev/null
+find_conda() { conda=$(command -v micromamba || command -v conda); }
+
+# need_conda_environment FOLDER PACKAGE...: from conda-forge, after find_conda.
+need_conda_environment() {
+  local folder="$1"
+  shift
+  [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+  say "Missing $*; installing from conda-forge"
+  rm -rf "$folder"
+  "$conda" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >/dev/null
+  echo "$*" >"$folder/installed"
 }
 
 # install_bitspike PRESET: builds in build/wheel-PRESET, and installs the wheel into .venv.
