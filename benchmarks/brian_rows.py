@@ -43,7 +43,7 @@ def rows(circuit: networks.Circuit, folder: Path) -> Iterator[Row]:
     for device in ["cpu", "gpu"] if gpu_name() else ["cpu"]:
         for way, (build, design) in WAYS.items():
             work = f"{circuit.name}, {way}"
-            simulator = bs.Simulator(build(circuit), design, device=device)
+            simulator = bs.Simulator(build(circuit), design, device=device, input_spikes=1)
             seconds, raster = timed(simulator)
             require_equal(work, raster, rasters.setdefault(way, raster))
             # Without Brian2, each way is still held to the first.

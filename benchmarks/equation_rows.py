@@ -26,7 +26,8 @@ def compared(name: str, network: bs.Network, inputs: object, device: str) -> Ite
             own = bs.Network(
                 network.layers | {"lif": neurons}, network.input_shape, edges=network.edges
             )
-            simulator = bs.Simulator(own, design, device=device, input_spikes=spikes)
+            ranges = {"lif": 1} if neurons is LIF and not spikes else {}
+            simulator = bs.Simulator(own, design, device=device, ranges=ranges, input_spikes=spikes)
             run = partial(simulator.run, inputs, download=False, progress=False)
             rates.append(run().outputs.mean())
             seconds.append(median_seconds(run))

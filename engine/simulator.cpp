@@ -72,6 +72,7 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
                          : std::make_shared<Calibration::Findings>(
                                Calibration::Findings{.from_streams = streams_only});
   const std::string missing = streams_only ? missing_ranges_text(network, build) : "";
+  add_variable_ranges(network, *found, build);
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
   add_channel_ranges(*found, build);
 

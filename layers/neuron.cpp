@@ -97,15 +97,16 @@ Shape NeuronLayer::joined_shape(const std::vector<Shape>& operands) const {
 }
 
 bool NeuronLayer::needs_range(const NeuronFormat& format) const {
-  return !format.fraction_bits && !unsized_inputs(equations_, *formula_).empty();
+  return !format.fraction_bits && chooses_formats(equations_, *formula_);
 }
 
 void NeuronLayer::place(std::optional<float> range, Placement& placement) const {
   const NeuronFormat* given = neuron_format(placement.arithmetic);
   if (given == nullptr) return;
   placement.neuron_format = *given;
-  placement.voltage_range = range;
-  const HeldFormats formats = held_formats(equations_, *formula_, *given, range);
+  if (range && placement.variable_ranges.empty()) placement.variable_ranges = {*range};
+  const HeldFormats formats =
+      held_formats(equations_, *formula_, *given, placement.variable_ranges);
   for (const std::string& name : equations_.inputs) {
     const VariableFormat format = formats.by_name.at(name);
     placement.inputs = {static_cast<float>(format.unit), 1};
@@ -125,7 +126,7 @@ Value NeuronLayer::join(Lowering& lowering, const std::vector<Value>& operands) 
   const Shape& shape = operands[0].shape;
   const std::optional<NeuronFormat>& format = placement.neuron_format;
   const HeldFormats formats =
-      format ? held_formats(equations_, *formula_, *format, placement.voltage_range)
+      format ? held_formats(equations_, *formula_, *format, placement.variable_ranges)
              : HeldFormats{};
   const auto held_as = [&](const std::string& name) {
     return format ? std::optional(formats.by_name.at(name)) : std::nullopt;
@@ -137,12 +138,11 @@ Value NeuronLayer::join(Lowering& lowering, const std::vector<Value>& operands) 
   typed.step.seed = static_cast<u32>(equations_.seed);
   typed.step.site = site_of(Use::noise, placement.node);
   const std::vector<int> inputs = named_sums(lowering, equations_, *formula_, operands);
-  if (!format) {
-    for (const std::string& name : unsized_inputs(equations_, *formula_)) {
-      const auto at = std::ranges::find(formula_->inputs, name) - formula_->inputs.begin();
-      lowering.offer_for_range({inputs[at], shape});
-    }
-  }
+  // In the order in which `held_formats` takes their ranges.
+  const auto offer_for_range = [&](int id) {
+    if (!format) lowering.offer_for_range({id, shape});
+  };
+  for (const Value& operand : operands) offer_for_range(operand.id);
 
   const bool fires = counts({}, {}).has_value();
   Neurons step{{}, typed.step};
@@ -152,6 +152,7 @@ Value NeuronLayer::join(Lowering& lowering, const std::vector<Value>& operands) 
   if (format) {
     lowering.resolved().registers = format;
     lowering.resolved().variables = formats.by_name;
+    lowering.resolved().variable_ranges = placement.variable_ranges;
     lowering.watch();
     step.tally = lowering.count_overflows();
   }
@@ -184,7 +185,9 @@ Value NeuronLayer::join(Lowering& lowering, const std::vector<Value>& operands) 
       value.word = Word::with_sign(own->bits);
     }
     lowering.offer(lowering.probe(name, value));
+    if (!equations_.formats.contains(name)) offer_for_range(value.id);
   }
+  if (!fires) offer_for_range(output);
   for (const StateArray& array : arrays) {
     if (format && array.initial)
       lowering.resolved().first_values.emplace(array.name, *array.initial);

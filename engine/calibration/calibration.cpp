@@ -8,6 +8,7 @@
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/calibration/real_network.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
+#include "bitspike/layers/weighted.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -73,6 +74,40 @@ float range_from(const Sightings& seen, const Network& network, const Placement&
   // An integrator that once overflows is wrong from then on.
   const bool clips = network.nodes()[placement.node].layer->role() != Role::neuron;
   return rule == RangeRule::LeastError && clips ? least_error_range(seen, placement) : seen.largest;
+}
+
+/// The most that a node can give, if that is spikes or their weighted sums.
+std::optional<double> bound_from_spikes(const Network& network, const Build& build, int source) {
+  if (source == Network::input) return build.input_spikes;
+  const Network::Node& node = network.nodes()[source];
+  const WeightedLayer* layer = node.layer->weighted();
+  std::optional<Counts> spikes = build.outline[source].spikes;
+  if (layer == nullptr) spikes = node.layer->counts(spikes, shape_of(network, node.sources[0]));
+  if (!spikes) return {};
+  const double most = static_cast<double>(spikes->top) / static_cast<double>(spikes->divisor);
+  if (layer == nullptr) return most;
+  double largest = 0;
+  for (i64 filter = 0; filter < layer->bias().size(); ++filter) {
+    double sum = std::abs(layer->bias()[filter]);
+    for (const double weight : layer->weights().rows(filter, 1)) sum += most * std::abs(weight);
+    largest = std::max(largest, sum);
+  }
+  return largest;
+}
+
+/// For each input of neurons that are equations.
+std::vector<std::optional<double>> input_bounds(const Network& network, const Build& build,
+                                                const Network::Node& node) {
+  std::vector<std::optional<double>> bounds;
+  for (const int source : node.sources) {
+    const std::optional<double> own = bound_from_spikes(network, build, source);
+    if (bounds.empty() || joining(*node.layer) != nullptr) {
+      bounds.push_back(own);
+    } else {
+      bounds[0] = bounds[0] && own ? std::optional(*bounds[0] + *own) : std::nullopt;
+    }
+  }
+  return bounds;
 }
 
 }  // namespace
@@ -142,6 +177,26 @@ void add_channel_ranges(const Calibration::Findings& findings, Build& build) {
       own.push_back(
           std::clamp(std::sqrt(margin * largest) * std::sqrt(range), least_share * range, range));
     build.ranges[placement.name] = std::ranges::max(own);
+  }
+}
+
+void add_variable_ranges(const Network& network, const Calibration::Findings& findings,
+                         Build& build) {
+  for (const std::string& name : layers_to_calibrate(build)) {
+    const Network::Node& node = network.node(name);
+    if (!takes_variable_ranges(node)) continue;
+    const auto bounds = input_bounds(network, build, node);
+    std::vector<double> ranges(bounds.size());
+    if (const auto seen = findings.layers.find(name); seen != findings.layers.end()) {
+      if (!std::isfinite(seen->second.largest)) continue;
+      ranges.assign(seen->second.largest_by_signal.begin(), seen->second.largest_by_signal.end());
+    } else if (!std::ranges::all_of(bounds, [](const auto& own) { return own.has_value(); })) {
+      continue;
+    }
+    for (std::size_t i = 0; i < bounds.size(); ++i) {
+      if (ranges[i] == 0) ranges[i] = bounds[i].value_or(0);
+    }
+    if (std::ranges::max(ranges) > 0) set_channel_ranges(network, {{name, ranges}}, build);
   }
 }
 

@@ -39,6 +39,11 @@ std::vector<std::string> layers_to_calibrate(const Build& build);
 /// Why those layers cannot be built without samples.
 std::string missing_ranges_text(const Network& network, const Build& build);
 
+/// For the neurons that are equations, and that `build` gives none: what calibration has seen of
+/// them, and for an input that it has not seen, the most that spikes can make of it.
+void add_variable_ranges(const Network& network, const Calibration::Findings& findings,
+                         Build& build);
+
 /// For each layer that needs a range: the one that `build` gives, or else the one that `rule`
 /// finds.
 Ranges complete_ranges(const Network& network, const Build& build,

@@ -113,6 +113,11 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
     reach_by_channel_[name] = {{1, 1}};
   }
   std::erase_if(probes_, [&](const Probe& probe) { return !sightings_.contains(probe.layer); });
+  for (const Probe& probe : probes_) {
+    std::vector<float>& own = sightings_.at(probe.layer).largest_by_signal;
+    places_.push_back(own.size());
+    own.push_back(0);
+  }
   const auto factors = norm_factors(network);
   parallel_for(std::ssize(layers), [&](i64 index) {
     const Network::Node& node = network.node(layers[index]);
@@ -127,22 +132,24 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
 
 void Survey::add(const Inputs& samples, i64 first_sample, const Progress& progress) {
   const auto take = [&](const Block& block) {
-    std::vector<std::pair<std::string, Tensor<float>>> pieces;
+    std::vector<std::pair<std::size_t, Tensor<float>>> pieces;
     for (std::size_t i = 0; i < probes_.size(); ++i) {
       const auto& values = std::get<Tensor<float>>(block.values[i]);
       const i64 channels = std::ssize(reach_by_channel_.at(probes_[i].layer));
       const Tensor<float> pixels = values.reshaped({values.size() / channels, channels});
       const i64 each = ceil_div(i64{1} << 17, channels);
       for (i64 first = 0; first < pixels.shape()[0]; first += each)
-        pieces.emplace_back(probes_[i].layer,
-                            pixels.rows(first, std::min(each, pixels.shape()[0] - first)));
+        pieces.emplace_back(i, pixels.rows(first, std::min(each, pixels.shape()[0] - first)));
     }
     std::mutex mutex;
     parallel_for(std::ssize(pieces), [&](i64 index) {
-      const auto& [layer, values] = pieces[index];
+      const auto& [probe, values] = pieces[index];
+      const std::string& layer = probes_[probe].layer;
       const Sightings seen = count(values, reach_by_channel_.at(layer));
       const std::lock_guard lock(mutex);
       merge(seen, sightings_.at(layer));
+      float& largest = sightings_.at(layer).largest_by_signal[places_[probe]];
+      largest = larger_magnitude(largest, seen.largest);
     });
   };
   executor_.run(executor_.plan(probes_, samples.are_spike_trains()), samples, {first_sample},

@@ -30,6 +30,7 @@ struct Sightings {
   std::vector<Reach> reach_by_bin = std::vector<Reach>(bins);
   float largest = 0;  ///< NaN if there was one
   std::vector<float> largest_by_channel;
+  std::vector<float> largest_by_signal;  ///< in the order in which the layer offers them
   std::vector<FilterSize> filters;
   i64 fan_in = 1;
 };
@@ -47,6 +48,7 @@ class Survey {
  private:
   Executor executor_;
   std::vector<Probe> probes_;
+  std::vector<std::size_t> places_;  ///< of each among those of its layer
   std::map<std::string, Sightings> sightings_;
   std::map<std::string, std::vector<Sightings::Reach>> reach_by_channel_;
 };

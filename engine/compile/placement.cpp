@@ -229,7 +229,7 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
       (std::holds_alternative<Float>(placement.arithmetic) && has_open_state(node));
   if (is_neuron(node) && !node.layer->needs_range({}) && !takes_current) {
     fail("the state of '", name, "' is scaled from its ",
-         node.layer->neuron_model() != nullptr ? "threshold" : "equations",
+         node.layer->neuron_model() != nullptr ? "threshold" : "formats",
          ", so it has no use for a range");
   }
   const NeuronFormat* format = neuron_format(placement.arithmetic);
@@ -240,6 +240,13 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
   if (!(range >= Limits::denorm_min() && range <= Limits::max())) {
     fail("the input range of '", name, "' must be a positive float32, not ", range);
   }
+}
+
+void require_one_for_each_channel(const Network& network, const Node& node,
+                                  const std::vector<double>& ranges) {
+  const i64 channels = shape_of(network, node.sources[0])[0];
+  if (std::ssize(ranges) != channels)
+    fail("'", node.name, "' has ", channels, " channels, not ", ranges.size());
 }
 
 }  // namespace
@@ -334,15 +341,19 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
     explained("ranges", [&] {
       const auto& [name, ranges] = own;
       const Node& node = network.node(name);
-      if (!takes_channel_ranges(build.outline[&node - network.nodes().data()]))
+      const bool by_variable = takes_variable_ranges(node);
+      if (!by_variable && !takes_channel_ranges(build.outline[&node - network.nodes().data()]))
         fail("'", name, "' has one range, since its design does not scale its inputs by channel");
-      const i64 channels = shape_of(network, node.sources[0])[0];
-      if (std::ssize(ranges) != channels)
-        fail("'", name, "' has ", channels, " channels, not ", ranges.size());
+      if (!by_variable) require_one_for_each_channel(network, node, ranges);
       if (build.ranges.contains(name))
         fail("'", name, "' is given one range, and one for each channel too");
-      for (const double range : ranges) require_range(network, build.outline, name, range);
-      build.ranges[name] = std::ranges::max(ranges);
+      double largest = 0;
+      for (const double range : ranges) {
+        if (range != 0 || !by_variable) require_range(network, build.outline, name, range);
+        largest = std::max(largest, range);
+      }
+      require_range(network, build.outline, name, largest);
+      build.ranges[name] = largest;
       for (const double range : ranges)
         build.channel_ranges[name].push_back(static_cast<float>(range));
     });
@@ -352,6 +363,10 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
 bool takes_channel_ranges(const Placement& placement) {
   return placement.needs_range && !placement.weight_shape.empty() &&
          has_channel_ranges(input_rule(placement));
+}
+
+bool takes_variable_ranges(const Node& node) {
+  return is_neuron(node) && node.layer->neuron_model() == nullptr;
 }
 
 bool has_use_for_range(const Placement& placement) {
@@ -387,6 +402,10 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
     if (node.sources[0] == Network::input) placement.input_rails = build.input_rails;
     std::optional<float> range;
     if (has_range(placement, build)) range = static_cast<float>(build.ranges.at(node.name));
+    if (range && is_neuron(node) && build.channel_ranges.contains(node.name)) {
+      for (const double own : build.channel_ranges.at(node.name))
+        placement.variable_ranges.push_back(static_cast<float>(own));
+    }
     explained(text("layer '", node.name, "'"), [&] {
       if (is_neuron(node)) return node.layer->place(range, placement);
       if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))

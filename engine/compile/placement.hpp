@@ -34,6 +34,8 @@ void require_ranges(const Network& network, const Build& build);
 /// Refuses those that do not fit.
 void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build);
 bool takes_channel_ranges(const Placement& placement);
+/// Whether it is neurons with a range for each input and variable, which `channel_ranges` holds.
+bool takes_variable_ranges(const Network::Node& node);
 
 /// Whether it needs one, or one can limit its spikes.
 bool has_use_for_range(const Placement& placement);

@@ -104,6 +104,10 @@ Build build_from(const Network& network, const Fields& resolved) {
         build.ranges[placement.name] = *range;
       continue;
     }
+    if (const auto each = resolved.group(placement.name).find<Tensor<float>>("variable_ranges")) {
+      set_channel_ranges(network, {{placement.name, {each->begin(), each->end()}}}, build);
+      continue;
+    }
     const bool neurons = network.nodes()[placement.node].layer->role() == Role::neuron;
     const double range = explained(text("the design of '", placement.name, "'"), [&] {
       const Fields& own = resolved.group(placement.name);

@@ -10,6 +10,8 @@ namespace {
 constexpr int widest_value = 62, widest_product = 64, short_factor = 32;
 /// What a wide value keeps below its scale, and a quotient below its least value.
 constexpr int guard_bits = 12;
+/// Between the scale of a sum and that of its larger term.
+constexpr int widest_gap = 16;
 constexpr int no_grain = -10'000;
 
 using Origin = std::optional<Scaled::Origin>;
@@ -20,8 +22,16 @@ Origin finer(const Origin& a, const Origin& b) {
       {std::min(a->finest, b->finest), std::min(a->scale, b->scale), std::min(a->grain, b->grain)}};
 }
 
+/// A term that is far smaller than another must not take away that one's range.
+Origin origin_of_sum(const Origin& a, const Origin& b) {
+  Origin origin = finer(a, b);
+  if (a && b && origin)
+    origin->scale = std::max(origin->scale, std::max(a->scale, b->scale) - widest_gap);
+  return origin;
+}
+
 /// Noise, and a choice among constants, count as constants here.
-Origin origin_of_product(const Scaled& a, const Scaled& b, int finest) {
+Origin origin_of_product(const Scaled& a, const Scaled& b, int finest, int coarsest) {
   Origin origin = finer(a.origin, b.origin);
   if (!origin) return origin;
   if (a.origin && b.origin) {
@@ -32,7 +42,7 @@ Origin origin_of_product(const Scaled& a, const Scaled& b, int finest) {
   const int octave = factor.exponent + octave_above(factor.magnitude());
   origin->grain += std::min(octave, 0);
   origin->scale = std::clamp(origin->scale + octave, std::min(origin->scale, finest),
-                             std::max(origin->scale, usual_exponent));
+                             std::max({origin->scale, usual_exponent, coarsest}));
   return origin;
 }
 
@@ -71,7 +81,7 @@ Scaled FixedPoint::result(int op, const Scaled& a, const Scaled& b, Scaled made,
   made.value = list_.add(
       {op, op == op_select ? std::array{third, first, second} : std::array{first, second, third}, 0,
        made.bits()});
-  made.origin = finer(a.origin, b.origin);
+  made.origin = op == op_divide ? finer(a.origin, b.origin) : origin_of_sum(a.origin, b.origin);
   return made;
 }
 
@@ -145,15 +155,6 @@ Scaled FixedPoint::stored(Scaled a, const VariableFormat& format, Overflow overf
   return a;
 }
 
-Scaled FixedPoint::stored_finely(Scaled a, const VariableFormat& format, Overflow overflow) {
-  const int exponent = std::ilogb(format.unit);
-  const int places = std::clamp(exponent - a.exponent, 0, remainder_places);
-  a = stored(std::move(a), {format.bits + places, std::ldexp(format.unit, -places)}, overflow);
-  // Its scale stays that of its range, or sums would saturate sooner.
-  a.origin.value().scale = exponent;
-  return a;
-}
-
 std::pair<Scaled, Scaled> FixedPoint::divided(Scaled a, int exponent) {
   a = rounded(std::move(a), exponent - remainder_places, rounding_);
   if (a.exponent >= exponent) return {a, Scaled::exactly(0)};
@@ -167,7 +168,7 @@ void FixedPoint::align(Scaled& a, Scaled& b) {
   if (a.magnitude() == 0) a.exponent = b.exponent;
   if (b.magnitude() == 0) b.exponent = a.exponent;
   const int top = std::max(a.exponent + a.bits(), b.exponent + b.bits());
-  const Origin origin = finer(a.origin, b.origin);
+  const Origin origin = origin_of_sum(a.origin, b.origin);
   const int coarsest = (origin ? origin->scale : finest_) - guard_bits;
   const int exponent =
       std::max(std::min(a.exponent, b.exponent), std::min(top - widest_value, coarsest));
@@ -224,7 +225,7 @@ Scaled FixedPoint::product(Scaled a, Scaled b) {
     if (own->origin && spare > 0)
       *own = rounded(*own, std::min(own->exponent + spare, own->origin->grain), rounding_);
   }
-  const Origin origin = origin_of_product(a, b, finest_);
+  const Origin origin = origin_of_product(a, b, finest_, coarsest_);
   if (a.bits() < b.bits()) std::swap(a, b);
   Scaled made;
   if (a.bits() + b.bits() > widest_product) {

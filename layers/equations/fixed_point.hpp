@@ -9,9 +9,9 @@ namespace bitspike::detail {
 
 class FixedPoint {
  public:
-  /// `finest` is the exponent of the layer's finest unit.
-  FixedPoint(OperationList& list, Rounding rounding, int finest)
-      : list_(list), rounding_(rounding), finest_(finest) {}
+  /// With the exponents of the layer's finest unit and of its coarsest.
+  FixedPoint(OperationList& list, Rounding rounding, int finest, int coarsest)
+      : list_(list), rounding_(rounding), finest_(finest), coarsest_(coarsest) {}
 
   /// What follows overflows only where this value is not 0; or anywhere, without one.
   void count_where(std::optional<int> condition) { condition_ = condition; }
@@ -33,8 +33,6 @@ class FixedPoint {
   /// Rounded as far as its scale allows, and then saturated.
   Scaled narrowed(Scaled a, int bits);
   Scaled stored(Scaled a, const VariableFormat& format, Overflow overflow);
-  /// The same, but with up to `remainder_places` more behind its unit.
-  Scaled stored_finely(Scaled a, const VariableFormat& format, Overflow overflow);
   /// Rounded to steps of 2^`exponent`, and the remainder of that, `remainder_places` further down.
   std::pair<Scaled, Scaled> divided(Scaled a, int exponent);
 
@@ -58,7 +56,7 @@ class FixedPoint {
 
   OperationList& list_;
   Rounding rounding_;
-  int finest_;
+  int finest_, coarsest_;
   std::optional<int> condition_;
 };
 

@@ -1,7 +1,6 @@
 // A formula in the integers of a design.
 
 #include <cmath>
-#include <limits>
 #include <set>
 
 #include "bitspike/layers/equations/fixed_point.hpp"
@@ -11,10 +10,11 @@ namespace {
 
 constexpr int largest_output_exponent = 96;
 
-int finest_exponent(const HeldFormats& formats) {
-  int finest = std::numeric_limits<int>::max();
-  for (const auto& each : formats.by_name) finest = std::min(finest, std::ilogb(each.second.unit));
-  return finest;
+/// Of its finest unit and of its coarsest.
+std::pair<int, int> exponents_of(const HeldFormats& formats) {
+  std::set<int> exponents;
+  for (const auto& each : formats.by_name) exponents.insert(std::ilogb(each.second.unit));
+  return {*exponents.begin(), *exponents.rbegin()};
 }
 
 class IntegerTyping {
@@ -25,9 +25,9 @@ class IntegerTyping {
         formula_(formula),
         format_(design),
         formats_(formats),
-        finest_(finest_exponent(formats)),
+        finest_(exponents_of(formats).first),
         list_(formula, layer, false),
-        numbers_(list_, format_.rounding, finest_),
+        numbers_(list_, format_.rounding, finest_, exponents_of(formats).second),
         constants_(formula.terms.size()),
         values_(formula.terms.size()) {
     for (std::size_t i = 0; i < formula.terms.size(); ++i) {
@@ -59,7 +59,10 @@ class IntegerTyping {
       variables[name] = numbers_.value_of(
           numbers_.stored(operand(term), formats_.by_name.at(name), format_.overflow));
     }
-    const Scaled output = numbers_.narrowed(operand(formula_.output), 32);
+    Scaled output = operand(formula_.output);
+    output = output.bits() > 32 && formats_.output_unit
+                 ? numbers_.stored(output, {32, *formats_.output_unit}, Overflow::Saturate)
+                 : numbers_.narrowed(output, 32);
     if (std::abs(output.exponent) > largest_output_exponent)
       fail("its output would be in steps of 2^", output.exponent, ", which float32 cannot scale");
     const int value = numbers_.value_of(output);
@@ -119,8 +122,6 @@ class IntegerTyping {
 
   Scaled stored(const std::string& name, const Scaled& value) {
     const VariableFormat& format = formats_.by_name.at(name);
-    if (formats_.unrounded.contains(name))
-      return numbers_.stored_finely(value, format, format_.overflow);
     Scaled held = numbers_.stored(value, format, format_.overflow);
     // What `>>` leaves of it has a place in the remainder.
     if (remainders_.contains(name)) held.origin.value().finest -= remainder_places;
@@ -128,6 +129,7 @@ class IntegerTyping {
   }
 
   Scaled assigned(const Term& term, Scaled value) {
+    if (formats_.unrounded.contains(term.name)) return value;
     if (!remainders_.contains(term.name)) return stored(term.name, value);
     Scaled& remainder = remainders_.at(term.name);
     Scaled left = Scaled::exactly(0);

@@ -1,4 +1,4 @@
-// The magnitudes that a neuron's equations imply for its inputs and its state.
+// How large a neuron's inputs and variables get, from their ranges and its equations.
 // docs/arithmetic.md states the rules.
 #pragma once
 
@@ -7,25 +7,21 @@
 namespace bitspike::detail {
 
 struct VariableScale {
-  double reach;   ///< what it may well come to
-  double detail;  ///< what matters if it lasts
-  double leak = 1;
-  /// Whether the equations could mean it to be tiny as well as near 1.
-  bool is_in_doubt = false;
-  /// Whether it is small only by its gain on a variable that is not, whose range it must serve.
-  bool moves_plain = false;
-  /// Whether the equations say nothing of its size, so that it follows from that of the inputs.
-  bool is_unsized = false;
+  double size;        ///< what it was seen to reach, or else what one step gives it
+  double goal;        ///< where it may be heading, in a run that is longer than the calibration
+  double detail = 0;  ///< a smaller magnitude that it must resolve, if there is one
+  /// Whether neither a range nor a threshold backs its size, so that it may stay far smaller.
+  bool is_estimate = false;
 };
 
-/// What reaches no further than this is on a scale of its own, such as that of volts.
-inline constexpr double small_reach = 0.125;
 /// The leak that stands for none.
-inline constexpr double nominal_leak = 0x1p-12;
+inline constexpr double nominal_leak = 0x1p-16;
+/// The name of the output, if that is no spike. No variable can have it.
+inline constexpr const char* output_name = "the output";
 
-/// `range` is the largest magnitude of the inputs that are unsized and have no format.
-std::map<std::string, VariableScale> implied_scales(const Equations& equations,
-                                                    const Formula& formula,
-                                                    const Sensitivity& sensitivity, double range);
+/// Of each input, each variable and the output. `ranges` has those that were seen.
+std::map<std::string, VariableScale> scales_of(const Equations& equations, const Formula& formula,
+                                               const Sensitivity& sensitivity,
+                                               const Sensitivity::ByName& ranges);
 
 }  // namespace bitspike::detail

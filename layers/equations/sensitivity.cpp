@@ -7,14 +7,10 @@ namespace bitspike::detail {
 namespace {
 
 constexpr double unbounded = std::numeric_limits<double>::infinity();
+/// Sizes and gains are held at this, so that their products stay finite.
+constexpr double largest_size = 0x1p400;
 
 double finite_or_zero(double number) { return std::isfinite(number) ? number : 0; }
-
-double chained(double outer, double inner) {
-  if (inner == 0) return 0;
-  return std::max(outer, inner) == boundless_gain ? boundless_gain
-                                                  : std::min(outer * inner, boundless_gain);
-}
 
 double least_but_zero(const PerNeuron& of) {
   double least = unbounded;
@@ -54,7 +50,7 @@ Sensitivity::Sensitivity(const Equations& equations, const Formula& formula)
     }();
     at_rest_.emplace_back(value);
     largest_.push_back(finite_or_zero(largest_magnitude(value)));
-    least_.push_back(least_but_zero(value));
+    least_.push_back(finite_or_zero(least_but_zero(value)));
   }
 }
 
@@ -71,27 +67,22 @@ std::vector<int> Sensitivity::assignments(const std::string& name) const {
 }
 
 std::array<double, 3> Sensitivity::factors(const Term& term, const std::vector<double>& sizes,
-                                           double spread) const {
+                                           const std::vector<double>& divisors) const {
   const auto [a, b, c] = term.operands;
   switch (term.kind) {
     case op_multiply:
       return {sizes[b], sizes[a], 0};
     case op_divide:
     case term_floor_divide: {
-      if (formula_.terms[b].is_constant) return {finite_or_zero(1 / least_[b]), 0, 0};
-      if (spread > 1) return {finite_or_zero(spread / sizes[b]), 0, 0};
-      // What is known of a divisor may be only a guard against 0.
       const double inverse =
-          sizes[b] >= tiny_size ? 1 / std::max(sizes[b], 1.0) : finite_or_zero(1 / sizes[b]);
-      if (inverse > 1 && (sizes[a] == 0 || sizes[a] * inverse > 1 / tiny_size))
-        return {boundless_gain, boundless_gain, 0};
-      return {inverse, sizes[a] * inverse * inverse, 0};
+          finite_or_zero(1 / (formula_.terms[b].is_constant ? least_[b] : divisors[b]));
+      return {inverse, finite_or_zero(sizes[a] * inverse * inverse), 0};
     }
     case term_shift_left:
     case term_shift_right:
       return {largest_magnitude(shift_factor(term.kind, at_rest(b))), 0, 0};
     case op_log:
-      return {1 / std::max(sizes[a], 1.0), 0, 0};
+      return {finite_or_zero(1 / divisors[a]), 0, 0};
     case op_select:
       return {0, 1, 1};
     default:
@@ -99,45 +90,52 @@ std::array<double, 3> Sensitivity::factors(const Term& term, const std::vector<d
   }
 }
 
-std::vector<double> Sensitivity::sizes(const ByName& sources, double spread) const {
+std::vector<double> Sensitivity::sizes(const ByName& sources, const std::string& without) const {
   std::vector<double> found(formula_.terms.size());
+  const std::vector<double> whole = without.empty() ? std::vector<double>() : sizes(sources);
   for (std::size_t i = 0; i < found.size(); ++i) {
     const Term& term = formula_.terms[i];
+    const auto [a, b, c] = term.operands;
+    const bool bounds = term.kind == op_minimum || term.kind == op_maximum;
     if (term.is_constant) {
       found[i] = largest_[i];
     } else if (is_source(term)) {
-      found[i] = sources.contains(term.name) ? sources.at(term.name) : 0;
-    } else if (term.kind == op_exp) {
-      found[i] = spread;
-    } else if (term.kind <= op_normal || term.kind == op_log || Formula::compares(term)) {
+      found[i] = term.name == without ? 0 : sources.at(term.name);
+    } else if (term.kind <= op_normal || term.kind == op_exp || term.kind == op_log ||
+               Formula::compares(term)) {
       found[i] = 1;
+    } else if (bounds && (formula_.terms[a].is_constant || formula_.terms[b].is_constant)) {
+      // A bound counts only if it holds at rest.
+      found[i] = std::max(found[formula_.terms[a].is_constant ? b : a],
+                          std::min(largest_[i], found[formula_.terms[a].is_constant ? a : b]));
     } else {
-      const std::array<double, 3> by = factors(term, found, spread);
+      const std::array<double, 3> by = factors(term, found, without.empty() ? found : whole);
       for (int j = 0; j < 3; ++j) {
-        if (by[j] > 0 && by[j] < boundless_gain && term.operands[j] != Operation::none)
-          found[i] = std::max(found[i], std::min(by[j] * found[term.operands[j]], boundless_gain));
+        if (term.operands[j] != Operation::none)
+          found[i] = std::max(found[i], std::min(by[j] * found[term.operands[j]], largest_size));
       }
     }
   }
   return found;
 }
 
-Sensitivity::ByName Sensitivity::gains(int term, const std::vector<double>& sizes) const {
-  ByName found;
+double Sensitivity::gain(int term, const std::string& source,
+                         const std::vector<double>& sizes) const {
+  double found = 0;
   std::vector<double> by_term(term + 1);
   by_term[term] = 1;
   for (int i = term; i >= 0; --i) {
     const Term& own = formula_.terms[i];
     if (by_term[i] == 0 || own.is_constant || (i < term && Formula::compares(own))) continue;
-    if (i < term && is_source(own)) {
-      found[own.name] = std::max(found[own.name], by_term[i]);
+    if (is_source(own)) {
+      if (own.name == source) found = std::max(found, by_term[i]);
       continue;
     }
-    const std::array<double, 3> by = factors(own, sizes, 1);
+    const std::array<double, 3> by = factors(own, sizes, sizes);
     for (int j = 0; j < 3; ++j) {
       const int read = own.operands[j];
       if (read != Operation::none)
-        by_term[read] = std::max(by_term[read], chained(by_term[i], by[j]));
+        by_term[read] = std::max(by_term[read], std::min(by_term[i] * by[j], largest_size));
     }
   }
   return found;
@@ -193,8 +191,8 @@ std::vector<std::optional<PerNeuron>> Sensitivity::slopes(const std::string& nam
 
 Sensitivity::Leak Sensitivity::leak(const std::string& name) const {
   const std::vector<std::optional<PerNeuron>> slope = slopes(name);
-  double least = unbounded;
-  bool keeps_all = false, always_leaks = false, is_uneven = false;
+  double least = unbounded, most = unbounded;
+  bool keeps_all = false, always_leaks = false;
   for (const int at : assignments(name)) {
     const Term& term = formula_.terms[at];
     if (is_in_reset(at)) break;
@@ -204,27 +202,13 @@ Sensitivity::Leak Sensitivity::leak(const std::string& name) const {
         !kept ? 1
               : mapped(*kept, [](double each) { return each == 0 ? 0 : finite_or_zero(1 - each); });
     const bool leaks = std::ranges::count(lost.values(), 0.0) == 0;
-    const double slowest = least_but_zero(lost);
-    least = std::min(least, slowest);
-    is_uneven = is_uneven || largest_magnitude(lost) > 16 * slowest;
+    least = std::min(least, least_but_zero(lost));
+    if (largest_magnitude(lost) > 0) most = std::min(most, largest_magnitude(lost));
     keeps_all = keeps_all || !leaks;
     always_leaks = always_leaks || (leaks && term.when == Operation::none);
   }
-  return {least == unbounded || (keeps_all && !always_leaks) ? 0 : std::min(least, 1.0), is_uneven};
-}
-
-double Sensitivity::spread_of_gain(const std::string& name, const std::string& source) const {
-  const std::vector<std::optional<PerNeuron>> kept = slopes(name), gained = slopes(source);
-  double least = unbounded;
-  for (const int at : assignments(name)) {
-    const int value = formula_.terms[at].operands[0];
-    if (!gained[value]) continue;
-    const PerNeuron lost = mapped(kept[value].value_or(0), [](double each) { return 1 - each; });
-    const PerNeuron& gain = gained[value].value();
-    least = std::min(least, least_but_zero(combined(lost, gain, std::divides())) *
-                                largest_magnitude(gain) / least_but_zero(lost));
-  }
-  return std::max(finite_or_zero(least), 1.0);
+  if (least == unbounded || (keeps_all && !always_leaks)) return {0, 0};
+  return {std::min(least, 1.0), std::min(most, 1.0)};
 }
 
 bool Sensitivity::is_exact(const std::string& name,

@@ -6,11 +6,6 @@
 
 namespace bitspike::detail {
 
-/// A number below this is the mark of SI units, or else of a guard against 0.
-inline constexpr double tiny_size = 0x1p-12;
-/// Sizes and gains are held at this, which is also the gain through a divisor that may be a guard.
-inline constexpr double boundless_gain = 0x1p400;
-
 class Sensitivity {
  public:
   /// For inputs and variables of the state. One that is absent is 0.
@@ -18,8 +13,7 @@ class Sensitivity {
 
   /// The share of a variable that an update takes away or adds.
   struct Leak {
-    double least;    ///< of all neurons, and 0 if one may keep all of it
-    bool is_uneven;  ///< whether neurons differ widely in it
+    double least, most;  ///< of all neurons, and 0 if one may keep all of it
   };
 
   Sensitivity(const Equations& equations, const Formula& formula);
@@ -32,15 +26,14 @@ class Sensitivity {
   /// The terms that assign to it, in their order.
   std::vector<int> assignments(const std::string& name) const;
 
-  /// The magnitude of each term. With a `spread`, a divisor that varies is taken as so many times
-  /// smaller than it is, and an exponential as that large.
-  std::vector<double> sizes(const ByName& sources, double spread = 1) const;
-  /// The largest factor by which each source enters the operands of a term.
-  ByName gains(int term, const std::vector<double>& sizes) const;
+  /// The least magnitude of a constant's entries that are not 0, if it has one.
+  double least(int term) const { return least_[term]; }
+
+  /// The magnitude of each term: all of it, or the part that the source `without` has no share in.
+  std::vector<double> sizes(const ByName& sources, const std::string& without = {}) const;
+  /// The largest factor by which a source enters the operands of a term.
+  double gain(int term, const std::string& source, const std::vector<double>& sizes) const;
   Leak leak(const std::string& name) const;
-  /// By how much its least leak over its largest gain by a source is below that ratio in any one
-  /// neuron. A slow neuron tends to have a small gain too.
-  double spread_of_gain(const std::string& name, const std::string& source) const;
   /// Whether all that is assigned to a variable is a multiple of its unit, given the exponent of
   /// each source's unit.
   bool is_exact(const std::string& name, const std::map<std::string, int>& exponents) const;
@@ -50,12 +43,12 @@ class Sensitivity {
   std::vector<std::optional<PerNeuron>> slopes(const std::string& name) const;
   /// The magnitudes of a term's slopes by its operands.
   std::array<double, 3> factors(const Term& term, const std::vector<double>& sizes,
-                                double spread) const;
+                                const std::vector<double>& divisors) const;
 
   const Equations& equations_;
   const Formula& formula_;
   std::vector<std::optional<PerNeuron>> at_rest_;
-  std::vector<double> largest_, least_;  ///< magnitudes at rest, of which the least is not 0
+  std::vector<double> largest_, least_;  ///< magnitudes at rest
 };
 
 }  // namespace bitspike::detail

@@ -47,6 +47,7 @@ struct Placement {
   bool one_bit_a_step = false;              ///< whether the network spikes, or the design streams
   std::optional<Counts> spikes = {};        ///< if its input is spikes
   std::optional<float> voltage_range = {};  ///< of integer neurons that need one
+  std::vector<float> variable_ranges = {};  ///< in its place, of neurons that are equations
   bool feeds_back = false;                  ///< whether a delayed edge leaves it
   Stage stage = Stage::numbers;
   bool encodes = true;     ///< false if it is given spikes, or the streams of the layer before

@@ -83,6 +83,7 @@ Fields to_fields(const ResolvedLayer& layer) {
     if (neurons->current_unit) values["current_unit"] = *neurons->current_unit;
   }
   if (layer.voltage_range) values["voltage_range"] = *layer.voltage_range;
+  if (!layer.variable_ranges.empty()) values["variable_ranges"] = per_filter(layer.variable_ranges);
   for (const auto& [name, format] : layer.variables)
     fields.groups["formats"].groups[name] = {{{"bits", format.bits}, {"unit", format.unit}}};
   for (const Memory& memory : memories_of(layer)) values[memory.name] = memory.values;

@@ -84,6 +84,7 @@ struct ResolvedLayer {
   std::optional<NeuronFormat> registers = {};
   std::optional<ResolvedNeurons> neurons = {};
   std::optional<double> voltage_range = {};  ///< of integer neurons that have a range
+  std::vector<float> variable_ranges = {};   ///< in its place, of neurons that are equations
   /// Of equations in integers: each input and variable, and the levels of those that start off 0.
   std::map<std::string, VariableFormat> variables = {};
   std::map<std::string, PerNeuron> first_values = {};

@@ -76,7 +76,9 @@ def equations(dice, folder):
         )
         for design in bs.Float(), bs.Fixed(8, state_fraction_bits=16), bs.Fixed(8):
             states = [
-                bs.Simulator(bs.Network([layer], 2), design, device=device).run(INPUTS[None]).state
+                bs.Simulator(bs.Network([layer], 2), design, INPUTS[None], device)
+                .run(INPUTS[None])
+                .state
                 for device in ("cpu", "cpu:scalar")
             ]
             assert states[0] == states[1]

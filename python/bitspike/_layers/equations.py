@@ -71,8 +71,8 @@ class NeuronLayer(Layer, kind="neuron"):
         output: An expression to give in place of the spikes, taken after the reset.
         formats: For a variable or an input, the ``(bits, unit)`` that an integer design holds it
             in. The unit is a power of two. The others take the design's ``state_bits`` and
-            ``state_fraction_bits``, or by default 32 bits and a unit that suits the equations.
-            Where those give no size, as without a threshold, it follows from calibration.
+            ``state_fraction_bits``, or by default a unit that suits the range of each. Unless
+            its inputs are spikes or their weighted sums, that takes calibration or ``ranges``.
         seed: Of the noise.
 
     >>> lif = bs.NeuronLayer("v = 0.5 * v + x", "v > 1", "v -= 1", state={"v": 0})

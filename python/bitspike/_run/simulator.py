@@ -46,7 +46,7 @@ class Simulator:
             a batch at a time, to see each layer's inputs.
         device: Where it runs; see ``devices``. No result depends on it.
         ranges: By layer, ranges that are given outright. A layer whose inputs are scaled by channel
-            takes one for each.
+            takes one for each, and a ``NeuronLayer`` may take one for each input.
         range_rule: How the others follow from ``calibration``. "least_error" weighs clipping
             against this design's rounding and noise, and "max" takes the largest magnitude.
         input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.
@@ -128,7 +128,7 @@ class Simulator:
 
     @property
     def ranges(self) -> dict[str, Any]:
-        """The range of each layer that needs one, or a tuple with that of each channel."""
+        """The range of each layer that needs one, or a tuple by channel or by variable."""
         return all_ranges(self._native.ranges, self._native.channel_ranges)
 
     def weight_streams(self, layer: str) -> Streams:

@@ -162,7 +162,8 @@ def _shared_model(network: Network, ranges: dict[str, float], input_spikes: int 
     if unknown := ranges.keys() - network.names:
         raise ValueError(f"ranges: no layer {min(unknown)!r}, only {', '.join(network.names)}")
     for name, value in ranges.items():
-        if not all(0 < each < inf for each in (value if isinstance(value, tuple) else [value])):
+        own = value if isinstance(value, tuple) else (value,)
+        if not any(own) or not all(0 <= each < inf for each in own):
             raise ValueError(f"ranges[{name!r}] must be positive and finite, not {value}")
     return Model(network, ranges, input_spikes)
 

@@ -20,7 +20,7 @@ from .._bitstream.streams import Streams
 from .._design.designs import Design, Fixed, Float, Stochastic, require_design, uses_chip
 from .._diagnosis.variants import takes_levels, without_repeated_warnings
 from .._layers.graph import output_shapes
-from .._layers.traits import has_own_design
+from .._layers.traits import has_own_design, is_weighted
 from .._network import Network
 from .._run.batches import Batches, are_batches, batches, gathered
 from .._run.held_steps import distinct_steps, held_for, held_reals, steps_advice
@@ -309,7 +309,9 @@ class Tuning:
         if counted != self._design:
             layers = start.network.layers
             held = {
-                n: np.max(own) for n, own in self._held_ranges.items() if has_own_design(layers[n])
+                name: np.max(own) if is_weighted(layers[name]) else own
+                for name, own in self._held_ranges.items()
+                if has_own_design(layers[name])
             }
             start = self.build(start.network, design=counted, ranges=held)
         reference, walk = self._walks(start.network, self.in_search[part])

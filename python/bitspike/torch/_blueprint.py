@@ -22,6 +22,10 @@ from ._equations import noise_of
 from ._graph import Graph
 
 
+def _listed(ranges: float | tuple[float, ...]) -> tuple[float, ...]:
+    return ranges if isinstance(ranges, tuple) else (ranges,)
+
+
 @dataclass
 class Blueprint:
     """What training does not change. Its pickle leaves out all that follows from the fields."""
@@ -136,11 +140,15 @@ class Blueprint:
     def calibrated(self) -> list[float]:
         """All that depends on the calibration samples, and that no part of the model holds."""
         bounds = [bound for clip in self.clips.values() for bound in (clip.low, clip.high)]
-        return [self.ranges[name] for name in sorted(self.ranges)] + list(filter(isfinite, bounds))
+        ranges = [each for name in sorted(self.ranges) for each in _listed(self.ranges[name])]
+        return ranges + list(filter(isfinite, bounds))
 
     def recalibrated(self, numbers: list[float]) -> "Blueprint":
         draft, unread = Draft(self.network), iter(numbers)
-        ranges = {name: next(unread) for name in sorted(self.ranges)}
+        ranges: dict[str, Any] = {
+            name: tuple(next(unread) for _ in own) if isinstance(own, tuple) else next(unread)
+            for name, own in sorted(self.ranges.items())
+        }
         for name, clip in self.clips.items():
             low, high = (next(unread) if isfinite(each) else each for each in (clip.low, clip.high))
             draft.change(name, low=low, high=high)

@@ -40,7 +40,8 @@ TEST(NeuronLayers, AreBuiltFromEquations) {
                              .state = {{"v", 0}},
                              .parameters = {{"decay", Tensor<float>({2}, {0.5F, 0})}}});
   for (const Design& design : {Design(Float{}), Design(Fixed{})}) {
-    const Simulator simulator(Network({neurons}, {2}), design, {.device = "cpu"});
+    const Simulator simulator(Network({neurons}, {2}), design,
+                              {.ranges = {{"neuron1", 1}}, .device = "cpu"});
     const Tensor<float> spikes =
         simulator.run(Tensor<float>({1, 2, 2}, std::vector(4, 0.75F))).outputs;
     EXPECT_EQ(std::vector(spikes.begin(), spikes.end()), (std::vector<float>{0, 0, 1, 0}));

@@ -120,7 +120,9 @@ def test_a_state_passes_through_a_file_into_another_design(samples, tmp_path):
 
 
 def recorded(cell, design, drive=10):
-    sim = bs.Simulator(bs.Network({"cell": cell}, (1,)), design, device="cpu")
+    sim = bs.Simulator(
+        bs.Network({"cell": cell}, (1,)), design, device="cpu", ranges={"cell": drive}
+    )
     return sim.run(np.full((1, 60, 1), drive), record="cell").records["cell"]
 
 
@@ -128,7 +130,9 @@ def recorded(cell, design, drive=10):
 def test_a_plot_has_the_real_values_of_any_variable(variable, name, ax):
     record = recorded(bs.neurons.izhikevich(), bs.Fixed())
     values, marks = bs.plot.voltages(record, variable, ax=ax).lines
-    np.testing.assert_array_equal(values.get_ydata(), record.variables[name].ravel() / 2**16)
+    np.testing.assert_array_equal(
+        values.get_ydata(), record.variables[name].ravel() * record.scales[name]
+    )
     assert ax.get_ylabel() == name
     assert marks.get_xdata().tolist() == np.flatnonzero(record.output).tolist() != []
     assert 0 < marks.get_ydata()[0] - values.get_ydata().max() < np.ptp(values.get_ydata()) / 10

@@ -129,7 +129,10 @@ def test_an_output_that_float32_rounds(tmp_path):
     layer = bs.NeuronLayer(
         "v = v * 1.37 + x * y", output="v", state={"v": 0}, inputs=["x", "y"], formats=SMALL
     )
-    simulator, samples = of_pairs(layer), np.stack([PAIRS[0, :40], PAIRS[0, 8:48]])
+    simulator, samples = (
+        of_pairs(layer, state_fraction_bits=16),
+        np.stack([PAIRS[0, :40], PAIRS[0, 8:48]]),
+    )
     record = simulator.run(samples, record="neuron").records["neuron"]
     manifest = check(simulator, samples, tmp_path)
     [factor] = manifest["output"]["factor"]

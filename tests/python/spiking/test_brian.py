@@ -41,7 +41,7 @@ def driven(layer, inputs, design, device):
     edges = [edge for name in cuts for edge in (("input", name), (name, "cells"))]
     network = bs.Network(cuts | {"cells": layer}, (count * size,), edges=edges)
     joined = np.hstack([inputs[name] for name in layer.inputs])
-    return bs.Simulator(network, design, device=device).run(joined[None], record="cells")
+    return bs.Simulator(network, design, joined[None], device).run(joined[None], record="cells")
 
 
 def assert_as_in_brian(model, layer, design, device, stored, neurons=slice(None)):
@@ -110,7 +110,7 @@ def test_a_resonator_can_be_reset_to_rest():
 def test_recurrent_networks_fire_as_in_brian(name, way, design, stored, networks):
     given = stored(name)
     expected, circuit = given.pop("spikes"), networks.Circuit(name, **given)
-    simulator = bs.Simulator(getattr(networks, way)(circuit), design, device="cpu")
+    simulator = bs.Simulator(getattr(networks, way)(circuit), design, device="cpu", input_spikes=1)
     spikes = simulator.run(np.zeros((1, circuit.size)), steps=len(expected)).outputs[0]
     assert expected[-100:].any()
     assert networks.steps_alike(spikes, expected) >= (

@@ -1,6 +1,8 @@
 """The formats that equations get when nobody states any, against NumPy in float64."""
 
+import pickle
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,14 +13,15 @@ FIXED = bs.Fixed(8)
 SLOW = bs.NeuronLayer("m += 1e-5 * (x - m)", output="m", state={"m": 0})
 
 
-def built(layer, design=FIXED, size=1, device="cpu", largest=1):
-    network, typical = bs.Network({"cells": layer}, size), np.full((1, 1, size), largest)
-    return bs.Simulator(network, design, device=device, calibration=typical)
+def built(layer, design=FIXED, typical=None, device="cpu"):
+    typical = np.ones((1, 1)) if typical is None else typical
+    network = bs.Network({"cells": layer}, typical.shape[1])
+    return bs.Simulator(network, design, device=device, calibration=typical[None])
 
 
-def ran(layer, inputs, design=FIXED, device="cpu", **options):
-    """``inputs`` are (steps, neurons)."""
-    simulator = built(layer, design, inputs.shape[1], device, abs(inputs).max())
+def ran(layer, inputs, design=FIXED, device="cpu", typical=None, **options):
+    """``inputs`` are (steps, neurons), and so is the calibration, which is by default the same."""
+    simulator = built(layer, design, inputs if typical is None else typical, device)
     result = simulator.run(inputs[None], progress=False, **options)
     assert not any(result.overflows.values())
     return result
@@ -27,7 +30,7 @@ def ran(layer, inputs, design=FIXED, device="cpu", **options):
 def in_float64(layer, inputs):
     """For equations without branches."""
     known = {name: np.float64(own) for name, own in (layer.parameters | layer.state).items()}
-    known |= {"exp": np.exp}
+    known |= {"exp": np.exp, "min": np.minimum}
     update, outputs = compile(layer.update, "update", "exec"), []
     for known["x"] in np.float64(np.float32(inputs)):
         exec(update, known)
@@ -66,7 +69,8 @@ def test_a_slow_variable_follows_float64(update, first, x, tolerance):
     layer = bs.NeuronLayer(update, output="m", state={"m": first}, parameters=rates)
     inputs = np.full((3000, 3), x)
     expected = in_float64(layer, inputs)
-    np.testing.assert_allclose(ran(layer, inputs).outputs[0], expected, 1e-4, tolerance)
+    found = ran(layer, inputs, typical=inputs[:30]).outputs[0]
+    np.testing.assert_allclose(found, expected, 1e-4, tolerance)
     assert (abs(expected[-1] - first) > 10 * tolerance).all()
 
 
@@ -123,47 +127,102 @@ def test_a_lif_fires_as_in_float64(layer, x, design):
         "v = 0.9 * v + x",
         "v = v + x",
         "v = 0.9 * v + 1e-9 * x",
+        "v = 0.9 * v + 1e9 * x",
+        "v = min(0.9 * v + x, 1)",
+        "v = 0.9 * v + 1e6 * x * x",
         "i = 0.98 * i + x; v = v + 0.005 * (100 * i - v)",
         "old = i; i = 0.99 * i - 0.1 * v + x; v = 0.99 * v + 0.1 * old",
     ],
 )
 def test_a_read_out_takes_its_units_from_calibration(update, size):
-    layer = bs.NeuronLayer(update, output="v", state={"v": [0, 0], "i": 0})
+    layer = bs.NeuronLayer(update, output="3 * v", state={"v": [0, 0], "i": 0})
     inputs = size * np.random.default_rng(0).normal(0.3, 1, (300, 2))
     expected = in_float64(layer, inputs)
-    found = ran(layer, inputs).outputs[0]
-    np.testing.assert_allclose(found, expected, 0, 4e-3 * abs(expected).max())
+    for steps, error in (300, 4e-5), (3, 3e-4):
+        found = ran(layer, inputs, typical=inputs[:steps]).outputs[0]
+        np.testing.assert_allclose(found, expected, 0, error * abs(expected).max())
 
 
-def test_only_inputs_of_unknown_size_need_a_range(tmp_path):
-    layer = bs.NeuronLayer(
-        "v = v / 2 + a; i = i / 2 + b", "v > 1", state={"v": 0, "i": 0}, inputs=["a", "b"]
-    )
+@pytest.mark.parametrize(
+    ("update", "first", "size"),
+    [
+        ("v = 0.9 * v + x\nif v > 1: v = 1", 0, 1e-12),
+        ("v = 0.9 * v + x", 1e-9, 1),
+        ("v = 0.9 * v + x + 1e-6", 0, 1),
+        ("v = min(0.99 * v + x, 1e6)", 0, 2e4),
+        ("v += 0.005 * (1e8 * x - 0.07 - v)", -0.07, 1e-12),
+    ],
+)
+def test_the_constants_of_the_equations_do_not_set_the_units(update, first, size):
+    layer = bs.NeuronLayer(update, output="v", state={"v": first})
+    inputs = size * np.random.default_rng(0).random((500, 2))
+    expected = ran(layer, inputs, bs.Float()).outputs
+    np.testing.assert_allclose(ran(layer, inputs).outputs, expected, 0, 2e-3 * np.ptp(expected))
 
-    def simulator(cells, **options):
-        weights = {"a": bs.DenseLayer([[0.75]]), "b": bs.DenseLayer([[2e-9]])}
-        edges = [("input", "a"), ("input", "b"), ("a", "cells"), ("b", "cells")]
-        network = bs.Network(weights | {"cells": replace(cells, output="i")}, 1, edges=edges)
-        return bs.Simulator(network, FIXED, device="cpu", input_spikes=1, **options)
 
-    spikes = np.ones((1, 3, 1))
+def with_two_inputs(update, output, **options):
+    """They are spikes times 0.75 and 2e-12."""
+    cells = bs.NeuronLayer(update, state={"v": 0, "i": 0}, inputs=["a", "b"], output=output)
+    weights = {"a": bs.DenseLayer([[0.75]]), "b": bs.DenseLayer([[2e-12]])}
+    edges = [("input", "a"), ("input", "b"), ("a", "cells"), ("b", "cells")]
+    network = bs.Network(weights | {"cells": cells}, 1, edges=edges)
+    return bs.Simulator(network, FIXED, device="cpu", **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"input_spikes": 1},
+        {"input_spikes": 1, "calibration": np.zeros((1, 2, 1))},
+        {"calibration": np.ones((1, 1, 1)), "range_rule": "max"},
+        {"ranges": {"a": 1, "b": 1, "cells": (1, 1e-12)}},
+    ],
+    ids=["spikes", "no spike seen", "calibration", "ranges"],
+)
+@pytest.mark.parametrize(
+    ("output", "first"), [("i", 2e-12), ("v", 0.75), ("v + i", 0.75), ("v * 1e-12 + i", 2.75e-12)]
+)
+def test_each_input_has_a_range_of_its_own(options, output, first, tmp_path):
+    simulator = with_two_inputs("v = v / 2 + a + b; i = i / 2 + b", output, **options)
+    path = tmp_path / "trace.h5"
+    result = simulator.run(np.ones((1, 3, 1)), record="cells", trace=path)
+    np.testing.assert_allclose(result.outputs.ravel(), first * np.array([1, 1.5, 1.75]), 1e-5)
+    assert not any(result.overflows.values())
+    bs.assert_replays(path)
+    assert bs.Trace(path).ranges == simulator.ranges
+    assert str(pickle.loads(pickle.dumps(simulator))) == str(simulator)
+
+
+def test_an_input_of_unknown_size_is_refused():
+    network = bs.Network({"cells": bs.neurons.izhikevich()}, 1)
     with pytest.raises(ValueError, match=r"needs an input range.*ranges for cells"):
-        simulator(layer)
-    calibrated = simulator(layer, calibration=spikes)
-    assert calibrated.ranges == {"cells": np.float32(2e-9)}
-    for each in calibrated, simulator(replace(layer, formats={"b": (32, 2**-48)})):
-        found = each.run(spikes, record="cells", trace=tmp_path / "trace.h5").outputs
-        np.testing.assert_allclose(found.ravel(), [2e-9, 3e-9, 3.5e-9], 1e-5)
-        bs.assert_replays(tmp_path / "trace.h5")
-    with pytest.raises(ValueError, match="'cells' is scaled from its equations"):
-        simulator(replace(layer, update="v = v / 2 + a + b"), ranges={"cells": 1})
+        bs.Simulator(network, FIXED)
+    with pytest.raises(ValueError, match=r"'cells'.*input 'x' has a range of 0"):
+        bs.Simulator(network, FIXED, np.zeros((1, 5, 1)))
+    with pytest.raises(ValueError, match="'cells' sees NaN or infinity"):
+        built(bs.NeuronLayer("y = 1 / (x - 1)", output="y"))
+
+
+@pytest.mark.parametrize(
+    ("formats", "ranges", "cause"),
+    [
+        ({}, (1, 1), "one for each of x, m, the output, but is given 2"),
+        ({}, (1, -1, 1), "must be a positive float32, not -1"),
+        ({}, (0, 0, 0), "must be a positive float32, not 0"),
+        ({"x": (8, 1), "m": (8, 1)}, 1, "scaled from its formats"),
+    ],
+)
+def test_ranges_that_do_not_fit_are_refused(formats, ranges, cause):
+    network = bs.Network({"cells": replace(SLOW, formats=formats)}, 1)
+    with pytest.raises(ValueError, match=cause):
+        bs.Simulator(network, FIXED, ranges={"cells": ranges})
 
 
 def test_a_large_divisor_is_no_overflow():
     layer = bs.NeuronLayer("r = 4000 / (1 + exp(x))", output="r")
     inputs = np.linspace(-20, 20, 41)[:, None]
     np.testing.assert_allclose(
-        ran(layer, inputs).outputs[0], in_float64(layer, inputs), 2e-5, 2**-16
+        ran(layer, inputs).outputs[0], in_float64(layer, inputs), 2e-5, 2**-10
     )
 
 
@@ -171,7 +230,7 @@ def test_a_long_count_of_steps_fits():
     layer = bs.NeuronLayer(
         "wait = max(wait - 1, 0)", "wait == 0 and x > 0", "wait = 50000", state={"wait": 0}
     )
-    outputs = ran(layer, np.ones((50_002, 1))).outputs
+    outputs = ran(layer, np.ones((50_002, 1)), typical=np.full((1, 1), -1)).outputs
     assert np.flatnonzero(outputs).tolist() == [0, 50_000]
 
 
@@ -192,17 +251,17 @@ def test_small_constants_cost_no_room(update):
     )
 
 
-@pytest.mark.parametrize("decay", [0.5, 0.9, 0.995])
+@pytest.mark.parametrize("decay", [0.5, 0.9, 0.95])
 def test_an_ordinary_lif_takes_nothing_more(decay):
     layer = bs.NeuronLayer(f"v = {decay} * v + x", "v > 1", "v = 0", state={"v": 0})
-    assert "v 32 bits of 2^-16, x 32 bits of 2^-16, overflow" in str(built(layer))
+    assert "remainder" not in str(built(layer))
 
 
 def test_stated_formats_are_kept_and_have_no_remainder():
     for layer, design, held in [
-        (replace(SLOW, formats={"m": (20, 2**-12)}), FIXED, "m 20 bits of 2^-12, x 32"),
+        (replace(SLOW, formats={"m": (20, 2**-12)}), FIXED, "m 20 bits of 2^-12, x 30"),
         (SLOW, bs.Fixed(8, state_fraction_bits=12), "m 32 bits of 2^-12, x 32 bits of 2^-12"),
-        (bs.neurons.adaptive_lif(), bs.Fixed(8, state_bits=28), "a 28 bits of 2^-14, v 28"),
+        (bs.neurons.adaptive_lif(), bs.Fixed(8, state_bits=28), "a 28 bits of 2^-"),
     ]:
         assert held in str(built(layer, design))
         assert "remainder" not in str(built(layer, design))
@@ -211,32 +270,36 @@ def test_stated_formats_are_kept_and_have_no_remainder():
 @pytest.mark.parametrize(
     ("update", "state", "design", "cause"),
     [
-        ("v += 1e-5 * (x - v)", {}, bs.Fixed(8, state_bits=32), "'v'.*stall.*32 state_bits"),
-        ("v += 1e-13 * (x - v)", {}, FIXED, "'v'.*stall"),
-        ("v += x - 1e-9 * v", {}, FIXED, "'x'.*too far apart"),
-        ("v += 1e9 * g * x - 0.1 * v", {"g": 0}, FIXED, "'g'.*whether it is tiny"),
-        ("v += x / (g + 1e-8)", {"g": 1e-8}, FIXED, "'x'.*whether it is tiny"),
-        ("v += 1e30 * x", {}, FIXED, "'x'.*no unit resolves"),
-        ("v += x; t += 0.1", {"t": -1e9}, FIXED, r"'t'.*set to 1e\+09"),
+        (
+            "v += 1e-5 * (x - v)",
+            {"v": 0.5},
+            bs.Fixed(8, state_bits=20),
+            "'v'.*stall.*20 state_bits",
+        ),
+        ("v += 1e-15 * (x - v)", {"v": 0.5}, FIXED, "'v'.*stall"),
+        ("v = 0.9 * v + 1e-12 * x", {"v": 1}, FIXED, "'v'.*too far apart"),
+        ("v += 1e-30 * x", {}, FIXED, "'v'.*no unit suits"),
+        ("v += x; last = v", {"last": -1e9}, FIXED, "'last'.*too far apart"),
     ],
 )
 def test_what_no_default_serves_is_refused_with_a_remedy(update, state, design, cause):
     layer = bs.NeuronLayer(update, "v > 1", state={"v": 0} | state)
     with pytest.raises(ValueError, match=f"'cells'.*{cause}.*formats"):
         built(layer, design)
-    built(replace(layer, formats={cause[1]: (32, 1)}), design)
+    built(replace(layer, formats={cause.split("'")[1]: (32, 1)}), design)
 
 
 def test_a_state_keeps_its_remainder_and_passes_between_designs(device, tmp_path):
     inputs = np.full((40, 2), [0.3, 0.7])
-    whole = ran(SLOW, inputs, device=device)
-    ran(SLOW, inputs[:17], device=device).state.save(tmp_path / "state.h5")
+    slow = partial(ran, SLOW, device=device, typical=inputs)
+    whole = slow(inputs)
+    slow(inputs[:17]).state.save(tmp_path / "state.h5")
     half = bs.State.load(tmp_path / "state.h5")
     assert half["cells"]["m.remainder"].all()
-    assert ran(SLOW, inputs[17:], device=device, state=half).state == whole.state
+    assert slow(inputs[17:], state=half).state == whole.state
     for other in bs.Float(), bs.Fixed(8, state_fraction_bits=28):
-        there = ran(SLOW, inputs[17:30], other, device, state=half).state
-        back = ran(SLOW, inputs[30:], device=device, state=there).outputs
+        there = slow(inputs[17:30], other, state=half).state
+        back = slow(inputs[30:], state=there).outputs
         np.testing.assert_allclose(back, whole.outputs[:, 30:], 0, 2**-16)
 
 

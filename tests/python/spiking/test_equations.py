@@ -16,12 +16,12 @@ from reference import assert_same_bits
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no use for")
 
-PLAIN_X = {"x": (32, 2**-16)}
+PLAIN = bs.Fixed(8, state_fraction_bits=16)
 LIF = bs.NeuronLayer("v = 0.75 * v + x", "v > 1", "v = 0", state={"v": 0})
 
 
 def run_alone(layer, inputs, design, device="cpu", **options):
-    simulator = bs.Simulator(bs.Network([layer], inputs.shape[2:]), design, device=device)
+    simulator = bs.Simulator(bs.Network([layer], inputs.shape[2:]), design, inputs, device)
     return simulator.run(inputs, record="neuron1", progress=False, **options)
 
 
@@ -95,13 +95,11 @@ def test_whole_numbers_follow_the_rule_of_a_chip(device, rng):
         ("x ** 4 * 120 / 7", lambda x: x**4 * 120 / 7, 0, 1),
     ],
 )
-@pytest.mark.parametrize("design", [bs.Float(), bs.Fixed(8)], ids=["float", "fixed"])
+@pytest.mark.parametrize("design", [bs.Float(), PLAIN], ids=["float", "fixed"])
 def test_functions_are_accurate(design, text, function, low, high):
     spread = np.geomspace if low > 0 else np.linspace
     inputs = (np.round(spread(low, high, 999) * 2**16) / 2**16).astype(np.float32)
-    result = run_alone(
-        bs.NeuronLayer(f"y = {text}", output="y", formats=PLAIN_X), inputs[None, None], design
-    )
+    result = run_alone(bs.NeuronLayer(f"y = {text}", output="y"), inputs[None, None], design)
     levels = 0 if design == bs.Float() else 1
     expected = function(inputs.astype(float))
     np.testing.assert_allclose(reals_of(result)["y"][0, 0], expected, 4e-7, levels * 2**-16)
@@ -117,7 +115,7 @@ def test_what_has_no_value_is_an_overflow_only_where_it_is_computed(text):
         (f"y = x > 0 and {text}", 0),
         (f"y = 0\nif x == 0:\n  if x < 1: pass\n  else: y = {text}", 0),
     ]:
-        result = run_alone(bs.NeuronLayer(update, output="y", formats=PLAIN_X), inputs, bs.Fixed(8))
+        result = run_alone(bs.NeuronLayer(update, output="y"), inputs, PLAIN)
         assert result.overflows["neuron1"] == count, update
 
 
@@ -156,13 +154,12 @@ def test_whole_numbers_of_32_bits_behave_as_in_python(text):
         ("(x < p) + min(x, p) + 0.01 * (x > q)", 1.25),
     ],
 )
-def test_long_products_keep_small_and_large_values(text, x):
+@pytest.mark.parametrize("integers", [PLAIN, bs.Fixed(8)], ids=["stated", "chosen"])
+def test_long_products_keep_small_and_large_values(text, x, integers):
     known = {"p": [1.4, 1.2, 1e12], "q": [1e30, 1.2, 1.3]}
-    layer = bs.NeuronLayer(
-        output=text, state={"w": 1e4, "one": 1}, parameters=known, formats=PLAIN_X
-    )
+    layer = bs.NeuronLayer(output=text, state={"w": 1e4, "one": 1}, parameters=known)
     real, fixed = (
-        run_alone(layer, np.full((1, 1, 3), x), design) for design in (bs.Float(), bs.Fixed(8))
+        run_alone(layer, np.full((1, 1, 3), x), design) for design in (bs.Float(), integers)
     )
     np.testing.assert_allclose(fixed.outputs, real.outputs, 2e-4)
     assert fixed.overflows["neuron1"] == 0
@@ -249,7 +246,7 @@ def test_a_layer_survives_a_file_and_a_pickle(tmp_path, rng):
         pickle.loads(pickle.dumps(layer)),
     ):
         assert repr(again) == repr(layer)
-        for design in bs.Float(), bs.Fixed(8):
+        for design in bs.Float(), PLAIN:
             assert run_alone(again, inputs, design).state == run_alone(layer, inputs, design).state
     with pytest.raises(TypeError):
         layer.parameters["p"] = 1

@@ -284,9 +284,21 @@ def test_chosen_formats_give_the_spikes_and_gradients_of_float(rng):
     update = "v += 1e-4 / 2e-10 * (1e-8 * (-0.07 - v) + x)"
     layer = bs.NeuronLayer(update, "v > -0.05", "v = -0.06", state={"v": -0.055})
     inputs = rng.uniform(0, 9e-9, (2, STEPS, NEURONS))
-    real, fixed = (pulled(alone(layer, design), inputs) for design in (bs.Float(), bs.Fixed(8)))
+    real, fixed = (
+        pulled(alone(layer, design, calibration=inputs), inputs)
+        for design in (bs.Float(), bs.Fixed(8))
+    )
     assert real[0].any() and torch.equal(real[0], fixed[0])
     torch.testing.assert_close(fixed[1], real[1], rtol=0, atol=1e-3 * real[1].abs().max())
+
+
+def test_a_checkpoint_brings_the_ranges_of_its_variables(rng):
+    layer = bs.NeuronLayer("v = 0.9 * v + x", output="v", state={"v": 0})
+    inputs = rng.uniform(0, 1e-9, (2, STEPS, NEURONS))
+    saved, other = (alone(layer, bs.Fixed(8), calibration=own) for own in (inputs, 1e9 * inputs))
+    other.load_state_dict(saved.state_dict())
+    assert torch.equal(pulled(other, inputs)[0], pulled(saved, inputs)[0])
+    assert other.simulator().ranges == saved.simulator().ranges
 
 
 def test_a_slow_read_out_of_nanoamperes_trains_as_in_float(rng):
