@@ -12,6 +12,7 @@ from measure import Row, median_seconds, pace, require_equal
 from workloads import gpu_name
 
 NEURONS, STEPS = 4000, 10_000
+SILENCE = np.zeros((1, NEURONS), np.float32)
 WAYS = {
     "one input, `Float()`": (networks.with_one_input, bs.Float()),
     "one input, `Fixed(8)`": (networks.with_one_input, bs.Fixed(8)),
@@ -20,10 +21,10 @@ WAYS = {
 
 
 def timed(simulator: bs.Simulator) -> tuple[float, np.ndarray]:
-    silence, latest = np.zeros((1, NEURONS), np.float32), {}
+    latest = {}
 
     def run() -> None:
-        latest["spikes"] = simulator.run(silence, steps=STEPS, progress=False).outputs
+        latest["spikes"] = simulator.run(SILENCE, steps=STEPS, progress=False).outputs
 
     return median_seconds(run), latest["spikes"][0] > 0
 
@@ -43,7 +44,7 @@ def rows(circuit: networks.Circuit, folder: Path) -> Iterator[Row]:
     for device in ["cpu", "gpu"] if gpu_name() else ["cpu"]:
         for way, (build, design) in WAYS.items():
             work = f"{circuit.name}, {way}"
-            simulator = bs.Simulator(build(circuit), design, device=device, input_spikes=1)
+            simulator = bs.Simulator(build(circuit), design, SILENCE, device, calibration_steps=100)
             seconds, raster = timed(simulator)
             require_equal(work, raster, rasters.setdefault(way, raster))
             # Without Brian2, each way is still held to the first.

@@ -188,11 +188,15 @@ void add_variable_ranges(const Network& network, const Calibration::Findings& fi
     const auto bounds = input_bounds(network, build, node);
     std::vector<double> ranges(bounds.size());
     if (const auto seen = findings.layers.find(name); seen != findings.layers.end()) {
-      if (!std::isfinite(seen->second.largest)) continue;
       ranges.assign(seen->second.largest_by_signal.begin(), seen->second.largest_by_signal.end());
     } else if (!std::ranges::all_of(bounds, [](const auto& own) { return own.has_value(); })) {
       continue;
     }
+    const auto is_unbounded = [](double range) { return !std::isfinite(range); };
+    const auto variables = ranges.begin() + std::ssize(bounds);
+    if (std::any_of(ranges.begin(), variables, is_unbounded)) continue;
+    // The run counts such a step as an overflow.
+    std::replace_if(variables, ranges.end(), is_unbounded, 0.0);
     for (std::size_t i = 0; i < bounds.size(); ++i) {
       if (ranges[i] == 0) ranges[i] = bounds[i].value_or(0);
     }

@@ -13,7 +13,7 @@ constexpr int usual_variable_bits = 32;
 constexpr int usual_input_bits = 30;
 constexpr int widest_exponent = 96;
 /// Of 32 bits: the room above a size, the room above a goal, and the bits below a detail.
-constexpr int least_room = 4, usual_room = 9, most_room = 19, goal_room = 4, detail_bits = 16;
+constexpr int least_room = 4, usual_room = 9, most_room = 19, goal_room = 4, detail_bits = 20;
 /// Of a size: how far short of its goal a variable may stall without a remainder, and at all.
 constexpr double allowed_stall = 0x1p-14, refused_stall = 0x1p-4;
 /// Of a detail: the largest unit.

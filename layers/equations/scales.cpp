@@ -9,6 +9,9 @@ namespace {
 
 using ByName = Sensitivity::ByName;
 
+/// The leak that stands for none.
+constexpr double nominal_leak = 0x1p-16;
+
 class ScaleFinder {
  public:
   ScaleFinder(const Equations& equations, const Formula& formula, const Sensitivity& sensitivity,
@@ -88,6 +91,7 @@ class ScaleFinder {
     return largest;
   }
 
+  /// What gathers over many steps stops at `limit`.
   Drive drive(const std::string& name, const ByName& sources, double leak, double limit) const {
     const std::vector<double> sizes = sensitivity_.sizes(sources, name);
     Drive found;
@@ -97,8 +101,11 @@ class ScaleFinder {
         found.constant = std::max(found.constant, sizes[value]);
         continue;
       }
+      // Spikes are rare, so what they add gathers only where nothing leaks.
+      const bool gathers =
+          !sensitivity_.is_in_reset(at) || (leak == 0 && sensitivity_.gain(value, name, sizes) > 0);
+      const double gathered = gathers ? sizes[value] / (leak > 0 ? leak : nominal_leak) : 0;
       found.once = std::max(found.once, sizes[value]);
-      const double gathered = sensitivity_.is_in_reset(at) ? 0 : sizes[value] / leak;
       found.lasting = std::max({found.lasting, sizes[value], std::min(gathered, limit)});
     }
     return found;
@@ -107,21 +114,23 @@ class ScaleFinder {
   VariableScale scale_of(const std::string& name) const {
     constexpr double unlimited = std::numeric_limits<double>::infinity();
     // The neuron that is driven hardest tends to be the fastest.
-    const double fastest = sensitivity_.leak(name).most;
-    const double leak = fastest > 0 ? fastest : nominal_leak;
+    const double leak = sensitivity_.leak(name).most;
     const Drive now = drive(name, sizes_, leak, unlimited);
-    VariableScale scale{sizes_.at(name), 0};
-    scale.is_estimate = range_of(name) == 0;
+    VariableScale scale{.size = sizes_.at(name), .goal = 0, .is_estimate = range_of(name) == 0};
     if (scale.is_estimate) scale.size = std::max({scale.size, now.once, now.constant});
     if (now.lasting < scale.size) scale.detail = now.lasting;
+
+    // A clock is compared too, but runs on.
+    const std::vector<int> all = sensitivity_.assignments(name);
+    const bool returns = leak > 0 || (!all.empty() && !sensitivity_.is_in_reset(all.front()) &&
+                                      sensitivity_.is_in_reset(all.back()));
     double limit = unlimited;
-    if (const double point = threshold(name); point > 0) {
+    if (const double point = returns ? threshold(name) : 0; point > 0) {
       const double swing =
           std::max({point, now.constant, largest_magnitude(equations_.state.at(name))});
       scale.detail = scale.detail > 0 ? std::min(scale.detail, swing) : swing;
       scale.is_estimate = false;
-      const std::vector<int> all = sensitivity_.assignments(name);
-      if (fastest == 0 && !all.empty() && sensitivity_.is_in_reset(all.back())) limit = swing;
+      if (leak == 0) limit = swing;
     }
     scale.goal = std::max({drive(name, goals_, leak, limit).lasting, scale.size, now.constant});
     return scale;

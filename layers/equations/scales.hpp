@@ -14,8 +14,6 @@ struct VariableScale {
   bool is_estimate = false;
 };
 
-/// The leak that stands for none.
-inline constexpr double nominal_leak = 0x1p-16;
 /// The name of the output, if that is no spike. No variable can have it.
 inline constexpr const char* output_name = "the output";
 

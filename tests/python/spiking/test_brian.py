@@ -110,8 +110,9 @@ def test_a_resonator_can_be_reset_to_rest():
 def test_recurrent_networks_fire_as_in_brian(name, way, design, stored, networks):
     given = stored(name)
     expected, circuit = given.pop("spikes"), networks.Circuit(name, **given)
-    simulator = bs.Simulator(getattr(networks, way)(circuit), design, device="cpu", input_spikes=1)
-    spikes = simulator.run(np.zeros((1, circuit.size)), steps=len(expected)).outputs[0]
+    network, silence = getattr(networks, way)(circuit), np.zeros((1, circuit.size))
+    simulator = bs.Simulator(network, design, silence, "cpu", calibration_steps=100)
+    spikes = simulator.run(silence, steps=len(expected)).outputs[0]
     assert expected[-100:].any()
     assert networks.steps_alike(spikes, expected) >= (
         2000 if isinstance(design, bs.Float) else 1000

@@ -200,7 +200,7 @@ def test_an_input_of_unknown_size_is_refused():
     with pytest.raises(ValueError, match=r"'cells'.*input 'x' has a range of 0"):
         bs.Simulator(network, FIXED, np.zeros((1, 5, 1)))
     with pytest.raises(ValueError, match="'cells' sees NaN or infinity"):
-        built(bs.NeuronLayer("y = 1 / (x - 1)", output="y"))
+        built(SLOW, typical=np.full((1, 1), np.inf))
 
 
 @pytest.mark.parametrize(
@@ -224,6 +224,25 @@ def test_a_large_divisor_is_no_overflow():
     np.testing.assert_allclose(
         ran(layer, inputs).outputs[0], in_float64(layer, inputs), 2e-5, 2**-10
     )
+
+
+def test_clocks_and_counters_outlast_a_short_calibration():
+    layer = bs.NeuronLayer(
+        "t += 0.25",
+        "t - last > 1 and x > 0",
+        "last = t; n += 1",
+        state={"t": 0, "last": 0, "n": 0},
+        output="n",
+    )
+    inputs = np.ones((100_000, 1))
+    assert ran(layer, inputs, typical=inputs[:10]).outputs[0, -1] == 20_000
+
+
+def test_a_variable_of_one_step_is_read_whole_though_its_record_overflows():
+    layer = bs.NeuronLayer("d = x ** 8; v = d / (d + 1)", output="v", formats={"v": (32, 2**-24)})
+    result = built(layer).run(np.full((1, 1, 1), 3))
+    np.testing.assert_allclose(result.outputs, 6561 / 6562, 1e-6)
+    assert result.overflows["cells"] == 1
 
 
 def test_a_long_count_of_steps_fits():

@@ -115,7 +115,7 @@ def test_limits(update, reason):
         ({"formats": {"v": (8, 0.1)}}, "power of two"),
         ({"seed": -1}, "seed must be"),
         ({"state": {"v": 200}, "formats": {"v": (8, 1)}}, "first value of 'v' must be within 128"),
-        ({"output": "v / 0", "design": bs.Fixed(state_fraction_bits=8)}, "finite"),
+        ({"output": "v / 0"}, "finite"),
         ({"output": "v >> 0.5"}, "whole number"),
         ({"design": bs.Fixed(8, state_swing_bits=8)}, "state_swing_bits is for a LifLayer"),
         ({"design": bs.Fixed(8, state_decay="shift")}, "state_decay is for a LifLayer"),
