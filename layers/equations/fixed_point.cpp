@@ -4,46 +4,20 @@
 #include <cmath>
 #include <limits>
 
+#include "bitspike/layers/equations/origin.hpp"
+
 namespace bitspike::detail {
 namespace {
 
 constexpr int widest_value = 62, widest_product = 64, short_factor = 32;
 /// What a wide value keeps below its scale, and a quotient below its least value.
 constexpr int guard_bits = 12;
-/// Between the scale of a sum and that of its larger term.
-constexpr int widest_gap = 16;
-constexpr int no_grain = -10'000;
 
 using Origin = std::optional<Scaled::Origin>;
 
-Origin finer(const Origin& a, const Origin& b) {
-  if (!a || !b) return a ? a : b;
-  return {
-      {std::min(a->finest, b->finest), std::min(a->scale, b->scale), std::min(a->grain, b->grain)}};
-}
-
-/// A term that is far smaller than another must not take away that one's range.
-Origin origin_of_sum(const Origin& a, const Origin& b) {
-  Origin origin = finer(a, b);
-  if (a && b && origin)
-    origin->scale = std::max(origin->scale, std::max(a->scale, b->scale) - widest_gap);
-  return origin;
-}
-
-/// Noise, and a choice among constants, count as constants here.
-Origin origin_of_product(const Scaled& a, const Scaled& b, int finest, int coarsest) {
-  Origin origin = finer(a.origin, b.origin);
-  if (!origin) return origin;
-  if (a.origin && b.origin) {
-    origin->grain = std::max(a.origin->grain + b.origin->grain, no_grain);
-    return origin;
-  }
-  const Scaled& factor = a.origin ? b : a;
-  const int octave = factor.exponent + octave_above(factor.magnitude());
-  origin->grain += std::min(octave, 0);
-  origin->scale = std::clamp(origin->scale + octave, std::min(origin->scale, finest),
-                             std::max({origin->scale, usual_exponent, coarsest}));
-  return origin;
+Origin origin_of(int op, const Scaled& a, const Scaled& b) {
+  if (op == op_divide) return origin_of_quotient(a, b);
+  return op == op_add || op == op_subtract ? origin_of_sum(a, b) : origin_of_choice(a, b);
 }
 
 double rounded_by(int op, double number) {
@@ -81,7 +55,7 @@ Scaled FixedPoint::result(int op, const Scaled& a, const Scaled& b, Scaled made,
   made.value = list_.add(
       {op, op == op_select ? std::array{third, first, second} : std::array{first, second, third}, 0,
        made.bits()});
-  made.origin = op == op_divide ? finer(a.origin, b.origin) : origin_of_sum(a.origin, b.origin);
+  made.origin = origin_of(op, a, b);
   return made;
 }
 
@@ -164,11 +138,11 @@ std::pair<Scaled, Scaled> FixedPoint::divided(Scaled a, int exponent) {
   return {whole, in_unit(rest, exponent - remainder_places)};
 }
 
-void FixedPoint::align(Scaled& a, Scaled& b) {
+void FixedPoint::align(int op, Scaled& a, Scaled& b) {
   if (a.magnitude() == 0) a.exponent = b.exponent;
   if (b.magnitude() == 0) b.exponent = a.exponent;
   const int top = std::max(a.exponent + a.bits(), b.exponent + b.bits());
-  const Origin origin = origin_of_sum(a.origin, b.origin);
+  const Origin origin = origin_of(op, a, b);
   const int coarsest = (origin ? origin->scale : finest_) - guard_bits;
   const int exponent =
       std::max(std::min(a.exponent, b.exponent), std::min(top - widest_value, coarsest));
@@ -191,7 +165,7 @@ Scaled FixedPoint::aligned(int op, Scaled a, Scaled b) {
       b = as_bound(op, b, a, false);
     }
   }
-  align(a, b);
+  align(op, a, b);
   const auto within = [&](double low, double high) {
     return result(op, a, b, {a.exponent, low, high});
   };
@@ -203,7 +177,7 @@ Scaled FixedPoint::aligned(int op, Scaled a, Scaled b) {
 }
 
 Scaled FixedPoint::select(const Scaled& condition, Scaled chosen, Scaled otherwise) {
-  align(chosen, otherwise);
+  align(op_select, chosen, otherwise);
   return result(
       op_select, chosen, otherwise,
       {chosen.exponent, std::min(chosen.low, otherwise.low), std::max(chosen.high, otherwise.high)},
@@ -225,16 +199,17 @@ Scaled FixedPoint::product(Scaled a, Scaled b) {
     if (own->origin && spare > 0)
       *own = rounded(*own, std::min(own->exponent + spare, own->origin->grain), rounding_);
   }
-  const Origin origin = origin_of_product(a, b, finest_, coarsest_);
+  const Origin origin = origin_of_product(a, b, finest_);
+  return whole_product(std::move(a), std::move(b), origin);
+}
+
+Scaled FixedPoint::whole_product(Scaled a, Scaled b, const Origin& origin) {
   if (a.bits() < b.bits()) std::swap(a, b);
   Scaled made;
   if (a.bits() + b.bits() > widest_product) {
-    // The parts have the scale of the whole, and no grain to be rounded to again.
-    auto [upper, lower] = halves(a);
-    upper.origin = lower.origin = b.origin = origin;
-    if (origin) upper.origin->grain = lower.origin->grain = b.origin->grain = no_grain;
-    made = product(upper, b);
-    made = aligned(op_add, made, product(lower, b));
+    const auto [upper, lower] = halves(a);
+    made = whole_product(upper, b, origin);
+    made = aligned(op_add, made, whole_product(lower, b, origin));
   } else {
     const auto [low, high] =
         std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
@@ -258,7 +233,7 @@ Scaled FixedPoint::quotient(Scaled a, Scaled b) {
 }
 
 Scaled FixedPoint::whole_quotient(Scaled a, Scaled b) {
-  align(a, b);
+  align(op_less, a, b);
   if (b.low <= 0 && b.high >= 0) overflow_where(aligned(op_equal, b, Scaled::exactly(0)));
   const double least = std::max({b.low, -b.high, 1.0}), most = std::ceil(a.magnitude() / least);
   Scaled made = result(op_divide, a, b, {0, -most, most});

@@ -9,9 +9,9 @@ namespace bitspike::detail {
 
 class FixedPoint {
  public:
-  /// With the exponents of the layer's finest unit and of its coarsest.
-  FixedPoint(OperationList& list, Rounding rounding, int finest, int coarsest)
-      : list_(list), rounding_(rounding), finest_(finest), coarsest_(coarsest) {}
+  /// `finest` is the exponent of the layer's finest unit.
+  FixedPoint(OperationList& list, Rounding rounding, int finest)
+      : list_(list), rounding_(rounding), finest_(finest) {}
 
   /// What follows overflows only where this value is not 0; or anywhere, without one.
   void count_where(std::optional<int> condition) { condition_ = condition; }
@@ -46,8 +46,10 @@ class FixedPoint {
   /// The same, and then in so many bits.
   Scaled fitted(Scaled a, int exponent, int bits, Overflow overflow);
   Scaled held(Scaled a, int bits, Overflow overflow);
-  void align(Scaled& a, Scaled& b);
+  void align(int op, Scaled& a, Scaled& b);
   Scaled result(int op, const Scaled& a, const Scaled& b, Scaled made, int third = Operation::none);
+  /// Of factors that are not rounded. Its parts have the origin of the whole.
+  Scaled whole_product(Scaled a, Scaled b, const std::optional<Scaled::Origin>& origin);
   /// Its upper and its lower half, which add up to it.
   std::pair<Scaled, Scaled> halves(const Scaled& a);
   void overflow_where(const Scaled& condition);
@@ -56,7 +58,7 @@ class FixedPoint {
 
   OperationList& list_;
   Rounding rounding_;
-  int finest_, coarsest_;
+  int finest_;
   std::optional<int> condition_;
 };
 

@@ -93,6 +93,7 @@ class FormatChoice {
     const double unit = std::ldexp(1, exponents_.at(name));
     const bool is_input = std::ranges::count(formula_.inputs, name) > 0;
     held_.by_name[name] = {is_input && !has_stated_bits_ ? usual_input_bits : bits_, unit};
+    if (scale.size > 0) held_.sizes[name] = octave_of(scale.size);
     if (equations_.state.contains(name)) return resolve(name, scale, unit);
     if (!is_input && !has_stated_bits_) held_.unrounded.insert(name);
   }

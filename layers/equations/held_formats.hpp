@@ -18,6 +18,7 @@ struct HeldFormats {
   std::set<std::string> with_remainder = {};
   /// Those that last one step, and are read as they were computed. Their format is for records.
   std::set<std::string> unrounded = {};
+  std::map<std::string, int> sizes = {};  ///< as exponents, of those whose format was chosen
   /// Of an output of more than 32 bits, if formats were chosen.
   std::optional<double> output_unit = {};
 

@@ -1,6 +1,7 @@
 // A formula in the integers of a design.
 
 #include <cmath>
+#include <limits>
 #include <set>
 
 #include "bitspike/layers/equations/fixed_point.hpp"
@@ -10,11 +11,10 @@ namespace {
 
 constexpr int largest_output_exponent = 96;
 
-/// Of its finest unit and of its coarsest.
-std::pair<int, int> exponents_of(const HeldFormats& formats) {
-  std::set<int> exponents;
-  for (const auto& each : formats.by_name) exponents.insert(std::ilogb(each.second.unit));
-  return {*exponents.begin(), *exponents.rbegin()};
+int finest_exponent(const HeldFormats& formats) {
+  int finest = std::numeric_limits<int>::max();
+  for (const auto& each : formats.by_name) finest = std::min(finest, std::ilogb(each.second.unit));
+  return finest;
 }
 
 class IntegerTyping {
@@ -25,9 +25,9 @@ class IntegerTyping {
         formula_(formula),
         format_(design),
         formats_(formats),
-        finest_(exponents_of(formats).first),
+        finest_(finest_exponent(formats)),
         list_(formula, layer, false),
-        numbers_(list_, format_.rounding, finest_, exponents_of(formats).second),
+        numbers_(list_, format_.rounding, finest_),
         constants_(formula.terms.size()),
         values_(formula.terms.size()) {
     for (std::size_t i = 0; i < formula.terms.size(); ++i) {
@@ -40,7 +40,7 @@ class IntegerTyping {
       Scaled& rest =
           remainders_[name] = {std::ilogb(formats.of_remainder(name).unit), -half, half - 1};
       rest.value = list_.add({.op = op_variable, .count = slot++, .bits = rest.bits()});
-      rest.origin = origin_of_unit(rest.exponent + remainder_places);
+      rest.origin = origin_of_variable(name);
     }
   }
 
@@ -120,9 +120,16 @@ class IntegerTyping {
     return stored(term.name, drawn({std::ilogb(format.unit), -half, half - 1}));
   }
 
+  Scaled::Origin origin_of_variable(const std::string& name) const {
+    Scaled::Origin origin = origin_of_unit(std::ilogb(formats_.by_name.at(name).unit));
+    if (formats_.sizes.contains(name)) origin.size = formats_.sizes.at(name);
+    return origin;
+  }
+
   Scaled stored(const std::string& name, const Scaled& value) {
     const VariableFormat& format = formats_.by_name.at(name);
     Scaled held = numbers_.stored(value, format, format_.overflow);
+    held.origin = origin_of_variable(name);
     // What `>>` leaves of it has a place in the remainder.
     if (remainders_.contains(name)) held.origin.value().finest -= remainder_places;
     return held;

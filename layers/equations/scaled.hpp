@@ -16,6 +16,7 @@ struct Scaled {
     int finest;  ///< of their units
     int scale;   ///< the same, moved by constant factors
     int grain;   ///< below which it has only what constants have brought
+    std::optional<int> size = {};  ///< of its magnitude, if a variable in it has a chosen format
   };
 
   int exponent = 0;

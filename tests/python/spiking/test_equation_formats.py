@@ -218,6 +218,28 @@ def test_ranges_that_do_not_fit_are_refused(formats, ranges, cause):
         bs.Simulator(network, FIXED, ranges={"cells": ranges})
 
 
+@pytest.mark.parametrize("size", [1e-12, 1e-6, 1, 1e5])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x**4 / (x**4 + k**4)",
+        "1 - x / (x + k)",
+        "1 / (1 + (k / x) ** 2)",
+        "(1 + 1e-9 * x / k) * x / (2 + x / k)",
+        "x / (1 + exp(-x / k))",
+        "k * log(1 + x / k) + x * x / k",
+        "(x * x if x > k else k * x) / (k + x)",
+    ],
+)
+def test_an_expression_is_as_precise_in_any_units(text, size):
+    layer = bs.NeuronLayer(f"k = {size / 4}", output=text)
+    inputs = size * np.linspace(0.05, 1, 40)[:, None]
+    known = {"k": size / 4, "exp": np.exp, "log": np.log}
+    expected = [eval(text, known | {"x": x}) for x in inputs.ravel()]
+    found = ran(layer, inputs).outputs.ravel()
+    np.testing.assert_allclose(found, expected, 0, 3e-4 * max(expected))
+
+
 def test_a_large_divisor_is_no_overflow():
     layer = bs.NeuronLayer("r = 4000 / (1 + exp(x))", output="r")
     inputs = np.linspace(-20, 20, 41)[:, None]
@@ -239,9 +261,9 @@ def test_clocks_and_counters_outlast_a_short_calibration():
 
 
 def test_a_variable_of_one_step_is_read_whole_though_its_record_overflows():
-    layer = bs.NeuronLayer("d = x ** 8; v = d / (d + 1)", output="v", formats={"v": (32, 2**-24)})
+    layer = bs.NeuronLayer("d = x**7; v = d / 3000", output="v", formats={"v": (32, 2**-24)})
     result = built(layer).run(np.full((1, 1, 1), 3))
-    np.testing.assert_allclose(result.outputs, 6561 / 6562, 1e-6)
+    np.testing.assert_allclose(result.outputs, 3**7 / 3000, 1e-6)
     assert result.overflows["cells"] == 1
 
 
