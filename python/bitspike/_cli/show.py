@@ -124,7 +124,8 @@ def _design_rows(trace: Trace) -> list[Row]:
         design = trace.design.layers.get(name, base)
         words = str(design)
         if is_neuron(layer) and isinstance(design, Fixed | Stochastic) and not is_on_chip(design):
-            words = f"{design.state_bits}-bit state, overflow={design.state_overflow!r}"
+            width = f"{design.state_bits}-bit state" if design.state_bits else "chosen formats"
+            words = f"{width}, overflow={design.state_overflow!r}"
             for variable, (bits, unit) in getattr(layer, "formats", {}).items():
                 words += f", {variable} in {bits} bits of {unit:g}"
         if isinstance(own := ranges.get(name), tuple):

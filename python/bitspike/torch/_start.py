@@ -93,7 +93,20 @@ def lasting_ranges(
             return True
         return layer.threshold is None and bool(np.max(layer.decay) > 1 - _LEAST_LEAK)
 
-    return {name: own for name, own in ranges.items() if name in given or lasts(name)}
+    kept: dict[str, Any] = {n: own for n, own in ranges.items() if n in given or lasts(n)}
+    for name, own in kept.items():
+        if isinstance(layer := network.layers[name], NeuronLayer):
+            kept[name] = _by_variable(layer, own)
+    return kept
+
+
+def _by_variable(layer: NeuronLayer, ranges: Any) -> tuple[float, ...]:
+    """As many as a calibration gives, so that a checkpoint fits a conversion without one."""
+    parsed, inputs = native_layer(layer).derived(), len(layer.inputs)
+    count = inputs + len(parsed["variables"].keys() - layer.formats.keys())
+    count += parsed["output"] != parsed.get("fires")
+    own = ranges if isinstance(ranges, tuple) else (ranges,)
+    return (*own * (inputs if len(own) == 1 else 1), *[0.0] * count)[:count]
 
 
 def with_unipolar_weights(network: Network, design: Design) -> tuple[Network, list[str]]:

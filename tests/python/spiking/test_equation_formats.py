@@ -193,6 +193,13 @@ def test_each_input_has_a_range_of_its_own(options, output, first, tmp_path):
     assert str(pickle.loads(pickle.dumps(simulator))) == str(simulator)
 
 
+@pytest.mark.filterwarnings("ignore:most inputs are far beyond")
+def test_an_input_far_beyond_its_range_is_an_overflow(device):
+    simulator = built(bs.NeuronLayer(fires="x > 0"), device=device)
+    counts = [simulator.run([[[x]]]).overflows["cells"] for x in (127, 129, -129, 1e12)]
+    assert counts == [0, 1, 1, 1]
+
+
 def test_an_input_of_unknown_size_is_refused():
     network = bs.Network({"cells": bs.neurons.izhikevich()}, 1)
     with pytest.raises(ValueError, match=r"needs an input range.*ranges for cells"):

@@ -295,7 +295,8 @@ def test_chosen_formats_give_the_spikes_and_gradients_of_float(rng):
 def test_a_checkpoint_brings_the_ranges_of_its_variables(rng):
     layer = bs.NeuronLayer("v = 0.9 * v + x", output="v", state={"v": 0})
     inputs = rng.uniform(0, 1e-9, (2, STEPS, NEURONS))
-    saved, other = (alone(layer, bs.Fixed(8), calibration=own) for own in (inputs, 1e9 * inputs))
+    saved = alone(layer, bs.Fixed(8), calibration=inputs)
+    other = alone(layer, bs.Fixed(8), ranges={"cell": 1})
     other.load_state_dict(saved.state_dict())
     assert torch.equal(pulled(other, inputs)[0], pulled(saved, inputs)[0])
     assert other.simulator().ranges == saved.simulator().ranges
