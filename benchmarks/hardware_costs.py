@@ -191,6 +191,7 @@ def main():
     print_table("The designs of the fit", studies)
     if not arguments.only_fit:
         print_table("Other designs", studied(hardware_designs.held_out(arguments.data)))
+        print_table("The chips' integers", studied(hardware_designs.chips()))
         print_neurons(studied(hardware_designs.neuron_models()))
 
 

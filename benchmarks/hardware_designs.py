@@ -1,7 +1,7 @@
 """The designs that the cost model is fitted to, and the others that it is then held against."""
 
 import gzip
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -111,7 +111,33 @@ def neuron_models():
         state={"v": 0, "g": 0},
         formats=dict.fromkeys("xvg", (12, 2**-7)),
     )
-    return cases | {"divisive, 12 bits": equations(206, divisive, 1)}
+    slow = bs.NeuronLayer(
+        "m += 1e-5 * (v - m); v += x - v / 8", "v > 1 + m", "v = 0", state={"v": 0, "m": 0}
+    )
+    return cases | {
+        "divisive, 12 bits": equations(206, divisive, 1),
+        "with a remainder": replace(equations(207, slow, 1), design=bs.Fixed(4)),
+    }
+
+
+def chips():
+    leaky = {"decay": 0.95, "current_decay": 0.7}
+    on_xylo = {"decay": 0.9375, "current_decay": 0.5, "preset": "rockpool", "max_spikes": 1}
+    rng = np.random.default_rng(305)
+    large = bs.DenseLayer(rng.integers(-128, 128, (6, 16)) << 5)
+    saturating = bs.Network([large, bs.LifLayer(threshold=5000, current_gain=0.5, **on_xylo)], 16)
+    towards_zero, shifting = (
+        bs.Fixed(6, state_rounding="towards_zero"),
+        bs.Fixed(6, state_decay="shift"),
+    )
+    xylo = spiking(302, (16, 6), bs.Fixed.xylo(), neurons=on_xylo, cycles=48)
+    return {
+        "Loihi": spiking(301, (16, 6), bs.Fixed.loihi(), neurons=leaky, cycles=48),
+        "Xylo": xylo,
+        "Xylo, saturating": replace(xylo, network=saturating),
+        "towards zero": spiking(303, (16, 6), towards_zero, neurons=leaky, cycles=48),
+        "shifts": spiking(304, (16, 6), shifting, neurons=on_xylo, cycles=48),
+    }
 
 
 def mnist(data, design, **options):

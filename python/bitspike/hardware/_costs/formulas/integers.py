@@ -13,7 +13,7 @@ from ..parts import (
     Parts,
 )
 from ..unit import Unit
-from .basics import FLAG, formula, register, rounds, state
+from .basics import FLAG, formula, low_zeros, register, rounds, state
 
 
 def product(
@@ -121,6 +121,10 @@ def rescale(
     multiplier, shift = unit.constant("multiplier"), unit.constant("shift")
     sums = product(in_bits, multiplier_bits, sum_bits, multiplier, unit.constant("bias") is None)
     summed = unit.taking(unit.ports["sums"])
+    # A chip's shift to the left leaves constant bits.
+    is_fixed = shift is not None and unit.constant("bias") is not None
+    idle = max(low_zeros(multiplier) - (shift or 0), 0) if multiplier and is_fixed else 0
+    sum_bits, out_bits = sum_bits - idle, max(out_bits - idle, 1)
     whole = max(sum_bits - (shift or 0), 1)
     return (
         (lanes * sums).at(max(unit.given, (unit.given + summed.given) / 2))

@@ -40,8 +40,11 @@ def neuron(
             operand_bits + _SIGN_COPIES, factor_bits, wide + _SIGN_COPIES, factor, is_added=False
         )
         # Rounding by the sign takes what rounding to the nearest does: a test and an increment.
-        by_sign = truncates or (shifts and port.endswith("leak"))
+        is_shift = shifts and port.endswith("leak")
+        by_sign = truncates or is_shift
         rounded = round_(unit, wide - zeros, floors and not by_sign, max(shift - zeros, 0))
+        # A shift takes at least 1 from a positive number.
+        rows += is_shift * operand_bits * COMPARATOR
         return rows.at(unit.given) + rounded + (max(wide - shift, bits) * ADDER).at(unit.given)
 
     held = overflow(unit, bits + 4, bits, wraps)

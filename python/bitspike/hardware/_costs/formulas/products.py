@@ -40,7 +40,9 @@ def limited_dot(
     up: int,
     **_: int,
 ) -> Parts:
-    bits = out_bits if wraps else max(input_bits + weight_bits + up, out_bits) + 1
+    # The bits below the shifted products need no adders, and only saturation sets them, all alike.
+    out_bits -= max(up - 1, 0)
+    bits = out_bits if wraps else max(input_bits + weight_bits, out_bits) + 1
     each = product(weight_bits, input_bits - unit.is_unsigned("given"), bits) + bits * ADDER
     each = each.at((unit.ports["products"] + unit.made) / 2) + overflow(unit, bits, out_bits, wraps)
     return filters * inputs * each + rounds(unit, folds) + register(unit, filters * out_bits)
