@@ -63,3 +63,15 @@ def cnn(rng):
 @pytest.fixture
 def images(rng):
     return rng.normal(size=(6, 2, 9, 10)).astype(np.float32)
+
+
+@pytest.fixture
+def from_tonic(repository):
+    """Recordings of events, and the batches that Tonic made of them."""
+    with np.load(repository / "tests/exports/tonic.npz") as arrays:
+        return dict(arrays)
+
+
+@pytest.fixture
+def recordings(from_tonic):
+    return [from_tonic[f"events.{at}"] for at in range(8)]

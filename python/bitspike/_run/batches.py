@@ -16,6 +16,7 @@ from .inputs import Inputs
 from .loaders import collates, shuffling, transposes_lists
 from .packed_counts import PackedCounts
 from .padded_rows import PaddedRows
+from .stated_durations import leads_with_durations, states_durations, without_durations
 from .step_axis import StepAxis
 
 Batches = Iterable[Inputs | Sequence[Inputs]]
@@ -101,6 +102,12 @@ def _has_label(item: Any, network: Form, *, batched: bool) -> bool:
     return _axes(item[0], network) == wanted > _axes(item[1], network) == int(batched)
 
 
+def _is_labelled_batch(item: Any, network: Form) -> bool:
+    if isinstance(item, tuple | list) and len(item) == 2 and states_durations(item[0]):
+        return _shape_of_row(item[1]) is not None
+    return _has_label(item, network, batched=True)
+
+
 def _lacks_steps(item: Any, network: Form) -> bool:
     """Whether it is samples, perhaps with labels, that fit the network but for an axis of steps."""
     plain = _WithoutSteps(network.input_shape)
@@ -118,8 +125,12 @@ def are_batches(name: str, inputs: Any, network: Form) -> bool:
         return False
     if not _is_listed(inputs):
         return isinstance(inputs, Iterable)
-    if _has_label(inputs, network, batched=True):
+    if states_durations(inputs):
+        return True
+    if _is_labelled_batch(inputs, network):
         raise TypeError(f"{name} is a pair of a batch and its labels; give the batch alone here")
+    if len(inputs) > 0 and leads_with_durations(inputs[0]):
+        return True
     if len(inputs) > 0 and any(_has_label(inputs[0], network, batched=b) for b in (False, True)):
         return True
     if len(inputs) > 0 and _has_label(inputs[0], _WithoutSteps(network.input_shape), batched=False):
@@ -230,6 +241,7 @@ def batches(
     Whatever comes with the inputs then only shows whether their steps come first, and they may lack
     an axis of steps. ``has_durations`` says that the caller was given those.
     """
+    source = [source] if states_durations(source) else source
     items = (source[at] for at in range(len(source))) if _is_listed(source) else source
     if network.has_state and not _is_listed(source):
         items = watched(source)
@@ -238,7 +250,10 @@ def batches(
     for number, given in enumerate(items):
         item, seen = (given.item, given) if isinstance(given, Collated) else (given, None)
         with naming_batch(name, number):
-            if number == 0 and not labelled and _lacks_steps(item, network):
+            item, stated = without_durations(item)
+            if stated is not None and not network.has_state:
+                raise ValueError("it has durations, but the samples here have no axis of steps")
+            if number == 0 and not labelled and stated is None and _lacks_steps(item, network):
                 network = _WithoutSteps(network.input_shape)
             inputs, beside = _split(item, network)
             labels = _arguments.classes("labels", beside) if labelled else None
@@ -248,7 +263,9 @@ def batches(
                 _refuse_transposed("its inputs", inputs, labels, network)
             found = _shape_of_row(beside) if labels is None else labels.shape
             is_unchecked, durations = not labelled and found is None and _is_tensor(inputs), None
-            if not isinstance(inputs, Streams | DeviceArray | PackedCounts):
+            if stated is not None:
+                durations = stated if (stated < inputs.shape[1]).any() else None
+            elif not isinstance(inputs, Streams | DeviceArray | PackedCounts):
                 inputs = _arguments.array("its inputs", inputs)
                 if network.has_state and inputs.ndim == _batch_axes(network):
                     inputs, durations = axis.arranged(inputs, seen, found[0] if found else None)

@@ -1,6 +1,7 @@
 """Which of a batch's first two axes has the steps, and how many of them each sample fills."""
 
 from itertools import groupby
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,29 @@ from numpy.typing import NDArray
 
 from .collation import Collated
 from .loaders import declares_steps_first, has_own_collation
+from .packed_counts import PackedCounts
+
+
+def _first_steps(inputs: Any, steps: int) -> Any:
+    if not isinstance(inputs, PackedCounts):
+        return inputs[:, :steps]
+    samples, held, *within = inputs.shape
+    sample, place = np.divmod(inputs.places, held * prod(within))
+    size = steps * prod(within)
+    kept = place < size
+    return PackedCounts(
+        (samples, steps, *within), (sample * size + place)[kept], inputs.counts[kept]
+    )
+
+
+def own_steps(values: NDArray[Any], durations: NDArray[np.int64] | None) -> NDArray[Any]:
+    """All steps that are no padding, as if they were those of one sample."""
+    return values if durations is None else values[in_durations(values, durations)][None]
+
+
+def in_durations(values: NDArray[Any], durations: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each sample and step."""
+    return np.arange(values.shape[1]) < durations[:, None]
 
 
 def unpadded(inputs: Any, durations: NDArray[np.int64] | None) -> list[Any]:
@@ -17,7 +41,7 @@ def unpadded(inputs: Any, durations: NDArray[np.int64] | None) -> list[Any]:
     pieces, first = [], 0
     for steps, alike in groupby(durations):
         stop = first + len(list(alike))
-        pieces.append(inputs[first:stop, :steps])
+        pieces.append(_first_steps(inputs[first:stop], steps))
         first = stop
     return pieces
 
@@ -43,9 +67,9 @@ class StepAxis:
         if self._comes_first:
             inputs = inputs.swapaxes(0, 1)
         self._shapes.append(inputs.shape[:2])
-        own_steps = None if seen is None else seen.steps
-        self._hid_samples |= own_steps is None and len(inputs) > 1
-        is_padded = own_steps is not None and any(own < inputs.shape[1] for own in own_steps)
+        steps = None if seen is None else seen.steps
+        self._hid_samples |= steps is None and len(inputs) > 1
+        is_padded = steps is not None and any(own < inputs.shape[1] for own in steps)
         self._steps_differ |= is_padded or inputs.shape[1] != self._shapes[0][1]
         if self._may_hide_padding and self._hid_samples and self._steps_differ:
             raise ValueError(
@@ -53,7 +77,7 @@ class StepAxis:
                 "samples' own steps; give the DataLoader itself, with a collate_fn that only puts "
                 "zeros after the samples, or else give durations, or a batch size of 1"
             )
-        return inputs, np.array(own_steps, np.int64) if is_padded else None
+        return inputs, np.array(steps, np.int64) if is_padded else None
 
     def _learn_axis(self, shape: tuple[int, ...], seen: Collated, labels: int | None) -> None:
         samples = seen.samples if labels is None else labels

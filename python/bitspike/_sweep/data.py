@@ -12,6 +12,7 @@ from .._network import Network
 from .._run.batches import are_batches, batches, form_of, steps_of
 from .._run.held_steps import repeated, steps_advice
 from .._run.packed_counts import PackedCounts
+from .._run.stated_durations import checked_durations
 from .._run.step_axis import unpadded
 from .._support.rows import Rows
 from .samples import Given, Samples
@@ -61,22 +62,8 @@ def labelled(
         if durations is not None:
             raise ValueError("durations were given, but the network has no state, and so no steps")
         return Labelled(samples, labels, None)
-    lasting = most if durations is None else _checked_durations(durations, most)
+    lasting = most if durations is None else checked_durations(durations, most)
     return Labelled(samples, labels, lasting if (lasting < samples.held_steps()).any() else None)
-
-
-def _checked_durations(durations: ArrayLike, most: NDArray[np.int64]) -> NDArray[np.int64]:
-    whole = _arguments.whole_numbers("durations", durations, np.int64, "whole steps")
-    if whole.shape != most.shape:
-        raise ValueError(
-            f"{len(most)} samples take durations of shape {most.shape}, not {whole.shape}"
-        )
-    if (outside := (whole < 0) | (whole > most)).any():
-        row = outside.argmax()
-        raise ValueError(
-            f"the duration of sample {row} must be from 0 to {most[row]} steps, not {whole[row]}"
-        )
-    return whole
 
 
 def typical_samples(given: Any, network: Network, steps: int | None) -> Samples:

@@ -27,7 +27,7 @@ from .._run.held_steps import distinct_steps, held_for, held_reals, steps_advice
 from .._run.inputs import Inputs
 from .._run.layer_runner import LayerRunner, Reals, weightings
 from .._run.simulator import Simulator
-from .._run.step_axis import unpadded
+from .._run.step_axis import in_durations, own_steps, unpadded
 from .._support.progress import progress_bar
 from .draft import Doubles, Draft
 from .equalising import Channels, channel_sizes, equalise, scalable_channels
@@ -165,9 +165,16 @@ def held_samples(calibration: Any, network: Network) -> tuple[Reals, NDArray[np.
             f"calibration must have shape ({', '.join(wanted)}) and not be empty, "
             f"but has {samples.shape}{steps_advice(samples.shape, network)}"
         )
+    if durations is not None:
+        samples[~in_durations(samples, durations)] = 0
     if not (finite := np.isfinite(distinct_steps(samples)).reshape(len(samples), -1).all(1)).all():
         raise ValueError(f"calibration sample {np.argmin(finite)} has a value that is not finite")
-    return samples, durations
+    if durations is None:
+        return samples, None
+    if not (lasts := durations > 0).any():
+        raise ValueError("calibration must not be empty, but all its durations are 0")
+    samples, durations = samples[lasts, : durations.max()], durations[lasts]
+    return samples, durations if np.ptp(durations) else None
 
 
 class Tuning:
@@ -194,7 +201,7 @@ class Tuning:
         largest = max(map(prod, output_shapes(network).values()))
         steps = self._samples.shape[1] if network.has_state else 1
         most = min(max(_MOST_VALUES // (largest * steps), 1), _MOST_SAMPLES)
-        self.in_search = self._samples[:: -(-len(self._samples) // most)]
+        self.in_search = range(0, len(self._samples), -(-len(self._samples) // most))
         self._reference: Any = None
 
     def _unpadded(self, part: slice) -> Reals | list[Reals]:
@@ -272,7 +279,9 @@ class Tuning:
         for name in network.names:
             edges = walk.take(name)
             if name in readers:
-                sizes[name] = channel_sizes(sum(edges[1:], edges[0]), 1 + network.has_state)
+                sizes[name] = channel_sizes(
+                    own_steps(sum(edges[1:], edges[0]), walk.durations), 1 + network.has_state
+                )
             walk.run(name, edges)
         said = [f"equalised the channels that go into {', '.join(readers)}"]
         found = []
@@ -320,10 +329,11 @@ class Tuning:
             replace(fit, ranges=fit.ranges | self._held_ranges) if counted != self._design else fit
         )
 
-    def _walks(
-        self, network: Network, samples: Reals
-    ) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
+    def _walks(self, network: Network, rows: range) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
         """The one in float, and a maker of others. In all, loops carry the float spikes."""
+        part = slice(rows.start, rows.stop, rows.step)
+        samples = self._samples[part]
+        durations = None if self._durations is None else self._durations[part]
         in_float = self.build(network, design=Float())
         closing = sorted({source for source, _ in network.delayed_edges})
         delayed = {}
@@ -334,7 +344,7 @@ class Tuning:
                 delayed[name][:, 0] = 0
 
         def walk(runner: LayerRunner) -> Walk:
-            return Walk(network, runner, samples, delayed)
+            return Walk(network, runner, samples, delayed, durations)
 
         return walk(LayerRunner(in_float)), walk
 

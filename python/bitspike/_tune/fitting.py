@@ -10,6 +10,7 @@ from .._layers.basic import native_layer
 from .._layers.float_layers import BatchNormLayer, ClipLayer, LeakyReluLayer
 from .._run.layer_runner import LayerRunner, Reals, Weighting, weightings
 from .._run.simulator import Simulator
+from .._run.step_axis import own_steps
 from .draft import Doubles, Draft, along_first, doubles, is_gain, norm_gain, works_by_channel
 from .refitting import refitted, sampled_rows
 from .search import Fit, Problem, Search
@@ -56,7 +57,8 @@ def fitted(
         corrects_bias = not place.streams_bias and (
             name not in held_biases or place.norm is not None
         )
-        windows, sums = sampled_rows(layer, inputs, targets, lead)
+        data = own_steps(inputs, own.durations)
+        windows, sums = sampled_rows(layer, data, own_steps(targets, own.durations), lead)
         sums = sums - bias.astype(np.float32).reshape(len(sums), 1, -1)
         better = refitted(
             weights.reshape(len(sums), sums.shape[-1], -1), windows, sums, corrects_bias
@@ -66,7 +68,7 @@ def fitted(
         weights, bias = weights * along_first(folded, weights.ndim), bias * folded
         if place.is_unipolar:
             weights = weights.clip(min=0)
-        start = _first_divisor(inputs) if place.has_unscaled_inputs else simulator.ranges.get(name)
+        start = _first_divisor(data) if place.has_unscaled_inputs else simulator.ranges.get(name)
         problem = Problem(
             name,
             place,
@@ -80,6 +82,7 @@ def fitted(
             not place.takes_spikes and name not in held_ranges,
             corrects_bias,
             lead,
+            own.durations,
             None if for_training else windows,
         )
         fit = Search(own.runner, problem).best()

@@ -6,8 +6,10 @@ from math import ceil, prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._run.layer_runner import BoundLayer, LayerRunner, Reals, Weighting
+from .._run.step_axis import own_steps
 from .draft import Doubles, along_first, doubles
 from .rounding import measured_grid, rounded
 
@@ -20,6 +22,7 @@ _MOST_RANGE_STEPS = 7
 _WORTHWHILE = 0.99
 _LOST = 0.5
 _STEPS_ADDED_UP = 4
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Problem:
     searches_range: bool
     corrects_bias: bool
     lead: int
+    durations: NDArray[np.int64] | None
+    """Of each sample, if any is padded."""
     windows: Reals | None
     """Some of the rows that its filters meet, if their levels are to be chosen."""
 
@@ -62,12 +67,17 @@ class Search:
         self._largest = np.abs(problem.weights).reshape(len(problem.weights), -1).max(1)
         self._largest[self._largest == 0] = self._largest.max() or 1
         self._weights, samples = problem.weights, len(problem.inputs)
-        rows = len(self._by_filter(problem.targets[:1]))
+        measured = slice(1) if problem.durations is None else _ALL
+        rows = len(self._by_filter(problem.targets[measured], measured)) / len(
+            problem.targets[measured]
+        )
         wanted = max(ceil(_TRIAL_ROWS / rows), _LEAST_TRIAL_SAMPLES)
         self._trial = slice(None, None, max(samples // wanted, 1))
         self._trial_inputs = problem.inputs[self._trial]
         # Beside the errors of the layers before, this one's own would be hard to see.
-        self._trial_targets = self._by_filter(problem.in_float.run(self._trial_inputs)["output"])
+        self._trial_targets = self._by_filter(
+            problem.in_float.run(self._trial_inputs)["output"], self._trial
+        )
         has_own_scale = self._weighting.weight_scale in ("channel", "none")
         unfolded = self._weighting.norm is not None and not self._weighting.folds
         self._corrects_gain = has_own_scale or unfolded
@@ -99,8 +109,9 @@ class Search:
         problem, weighting = self._problem, self._weighting
         if problem.windows is None or weighting.weight_scale != "channel":
             return None
+        inputs = own_steps(problem.inputs, problem.durations)
         grid = measured_grid(
-            weighting.design, weighting.weight_steps, problem.inputs, input_range, weighting.in_time
+            weighting.design, weighting.weight_steps, inputs, input_range, weighting.in_time
         )
         if grid is None:
             return None
@@ -184,8 +195,23 @@ class Search:
             values += along_first(offset, axes).astype(np.float32)
         return values
 
-    def _by_filter(self, values: Reals) -> Doubles:
-        """As (rows, filters). Neurons add up their inputs, so steps are judged a few together."""
+    def _by_filter(self, values: Reals, part: slice) -> Doubles:
+        """As (rows, filters), of that part of the samples."""
+        if self._problem.durations is None:
+            return self._rows(values)
+        return np.concatenate(self._by_sample(values, self._problem.durations[part]))
+
+    def _by_sample(self, values: Reals, durations: NDArray[np.int64]) -> list[Doubles]:
+        return [self._rows(own[None, :steps]) for own, steps in zip(values, durations, strict=True)]
+
+    def _sample_means(self, rows: Doubles, values: Reals) -> Doubles:
+        """The ``rows`` are all those of the ``values``."""
+        if self._problem.durations is None:
+            return doubles(rows.reshape(len(values), -1, rows.shape[1]).mean(1))
+        return np.stack([own.mean(0) for own in self._by_sample(values, self._problem.durations)])
+
+    def _rows(self, values: Reals) -> Doubles:
+        """Neurons add up their inputs, so steps are judged a few together."""
         values = np.moveaxis(values, self._problem.lead, -1)
         if self._problem.lead == 2:
             together = min(_STEPS_ADDED_UP, values.shape[1])
@@ -217,7 +243,9 @@ class Search:
         return doubles(np.sqrt(np.where(usable, wanted, 1) / np.where(usable, own, 1)))
 
     def _errors(self, input_range: float | None, limit: Doubles) -> Doubles:
-        products = self._by_filter(self._products(self._trial_inputs, input_range, limit))
+        products = self._by_filter(
+            self._products(self._trial_inputs, input_range, limit), self._trial
+        )
         moment = self._moments(products, self._trial_targets)
         own, wanted, shared = moment(0, 0), moment(1, 1), moment(0, 1)
         gain = self._gain(own, wanted)
@@ -231,12 +259,13 @@ class Search:
         """The gain, the bias, and the outputs with them."""
         problem = self._problem
         outputs = self._products(problem.inputs, input_range, limit)
-        products, targets = self._by_filter(outputs), self._by_filter(problem.targets)
+        products, targets = self._by_filter(outputs, _ALL), self._by_filter(problem.targets, _ALL)
         moment = self._moments(products, targets)
         gain, bias = self._gain(moment(0, 0), moment(1, 1)), problem.bias
         if problem.corrects_bias:
             own, wanted = (
-                each.reshape(len(outputs), -1, len(bias)).mean(1) for each in (products, targets)
+                self._sample_means(products, outputs),
+                self._sample_means(targets, problem.targets),
             )
             bias = bias + _trusted_mean(wanted - gain * own - bias)
         return gain, bias, self._affine(outputs, gain, bias)

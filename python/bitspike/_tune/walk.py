@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._layers.graph import sources_of
 from .._network import Network
 from .._run.layer_runner import LayerRunner, Reals
@@ -10,13 +13,19 @@ from .._run.layer_runner import LayerRunner, Reals
 class Walk:
     """Holds each layer's output until its last reader has taken it.
 
-    ``delayed`` has what the edges that close loops carry, by their source.
+    ``delayed`` has what the edges that close loops carry, by their source. Whatever lies past the
+    ``durations`` goes through the layers too, but is not data.
     """
 
     def __init__(
-        self, network: Network, runner: LayerRunner, samples: Reals, delayed: dict[str, Reals]
+        self,
+        network: Network,
+        runner: LayerRunner,
+        samples: Reals,
+        delayed: dict[str, Reals],
+        durations: NDArray[np.int64] | None = None,
     ) -> None:
-        self.runner = runner
+        self.runner, self.durations = runner, durations
         self.rows = samples.shape[0] * (samples.shape[1] if network.has_state else 1)
         self._sources = sources_of(network)
         self._closing = set(network.delayed_edges)

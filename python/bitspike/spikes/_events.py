@@ -11,7 +11,9 @@ from .._run.packed_counts import PackedCounts
 
 
 class Frames(NamedTuple):
-    """A batch of binned recordings, for ``Simulator.run(counts, durations=durations)``.
+    """A batch of binned recordings, or of any padded sequences.
+
+    As inputs or calibration, or as one of their batches, it brings its durations along.
 
     Attributes:
         counts: The events in each (sample, step, polarity, y, x).

@@ -132,7 +132,13 @@ def test_refusals(sim, snn, images, tmp_path):
         (lambda: sim.run([x.tolist()]), "must have shape"),
         (lambda: sim.run({"image": x}), "an array of real numbers, not dict"),
         (lambda: snn.run([steps, steps[..., :2]]), r"steps, 2\) .* first was .*steps, 3\)"),
-        (lambda: snn.run([frames]), "not Frames"),
+        (lambda: snn.run((frames, [0, 1])), "a pair of a batch and its labels"),
+        (lambda: snn.run([frames._replace(durations=[1, 10])]), "sample 1 must be from 0 to 9"),
+        (lambda: snn.run([frames._replace(durations=[1])]), r"durations of shape \(2,\)"),
+        (lambda: snn.run(frames, durations=[2, 2]), "sample 0 has a duration past its own steps"),
+        (lambda: snn.run(frames, steps=2), "it has durations, but"),
+        (lambda: sim.run(frames), "it has durations, but"),
+        (lambda: bs.tune(snn.network, bs.Fixed(), frames._replace(durations=[0, 0])), "are 0"),
         (lambda: snn.run([steps[:1]], state=snn.run(steps).state), "rows in state is 2"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):

@@ -15,17 +15,6 @@ DESIGNS = [bs.Float(), bs.Fixed(6), bs.Stochastic(8, inputs=bs.Philox(1, 8))]
 
 
 @pytest.fixture
-def stored(repository):
-    with np.load(repository / "tests/exports/tonic.npz") as arrays:
-        return dict(arrays)
-
-
-@pytest.fixture
-def recordings(stored):
-    return [stored[f"events.{at}"] for at in range(8)]
-
-
-@pytest.fixture
 def network(rng):
     first = weighted(bs.ConvLayer, rng, (3, 2, 2, 2))
     layers = [first, bs.LifLayer(0.8), bs.FlattenLayer(), dense(rng, 3, 36), bs.LifLayer(0.9, None)]
@@ -60,11 +49,11 @@ def test_trains_of_different_lengths(rng, tmp_path):
             assert not own[:, trains.length :].any()
 
 
-def test_packed_counts_are_those_of_tonic(stored, recordings):
+def test_packed_counts_are_those_of_tonic(from_tonic, recordings):
     for at in range(3):
         some = recordings[3 * at : 3 * at + 3]
         packed = bs.spikes.bin_events(some, SENSOR, 1000, packed=True).counts
-        expected = stored[f"batch_first.{at}"]
+        expected = from_tonic[f"batch_first.{at}"]
         assert_same_bits(np.asarray(pickle.loads(pickle.dumps(packed))), expected)
         assert_same_bits(np.asarray(packed[1:-1]), expected[1:-1])
         assert packed.nbytes == 12 * np.count_nonzero(expected)

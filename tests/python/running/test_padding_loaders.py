@@ -32,15 +32,8 @@ class Padding:
 
 
 @pytest.fixture
-def stored(repository):
-    with np.load(repository / "tests/exports/tonic.npz") as arrays:
-        return dict(arrays)
-
-
-@pytest.fixture
-def frames(stored):
-    events = [stored[f"events.{at}"] for at in range(8)]
-    return [bs.spikes.bin_events([own], (5, 4, 2), 1000).counts[0] for own in events]
+def frames(recordings):
+    return [bs.spikes.bin_events([own], (5, 4, 2), 1000).counts[0] for own in recordings]
 
 
 @pytest.fixture
@@ -65,11 +58,11 @@ def network(rng):
     return bs.Network([*layers, bs.LifLayer(0.99, None)], (2, 4, 5))
 
 
-def test_the_padding_here_is_that_of_tonic(stored, loader):
+def test_the_padding_here_is_that_of_tonic(from_tonic, loader):
     for order in ("batch_first", "steps_first"):
         for at, (batch, labels) in enumerate(loader(steps_first=order == "steps_first")):
-            assert_same_bits(batch.numpy(), stored[f"{order}.{at}"])
-            assert_same_bits(labels.numpy(), stored[f"labels.{at}"])
+            assert_same_bits(batch.numpy(), from_tonic[f"{order}.{at}"])
+            assert_same_bits(labels.numpy(), from_tonic[f"labels.{at}"])
 
 
 @pytest.mark.parametrize("design", DESIGNS)
