@@ -6,6 +6,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/calibration/calibration.hpp"
 #include "bitspike/engine/calibration/input_scale.hpp"
+#include "bitspike/engine/calibration/settling.hpp"
 #include "bitspike/engine/compile/idle_options.hpp"
 #include "bitspike/engine/devices.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
@@ -75,6 +76,7 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
   add_variable_ranges(network, *found, build);
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
   add_channel_ranges(*found, build);
+  add_settling_room(network, *found, build);
 
   const auto built = std::make_shared<Built>(network, build, on);
   built->ranges = build.ranges;

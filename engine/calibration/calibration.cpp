@@ -117,7 +117,8 @@ std::shared_ptr<const Calibration::Findings> Calibration::findings(
     const Device& device, const Progress& progress) {
   const std::vector<std::string> surveyed = with_welcome_ranges(layers, build);
   const auto real = surveyed.empty() ? std::nullopt : real_network(network, build);
-  const std::pair key(surveyed, build.input_spikes);
+  const std::vector<std::string> settling = with_welcome_ranges({}, build);
+  const std::tuple key(surveyed, settling, build.input_spikes);
   if (!real && kept_.contains(key)) return kept_.at(key);
 
   std::optional<Survey> survey;
@@ -133,7 +134,8 @@ std::shared_ptr<const Calibration::Findings> Calibration::findings(
     // A sample without steps says nothing of how large a state gets.
     if (const auto& wanted = samples.shape() == batch.shape() ? surveyed : layers;
         !wanted.empty()) {
-      if (!survey) survey.emplace(real.value_or(network), wanted, build.input_spikes, device);
+      if (!survey)
+        survey.emplace(real.value_or(network), wanted, settling, build.input_spikes, device);
       survey->add(samples, found->samples, [&](i64 done) {
         if (progress) progress(found->samples + done);
       });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "bitspike/engine/calibration/survey.hpp"
 #include "bitspike/engine/compile/lower.hpp"
 #include "bitspike/engine/simulator.hpp"
@@ -29,8 +31,8 @@ class Calibration {
 
  private:
   Samples samples_;
-  std::map<std::pair<std::vector<std::string>, std::optional<i64>>, std::shared_ptr<const Findings>>
-      kept_;
+  using Names = std::vector<std::string>;
+  std::map<std::tuple<Names, Names, std::optional<i64>>, std::shared_ptr<const Findings>> kept_;
 };
 
 /// Those that need a range, and that `build` gives none.

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "bitspike/core/threads.hpp"
+#include "bitspike/engine/calibration/settling.hpp"
 #include "bitspike/engine/compile/lower.hpp"
 #include "bitspike/layers/weighted.hpp"
 
@@ -105,8 +106,10 @@ float largest_magnitude(const Tensor<float>& values) {
 }
 
 Survey::Survey(const Network& network, const std::vector<std::string>& layers,
-               std::optional<i64> input_spikes, const Device& device)
-    : executor_(lower(network, Build(network, Float{}, {}, input_spikes)), device),
+               const std::vector<std::string>& settling, std::optional<i64> input_spikes,
+               const Device& device)
+    : network_(network),
+      executor_(lower(network, Build(network, Float{}, {}, input_spikes)), device),
       probes_(executor_.program().range_signals) {
   for (const std::string& name : layers) {
     sightings_[name] = {};
@@ -117,6 +120,9 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
     std::vector<float>& own = sightings_.at(probe.layer).largest_by_signal;
     places_.push_back(own.size());
     own.push_back(0);
+    if (std::ranges::count(settling, probe.layer) == 0 || !network.has_state()) continue;
+    settling_probes_.push_back(probe);
+    settling_steps_ = std::max(settling_steps_, settling_steps(network, probe.layer));
   }
   const auto factors = norm_factors(network);
   parallel_for(std::ssize(layers), [&](i64 index) {
@@ -131,7 +137,12 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
 }
 
 void Survey::add(const Inputs& samples, i64 first_sample, const Progress& progress) {
+  const i64 steps = network_.has_state() ? samples.shape()[1] : 1;
+  const bool is_short = steps < settling_steps_;
+  State::ByLayer<std::vector<DeviceArray>> state;
+  Largest largest;
   const auto take = [&](const Block& block) {
+    if (is_short && block.is_last) append_state(executor_.program(), block, state);
     std::vector<std::pair<std::size_t, Tensor<float>>> pieces;
     for (std::size_t i = 0; i < probes_.size(); ++i) {
       const auto& values = std::get<Tensor<float>>(block.values[i]);
@@ -148,12 +159,47 @@ void Survey::add(const Inputs& samples, i64 first_sample, const Progress& progre
       const Sightings seen = count(values, reach_by_channel_.at(layer));
       const std::lock_guard lock(mutex);
       merge(seen, sightings_.at(layer));
-      float& largest = sightings_.at(layer).largest_by_signal[places_[probe]];
-      largest = larger_magnitude(largest, seen.largest);
+      float& own = sightings_.at(layer).largest_by_signal[places_[probe]];
+      own = larger_magnitude(own, seen.largest);
+      largest[layer] = std::max(largest[layer], seen.largest);
     });
   };
   executor_.run(executor_.plan(probes_, samples.are_spike_trains()), samples, {first_sample},
                 Delivery::blocks, take, progress);
+  const auto settle = [&](const Largest& seen, i64 after) {
+    for (const auto& [layer, size] : seen) {
+      if (network_.node(layer).layer->neuron_model() == nullptr) continue;
+      double& settled = sightings_.at(layer).settled;
+      settled = std::max(settled, size * growth_after(after, network_, layer));
+    }
+  };
+  if (is_short) {
+    Largest later;
+    const i64 in_all = repeat(samples, first_sample, std::move(state), later);
+    settle(later, in_all);
+    std::erase_if(largest, [&](const auto& each) { return later.contains(each.first); });
+  }
+  settle(largest, steps);
+}
+
+i64 Survey::repeat(const Inputs& samples, i64 first_sample,
+                   State::ByLayer<std::vector<DeviceArray>> state, Largest& largest) const {
+  const Plan plan = executor_.plan(settling_probes_, samples.are_spike_trains());
+  const auto take = [&](const Block& block) {
+    if (block.is_last) append_state(executor_.program(), block, state);
+    for (std::size_t i = 0; i < settling_probes_.size(); ++i) {
+      float& own = largest[settling_probes_[i].layer];
+      own = std::max(own, largest_magnitude(std::get<Tensor<float>>(block.values[i])));
+    }
+  };
+  const i64 steps = samples.shape()[1];
+  i64 done = steps;
+  for (; done < settling_steps_; done += steps) {
+    const State from = state_of_pieces(state, done);
+    state.clear();
+    executor_.run(plan, samples, {first_sample, &from}, Delivery::blocks, take);
+  }
+  return done;
 }
 
 }  // namespace bitspike::detail

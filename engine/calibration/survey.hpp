@@ -28,7 +28,8 @@ struct Sightings {
   };
 
   std::vector<Reach> reach_by_bin = std::vector<Reach>(bins);
-  float largest = 0;  ///< NaN if there was one
+  float largest = 0;   ///< NaN if there was one
+  double settled = 0;  ///< of leaky neurons: what `largest` comes to if the samples go on
   std::vector<float> largest_by_channel;
   std::vector<float> largest_by_signal;  ///< in the order in which the layer offers them
   std::vector<FilterSize> filters;
@@ -38,17 +39,27 @@ struct Sightings {
 /// Runs samples in float, and keeps the `Sightings` of some layers.
 class Survey {
  public:
+  /// For those of the `layers` that are `settling`, it repeats samples that are too short.
   Survey(const Network& network, const std::vector<std::string>& layers,
-         std::optional<i64> input_spikes, const Device& device);
+         const std::vector<std::string>& settling, std::optional<i64> input_spikes,
+         const Device& device);
 
   void add(const Inputs& samples, i64 first_sample, const Progress& progress);
 
   std::map<std::string, Sightings> sightings() && { return std::move(sightings_); }
 
  private:
+  using Largest = std::map<std::string, float>;
+
+  /// Runs the samples again and again from their `state`, and returns the steps in all.
+  i64 repeat(const Inputs& samples, i64 first_sample,
+             State::ByLayer<std::vector<DeviceArray>> state, Largest& largest) const;
+
+  Network network_;
   Executor executor_;
-  std::vector<Probe> probes_;
-  std::vector<std::size_t> places_;  ///< of each among those of its layer
+  std::vector<Probe> probes_, settling_probes_;
+  std::vector<std::size_t> places_;  ///< of each probe among those of its layer
+  i64 settling_steps_ = 0;
   std::map<std::string, Sightings> sightings_;
   std::map<std::string, std::vector<Sightings::Reach>> reach_by_channel_;
 };

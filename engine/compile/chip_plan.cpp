@@ -14,6 +14,11 @@ class ChipPlanner {
       : built_(built), placements_(placements), size_(built) {}
 
   void place() {
+    std::vector<const WeightedLayer*> weighted;
+    for_each_on_chip([&](const ChipTraits&, const Network::Node& node, Placement&) {
+      if (node.layer->role() == Role::weighted) weighted.push_back(node.layer->weighted());
+    });
+    has_mantissas_ = look_like_mantissas(weighted);
     for_each_on_chip([&](const ChipTraits& chip, const Network::Node& node, Placement& placement) {
       if (node.layer->role() == Role::weighted) place_inputs(chip, node, placement);
       if (!has_own_design(*node.layer)) report_layer(chip, node, placement);
@@ -156,13 +161,14 @@ class ChipPlanner {
       return spike_source(built_, each.placement->node);
     });
     fit_to_chip(*model, node.output_shape, placement, synapses,
-                synapses.size() < node.sources.size());
+                synapses.size() < node.sources.size(), has_mantissas_);
     size_.add(chip, placement, synapses);
   }
 
   const BuiltNodes& built_;
   std::vector<Placement>& placements_;
   ChipSize size_;
+  bool has_mantissas_ = false;
 };
 
 }  // namespace

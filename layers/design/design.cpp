@@ -32,8 +32,11 @@ void check_levels(const Fixed& design) {
 
 void check_chip(const Fixed& design, const ChipTraits& chip) {
   require_format(chip, design.state);
-  if (design.weight_levels != Levels{})
-    fail(chip.name, " scales its weights with their thresholds, so it takes no weight_levels");
+  if (design.weight_levels != Levels{} &&
+      design.weight_levels != Levels{.scale = Levels::Scale::Given})
+    fail(chip.name,
+         " scales its weights with their thresholds, so it takes no weight_levels but "
+         "scale=\"levels\", which keeps them as they are");
   if (const i64 bits = design.weight_bits.value_or(design.bits); bits > ChipTraits::weight_bits)
     fail(chip.name, "'s weights have at most ", ChipTraits::weight_bits, " bits, not ", bits);
 }

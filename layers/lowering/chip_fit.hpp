@@ -17,9 +17,11 @@ struct ChipSynapse {
 };
 
 /// Fills in the placements of all. The `synapses` are in the order in which the chip takes them.
-/// `has_other_edges` is whether anything else drives the neurons.
+/// `has_other_edges` is whether anything else drives the neurons, and `has_mantissas` whether the
+/// whole network's weights `look_like_mantissas`.
 void fit_to_chip(const NeuronModel& model, const Shape& shape, Placement& neurons,
-                 const std::vector<ChipSynapse>& synapses, bool has_other_edges);
+                 const std::vector<ChipSynapse>& synapses, bool has_other_edges,
+                 bool has_mantissas);
 
 /// The same for weights that drive no neurons of their chip.
 void fit_to_chip(const ChipSynapse& alone);

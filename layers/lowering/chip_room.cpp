@@ -25,10 +25,12 @@ double largest_drive(const std::vector<ChipSynapse>& synapses,
 
 }  // namespace
 
-ChipRoom room_for(const NeuronModel& model, const std::vector<ChipSynapse>& synapses,
-                  const std::vector<ChipWeights>& weights, double gain) {
-  const double steady = gain * largest_drive(synapses, weights, &ChipSynapse::steady_input);
-  const double burst = gain * largest_drive(synapses, weights, &ChipSynapse::burst_input);
+ChipRoom room_for(const ChipLayer& layer) {
+  const NeuronModel& model = layer.model;
+  const double steady =
+      layer.gain * largest_drive(layer.synapses, layer.weights, &ChipSynapse::steady_input);
+  const double burst =
+      layer.gain * largest_drive(layer.synapses, layer.weights, &ChipSynapse::burst_input);
   const double current =
       steady * memory_of(model.dynamics.current_decay.value_or(0), longest_current);
   ChipRoom room{current, current + burst - steady};

@@ -1,7 +1,7 @@
 // How far the weights of a chip's synapses can drive the state of its neurons.
 #pragma once
 
-#include "bitspike/layers/lowering/chip_fit.hpp"
+#include "bitspike/layers/lowering/chip_layer.hpp"
 
 namespace bitspike::detail {
 
@@ -18,10 +18,7 @@ struct ChipRoom {
   double steady() const { return std::max(current, voltage); }
 };
 
-/// `model` has the chip's decays, and `weights` an entry for each synapse. `gain` is that from the
-/// input to the voltage.
-ChipRoom room_for(const NeuronModel& model, const std::vector<ChipSynapse>& synapses,
-                  const std::vector<ChipWeights>& weights, double gain);
+ChipRoom room_for(const ChipLayer& layer);
 
 /// Adds each filter's sums times `factor` to its own total, or else the largest to the only one.
 void add_sums(const std::vector<SignedSums>& by_filter, double factor,

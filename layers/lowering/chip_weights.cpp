@@ -62,6 +62,10 @@ double ChipWeights::largest(i64 filter) const {
   return largest_magnitude(layer_->weights().rows(filter, 1)) * std::abs(gains_[filter]);
 }
 
+bool ChipWeights::are_declared() const {
+  return are_given(std::get<Fixed>(placement_->arithmetic).weight_levels);
+}
+
 double ChipWeights::largest_bias() const {
   double most = 0;
   for (i64 filter = 0; filter < filters(); ++filter) most = std::max(most, std::abs(bias(filter)));

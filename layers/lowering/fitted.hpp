@@ -25,6 +25,7 @@ struct FittedNeurons {
   NeuronModel model;  ///< whose numbers the chip holds in those units
   NeuronUnits units;
   std::vector<DeliveredSynapse> delivered = {};  ///< in their order, if that can matter
+  double affordable_range = 0;                   ///< the largest that costs their weights little
 };
 
 }  // namespace bitspike::detail

@@ -7,6 +7,7 @@ import pytest
 
 import bitspike as bs
 from chip_networks import built
+from reference import assert_same_bits
 
 LOIHI, XYLO = bs.Fixed.loihi(), bs.Fixed.xylo()
 ON_XYLO = {"preset": "rockpool", "max_spikes": 1}
@@ -156,23 +157,92 @@ def test_weights_that_are_whole_by_chance_are_scaled(rng, design, neurons):
     assert "so they are scaled" in said and error_of(found, exact) < 0.04
 
 
-@pytest.mark.parametrize(
-    ("design", "neurons", "spacing"),
-    [
-        (XYLO, bs.LifLayer(0.875, 4, current_decay=0.5, current_gain=0.5, **ON_XYLO), 1),
-        (LOIHI, bs.LifLayer(1 - 2**-5, 8, current_decay=0.875), 2),
-    ],
-    ids=["xylo", "loihi"],
+OWN_NEURONS = [
+    (XYLO, bs.LifLayer(0.875, current_decay=0.5, current_gain=0.5, **ON_XYLO)),
+    (LOIHI, bs.LifLayer(1 - 2**-5, current_decay=0.875)),
+    (LOIHI, bs.LifLayer(0.5)),
+]
+WITH_OWN_NEURONS = pytest.mark.parametrize(
+    ("design", "neurons"), OWN_NEURONS, ids=["xylo", "loihi", "no current"]
 )
-def test_small_integers_of_the_chip_stay_and_the_remedy_works(rng, design, neurons, spacing):
-    weights, spikes = spacing * rng.integers(-2, 4, (8, 16)), rng.random((8, 200, 16)) < 0.1
-    found, _, said = beside_float([bs.DenseLayer(weights), neurons], design, spikes)
-    assert found.state.units["lif1"]["voltage"] == (1 if design == XYLO else 1 / 64)
-    assert "taken as the chip's own integers" in said and "multiply both by 32)" in said
 
-    layers = [bs.DenseLayer(32 * weights), replace(neurons, threshold=32 * neurons.threshold)]
-    found, exact, said = beside_float(layers, design, spikes)
+
+def stays(found, design):
+    return found.state.units["lif1"]["voltage"] == (1 if design.chip == "xylo" else 1 / 64)
+
+
+@WITH_OWN_NEURONS
+@pytest.mark.parametrize("kind", ["ones", "identity", "ternary", "even", "4 bits"])
+def test_small_whole_weights_behave_as_in_float(rng, design, neurons, kind):
+    weights, threshold = {
+        "ones": (np.ones((8, 16)), 1),
+        "identity": (np.eye(16), 1),
+        "ternary": (rng.integers(-1, 2, (8, 16)), 1),
+        "even": (2 * rng.integers(-2, 4, (8, 16)), 8),
+        "4 bits": (rng.integers(-8, 8, (8, 16)), 10),
+    }[kind]
+    layers = [bs.DenseLayer(weights), replace(neurons, threshold=threshold)]
+    found, exact, _ = beside_float(layers, design, rng.random((8, 200, 16)) < 0.1)
+    assert error_of(found, exact) < 0.05
+
+
+@WITH_OWN_NEURONS
+def test_small_whole_weights_stay_if_the_design_or_the_network_says_so(
+    rng, tmp_path, design, neurons
+):
+    small, spikes = [bs.DenseLayer(np.eye(16)), neurons], rng.random((2, 20, 16)) < 0.3
+    declared = replace(design, weight_levels=bs.Levels(scale="levels"))
+    found, _, said = beside_float(small, declared, spikes)
+    assert stays(found, design) and not stays(beside_float(small, design, spikes)[0], design)
+    assert "scaled" not in said
+
+    for weight, is_for_the_chip in [(9, True), (8, False), (9.5, False)]:
+        layers = [*small, bs.DenseLayer(np.full((2, 16), weight)), neurons]
+        beside, _, said = beside_float(layers, design, spikes)
+        assert stays(beside, design) == is_for_the_chip
+        if is_for_the_chip:
+            assert_same_bits(beside.records["lif1"].voltage, found.records["lif1"].voltage)
+
+    network = bs.Network(small, 16)
+    simulator, _ = built(lambda: bs.Simulator(network, declared, device="cpu", input_spikes=1))
+    simulator.run(spikes, record="lif1", trace=tmp_path / "run.h5")
+    assert bs.verify(tmp_path / "run.h5", "cpu", progress=False).ok
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [bs.DenseLayer([[0.3]]), bs.LifLayer(0.5)],
+        [bs.DenseLayer([[127, -3]]), bs.LifLayer(0.5)],
+        [bs.DenseLayer([[3]]), bs.LifLayer(0.5, gain=2)],
+        [bs.DenseLayer([[0.3]]), bs.ReluLayer(), bs.DenseLayer([[1]]), bs.LifLayer(0.5)],
+    ],
+    ids=["fraction", "odd", "gain", "alone"],
+)
+def test_weights_that_are_declared_and_are_not_the_chips_are_refused(layers):
+    network = bs.Network(layers, layers[0].weights.shape[1])
+    design = replace(LOIHI, weight_levels=bs.Levels(scale="levels"))
+    with pytest.raises(ValueError, match=r"weight_levels says .* does not hold them"):
+        bs.Simulator(network, design, np.ones((1, 2, *network.input_shape)), input_spikes=1)
+
+
+def test_the_remedy_for_integers_that_stay_works(rng):
+    weights, spikes = rng.integers(-6, 12, (8, 16)), rng.random((8, 200, 16)) < 0.1
+    neurons = replace(OWN_NEURONS[0][1], threshold=16)
+    found, _, said = beside_float([bs.DenseLayer(weights), neurons], XYLO, spikes)
+    assert stays(found, XYLO) and "multiply both by 8)" in said
+
+    layers = [bs.DenseLayer(8 * weights), replace(neurons, threshold=8 * 16)]
+    found, exact, said = beside_float(layers, XYLO, spikes)
     assert not said and error_of(found, exact) < 0.04
+
+
+def test_fractions_beside_whole_weights_are_not_rounded_away(rng):
+    layers = [bs.DenseLayer(np.eye(4) * 2, np.full(4, 0.3)), bs.LifLayer(0, 2)]
+    spikes = rng.random((2, 50, 4)) < 0.5
+    found, exact, _ = beside_float(layers, XYLO, spikes)
+    voltage = found.records["lif1"].voltage * found.state.units["lif1"]["voltage"]
+    np.testing.assert_allclose(voltage, exact.records["lif1"].voltage, atol=0.02)
 
 
 def test_a_spike_keeps_its_charge_where_a_shift_moves_the_decay_of_a_current(rng):

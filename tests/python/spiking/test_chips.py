@@ -203,7 +203,7 @@ def on_xylo(decay=0.75, threshold=1, **changes):
         (XYLO, [dense(2, 1001), on_xylo(), dense(1001), on_xylo()], "1001 hidden neurons, but"),
         (XYLO, [dense(), bs.DelayLayer(2), on_xylo()], "it delays by several steps"),
         (XYLO, [bs.DenseLayer([[301, 5]]), on_xylo(threshold=500)], "so they are scaled"),
-        (XYLO, [bs.DenseLayer([[1, -1]]), on_xylo(threshold=2)], "multiply both by 64"),
+        (XYLO, [bs.DenseLayer([[9, -1]]), on_xylo(threshold=9)], "multiply both by 8"),
         (XYLO, [bs.DenseLayer([[300.5, -1]]), on_xylo(threshold=0.1)], "threshold is only"),
         (
             XYLO,
