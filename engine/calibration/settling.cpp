@@ -24,10 +24,6 @@ std::span<const Network::Node> nodes_up_to(const Network& network, const std::st
   return {network.nodes().data(), &network.node(layer) + 1};
 }
 
-std::optional<PerNeuron> delays_of(const Layer& layer) {
-  return layer.has_state() ? find_per_neuron(layer.fields(), "steps") : std::nullopt;
-}
-
 bool has_chosen_width(const Placement& placement) {
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   return format != nullptr && !format->bits && !format->swing_bits && !format->fraction_bits;
@@ -36,19 +32,13 @@ bool has_chosen_width(const Placement& placement) {
 }  // namespace
 
 i64 settling_steps(const Network& network, const std::string& layer) {
-  // A layer that keeps its past has room for only so many steps.
-  if (std::ranges::any_of(network.nodes(), [](const Network::Node& node) {
-        return node.layer->has_state() && node.layer->role() != Role::neuron &&
-               !delays_of(*node.layer);
-      }))
-    return 0;
   double steps = 0;
   for (const Network::Node& node : nodes_up_to(network, layer)) {
     if (const NeuronModel* model = node.layer->neuron_model()) {
       const Dynamics& own = model->dynamics;
       steps += time_constants * (memory_of(own.decay) + memory_of(own.current_decay.value_or(0)));
-    } else if (node.layer->role() != Role::neuron) {
-      steps += largest_magnitude(delays_of(*node.layer).value_or(0));
+    } else if (node.layer->has_state() && node.layer->effect() == Effect::moves) {
+      steps += largest_magnitude(find_per_neuron(node.layer->fields(), "steps").value_or(0));
     }
   }
   return static_cast<i64>(std::min(steps, most_settling_steps));

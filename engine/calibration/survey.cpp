@@ -120,7 +120,7 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
     std::vector<float>& own = sightings_.at(probe.layer).largest_by_signal;
     places_.push_back(own.size());
     own.push_back(0);
-    if (std::ranges::count(settling, probe.layer) == 0 || !network.has_state()) continue;
+    if (std::ranges::count(settling, probe.layer) == 0) continue;
     settling_probes_.push_back(probe);
     settling_steps_ = std::max(settling_steps_, settling_steps(network, probe.layer));
   }

@@ -8,9 +8,8 @@ namespace bitspike::detail {
 
 /// For the end of a message that refuses a NaN in sequences.
 inline constexpr const char* padding_advice =
-    ". If that NaN is padding, give a run its durations; give calibration spikes.Frames(samples, "
-    "durations), or pad its samples "
-    "with zeros, as np.nan_to_num does";
+    ". If that NaN is padding, give a run its durations. Give calibration as "
+    "spikes.Frames(samples, durations), or pad its samples with zeros, as np.nan_to_num does";
 
 void require_batch(const char* what, const Shape& shape, const Network& network);
 void require_batch(const char* what, const Inputs& inputs, const Network& network);

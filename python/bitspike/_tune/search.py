@@ -68,9 +68,8 @@ class Search:
         self._largest[self._largest == 0] = self._largest.max() or 1
         self._weights, samples = problem.weights, len(problem.inputs)
         measured = slice(1) if problem.durations is None else _ALL
-        rows = len(self._by_filter(problem.targets[measured], measured)) / len(
-            problem.targets[measured]
-        )
+        targets = problem.targets[measured]
+        rows = len(self._by_filter(targets, measured)) / len(targets)
         wanted = max(ceil(_TRIAL_ROWS / rows), _LEAST_TRIAL_SAMPLES)
         self._trial = slice(None, None, max(samples // wanted, 1))
         self._trial_inputs = problem.inputs[self._trial]

@@ -160,7 +160,7 @@ def test_weights_that_are_whole_by_chance_are_scaled(rng, design, neurons):
 OWN_NEURONS = [
     (XYLO, bs.LifLayer(0.875, current_decay=0.5, current_gain=0.5, **ON_XYLO)),
     (LOIHI, bs.LifLayer(1 - 2**-5, current_decay=0.875)),
-    (LOIHI, bs.LifLayer(0.5)),
+    (LOIHI, bs.LifLayer(0.9375)),
 ]
 WITH_OWN_NEURONS = pytest.mark.parametrize(
     ("design", "neurons"), OWN_NEURONS, ids=["xylo", "loihi", "no current"]
@@ -224,6 +224,15 @@ def test_weights_that_are_declared_and_are_not_the_chips_are_refused(layers):
     design = replace(LOIHI, weight_levels=bs.Levels(scale="levels"))
     with pytest.raises(ValueError, match=r"weight_levels says .* does not hold them"):
         bs.Simulator(network, design, np.ones((1, 2, *network.input_shape)), input_spikes=1)
+
+
+def test_a_weight_that_equals_its_threshold_fires_on_what_is_left_of_a_spike():
+    """The chip's largest shift keeps some of it for 13 steps, and a weight as it is for 6."""
+    spikes = np.zeros((13, 14, 1))
+    spikes[:, 0] = spikes[range(13), range(1, 14)] = 1
+    found, exact, _ = beside_float([bs.DenseLayer([[1]]), bs.LifLayer(0.5)], LOIHI, spikes)
+    assert exact.outputs.sum() == 13
+    assert_same_bits(found.outputs, exact.outputs)
 
 
 def test_the_remedy_for_integers_that_stay_works(rng):

@@ -59,6 +59,12 @@ def test_a_state_that_no_scale_could_hold_does_not_spoil_short_runs(rng, design)
     assert error_of(bs.Network(layers, 100), design, spikes, spikes) < 0.03
 
 
+def test_spikes_that_a_delay_holds_back_count():
+    layers = [bs.DelayLayer(20), bs.DenseLayer([[0.3]], [0.001]), bs.LifLayer(1 - 2**-7, None)]
+    network, spikes = bs.Network(layers, 1), np.ones((1, 400, 1))
+    assert error_of(network, XYLO, spikes[:, :8], spikes) < 0.03
+
+
 def test_the_range_is_half_the_settled_size_in_any_batches_and_on_any_device(device):
     layers = [bs.DenseLayer([[0.3]]), bs.LifLayer(1 - 2**-7, None)]
     network, spikes = bs.Network(layers, 1), np.ones((3, 8, 1)) * [[[0]], [[1]], [[0]]]
