@@ -8,6 +8,7 @@
 #include "bitspike/engine/calibration/input_scale.hpp"
 #include "bitspike/engine/calibration/settling.hpp"
 #include "bitspike/engine/compile/idle_options.hpp"
+#include "bitspike/engine/compile/own_levels.hpp"
 #include "bitspike/engine/devices.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
 #include "bitspike/engine/simulator_built.hpp"
@@ -117,6 +118,9 @@ std::vector<std::string> detail::network_warnings(const Simulator& simulator) {
   std::vector<std::string> warnings = simulator.program().warnings;
   if (const auto idle = idle_options_warning(simulator.network(), simulator.build()))
     warnings.push_back(*idle);
+  if (const auto again =
+          requantising_warning(simulator.network(), simulator.build(), simulator.program()))
+    warnings.push_back(*again);
   return warnings;
 }
 

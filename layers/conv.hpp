@@ -9,8 +9,9 @@ namespace bitspike {
 class ConvLayer final : public WeightedLayer {
  public:
   explicit ConvLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias = {},
-                     const ConvOptions& options = {})
-      : WeightedLayer(weights, bias, 4, "(filters, channels / groups, kh, kw)"), options_(options) {
+                     const ConvOptions& options = {}, const std::optional<Tensor<float>>& unit = {})
+      : WeightedLayer(weights, bias, 4, "(filters, channels / groups, kh, kw)", unit),
+        options_(options) {
     detail::validate(options);
   }
 
@@ -19,7 +20,7 @@ class ConvLayer final : public WeightedLayer {
   static constexpr const char* kind_name = "conv";
   static ConvLayer from(const detail::Fields& fields) {
     return ConvLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"),
-                     detail::conv_options_from(fields));
+                     detail::conv_options_from(fields), fields.find<Tensor<float>>("unit"));
   }
 
   Shape output_shape(const Shape& input) const override {

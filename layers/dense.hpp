@@ -7,12 +7,14 @@ namespace bitspike {
 /// weights * input + bias, with weights of shape (neurons, inputs).
 class DenseLayer final : public WeightedLayer {
  public:
-  explicit DenseLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias = {})
-      : WeightedLayer(weights, bias, 2, "(neurons, inputs)") {}
+  explicit DenseLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias = {},
+                      const std::optional<Tensor<float>>& unit = {})
+      : WeightedLayer(weights, bias, 2, "(neurons, inputs)", unit) {}
 
   static constexpr const char* kind_name = "dense";
   static DenseLayer from(const detail::Fields& fields) {
-    return DenseLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"));
+    return DenseLayer(fields.get<Tensor<float>>("weights"), fields.find<Tensor<float>>("bias"),
+                      fields.find<Tensor<float>>("unit"));
   }
 
   Shape output_shape(const Shape& input) const override { return {convolution(input).filters}; }

@@ -1,6 +1,7 @@
 #include "bitspike/layers/elementwise.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "bitspike/core/finite.hpp"
 #include "bitspike/core/steps/broadcast.hpp"
@@ -61,6 +62,24 @@ Shape ElementwiseLayer::joined_shape(const std::vector<Shape>& operands) const {
 std::vector<double> ElementwiseLayer::signs() const {
   if (constant_ || (operator_ != Operator::add && operator_ != Operator::subtract)) return {};
   return {1, operator_ == Operator::add ? 1.0 : -1.0};
+}
+
+std::optional<Grid> ElementwiseLayer::grid(const std::optional<Grid>& input,
+                                           const Shape& /*shape*/) const {
+  if (!input || input->units.size() != 1 || !constant_ || constant_->size() != 1) return {};
+  const double unit = input->units[0], constant = (*constant_)[0];
+  const auto low = static_cast<double>(input->levels.low);
+  const auto high = static_cast<double>(input->levels.high);
+  if (operator_ == Operator::multiply || (operator_ == Operator::divide && !constant_first_)) {
+    const double scaled = operator_ == Operator::multiply ? unit * constant : unit / constant;
+    return scaled < 0 ? grid_between({-scaled}, -low, -high) : grid_between({scaled}, low, high);
+  }
+  const double shift = constant / unit;
+  if (shift != std::rint(shift)) return {};
+  if (operator_ == Operator::add) return grid_between({unit}, low + shift, high + shift);
+  if (operator_ != Operator::subtract) return {};
+  return constant_first_ ? grid_between({unit}, shift - low, shift - high)
+                         : grid_between({unit}, low - shift, high - shift);
 }
 
 Fields ElementwiseLayer::fields() const {

@@ -24,6 +24,8 @@ class ElementwiseLayer final : public detail::JoinLayer {
 
   Shape joined_shape(const std::vector<Shape>& operands) const override;
   std::vector<double> signs() const override;
+  std::optional<detail::Grid> grid(const std::optional<detail::Grid>& input,
+                                   const Shape& shape) const override;
   detail::Fields fields() const override;
   detail::Value join(detail::Lowering& lowering,
                      const std::vector<detail::Value>& operands) const override;

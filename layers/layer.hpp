@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bitspike/core/fields.hpp"
+#include "bitspike/layers/grid.hpp"
 #include "bitspike/layers/lowering/value.hpp"
 
 namespace bitspike {
@@ -95,6 +96,11 @@ class Layer {
                                                const Shape& /*shape*/) const {
     return {};
   }
+  /// The same of the levels that a quantised network has. By default it follows from the effect.
+  virtual std::optional<detail::Grid> grid(const std::optional<detail::Grid>& input,
+                                           const Shape& shape) const;
+  /// If it begins by rounding to the nearest multiple of a unit, it can be given levels of that.
+  virtual std::optional<float> rounds_to() const { return {}; }
   /// All that it takes to make the layer again.
   virtual detail::Fields fields() const { return {}; }
   /// The numbers of those of its fields that may name a rule.

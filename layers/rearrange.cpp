@@ -112,6 +112,12 @@ Shape PadLayer::output_shape(const Shape& input) const {
   return output;
 }
 
+std::optional<Grid> PadLayer::grid(const std::optional<Grid>& input, const Shape& /*shape*/) const {
+  if (!input || value_ != 0) return {};
+  const bool moves_channels = input->units.size() > 1 && (before_[0] != 0 || after_[0] != 0);
+  return moves_channels ? Grid{{}, input->levels} : input;
+}
+
 Value PadLayer::lower(Lowering& lowering, const Value& input) const {
   const Shape output = output_shape(input.shape);
   const Shape strides = held_strides(input.shape);

@@ -74,6 +74,8 @@ class PadLayer final : public detail::FloatLayer {
   }
 
   Shape output_shape(const Shape& input) const override;
+  std::optional<detail::Grid> grid(const std::optional<detail::Grid>& input,
+                                   const Shape& shape) const override;
   detail::Fields fields() const override {
     return {{{"before", before_}, {"after", after_}, {"mode", mode_}, {"value", value_}}};
   }

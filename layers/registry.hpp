@@ -11,6 +11,7 @@
 #include "bitspike/layers/lif.hpp"
 #include "bitspike/layers/neuron.hpp"
 #include "bitspike/layers/pool.hpp"
+#include "bitspike/layers/quantise.hpp"
 #include "bitspike/layers/rearrange.hpp"
 #include "bitspike/layers/resample.hpp"
 #include "bitspike/layers/sequence.hpp"
@@ -25,7 +26,7 @@ using AllLayers =
               DelayLayer, DenseLayer, ElementwiseLayer, EluLayer, ErfLayer, FlattenLayer,
               GatedDeltaLayer, GatherLayer, GeluLayer, HardSigmoidLayer, HardSwishLayer,
               LayerNormLayer, LeakyReluLayer, LifLayer, MaxPoolLayer, MeanLayer, NeuronLayer,
-              PadLayer, ReluLayer, ResampleLayer, ReshapeLayer, SigmoidLayer, SoftmaxLayer,
-              SqrtLayer, SumPoolLayer, TanhLayer, TransposeLayer>;
+              PadLayer, QuantiseLayer, ReluLayer, ResampleLayer, ReshapeLayer, SigmoidLayer,
+              SoftmaxLayer, SqrtLayer, SumPoolLayer, TanhLayer, TransposeLayer>;
 
 }  // namespace bitspike::detail

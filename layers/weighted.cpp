@@ -20,7 +20,7 @@ void require_bias_shape(const Tensor<float>& weights, const Tensor<float>& bias)
 }  // namespace
 
 WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<Tensor<float>>& bias,
-                             int axes, const char* form) {
+                             int axes, const char* form, const std::optional<Tensor<float>>& unit) {
   if (std::ssize(weights.shape()) != axes || weights.size() < 1 ||
       weights.size() > max_layer_elements) {
     fail("weights must be ", form, " with 1 to 2^28 elements, not shape ",
@@ -30,6 +30,7 @@ WeightedLayer::WeightedLayer(const Tensor<float>& weights, const std::optional<T
   const Shape outputs{weights.shape()[0]};
   weights_ = finite_copy("weights", weights);
   bias_ = bias ? finite_copy("the bias", *bias) : Tensor(outputs, std::vector<float>(outputs[0]));
+  if (unit) weight_grid_ = grid_of_weights(weights_, *unit);
 }
 
 AnyLayer WeightedLayer::sharing(const Tensor<float>& weights, const Tensor<float>& bias) const {
@@ -40,7 +41,11 @@ AnyLayer WeightedLayer::sharing(const Tensor<float>& weights, const Tensor<float
   return holding(shaped, bias);
 }
 
-Fields WeightedLayer::fields() const { return {{{"weights", weights_}, {"bias", bias_}}}; }
+Fields WeightedLayer::fields() const {
+  Fields fields{{{"weights", weights_}, {"bias", bias_}}};
+  if (weight_grid_) fields.values["unit"] = Tensor(bias_.shape(), weight_grid_->units);
+  return fields;
+}
 
 Value WeightedLayer::lower(Lowering& lowering, const Value& input) const {
   Heartbeat::checkpoint();

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "bitspike/engine/compile/chip_plan.hpp"
+#include "bitspike/engine/compile/own_levels.hpp"
 #include "bitspike/engine/compile/stream_plan.hpp"
 #include "bitspike/layers/design/default_generators.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
@@ -114,7 +115,7 @@ const Levels& input_rule(const Placement& placement) {
 
 bool takes_levels(const Placement& placement) {
   return placement.stage != Stage::numbers || placement.weight_shape.empty() ||
-         !rounds_own_inputs(input_rule(placement));
+         (!rounds_own_inputs(input_rule(placement)) && placement.channel_ranges.empty());
 }
 
 /// `is_asked` says whether streams are made to it.
@@ -124,7 +125,7 @@ bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
     return is_asked &&
            (design.link.kind != Link::Kind::Direct || depends_on_data(design.input_levels));
   }
-  if (placement.passing.takes && !is_asked) return false;
+  if (placement.input_grid || (placement.passing.takes && !is_asked)) return false;
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   if (format == nullptr) return false;
   if (is_neuron(node)) return node.layer->needs_range(*format);
@@ -166,6 +167,7 @@ std::vector<Placement> outlined(const Network& network, const Design& design,
   for (Placement& each : placements) each.encodes = each.encodes && !each.passing.takes;
   choose_generators(design, with_generators, placements);
   if (streams) set_stages(nodes, placements);
+  keep_own_levels(network, built, placements);
   const std::vector<bool> asked = asked_ranges(built, placements);
   for (Placement& each : placements) {
     each.needs_range = needs_range(nodes[each.node], each, asked[each.node]);
@@ -179,6 +181,12 @@ bool has_range(const Placement& placement, const Build& build) {
          (has_use_for_range(placement) && build.ranges.contains(placement.name));
 }
 
+/// A quantiser is to round a sum, and not its terms; nor what a state holds under another design.
+bool would_round_twice(const Layer& layer, const Placement& placement) {
+  return placement.next_inputs && placement.next_inputs->origin == LevelRange::Origin::quantiser &&
+         (layer.effect() == Effect::adds || layer.has_state());
+}
+
 /// Levels pass to the next layer that takes them only along a path that neither forks nor joins,
 /// except in the neurons at its end.
 void pass_levels_on(const BuiltNodes& built, std::vector<Placement>& placements) {
@@ -187,7 +195,9 @@ void pass_levels_on(const BuiltNodes& built, std::vector<Placement>& placements)
     const Placement& reader = placements[at];
     const bool last = has_own_design(*node.layer) || reader.inputs;
     if (reader.passing.takes) continue;
-    if (node.layer->role() == Role::real || (node.sources.size() > 1 && !is_neuron(node))) continue;
+    const bool takes_reals = node.layer->role() == Role::real && !node.layer->rounds_to();
+    if (takes_reals || (node.sources.size() > 1 && !is_neuron(node))) continue;
+    if (!last && would_round_twice(*node.layer, reader)) continue;
     for (std::size_t edge = 0; edge < node.sources.size(); ++edge) {
       const int source = node.sources[edge];
       if (source == Network::input || built.readers[source] > 1 || placements[source].passing.sends)
@@ -215,6 +225,10 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
   const Node& node = network.node(name);
   const Placement& placement = placements[&node - network.nodes().data()];
   if (!placement.needs_range) require_own_design(network, name);
+  if (placement.input_grid) {
+    fail("'", name,
+         "' takes the levels that the network gives its inputs, so it has no use for a range");
+  }
   if (is_weighted(node) && placement.spikes && !takes_many_spikes(placement)) {
     fail("'", name, "' takes spikes, which it counts exactly, so it has no use for a range");
   }
@@ -411,6 +425,7 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
       if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))
         return place_spikes(range, placement);
       placement.inputs = input_levels(node, placement, range);
+      place_own_levels(*node.layer, placement);
       if (!build.channel_ranges.contains(node.name)) return;
       for (const double own : build.channel_ranges.at(node.name))
         placement.channel_ranges.push_back(

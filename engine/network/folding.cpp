@@ -71,7 +71,14 @@ BuiltNodes::BuiltNodes(const Network& network, const Design& design, bool with_w
     const auto* weighted = nodes[source].layer->weighted();
     if (weighted == nullptr) continue;
 
-    if (!folds[source].emplace(folds_batch_norm(design.of(nodes[source].name)))) continue;
+    const Arithmetic& arithmetic = design.of(nodes[source].name);
+    const bool keeps_levels = weighted->weight_grid() && keeps_own_weights(arithmetic);
+    if (const auto* own = std::get_if<Stochastic>(&arithmetic);
+        keeps_levels && own != nullptr && own->fold_batch_norm == true) {
+      fail("layer '", nodes[source].name,
+           "': a batch norm cannot be folded into weights that keep their own levels");
+    }
+    if (!folds[source].emplace(folds_batch_norm(arithmetic) && !keeps_levels)) continue;
     folded_into[at] = nodes[source].name;
     nodes[at].layer = Folded(nodes[at].layer->kind());
     if (!with_weights) continue;

@@ -208,6 +208,16 @@ bool folds_batch_norm(const Arithmetic& arithmetic) {
   return std::visit([](const auto& design) { return folds(design); }, arithmetic);
 }
 
+bool keeps_own_weights(const Arithmetic& arithmetic) {
+  // Those ranges go into the weights.
+  if (has_channel_ranges(input_levels_of(arithmetic))) return false;
+  if (const auto* fixed = std::get_if<Fixed>(&arithmetic))
+    return !fixed->chip && keeps_own_levels(fixed->weight_levels);
+  const auto* stochastic = std::get_if<Stochastic>(&arithmetic);
+  return stochastic != nullptr && !has_given_weights(*stochastic) &&
+         keeps_own_levels(stochastic->weight_levels);
+}
+
 Stochastic with_widths(Stochastic design) {
   const int least_bits = design.coding == Coding::Bipolar ? 1 : 0;
   design.inputs = resolved(design.inputs, design.length, least_bits);

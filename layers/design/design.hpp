@@ -129,6 +129,9 @@ std::optional<i32> input_top(const Arithmetic& arithmetic);
 
 bool folds_batch_norm(const Arithmetic& arithmetic);
 
+/// Whether it takes the levels of weights that have a unit.
+bool keeps_own_weights(const Arithmetic& arithmetic);
+
 /// With its generators' default widths filled in.
 Stochastic with_widths(Stochastic design);
 

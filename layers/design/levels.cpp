@@ -53,6 +53,11 @@ bool are_given(const Levels& levels) {
   return levels.scale == Scale::Given || !levels.unit.empty();
 }
 
+bool keeps_own_levels(const Levels& levels) {
+  return !levels.scale && levels.unit.empty() && !levels.grid_bits &&
+         levels.rounding == Levels().rounding;
+}
+
 bool rounds_own_inputs(const Levels& inputs) {
   return inputs.rounding != Levels().rounding || inputs.grid_bits || are_given(inputs) ||
          has_channel_ranges(inputs);

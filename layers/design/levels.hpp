@@ -54,6 +54,8 @@ bool is_power_of_two(const Levels& levels);
 bool depends_on_data(const Levels& levels);
 /// Whether they, or what they stand for, are the user's.
 bool are_given(const Levels& levels);
+/// Whether it leaves the levels that a quantised network has as they are.
+bool keeps_own_levels(const Levels& levels);
 /// Whether a layer with such inputs must be given reals, since the layer before would round them
 /// in the usual way.
 bool rounds_own_inputs(const Levels& inputs);

@@ -76,6 +76,18 @@ ResolvedWeights scaled_weights(Lowering& lowering, const Fixed& design,
   return weights;
 }
 
+/// In words that are as wide as they need.
+ResolvedWeights own_weights(const Placement& placement, const Tensor<float>& values) {
+  const i64 bits = placement.weight_grid.value().all_levels().signed_bits();
+  const i32 one = i32{1} << (bits - 1);
+  std::vector<float> scales(values.shape()[0]);
+  for (i64 filter = 0; filter < std::ssize(scales); ++filter)
+    scales[filter] = own_scale(placement, filter, one);
+  const WeightRule rule{one, -one, one - 1, 0, BS_ROUND_HALF_EVEN, 0, 0};
+  return {levels_of(values, {scales.begin(), scales.end()}, rule).levels, scales,
+          Word::with_sign(bits), one};
+}
+
 ResolvedWeights chip_weights(const FittedWeights& fitted, const Shape& shape) {
   const i32 one = i32{1} << (fitted.bits - 1);
   return {fitted.levels.reshaped(shape),
@@ -92,7 +104,8 @@ ResolvedWeights weight_levels(Lowering& lowering, const Fixed& design,
   const Placement& placement = lowering.placement();
   ResolvedWeights weights = placement.fitted_weights
                                 ? chip_weights(*placement.fitted_weights, values.shape())
-                                : scaled_weights(lowering, design, values);
+                            : placement.weight_grid ? own_weights(placement, values)
+                                                    : scaled_weights(lowering, design, values);
   if (design.faults && (design.faults->weights || design.faults->stored_weights)) {
     weights.levels =
         with_faulty_words(weights.levels, *design.faults, placement.node, weights.word.bits);
@@ -100,21 +113,29 @@ ResolvedWeights weight_levels(Lowering& lowering, const Fixed& design,
   return weights;
 }
 
+i64 input_bits(const Placement& placement, const Fixed& design) {
+  return placement.input_grid ? placement.input_grid->levels.signed_bits()
+                              : design.activation_bits.value_or(design.bits);
+}
+
 std::optional<Corrupt> input_faults(const Placement& placement, const Fixed& design, i64 inputs) {
   if (!design.faults || !design.faults->inputs) return {};
   if (placement.spikes)
     fail("it takes spikes, which are no words, so faults can only be on its weights");
   return make_corrupt(*design.faults, Use::input_flips, placement.node, inputs,
-                      design.activation_bits.value_or(design.bits), true);
+                      input_bits(placement, design), true);
 }
 
 /// The clipped levels, and their largest magnitude.
 std::pair<Value, i32> lower_words(Lowering& lowering, const Fixed& design, const Value& input) {
   const Placement& placement = lowering.placement();
   const Levels& rule = design.input_levels;
-  const i64 bits = design.activation_bits.value_or(design.bits);
+  const i64 bits = input_bits(placement, design);
   Quantise step = make_to_levels(lowering, input);
-  if (!placement.spikes) {
+  if (const auto& grid = placement.input_grid) {
+    step.clip.low = rule.is_signed ? static_cast<i32>(grid->levels.low) : 0;
+    step.clip.high = static_cast<i32>(grid->levels.high);
+  } else if (!placement.spikes) {
     const WordLevels word = word_levels(rule, bits);
     step.clip.low = word.low;
     step.clip.high = word.high;
@@ -123,7 +144,7 @@ std::pair<Value, i32> lower_words(Lowering& lowering, const Fixed& design, const
   }
   const auto faults = input_faults(placement, design, step.elements);
   // A fault can make the one word that has no positive twin.
-  const i32 largest = std::max(step.clip.high + (faults ? 1 : 0), -step.clip.low);
+  const i32 largest = faults ? i32{1} << (bits - 1) : std::max({step.clip.high, -step.clip.low, 1});
   return {lower_levels(lowering, input, step, bits, faults).value,
           std::min(largest, symmetric_top(16))};
 }

@@ -128,8 +128,12 @@ Value Lowering::in_layout(Value value, AxisOrder layout, i64 element_bytes) {
 
 ResolvedInputs& Lowering::resolve_inputs() {
   const LevelRange& levels = placement_.inputs.value();
-  resolved().inputs = {
-      levels.range, levels.top, {}, placement_.spikes.has_value(), placement_.channel_ranges};
+  resolved().inputs = {levels.range,
+                       levels.top,
+                       {},
+                       placement_.spikes.has_value(),
+                       placement_.channel_ranges,
+                       placement_.input_grid};
   return *resolved().inputs;
 }
 

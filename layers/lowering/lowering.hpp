@@ -18,6 +18,8 @@ struct LevelRange {
   i32 top;
   /// How many of these levels a raw integer stands for, in a state that has no units.
   double raw_level = 1;
+  /// Who chose them: the design, or the network, for a quantiser or for a layer with a grid.
+  enum class Origin { design, quantiser, grid } origin = Origin::design;
 
   double unit() const { return double{range} / top; }
 };
@@ -56,6 +58,10 @@ struct Placement {
   Passing passing = {};                    ///< in any other design that streams, or has blocks
   std::optional<float> asked_range = {};   ///< that streams are made to, on their way to it
   std::vector<float> channel_ranges = {};  ///< if its inputs are scaled by channel
+
+  /// The levels that the network has of its own, where the design keeps them.
+  std::optional<Grid> input_grid = {};
+  std::optional<WeightGrid> weight_grid = {};
 
   Shape weight_shape = {};  ///< as the layer gives them
   int input_rails = 0;  ///< if the network's input is streams, which this layer takes as they are

@@ -64,6 +64,15 @@ ResolvedWeights resolve_weights(const Placement& placement, const Tensor<float>&
   return resolved;
 }
 
+float own_scale(const Placement& placement, i64 filter, i32 top) {
+  const std::vector<float>& units = placement.weight_grid.value().units;
+  double unit = units[filter];
+  // The layer is depthwise, and `with_channel_ranges` has scaled its weights so.
+  if (const std::vector<float>& ranges = placement.channel_ranges; !ranges.empty())
+    unit *= double{ranges[filter * ranges.size() / units.size()]} / placement.inputs.value().range;
+  return finite_real("the scale", unit * top);
+}
+
 Quantise make_to_levels(Lowering& lowering, const Value& input) {
   const LevelRange range = lowering.placement().inputs.value();
   const i64 elements = element_count(input.shape);

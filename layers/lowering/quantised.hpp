@@ -10,6 +10,9 @@ namespace bitspike::detail {
 ResolvedWeights resolve_weights(const Placement& placement, const Tensor<float>& weights,
                                 const WeightRule& rule, const WeightScaling& scaling);
 
+/// What the level `top` stands for in a filter of a layer that has a `weight_grid`.
+float own_scale(const Placement& placement, i64 filter, i32 top);
+
 /// Clipped input levels, and the probe that is offered for them.
 struct InputLevels {
   Value value;

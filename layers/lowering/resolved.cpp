@@ -31,6 +31,10 @@ std::string describe_arithmetic(const ResolvedLayer& layer) {
                 word_for(layer.registers.value().overflow, overflow_words()), "'");
   }
   if (!layer.inputs) return describe(*layer.arithmetic);
+  if (const auto& grid = layer.inputs->grid) {
+    return text(describe(*layer.arithmetic), ", the network's input levels ", grid->levels.low,
+                " to ", grid->levels.high);
+  }
   return describe(*layer.arithmetic) +
          (layer.inputs->are_spikes
               ? text(", input spikes up to ", layer.inputs->top)

@@ -7,6 +7,7 @@
 
 #include "bitspike/layers/design/design.hpp"
 #include "bitspike/layers/equations/equations.hpp"
+#include "bitspike/layers/grid.hpp"
 #include "bitspike/layers/lowering/parts.hpp"
 #include "bitspike/layers/lowering/value.hpp"
 #include "bitspike/layers/neurons/widths.hpp"
@@ -20,6 +21,7 @@ struct ResolvedInputs {
   std::optional<float> factor = {};  ///< the levels in one unit, if it is given reals
   bool are_spikes = false;
   std::vector<float> channel_ranges = {};  ///< if each has its own, of which `range` is the largest
+  std::optional<Grid> grid = {};           ///< if the network's own levels decide the range
 };
 
 struct ResolvedWeights {

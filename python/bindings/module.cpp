@@ -48,6 +48,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   module.attr("version") = BITSPIKE_VERSION;
   module.attr("numerics_version") = bitspike::detail::numerics_version;
+  module.attr("max_layer_elements") = bitspike::detail::max_layer_elements;
   module.def("in_standard_float_mode", [](const py::function& work) {
     const bitspike::detail::StandardFloatMode mode;
     return work();

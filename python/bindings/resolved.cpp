@@ -16,6 +16,12 @@ void bind_resolved(py::module_& module) {
   py::class_<ResolvedInputs>(module, "ResolvedInputs")
       .def_readonly("range", &ResolvedInputs::range)
       .def_readonly("top", &ResolvedInputs::top)
+      .def_property_readonly("grid",
+                             [](const ResolvedInputs& inputs) -> std::optional<py::tuple> {
+                               if (!inputs.grid) return {};
+                               const auto& [units, levels] = *inputs.grid;
+                               return py::make_tuple(units, levels.low, levels.high);
+                             })
       .def_readonly("are_spikes", &ResolvedInputs::are_spikes);
   py::class_<ResolvedWeights>(module, "ResolvedWeights")
       .def_property_readonly("levels",

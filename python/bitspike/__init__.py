@@ -54,6 +54,7 @@ from ._layers.float_layers import (
     TransposeLayer,
 )
 from ._layers.neurons import DelayLayer, LifLayer
+from ._layers.quantise import QuantiseLayer
 from ._layers.sequences import CausalConvLayer, GatedDeltaLayer
 from ._load import from_torch, load
 from ._network import Network
@@ -107,6 +108,7 @@ __all__ = [
     "Network",
     "NeuronLayer",
     "PadLayer",
+    "QuantiseLayer",
     "Philox",
     "Ramp",
     "Record",

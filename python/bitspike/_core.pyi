@@ -16,6 +16,7 @@ class _Bound(metaclass=_Metaclass):
     def __init__(self, *args: Never, **kwargs: Never) -> None: ...
 
 version: str
+max_layer_elements: int
 numerics_version: int
 
 def in_standard_float_mode(work: Callable[[], _T], /) -> _T: ...
@@ -335,6 +336,8 @@ class Word(_Bound):
 class ResolvedInputs(_Bound):
     @property
     def are_spikes(self) -> bool: ...
+    @property
+    def grid(self) -> tuple[list[float], int, int] | None: ...
     @property
     def range(self) -> float: ...
     @property

@@ -98,6 +98,35 @@ def vision_layers():
     return bs.Network(chain, (2, 4, 4)), bs.Fixed(8), images, images
 
 
+def quantised():
+    rng = np.random.default_rng(13)
+
+    def weights(low, high, *shape):
+        unit = rng.uniform(0.2, 0.4, shape[0]).astype(np.float32) / high
+        levels = rng.integers(low, high + 1, shape).astype(np.float32)
+        return {"weights": (levels.T * unit).T, "bias": rng.normal(0, 0.2, shape[0]), "unit": unit}
+
+    by_channel = np.reshape([0.05, 0.11, 0.08], (3, 1, 1))
+    chain = {
+        "bytes": bs.QuantiseLayer(0.02, 0, 255, zero_point=113),
+        "conv": bs.ConvLayer(**weights(-127, 127, 3, 2, 2, 2), pads=1),
+        "relu": bs.ReluLayer(),
+        "unsigned": bs.QuantiseLayer(0.004, 0, 255),
+        "pool": bs.MaxPoolLayer(2, stride=1),
+        "streams": bs.ConvLayer(**weights(-8, 7, 3, 3, 1, 1)),
+        "channels": bs.QuantiseLayer(by_channel / 2, -8, 7, rounding="half_towards_zero"),
+        "depthwise": bs.ConvLayer(**weights(-3, 3, 6, 1, 3, 3), groups=3),
+        "shifted": bs.QuantiseLayer(0.03, 0, 15, zero_point=7, rounding="floor", adds_first=True),
+        "flatten": bs.FlattenLayer(),
+        "dense": bs.DenseLayer(**weights(-2, 1, 7, 24)),
+        "sign": bs.QuantiseLayer(0.7, -1, 1, rounding="sign"),
+        "last": bs.DenseLayer(**weights(-1, 1, 3, 7)),
+    }
+    images = rng.normal(size=(2, 2, 4, 4))
+    own = {"streams": bs.Stochastic(256), "last": bs.Stochastic(16)}
+    return bs.Network(chain, (2, 4, 4)), bs.Fixed(8, layers=own), images, images
+
+
 def fixed():
     own = {"conv1": bs.Fixed(16), "conv2": bs.Fixed(6, weight_bits=4, accumulator_bits=9)}
     return every_option(bs.Fixed(8, accumulator_bits=14, overflow="wrap", layers=own))
@@ -631,6 +660,7 @@ CASES = {
         nan_samples,
         or_n,
         presets,
+        quantised,
         released_geo,
         released_lfsr_synapses,
         released_many_spikes,

@@ -152,6 +152,10 @@ ResolvedWeights lower_weight_levels(Lowering& lowering, const Stochastic& design
       resolve_weights(placement, layer.weights, weight_rule(design),
                       {depends_on_data(rule), is_by_channel(rule) || !depends_on_data(rule),
                        is_power_of_two(rule)});
+  for (i64 filter = 0; placement.weight_grid && filter < layer.shape.filters; ++filter) {
+    const i32 top = placement.weight_grid->levels[filter].top(rule.reaches_top);
+    weights.scales[filter] = own_scale(placement, filter, top);
+  }
   weights.word = level_word(design, design.weights);
   weights.one = i32{1} << width_of(design.weights, design.length);
   weights.zero = design.coding == Coding::Bipolar ? weights.one / 2 : 0;

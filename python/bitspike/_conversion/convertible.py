@@ -19,6 +19,7 @@ from .._layers.float_layers import (
     SoftmaxLayer,
     TransposeLayer,
 )
+from .._layers.quantise import refuse_quantised
 from .._layers.traits import is_summing_pool, is_weighted
 from .._network import Network
 
@@ -51,6 +52,7 @@ def refuse(reasons: dict[str, str], layers: dict[str, Any]) -> None:
 def require_convertible(network: Network) -> None:
     if network.has_state:
         raise ValueError("the network has state already, so it runs in steps as it is")
+    refuse_quantised("convert", network)
     layers = network.layers
     refuse({name: why for name, layer in layers.items() if (why := _obstacle(layer))}, layers)
     if not any(map(bounds, layers.values())):

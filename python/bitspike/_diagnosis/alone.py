@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._design.designs import Design, Float, Stochastic
 from .._layers.basic import AvgPoolLayer, FlattenLayer, Layer
 from .._layers.neurons import LifLayer
+from .._layers.quantise import QuantiseLayer
 from .._layers.traits import is_neuron
 from .._network import Network
 from .._run.simulator import Simulator
@@ -42,6 +43,12 @@ class Alone:
             if built.inputs and name not in reference.ranges and not encodes:
                 self._top = built.inputs.top
                 self._divisor = round(built.inputs.top / built.inputs.range)
+        inputs = reference.simulator._native.layer(name).inputs
+        if inputs and inputs.grid:
+            # It changes no value, and tells the layer the levels that it has in the network.
+            units, low, high = inputs.grid
+            scale = np.reshape(units, (-1, *[1] * len(shape[1:])))
+            layers = {"levels": QuantiseLayer(scale, low, high), **layers}
         if self._divisor > 1:
             # Spikes that an average pool has divided are known as such only behind one.
             flatten = {"flatten": FlattenLayer()} if len(shape) == 1 else {}

@@ -1,7 +1,7 @@
 """The nodes of a network. The extension checks each one and keeps its own copy of the weights."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import partial
 from typing import Any, ClassVar, dataclass_transform
 
@@ -15,7 +15,7 @@ from .annotations import converters
 _KINDS: dict[str, type["Layer"]] = {}
 
 
-@dataclass_transform(eq_default=False, frozen_default=True)
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 @dataclass(frozen=True, eq=False, repr=False)
 class Layer:
     """What all layers have in common. Their arguments become read-only attributes."""
@@ -59,7 +59,8 @@ class Layer:
                 return f"{{{', '.join(f'{name!r}: {shown(own)}' for name, own in value.items())}}}"
             return f"array{value.shape}" if isinstance(value, np.ndarray) else repr(value)
 
-        parts = [f"{field.name}={shown(getattr(self, field.name))}" for field in fields(self)]
+        values = [(each, getattr(self, each.name)) for each in fields(self)]
+        parts = [f"{each.name}={shown(own)}" for each, own in values if each.repr or own is not None]
         return f"{type(self).__name__}({', '.join(parts)})"
 
 
@@ -78,17 +79,24 @@ def wrapped_layer(native: _core.Layer) -> Layer:
 
 
 class DenseLayer(Layer, kind="dense"):
-    """``weights @ input + bias``, with finite weights of shape (neurons, inputs)."""
+    """``weights @ input + bias``, with finite weights of shape (neurons, inputs).
+
+    Weights that are quantised already have a ``unit``, one number or one for each neuron, and are
+    whole numbers of it. ``Fixed`` and ``Stochastic`` then keep those levels.
+    """
 
     weights: ArrayLike
     bias: ArrayLike | None = None
+    _: KW_ONLY
+    unit: ArrayLike | None = field(default=None, repr=False)
 
 
 class ConvLayer(Layer, kind="conv"):
     """A cross-correlation of (channels, height, width), in which padding contributes nothing.
 
     ``weights`` is (filters, channels / groups, kh, kw). ``stride``, ``dilation`` and ``pads`` are
-    one number or (h, w), and ``pads`` may be (top, left, bottom, right).
+    one number or (h, w), and ``pads`` may be (top, left, bottom, right). ``unit`` is as in
+    ``DenseLayer``.
 
     >>> bs.ConvLayer(np.ones((8, 1, 5, 5)), pads=2).pads
     (2, 2, 2, 2)
@@ -101,6 +109,7 @@ class ConvLayer(Layer, kind="conv"):
     dilation: Sizes = 1
     pads: Sizes = 0
     groups: int = 1
+    unit: ArrayLike | None = field(default=None, repr=False)
 
 
 class _PoolLayer(Layer):

@@ -19,9 +19,9 @@ class Builder:
         self.input = Flow.of("input", input_shape)
         self.batches = batches  # the model's fixed batch size, or stand-ins for a symbolic one
         self.layers: dict[str, Layer] = {}
+        self.sources: dict[str, list[str]] = {}
         self.shared: set[str] = set()  # layers with several readers, which nothing can fold into
         self.scalings: dict[str, Array] = {}  # layers that only multiply each channel, by this
-        self._edges: list[tuple[str, str]] = []
         self._made: dict[tuple[str, type[Layer], Shape], Flow] = {}
 
     def add(self, name: str, layer: Layer, *operands: Flow) -> Flow:
@@ -29,7 +29,7 @@ class Builder:
         shape = tuple(native_layer(layer).output_shape([operand.held for operand in operands]))
         name = self._unique(name)
         self.layers[name] = layer
-        self._edges += [(operand.source, name) for operand in operands]
+        self.sources[name] = [operand.source for operand in operands]
         return Flow.of(name, shape)
 
     def plain(self, flow: Flow) -> Flow:
@@ -95,11 +95,12 @@ class Builder:
             output = self.add("output", ReshapeLayer(output.held), output)
         # A layer may have been wanted only for its shape.
         needed = {output.source}
-        for source, target in reversed(self._edges):
-            if target in needed:
-                needed.add(source)
+        for name in reversed(self.layers):
+            if name in needed:
+                needed.update(self.sources[name])
         layers = {name: layer for name, layer in self.layers.items() if name in needed}
-        return Network(layers, self.input.held, edges=[e for e in self._edges if e[1] in needed])
+        edges = [(source, name) for name in layers for source in self.sources[name]]
+        return Network(layers, self.input.held, edges=edges)
 
     def _once(self, name: str, layer: Layer, argument: Shape, source: Flow) -> Flow:
         key = (source.source, type(layer), argument)

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from .. import _core
 from .node import Array, PerBatch, Shape
 
-_MAX_ELEMENTS = 2**28
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 # Only inputs this small can be a shape, pads or the like, whose values decide an output's size.
 _MOST_SIZES = 64
@@ -69,7 +69,7 @@ def _limit_size(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> 
 
 
 def require_size(shape: Shape) -> None:
-    if math.prod(shape) > _MAX_ELEMENTS:
+    if math.prod(shape) > _core.max_layer_elements:
         raise ValueError(f"shape {shape} is past the limit of 2^28 elements")
 
 

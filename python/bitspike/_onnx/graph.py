@@ -14,6 +14,7 @@ from .builder import Builder
 from .constants import evaluate, require_size
 from .node import Flow, Node, Parts, Shape, Value
 from .operators import OPERATORS
+from .quantisation import Quantisation
 
 _FLOAT32 = onnx.TensorProto.FLOAT
 _NO_ATTENTION = "a product of two computed matrices, as in attention, is not supported"
@@ -54,6 +55,7 @@ class _Walk:
         self.layer_origins: dict[str, set[str]] = {}
         source = _only("input", [value for value in graph.input if value.name not in self._values])
         self._output = _only("output", list(graph.output)).name
+        self._quantisation = Quantisation(self._output)
         self._nodes = _needed(list(graph.node), self._output)
         self._readers = Counter(
             name for node in self._nodes for name in node.input[: _VALUES_READ.get(node.op_type)]
@@ -70,6 +72,7 @@ class _Walk:
             name, earlier = str(proto.name or proto.output[0]), len(self._builder.layers)
             try:
                 outputs = self._convert(proto, name)
+                self._quantisation.give_units(proto, self._builder, len(self._builder.layers) - earlier)
             except (ValueError, TypeError) as error:
                 operator = f"{proto.domain}.{proto.op_type}".lstrip(".")
                 refusals.append(f"\n  '{name}' ({operator}): {error}")
@@ -109,11 +112,13 @@ class _Walk:
             and sum(_flows(self._values.get(n)) for n in proto.input[:2]) > 1
         ):
             raise ValueError(_NO_ATTENTION)
-        if proto.domain not in _STANDARD_DOMAINS or (flows and proto.op_type not in OPERATORS):
+        own, is_standard = self._quantisation.operator(proto), proto.domain in _STANDARD_DOMAINS
+        if not own and (not is_standard or (flows and proto.op_type not in OPERATORS)):
             raise ValueError("the operator is not supported")
         if any(attribute.HasField("g") for attribute in proto.attribute):
             raise ValueError("control flow is not supported")
-        _check_form(proto, self._opset)
+        if is_standard:
+            _check_form(proto, self._opset)
         known: dict[str, Value] = {}
         for source in filter(None, proto.input):
             if source not in self._values:
@@ -121,17 +126,19 @@ class _Walk:
             if isinstance(value := self._values[source], Lost):
                 return self._placeholders(proto)
             known[source] = value
-        if not flows:
+        if not flows and not own:
             constants = {
                 n: value for n, value in known.items() if not isinstance(value, Flow | Parts)
             }
-            return list(evaluate(proto, self._opset, constants))
+            results = evaluate(proto, self._opset, constants)
+            self._quantisation.follow(proto, self._opset, constants)
+            return list(results)
         if proto.op_type != "Split" and any(
             self._readers[name] for name in filter(None, proto.output[1:])
         ):
             raise ValueError("only its first output can be used")
         node = Node(proto, name, self._opset, [known.get(source) for source in proto.input])
-        result = OPERATORS[proto.op_type](node, self._builder)
+        result = (own or OPERATORS[proto.op_type])(node, self._builder)
         if node.unread:
             raise ValueError(f"it has attributes that are not supported: {', '.join(node.unread)}")
         if isinstance(result, Flow) and result.stacked and proto.output[0] == self._output:
@@ -147,6 +154,8 @@ class _Walk:
         """Stand-ins for a refused node's outputs, so that the nodes after it are judged too."""
         if proto.op_type == "Shape" or not self._reads_flow(proto):
             return [Lost.CONSTANT for _ in proto.output]
+        if proto.op_type == "QuantizeLinear":
+            return [Lost.FLOW]
         shapes = self._inferred_shapes
         return [
             Flow.of(name, shapes[name]) if name in shapes else Lost.FLOW for name in proto.output

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .. import _core
 from .._layers.basic import AvgPoolLayer, MaxPoolLayer, SumPoolLayer
 from .._layers.float_layers import ElementwiseLayer, MeanLayer, SqrtLayer
 from .builder import Builder
@@ -12,7 +13,6 @@ from .constants import require_size
 from .node import Array, Flow, Node
 from .windows import Window, slide, window_of
 
-_LONGEST_STEP = 65536  # as in the layers of other pools
 
 
 def max_pool(node: Node, builder: Builder) -> Flow:
@@ -107,12 +107,13 @@ def _dilated_taps(
     flow: Flow, window: Window, ceil_mode: bool
 ) -> Iterator[tuple[int, Array, Array, Array]]:
     """Each axis, its (outputs, taps), and which are in the image, and in the padded one."""
+    # No pool of the engine has a dilation, so a convolution checks the limits of the spacing.
+    spacing = {"stride": window.stride, "dilation": window.dilation, "pads": window.pads}
+    _core.Layer({"kind": "conv", "weights": np.ones((1,) * 4, np.float32), "groups": 1, **spacing})
     for axis, size in enumerate(flow.shape[1:], 1):
         own = axis - len(flow.shape)
         kernel, stride, dilation = (each[own] for each in window[:3])
         before, after = window.pads[own - 2], window.pads[own]
-        if max(stride, dilation, before, after) > _LONGEST_STEP:
-            raise ValueError(f"strides, dilations and pads must be at most {_LONGEST_STEP}")
         room = size + before + after - (kernel - 1) * dilation - 1
         count = (room + (stride - 1) * ceil_mode) // stride + 1
         if ceil_mode and (count - 1) * stride >= size + before:

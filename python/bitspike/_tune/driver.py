@@ -20,6 +20,7 @@ from .._bitstream.streams import Streams
 from .._design.designs import Design, Fixed, Float, Stochastic, require_design, uses_chip
 from .._diagnosis.variants import takes_levels, without_repeated_warnings
 from .._layers.graph import output_shapes
+from .._layers.quantise import refuse_quantised
 from .._layers.traits import has_own_design, is_weighted
 from .._network import Network
 from .._run.batches import Batches, are_batches, batches, gathered
@@ -110,6 +111,7 @@ def tune(
     """
     shown = _arguments.flag("progress", progress)
     _arguments.instance("network", network, Network, "a Network")
+    refuse_quantised("tune", network)
     calibration = held_for(steps, "calibration", calibration, network)
     tuning = Tuning(network, design, calibration, device, ranges, input_spikes)
     warn_if_on_chip(design)

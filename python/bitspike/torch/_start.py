@@ -11,6 +11,7 @@ from .._layers.basic import native_layer
 from .._layers.equations import NeuronLayer
 from .._layers.float_layers import BatchNormLayer
 from .._layers.neurons import LifLayer
+from .._layers.quantise import refuse_quantised
 from .._layers.traits import is_weighted
 from .._network import Network
 from .._run.layer_runner import LayerRunner, Reals, Weighting
@@ -27,6 +28,7 @@ _LEAST_LEAK = 2**-12
 
 
 def refuse_untrainable(network: Network, design: Design) -> None:
+    refuse_quantised("train", network)
     for name, layer in network.layers.items():
         own = design.layers.get(name, design)
         why = None

@@ -13,6 +13,7 @@ import bitspike as bs
 import random_equations
 from random_designs import WEIGHTED, has_channel_ranges, random_design, random_streams
 from random_networks import Builder, Dice
+from random_quantisers import sometimes_quantised
 from reference import RANGE_RULES, assert_same_bits
 
 SPECIFICATION = "cpu:scalar"
@@ -55,6 +56,7 @@ def random_case(seed):
     batch = int(np.clip(room // (steps * cycles), 1, dice.pick(*batches)))
     longest = max(room // (steps * batch), 1) * (1 if passes_streams else 32)
     design = random_design(dice, network, family, coding, max(longest, 7))
+    network = sometimes_quantised(Dice(seed, 3), network, family)
 
     shape = (batch, *[steps] * network.has_state, *network.input_shape)
     input_spikes = dice.pick(None, 1, 1, 3, 200) if family == "spiking" else None

@@ -19,6 +19,7 @@ import bitspike as bs
 from bitspike.hardware._rtl.hardware import Options, hardware_of
 from random_designs import random_design
 from random_networks import Builder, Dice
+from random_quantisers import sometimes_quantised
 
 MOST_PRODUCTS = 25_000
 REFUSAL = re.compile("layer|this cannot be built|cycles=")
@@ -112,6 +113,7 @@ def _tried_case(dice, only_equations):
     design = _without_faults(
         random_design(dice, network, family, coding, min(MOST_PRODUCTS // work, 100))
     )
+    network = sometimes_quantised(dice.apart(), network, family)
     steps = [dice.pick(1, 4, 7)] * network.has_state
     shape = (3, *steps, *network.input_shape)
     spikes = dice.pick(None, 1, 1, 3) if family == "spiking" else None

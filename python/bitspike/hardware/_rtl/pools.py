@@ -120,8 +120,8 @@ def elementwise_problems(part: dict[str, Any]) -> list[str]:
         found.append("its slopes must be constants")
     if part["operation"] == "divide":
         divisors = np.unique(part["second"].get("constant", [])).tolist()
-        if not (len(divisors) == 1 and 0 < divisors[0] < reals.EXACT and divisors[0] % 1 == 0):
-            found.append("it can only divide by one whole number; multiply instead")
+        if not (len(divisors) == 1 and 0 < divisors[0] < reals.EXACT):
+            found.append("it can only divide by one positive number below 2^24; multiply instead")
     return found
 
 
@@ -152,11 +152,14 @@ def _with_constant(stages: Stages, flow: Flow, operation: str, values: Any, is_f
             if is_first
             else reals.affine(net, flow, terms=-values)
         )
-    divisor = float(values[0])
+    # Any float is a whole number over a power of two, by which a product is exact.
+    divisor, power_of_two = float(values[0]).as_integer_ratio()
+    if power_of_two > 1:
+        flow = reals.affine(net, flow, [power_of_two])
     if _adds_exactly(flow, 1):
-        return _over(flow, int(divisor))
-    whole = Literal(int(divisor).bit_length(), int(divisor))
-    return reals.divided(net, reals.as_reals(net, flow), whole, int(divisor))
+        return _over(flow, divisor)
+    whole = Literal(divisor.bit_length(), divisor)
+    return reals.divided(net, reals.as_reals(net, flow), whole, divisor)
 
 
 def hard_sigmoid(stages: Stages, flow: Flow, slope: float, offset: float) -> Flow:
