@@ -22,7 +22,7 @@ parser.add_argument("folder", type=Path)
 parser.add_argument("--model", default="resnet18.a1_in1k")
 parser.add_argument("--every", type=int, default=10, help="test one photograph in so many")
 parser.add_argument("--activations", default="QUInt8", choices=["QUInt8", "QInt8"])
-parser.add_argument("--lengths", type=int, nargs="*", default=[256, 1024])
+parser.add_argument("--lengths", type=int, nargs="+", default=[256, 1024])
 options = parser.parse_args()
 
 model = timm.create_model(options.model, pretrained=True).eval()
@@ -34,8 +34,11 @@ def photographs(classes):
     return np.stack([prepare(Image.open(files[each]).convert("RGB")) for each in classes])
 
 
+typical = photographs(range(1, len(files), 60))
+
+
 class Calibration(quantization.CalibrationDataReader):
-    batches = ({"x": photographs([each])} for each in range(1, len(files), 60))
+    batches = ({"x": each[None]} for each in typical)
 
     def get_next(self):
         return next(self.batches, None)
@@ -71,4 +74,7 @@ with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ig
     report("ONNX Runtime, in integers", in_onnx_runtime(quantised, "ORT_ENABLE_ALL"))
     network = bs.load(quantised)
 for design in bs.Float(), bs.Fixed(8), *map(bs.Stochastic, options.lengths):
-    report(repr(design), bs.Simulator(network, design).run(images).outputs)
+    report(repr(design), bs.Simulator(network, design).run(images, progress=False).outputs)
+anew = bs.Stochastic(options.lengths[0], input_levels=bs.Levels(scale="tensor"))
+result = bs.Simulator(network, anew, typical, progress=False).run(images, progress=False)
+report(f"Stochastic({anew.length}), calibrated", result.outputs)

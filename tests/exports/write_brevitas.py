@@ -96,7 +96,11 @@ def write(name, make, export, **options):
     onnx.save(proto, path)
     path.with_suffix(".onnx.data").unlink(missing_ok=True)
     outputs = executed(proto, inputs.numpy()[:, None])
-    print(path.name, "differs from Brevitas by", np.abs(outputs - module(inputs).detach().numpy()).max())
+    print(
+        path.name,
+        "differs from Brevitas by",
+        np.abs(outputs - module(inputs).detach().numpy()).max(),
+    )
     np.savez_compressed(path.with_suffix(".npz"), inputs=inputs, outputs=outputs)
 
 

@@ -37,7 +37,12 @@ def cnn():
 
 def one_bit():
     return (12,), [
-        QDense(9, kernel_quantizer=binary(alpha=1), bias_quantizer=bits(4), activation="binary(alpha=1)"),
+        QDense(
+            9,
+            kernel_quantizer=binary(alpha=1),
+            bias_quantizer=bits(4),
+            activation="binary(alpha=1)",
+        ),
         QDense(4, kernel_quantizer=binary(alpha=1), bias_quantizer=bits(4)),
     ]
 

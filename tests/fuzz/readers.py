@@ -183,7 +183,7 @@ def trace(dice, folder):
 
 
 def onnx_model(dice, folder):
-    path = copied(dice.choice(sorted(TESTS.glob("exports/*.onnx"))), folder)
+    path = copied(dice.choice(sorted(TESTS.glob("exports/**/*.onnx"))), folder)
     if dice.random() < 0.15:
         damage_bytes(dice, path)
     else:
@@ -207,6 +207,8 @@ def compare_with_onnx_runtime(network, path):
     except Exception:  # It has no answer, and an exception class of its own for each reason.
         return
     # The two treat NaN differently, and round differently where huge terms cancel.
+    if any(isinstance(layer, bs.QuantiseLayer) for layer in network.layers.values()):
+        return  # A tie can go either way, by the order of a sum.
     weights = (getattr(layer, "weights", 0) for layer in network.layers.values())
     if np.abs(expected).max() < 1e6 and all(np.abs(each).max() < 1e6 for each in weights):
         found = run(network, inputs).ravel()

@@ -60,7 +60,9 @@ class Layer:
             return f"array{value.shape}" if isinstance(value, np.ndarray) else repr(value)
 
         values = [(each, getattr(self, each.name)) for each in fields(self)]
-        parts = [f"{each.name}={shown(own)}" for each, own in values if each.repr or own is not None]
+        parts = [
+            f"{each.name}={shown(own)}" for each, own in values if each.repr or own is not None
+        ]
         return f"{type(self).__name__}({', '.join(parts)})"
 
 

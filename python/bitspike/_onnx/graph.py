@@ -72,7 +72,9 @@ class _Walk:
             name, earlier = str(proto.name or proto.output[0]), len(self._builder.layers)
             try:
                 outputs = self._convert(proto, name)
-                self._quantisation.give_units(proto, self._builder, len(self._builder.layers) - earlier)
+                self._quantisation.give_units(
+                    proto, self._builder, len(self._builder.layers) - earlier
+                )
             except (ValueError, TypeError) as error:
                 operator = f"{proto.domain}.{proto.op_type}".lstrip(".")
                 refusals.append(f"\n  '{name}' ({operator}): {error}")

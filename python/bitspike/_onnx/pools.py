@@ -14,7 +14,6 @@ from .node import Array, Flow, Node
 from .windows import Window, slide, window_of
 
 
-
 def max_pool(node: Node, builder: Builder) -> Flow:
     node.attribute("storage_order")  # concerns only the second output, which cannot be used
     window, ceil_mode = _geometry(node)

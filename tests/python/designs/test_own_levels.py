@@ -46,7 +46,10 @@ def in_float(network, inputs, **options):
 
 def test_fixed_has_the_levels_of_float_and_stays_in_integers(network, inputs, device):
     simulator = bs.Simulator(network, bs.Fixed(8), device=device)
-    result, real = (each(inputs, record=network.names) for each in (simulator.run, bs.Simulator(network, bs.Float()).run))
+    result, real = (
+        each(inputs, record=network.names)
+        for each in (simulator.run, bs.Simulator(network, bs.Float()).run)
+    )
     for name, source, scale in ("conv", "bytes", 0.021), ("mix", "pool", 0.023):
         expected = np.rint(real.records[source].output / scale)
         np.testing.assert_array_equal(result.records[name].levels, expected)
@@ -76,7 +79,9 @@ def test_streams_hold_the_levels_times_a_power_of_two(network, inputs, design, f
     if design.length == 256:
         ones = simulator.weight_streams("conv").bits().sum(-1, dtype=int)
         layer = network.layers["conv"]
-        np.testing.assert_array_equal(ones[0] - ones[1], 2 * np.rint(layer.weights.T / layer.unit).T)
+        np.testing.assert_array_equal(
+            ones[0] - ones[1], 2 * np.rint(layer.weights.T / layer.unit).T
+        )
 
 
 BETWEEN = {
@@ -85,7 +90,10 @@ BETWEEN = {
     "moved": [bs.TransposeLayer((0, 2, 1)), bs.PadLayer((0, 1, 0), (0, 0, 2))],
     "scaled": [bs.ElementwiseLayer("multiply", -1.7), bs.MeanLayer((1, 2))],
     "shifted": [bs.ElementwiseLayer("subtract", 0.75, constant_first=True)],
-    "rounded up": [bs.ElementwiseLayer("divide", 3), bs.QuantiseLayer(0.25, -99, 99, rounding="ceil")],
+    "rounded up": [
+        bs.ElementwiseLayer("divide", 3),
+        bs.QuantiseLayer(0.25, -99, 99, rounding="ceil"),
+    ],
 }
 
 
@@ -157,6 +165,7 @@ ANEW = bs.Levels(scale="tensor")
         (bs.Fixed.loihi(), "own: the weights of"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*on Loihi")
 def test_quantising_again_is_said(network, inputs, design, message):
     with pytest.warns(UserWarning, match=f"quantises again.*{message}"):
         simulator = bs.Simulator(network, design, inputs)
@@ -183,13 +192,19 @@ def test_diagnosis_finds_no_loss_under_fixed(network, inputs):
         bs.diagnose(bs.Simulator(network, design), inputs)
         for design in (bs.Fixed(8), bs.Stochastic(256))
     )
-    assert exact["error_alone"].max() < 1e-5 < streams["error_alone"].max()
+    assert exact["own_error"].max() < 1e-5 < streams["own_error"].max()
 
 
-@pytest.mark.parametrize("design", [bs.Fixed(8), bs.Stochastic(256)], ids=repr)
+@pytest.mark.parametrize("design", [bs.Fixed(8), bs.Stochastic(16)], ids=repr)
+@pytest.mark.filterwarnings("ignore:the design quantises again")
 def test_its_verilog_has_its_bits(tmp_path, network, inputs, design):
     simulator = bs.Simulator(network, design)
-    bs.hardware.write_verilog(simulator, tmp_path)
+    rule = bs.hardware.write_verilog(simulator, tmp_path)["input"]
+    values = in_float(network, inputs, record="bytes").records["bytes"].output
+    if grid := rule.get("grid"):
+        values = np.rint(values * grid["factor"]) / 2 ** grid["bits"]
+    levels = simulator.run(inputs, record="conv").records["conv"].levels
+    np.testing.assert_array_equal(np.rint(values * rule["factor"]), levels)
     assert bs.hardware.cosimulate(simulator, tmp_path, inputs[:2]).ok
 
 

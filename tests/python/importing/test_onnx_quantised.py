@@ -163,8 +163,16 @@ def test_the_scales_of_weights_are_followed_through_other_operators(tmp_path, on
 def test_finns_two_bit_network(outside_data, device, design):
     images = read_array(outside_data / "mnist" / "t10k-images-idx3-ubyte.gz")[:1000, None]
     labels = read_array(outside_data / "mnist" / "t10k-labels-idx1-ubyte.gz")[:1000]
-    simulator = bs.Simulator(bs.load(outside_data / "qonnx" / "TFC_2W2A.onnx"), design, None, device)
+    simulator = bs.Simulator(
+        bs.load(outside_data / "qonnx" / "TFC_2W2A.onnx"), design, None, device
+    )
     assert simulator.run(images / np.float32(255), labels).correct == 966
+
+
+def test_verilog_refuses_a_scale_for_each_channel(tmp_path):
+    simulator = bs.Simulator(bs.load(FOLDER / "brevitas_mobile.onnx"), bs.Fixed(8))
+    with pytest.raises(ValueError, match="Quant': a quantiser is built only with one scale"):
+        bs.hardware.write_verilog(simulator, tmp_path)
 
 
 def quant(graph, *inputs, **attributes):
@@ -172,13 +180,15 @@ def quant(graph, *inputs, **attributes):
 
 
 def with_weights(graph, **attributes):
-    weights = graph.DequantizeLinear(np.ones((4, 2), np.int8), np.float32([1, 2, 3, 4]), **attributes)
+    weights = graph.DequantizeLinear(
+        np.ones((4, 2), np.int8), np.float32([1, 2, 3, 4]), **attributes
+    )
     return graph.MatMul("x", weights)
 
 
 REFUSALS = {
     "not its integers": lambda g: g.QuantizeLinear("x", 0.1),
-    "QDQ format": lambda g: g.DequantizeLinear(g.Identity(g.QuantizeLinear("x", 0.1)), 0.1),
+    "QDQ format": lambda g: g.Cast(g.QuantizeLinear("x", 0.1), to=TensorProto.FLOAT),
     "those of its QuantizeLinear": lambda g: g.DequantizeLinear(g.QuantizeLinear("x", 0.1), 0.2),
     "come from QuantizeLinear": lambda g: g.DequantizeLinear("x", 0.1),
     "not float8e4m3fn": lambda g: there_and_back(g, "x", 0.1, typed(0, "FLOAT8E4M3FN")),

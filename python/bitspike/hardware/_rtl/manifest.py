@@ -69,13 +69,19 @@ def _input(hardware: Hardware) -> dict[str, Any]:
         "layer": scope.first,
         "shape": layer.input_shape,
         "layers_before": scope.before,
-        "factor": rule["factor"],
+        "factor": rule.get("factor", float(np.float32(layer.inputs.top / layer.inputs.range))),
         "rounding": _ROUNDINGS[rule["rounding"]],
         "rounds_magnitude": bool(rule["by_magnitude"]),
         "offset": rule["offset"],
         "low": form.low,
         "high": form.high,
     }
+    if "factor" not in rule and layer.inputs.grid:
+        # It is given a quantiser's levels. Where it has fewer, a tie must stay a tie.
+        [unit], *_ = layer.inputs.grid
+        if (top := round(layer.inputs.range / unit)) > layer.inputs.top:
+            found["grid"] = {"factor": float(np.float32(1 / unit)), "bits": top.bit_length() - 1}
+            found["factor"] = float(layer.inputs.top)
     for part in layer.parts:
         own = part.circuit() if part.result in range(1, scope.levels) else {}
         if own.get("kind") == "elementwise":

@@ -9,6 +9,7 @@ from ..._design.designs import Design, Fixed, Float, Stochastic
 from ..._diagnosis.variants import without_repeated_warnings
 from ..._layers.float_layers import LayerNormLayer
 from ..._layers.graph import sources_of
+from ..._layers.quantise import QuantiseLayer
 from ..._layers.traits import has_own_design, is_neuron, is_weighted
 from ..._run.simulator import Simulator
 from .equations import equation_problems
@@ -175,6 +176,8 @@ class Scope:
                 found += elementwise_problems(own)
             if own["kind"] == "delay" and own["steps"].min() != own["steps"].max():
                 found.append("its elements have different delays; give them one")
+        if found and isinstance(layer, QuantiseLayer):
+            return ["a quantiser is built only with one scale for all channels, below 2^24"]
         if any(own["kind"] in _ONLY_BLOCKS for own in circuits):
             found.append("only a block makes it a circuit; give it one, or use a ReLU or a clip")
         elif not has_own_design(layer) and not self._has_circuit(name):
