@@ -93,7 +93,7 @@ def test_attention_is_named_before_what_it_needs_around_it(tmp_path):
         (lambda g: g.MaxPool("x", kernel_shape=[3, 3], dilations=[2, 2]), "does not fit 4"),
         (
             lambda g: g.MaxPool("x", kernel_shape=[2, 2], dilations=[2, 2], pads=[2**26] * 4),
-            "at most 65536",
+            "from 0 to 65536",
         ),
         (
             lambda g: g.MaxPool("x", kernel_shape=[2, 2], dilations=[5, 5], pads=[1] * 4),
