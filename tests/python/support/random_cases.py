@@ -36,7 +36,7 @@ class Case:
     range_rule: str
 
 
-def random_case(seed):
+def random_case(seed, may_be_quantised=True):
     dice = Dice(seed, 0)
     family = dice.pick(
         *["plain"] * 5, "sequence", *["spiking"] * 3, "streaming", "passing", "passing"
@@ -56,7 +56,8 @@ def random_case(seed):
     batch = int(np.clip(room // (steps * cycles), 1, dice.pick(*batches)))
     longest = max(room // (steps * batch), 1) * (1 if passes_streams else 32)
     design = random_design(dice, network, family, coding, max(longest, 7))
-    network = sometimes_quantised(Dice(seed, 3), network, family)
+    if may_be_quantised:
+        network = sometimes_quantised(Dice(seed, 3), network, family)
 
     shape = (batch, *[steps] * network.has_state, *network.input_shape)
     input_spikes = dice.pick(None, 1, 1, 3, 200) if family == "spiking" else None

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def usable_cases(seeds):
     for seed in seeds:
-        case = random_case(seed)
+        case = random_case(seed, may_be_quantised=False)
         if not case.large and np.isfinite(case.calibration).all():
             try:
                 arguments = case.network, case.design, case.calibration
