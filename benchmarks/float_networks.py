@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter, sleep
@@ -38,6 +39,27 @@ class Graph:
         self.weights.append(numpy_helper.from_array(values, f"weight{len(self.weights)}"))
         return self.weights[-1].name
 
+    def sizes(self, *sizes: int) -> str:
+        self.weights.append(numpy_helper.from_array(np.array(sizes), f"weight{len(self.weights)}"))
+        return self.weights[-1].name
+
+    def dense(self, x: str, inputs: int, outputs: int) -> str:
+        product = self.node("MatMul", x, self.weight(inputs**-0.5, inputs, outputs))
+        return self.node("Add", product, self.weight(0.1, outputs))
+
+    def norm(self, x: str, width: int) -> str:
+        return self.node("LayerNormalization", x, self.weight(1, width), self.weight(0.1, width))
+
+    def classifier(self, x: str, opset: int) -> onnx.ModelProto:
+        real = onnx.TensorProto.FLOAT
+        inputs = [helper.make_tensor_value_info("images", real, ["batch", 3, 224, 224])]
+        outputs = [helper.make_tensor_value_info(x, real, ["batch", 1000])]
+        return helper.make_model(
+            helper.make_graph(self.nodes, "classifier", inputs, outputs, self.weights),
+            opset_imports=[helper.make_opsetid("", opset)],
+            ir_version=9,
+        )
+
     def conv(self, x: str, channels: int, filters: int, size: int, stride: int) -> str:
         weights = self.weight((2 / channels) ** 0.5 / size, filters, channels, size, size)
         window = {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [size // 2] * 4}
@@ -58,14 +80,38 @@ def resnet18() -> onnx.ModelProto:
         x, channels = graph.node("Relu", graph.node("Add", y, shortcut)), filters
     x = graph.node("Flatten", graph.node("GlobalAveragePool", x))
     x = graph.node("Gemm", x, graph.weight(0.05, 1000, 512), graph.weight(0.1, 1000), transB=1)
-    real = onnx.TensorProto.FLOAT
-    inputs = [helper.make_tensor_value_info("images", real, ["batch", 3, 224, 224])]
-    outputs = [helper.make_tensor_value_info(x, real, ["batch", 1000])]
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "resnet18", inputs, outputs, graph.weights),
-        opset_imports=[helper.make_opsetid("", 17)],
-        ir_version=8,
+    return graph.classifier(x, 17)
+
+
+def vision_transformer(width: int, patch: int) -> onnx.ModelProto:
+    """Twelve blocks with heads of 64, as in ViT and DINOv2."""
+    graph, tokens = Graph(), (224 // patch) ** 2 + 1
+    kernels = graph.weight(0.5 / patch, width, 3, patch, patch)
+    x = graph.node("Conv", "images", kernels, strides=[patch] * 2)
+    x = graph.node("Transpose", graph.node("Reshape", x, graph.sizes(0, width, -1)), perm=[0, 2, 1])
+    x = graph.node("Pad", x, graph.sizes(0, 1, 0, 0, 0, 0))
+    x = graph.node("Add", x, graph.weight(0.1, tokens, width))
+
+    def heads(normal: str, *order: int) -> str:
+        parted = graph.node("Reshape", graph.dense(normal, width, width), graph.sizes(0, 0, -1, 64))
+        return graph.node("Transpose", parted, perm=[0, *order])
+
+    graph.weights.append(numpy_helper.from_array(np.array(1 / 8, np.float32), "eighth"))
+    for _ in range(12):
+        y = graph.norm(x, width)
+        scores = graph.node("MatMul", heads(y, 2, 1, 3), heads(y, 2, 3, 1))
+        shares = graph.node("Softmax", graph.node("Mul", scores, "eighth"))
+        y = graph.node(
+            "Transpose", graph.node("MatMul", shares, heads(y, 2, 1, 3)), perm=[0, 2, 1, 3]
+        )
+        y = graph.dense(graph.node("Reshape", y, graph.sizes(0, 0, width)), width, width)
+        x = graph.node("Add", x, y)
+        y = graph.node("Gelu", graph.dense(graph.norm(x, width), width, 4 * width))
+        x = graph.node("Add", x, graph.dense(y, 4 * width, width))
+    first = graph.node(
+        "Flatten", graph.node("Gather", graph.norm(x, width), graph.sizes(0), axis=1)
     )
+    return graph.classifier(graph.dense(first, width, 1000), 20)
 
 
 def batched_mnist(path: Path) -> onnx.ModelProto:
@@ -123,10 +169,14 @@ def float_networks(_build: Path, data: Path) -> Iterator[Row]:
         path = data / "mnist" / "mnist-8.onnx"
         digits = read_array(path.with_name("t10k-images-idx3-ubyte.gz"))[:, None] / np.float32(255)
         yield from compare("`mnist-8.onnx`, 10,000 images", path, batched_mnist(path), digits, 100)
-    model = resnet18()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "resnet18.onnx"
-        onnx.save(model, path)
-        for batch in (1, 16):
-            images = np.random.default_rng(batch).standard_normal((batch, 3, 224, 224), np.float32)
-            yield from compare(f"ResNet-18, batch {batch}", path, model, images, batch)
+    for name, make, batches in (
+        ("ResNet-18", resnet18, (1, 16)),
+        ("DINOv2-small", partial(vision_transformer, 384, 14), (1, 16)),
+        ("ViT-base", partial(vision_transformer, 768, 16), (1,)),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            onnx.save(model := make(), path := Path(folder) / "model.onnx")
+            for batch in batches:
+                rng = np.random.default_rng(batch)
+                images = rng.standard_normal((batch, 3, 224, 224), np.float32)
+                yield from compare(f"{name}, batch {batch}", path, model, images, batch)

@@ -174,7 +174,7 @@ struct Isa {
   void (*transpose)(const u32* in, i64 in_stride, u32* out, i64 out_stride, i64 rows, i64 columns,
                     i64 size);
   void (*activation)(const Activation& step, const float* in, float* out, i64 count);
-  /// Without and with the logarithm, of `rows` that are neighbours along the inner axis.
+  /// Without and with the logarithm, of `rows` that are neighbours along the inner axis, if any.
   void (*softmax[2])(const Softmax& step, const float* in, float* out, i64 rows);
   /// `in` holds levels if `scale` is null.
   Tally (*quantise)(const Quantise& step, const float* scale, const void* in, i32* out, i64 count);

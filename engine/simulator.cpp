@@ -77,6 +77,7 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
   add_variable_ranges(network, *found, build);
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
   add_channel_ranges(*found, build);
+  add_operand_ranges(*found, options.range_rule, build);
   add_settling_room(network, *found, build);
 
   const auto built = std::make_shared<Built>(network, build, on);

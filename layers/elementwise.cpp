@@ -28,6 +28,13 @@ Tensor<float> in_held_order(const Tensor<float>& values) {
   return {held_shape(shape), std::move(held)};
 }
 
+/// Attention is often exported with a mask of zeros, and a product is never -0.
+bool is_idle_mask(const Lowering& lowering, const Value& input, const Tensor<float>& mask) {
+  const Instruction* maker = lowering.maker_of(input.id);
+  return maker != nullptr && std::holds_alternative<MatMul>(maker->step) &&
+         std::ranges::count(mask, 0.0F) == mask.size();
+}
+
 }  // namespace
 
 ElementwiseLayer::ElementwiseLayer(std::string operation,
@@ -90,6 +97,9 @@ Fields ElementwiseLayer::fields() const {
 
 Value ElementwiseLayer::join(Lowering& lowering, const std::vector<Value>& operands) const {
   const Shape output = joined_shape(shapes_of(operands));
+  if (operator_ == Operator::add && constant_ && output == operands[0].shape &&
+      is_idle_mask(lowering, operands[0], *constant_))
+    return operands[0];
   std::vector<int> ids;
   std::vector<Shape> held;
   for (const Value& operand : operands) {

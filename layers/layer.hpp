@@ -24,6 +24,7 @@ struct Placement;
 enum class Role {
   weighted,       ///< it has an arithmetic of its own
   neuron,         ///< it has one too, and can close a loop
+  product,        ///< it has one too, for two operands that each have a range
   follows_input,  ///< it works on reals or on levels, whichever it is given
   real,           ///< it runs in float32 under every design
 };
@@ -172,7 +173,7 @@ inline const JoinLayer* joining(const Layer& layer) {
 
 /// Whether a design can name it.
 inline bool has_own_design(const Layer& layer) {
-  return layer.role() == Role::weighted || layer.role() == Role::neuron;
+  return layer.role() != Role::follows_input && layer.role() != Role::real;
 }
 
 /// What its neurons fire in a step. None for integrators, and for any other layer.

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "bitspike/layers/lowering/axes.hpp"
-#include "bitspike/layers/lowering/lowering.hpp"
+#include "bitspike/layers/lowering/moves.hpp"
 
 namespace bitspike {
 
@@ -66,8 +66,13 @@ Shape ReshapeLayer::output_shape(const Shape& input) const {
   return shape_;
 }
 
+AxisOrder ReshapeLayer::layout(const Shape& input) const {
+  const bool keeps_channels = input.size() == 3 && shape_.size() == 3 && input[0] == shape_[0];
+  return keeps_channels ? AxisOrder::channels_last : AxisOrder::row_major;
+}
+
 Value ReshapeLayer::lower(Lowering& /*lowering*/, const Value& input) const {
-  return {input.id, shape_, {}, input.non_negative, {}, AxisOrder::row_major};
+  return {input.id, shape_, {}, input.non_negative, {}, layout(input.shape)};
 }
 
 Shape TransposeLayer::output_shape(const Shape& input) const {
@@ -81,7 +86,7 @@ Value TransposeLayer::lower(Lowering& lowering, const Value& input) const {
   const Shape output = output_shape(input.shape);
   const Shape strides = permuted(held_strides(input.shape), axes_of(input.shape, axes_));
   const auto offset = [&](i64 axis, i64 entry) { return entry * strides[axis]; };
-  const int id = lowering.emit(gather_by_axis(input.shape, output, offset), {input.id});
+  const int id = gathered(lowering, gather_by_axis(input.shape, output, offset), input.id);
   return {id, output, {}, input.non_negative};
 }
 
@@ -149,7 +154,7 @@ Value GatherLayer::lower(Lowering& lowering, const Value& input) const {
   const auto offset = [&, own = axis_of(output, axis_)](i64 axis, i64 entry) {
     return (axis == own ? indices_[entry] : entry) * strides[axis];
   };
-  const int id = lowering.emit(gather_by_axis(input.shape, output, offset), {input.id});
+  const int id = gathered(lowering, gather_by_axis(input.shape, output, offset), input.id);
   return {id, output, {}, input.non_negative};
 }
 

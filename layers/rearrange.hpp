@@ -34,9 +34,7 @@ class ReshapeLayer final : public detail::KeepsSpikes<detail::Effect::moves, det
   Shape output_shape(const Shape& input) const override;
   Shape stated_shape() const override { return shape_; }
   detail::Fields fields() const override { return {{{"shape", shape_}}}; }
-  detail::AxisOrder layout(const Shape& /*input*/) const override {
-    return detail::AxisOrder::row_major;
-  }
+  detail::AxisOrder layout(const Shape& input) const override;
   detail::Value lower(detail::Lowering& lowering, const detail::Value& input) const override;
 
  private:

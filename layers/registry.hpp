@@ -9,6 +9,7 @@
 #include "bitspike/layers/elementwise.hpp"
 #include "bitspike/layers/layer_norm.hpp"
 #include "bitspike/layers/lif.hpp"
+#include "bitspike/layers/matmul.hpp"
 #include "bitspike/layers/neuron.hpp"
 #include "bitspike/layers/pool.hpp"
 #include "bitspike/layers/quantise.hpp"
@@ -25,8 +26,8 @@ using AllLayers =
     LayerList<AvgPoolLayer, BatchNormLayer, CausalConvLayer, ClipLayer, ConcatLayer, ConvLayer,
               DelayLayer, DenseLayer, ElementwiseLayer, EluLayer, ErfLayer, FlattenLayer,
               GatedDeltaLayer, GatherLayer, GeluLayer, HardSigmoidLayer, HardSwishLayer,
-              LayerNormLayer, LeakyReluLayer, LifLayer, MaxPoolLayer, MeanLayer, NeuronLayer,
-              PadLayer, QuantiseLayer, ReluLayer, ResampleLayer, ReshapeLayer, SigmoidLayer,
-              SoftmaxLayer, SqrtLayer, SumPoolLayer, TanhLayer, TransposeLayer>;
+              LayerNormLayer, LeakyReluLayer, LifLayer, MatMulLayer, MaxPoolLayer, MeanLayer,
+              NeuronLayer, PadLayer, QuantiseLayer, ReluLayer, ResampleLayer, ReshapeLayer,
+              SigmoidLayer, SoftmaxLayer, SqrtLayer, SumPoolLayer, TanhLayer, TransposeLayer>;
 
 }  // namespace bitspike::detail

@@ -4,6 +4,7 @@
 // (rows, columns, channels). A stream is `words_for(length)` 64-bit words.
 #pragma once
 
+#include "bitspike/core/steps/matmul.hpp"
 #include "bitspike/core/steps/numbers.hpp"
 #include "bitspike/core/steps/passed_streams.hpp"
 #include "bitspike/core/steps/spikes.hpp"
@@ -16,7 +17,7 @@ namespace bitspike::detail {
 using Step = std::variant<
     // Numbers
     Transpose, Elementwise, Sum, Activation, Softmax, Gather, Resample, Pool, Quantise, Rescale,
-    RealConv, IntConv, CausalConv, GatedDelta, LevelWeights,
+    RealConv, IntConv, MatMul, CausalConv, GatedDelta, LevelWeights,
     // Streams
     Generate, LoadLevels, SelectBits, Corrupt, CountConv, StochasticConv, GateConv, CombineRails,
     Logic, ShiftStream, Machine,

@@ -115,22 +115,48 @@ static void activation(const Activation& step, const float* in, float* __restric
   });
 }
 
-/// Vectors lie along the row.
-template <bool logarithm>
-static void softmax_of_row(const float* in, float* __restrict out, i64 length) {
+/// It may miss a NaN, which reaches every result through the total anyway.
+static BS_INLINE float largest_in_row(const float* in, i64 length) {
+  constexpr int lanes = 8;
+  using Reals = Vector<float, lanes>;
   float largest = -__builtin_inff();
-  for (i64 i = 0; i < length; ++i) largest = max_real(largest, in[i]);
-  for (i64 i = 0; i < length; ++i) out[i] = exp_real(in[i] - largest);
-  float total = 0;
-  for (i64 i = 0; i < length; ++i) total += out[i];
-  for (i64 i = 0; i < length; ++i) out[i] = softmax_real(in[i] - largest, total, logarithm);
+  Reals some = Reals{} + largest;
+  i64 i = 0;
+  for (; i + lanes <= length; i += lanes) some = larger(load<Reals>(in + i), some);
+  for (; i < length; ++i) largest = larger(in[i], largest);
+  for (int lane = 0; lane < lanes; ++lane) largest = larger<float>(some[lane], largest);
+  return largest;
 }
 
-/// Vectors lie across `count` neighbouring rows.
+/// Vectors lie along the rows. Each total is a chain, so those of several rows go side by side.
+template <bool logarithm, int rows>
+static void softmax_along_rows(const float* in, float* __restrict out, i64 length) {
+  float largest[rows], total[rows] = {};
+  BS_NO_UNROLL for (int row = 0; row < rows; ++row) {
+    const float own = largest[row] = largest_in_row(in + row * length, length);
+    for (i64 i = row * length; i < (row + 1) * length; ++i) out[i] = exp_real(in[i] - own);
+  }
+  for (i64 i = 0; i < length; ++i) {
+    BS_UNROLL for (int row = 0; row < rows; ++row) total[row] += out[row * length + i];
+  }
+  BS_NO_UNROLL for (int row = 0; row < rows; ++row) {
+    const float own = largest[row], sum = total[row];
+    // The exponentials of `softmax_real` are there already.
+    for (i64 i = row * length; i < (row + 1) * length; ++i)
+      out[i] = logarithm ? softmax_real(in[i] - own, sum, 1) : canonical(out[i] / sum);
+  }
+}
+
+/// With an inner axis, vectors lie across `count` neighbouring rows.
 template <bool logarithm>
 static void softmax_of_rows(const Softmax& step, const float* in, float* __restrict out,
                             i64 count) {
-  if (step.inner == 1) return softmax_of_row<logarithm>(in, out, step.length);
+  if (step.inner == 1) {
+    return in_pieces<8>(0, count, [&]<int rows>(i64 row, Constant<rows>) {
+      softmax_along_rows<logarithm, rows>(in + row * step.length, out + row * step.length,
+                                          step.length);
+    });
+  }
   const auto each = [&, end = step.length * step.inner, inner = step.inner](const auto& visit) {
     for (i64 first = 0; first < end; first += inner) {
       for (i64 row = 0; row < count; ++row) visit(first + row, row);

@@ -101,14 +101,22 @@ static BS_INLINE void accumulate(const Tile<T>& tile, const T* start, const Upda
   constexpr i64 step_bytes = sizeof(T) * vectors * Simd::lanes;
   const i64 stride = (step_bytes - 1) / larger<i64>(tile.row_count / tile_rows, 1) + 1;
   const i64 steps = (tile.step_count - 1) / ((tile.step_count - 1) / chunk + 1) + 1;
+  // A last tile of few rows would wait for its own sums, so some tiles lose a row each instead.
+  const i64 lacking = (tile_rows - tile.row_count % tile_rows) % tile_rows * (tile_rows - 1);
+  const i64 short_rows = lacking <= tile.row_count ? lacking : 0;
   for (i64 first = 0; first < tile.step_count; first += steps) {
     const i64 end = smaller(first + steps, tile.step_count);
     Ahead ahead{reinterpret_cast<const char*>(tile.panel) + end * step_bytes, stride};
-    in_pieces<tile_rows>(0, tile.row_count, [&]<int rows>(i64 row, Constant<rows>) {
+    const auto multiply = [&]<int rows>(i64 row, Constant<rows>) {
       accumulate_tile<Vector<T, Simd::lanes>, rows, vectors>(
           tile, row, first, end, first == 0 ? start : nullptr, ahead, update);
       ahead.next += (end - first) * stride;
-    });
+    };
+    i64 row = 0;
+    if constexpr (vectors > 1) {
+      for (; row < short_rows; row += tile_rows - 1) multiply(row, Constant<tile_rows - 1>{});
+    }
+    in_pieces<tile_rows>(row, tile.row_count, multiply);
   }
 }
 
@@ -155,7 +163,8 @@ template <class Simd>
 static void store_reals(const float* __restrict sums, i64 rows, i64 width, i64 filters, bool relu,
                         float* __restrict out, i64 stride) {
   const auto store_all = [&](const auto& finish) {
-    in_pieces<Simd::lanes>(0, filters, [&]<int size>(i64 first, Constant<size>) {
+    // Two vectors at a time, which is a whole panel and fills a cache line or two.
+    in_pieces<2 * Simd::lanes>(0, filters, [&]<int size>(i64 first, Constant<size>) {
       for (i64 row = 0; row < rows; ++row) {
         const float* from = sums + row * width + first;
         float* to = out + row * stride + first;

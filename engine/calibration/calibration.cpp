@@ -63,13 +63,21 @@ std::vector<std::string> with_welcome_ranges(std::vector<std::string> layers, co
   return layers;
 }
 
-float range_from(const Sightings& seen, const Network& network, const Placement& placement,
-                 RangeRule rule) {
+void require_magnitude(const Sightings& seen, const Network& network, const Placement& placement) {
   if (seen.largest == 0 || !std::isfinite(seen.largest)) {
     fail("layer '", placement.name, "' sees ", seen.largest == 0 ? "only zeros" : "NaN or infinity",
          " on the calibration data, which gives it no input range; calibrate on typical samples, "
          "or give it one in ranges",
          std::isnan(seen.largest) && network.has_state() ? padding_advice : "");
+  }
+}
+
+float range_from(const Sightings& seen, const Network& network, const Placement& placement,
+                 RangeRule rule) {
+  require_magnitude(seen, network, placement);
+  if (placement.is_product) {
+    for (const Sightings& operand : seen.operands) require_magnitude(operand, network, placement);
+    return seen.largest;
   }
   // An integrator that once overflows is wrong from then on.
   const bool clips = network.nodes()[placement.node].layer->role() != Role::neuron;
@@ -203,6 +211,18 @@ void add_variable_ranges(const Network& network, const Calibration::Findings& fi
       if (ranges[i] == 0) ranges[i] = bounds[i].value_or(0);
     }
     if (std::ranges::max(ranges) > 0) set_channel_ranges(network, {{name, ranges}}, build);
+  }
+}
+
+void add_operand_ranges(const Calibration::Findings& findings, RangeRule rule, Build& build) {
+  for (const Placement& placement : build.outline) {
+    const auto seen = findings.layers.find(placement.name);
+    if (seen == findings.layers.end() || !placement.is_product) continue;
+    const std::vector<Sightings>& operands = seen->second.operands;
+    build.channel_ranges[placement.name] =
+        rule == RangeRule::LeastError
+            ? least_error_ranges(seen->second, placement)
+            : std::vector<double>{operands[0].largest, operands[1].largest};
   }
 }
 

@@ -202,10 +202,7 @@ double expected_error(const std::vector<Bin>& bins, const ErrorModel& model, dou
   return range * range * (error + (total > 0 ? signal * model.loss(inputs / total) : 0));
 }
 
-}  // namespace
-
-float least_error_range(const Sightings& seen, const Placement& placement) {
-  const std::vector<Bin> bins = filled_bins(seen);
+float best_range(const Sightings& seen, const std::vector<Bin>& bins, const Placement& placement) {
   const ErrorModel model(seen, placement);
   const i32 top = input_top(placement.arithmetic).value();
   const Levels rule = seen.filters.empty() ? Levels{} : input_levels_of(placement.arithmetic);
@@ -226,6 +223,46 @@ float least_error_range(const Sightings& seen, const Placement& placement) {
   while (model.saturates() && share * least_level < top * 1.01)
     attempt(std::exchange(share, share / range_ratio));
   return best;
+}
+
+/// The other operand of a product takes the place of one filter's weights.
+float best_range_beside(const Sightings& own, const Sightings& other, double range,
+                        const Placement& placement) {
+  double count = 0, mean = 0, square = 0;
+  for (const Bin& bin : filled_bins(other)) {
+    const double share = std::min(bin.value / range, 1.0);
+    count += bin.by_scales;
+    mean += bin.by_scales * share;
+    square += bin.by_scales * share * share;
+  }
+  Sightings seen = own;
+  seen.filters = {{1, mean / count}};
+  std::vector<Bin> bins = filled_bins(own);
+  for (Bin& bin : bins) bin.by_weights *= square / count;
+  return best_range(seen, bins, placement);
+}
+
+}  // namespace
+
+float least_error_range(const Sightings& seen, const Placement& placement) {
+  return best_range(seen, filled_bins(seen), placement);
+}
+
+std::vector<double> least_error_ranges(const Sightings& seen, const Placement& placement) {
+  Placement of_first = placement;
+  if (auto* design = std::get_if<Fixed>(&of_first.arithmetic)) {
+    design->weight_levels = {};
+    design->weight_bits = design->activation_bits;
+  }
+  Placement of_second = of_first;
+  if (auto* design = std::get_if<Stochastic>(&of_second.arithmetic)) {
+    std::get<Stochastic>(of_first.arithmetic).weight_levels = design->weight_levels = {};
+    std::swap(design->inputs, design->weights);
+  }
+  const Sightings &first = seen.operands[0], &second = seen.operands[1];
+  const float rough = best_range_beside(first, second, second.largest, of_first);
+  const float chosen = best_range_beside(second, first, rough, of_second);
+  return {best_range_beside(first, second, chosen, of_first), chosen};
 }
 
 }  // namespace bitspike::detail

@@ -114,6 +114,7 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
   for (const std::string& name : layers) {
     sightings_[name] = {};
     reach_by_channel_[name] = {{1, 1}};
+    if (network.node(name).layer->role() == Role::product) sightings_[name].operands.resize(2);
   }
   std::erase_if(probes_, [&](const Probe& probe) { return !sightings_.contains(probe.layer); });
   for (const Probe& probe : probes_) {
@@ -128,6 +129,8 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
   parallel_for(std::ssize(layers), [&](i64 index) {
     const Network::Node& node = network.node(layers[index]);
     const auto* layer = node.layer->weighted();
+    for (Sightings& operand : sightings_.at(node.name).operands)
+      operand.fan_in = shape_of(network, node.sources[0]).back();
     if (layer == nullptr) return;
     const auto found = factors.find(static_cast<int>(&node - network.nodes().data()));
     reach_by_channel_.at(node.name) = weigh(
@@ -158,8 +161,10 @@ void Survey::add(const Inputs& samples, i64 first_sample, const Progress& progre
       const std::string& layer = probes_[probe].layer;
       const Sightings seen = count(values, reach_by_channel_.at(layer));
       const std::lock_guard lock(mutex);
-      merge(seen, sightings_.at(layer));
-      float& own = sightings_.at(layer).largest_by_signal[places_[probe]];
+      Sightings& whole = sightings_.at(layer);
+      merge(seen, whole);
+      if (!whole.operands.empty()) merge(seen, whole.operands[places_[probe]]);
+      float& own = whole.largest_by_signal[places_[probe]];
       own = larger_magnitude(own, seen.largest);
       largest[layer] = std::max(largest[layer], seen.largest);
     });

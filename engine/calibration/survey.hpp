@@ -34,6 +34,7 @@ struct Sightings {
   std::vector<float> largest_by_signal;  ///< in the order in which the layer offers them
   std::vector<FilterSize> filters;
   i64 fan_in = 1;
+  std::vector<Sightings> operands;  ///< of a product: the same for each one alone
 };
 
 /// Runs samples in float, and keeps the `Sightings` of some layers.
@@ -70,5 +71,7 @@ float largest_magnitude(const Tensor<float>& values);
 /// The input range under which a layer's expected square error is least, by the model in
 /// docs/arithmetic.md. It has seen something other than zeros, and all of it was finite.
 float least_error_range(const Sightings& seen, const Placement& placement);
+/// The same for the two operands of a product.
+std::vector<double> least_error_ranges(const Sightings& seen, const Placement& placement);
 
 }  // namespace bitspike::detail

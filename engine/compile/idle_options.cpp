@@ -8,7 +8,7 @@
 namespace bitspike::detail {
 namespace {
 
-/// A dense, convolution or neuron layer, and what decides which options it has a use for.
+/// A layer with a design of its own, and what decides which options it has a use for.
 struct User {
   const Placement& placement;
   bool is_weighted, before_norm;
@@ -39,7 +39,7 @@ User user_of(const Network& network, const Build& build, const Placement& own,
             is_weighted,
             before_norm,
             own.passing.sends || (own.passing.takes && regenerates(own)),
-            is_weighted && own.encodes,
+            own.is_product || (is_weighted && own.encodes),
             own.stage == Stage::streams ||
                 ((own.passing.takes || own.passing.sends) && !regenerates(own))};
   for (const Placement* other : behind) {
@@ -96,17 +96,23 @@ void restart_inputs(Stochastic& design) {
 }
 
 const std::vector<Option>& all_options() {
-  static const auto multiplies = [](const User& user) { return user.is_weighted; };
+  static const auto has_weights = [](const User& user) { return user.is_weighted; };
+  static const auto multiplies = [](const User& user) {
+    return user.is_weighted || user.placement.is_product;
+  };
   static const auto encodes = [](const User& user) {
-    return user.is_weighted && user.placement.encodes;
+    return user.placement.is_product || (user.is_weighted && user.placement.encodes);
   };
   const auto has_registers = [](const User& user) {
-    return !user.is_weighted || user.has_counter_adders;
+    return !multiplies(user) || user.has_counter_adders;
   };
-  const auto scales = [](const User& user) { return user.is_weighted && !user.placement.spikes; };
+  const auto scales = [](const User& user) {
+    return user.placement.is_product || (user.is_weighted && !user.placement.spikes);
+  };
   const auto has_words = [](const User& user) {
     const auto& spikes = user.placement.spikes;
-    return user.is_weighted && (!spikes || spikes->top > whole_counts);
+    return user.placement.is_product ||
+           (user.is_weighted && (!spikes || spikes->top > whole_counts));
   };
   const auto runs_on = [](const User& user) {
     const auto* design = std::get_if<Stochastic>(&user.placement.arithmetic);
@@ -128,9 +134,9 @@ const std::vector<Option>& all_options() {
        in_both([](auto& design) { design.input_levels.scale.reset(); }), scales, numbers},
       {"activation_bits", usual(&Fixed::activation_bits), has_words, numbers},
       {"weights", usual(&Stochastic::weights), multiplies, weights},
-      {"weight_levels", in_both([](auto& design) { design.weight_levels = {}; }), multiplies,
+      {"weight_levels", in_both([](auto& design) { design.weight_levels = {}; }), has_weights,
        weights},
-      {"weight_bits", usual(&Fixed::weight_bits), multiplies, weights},
+      {"weight_bits", usual(&Fixed::weight_bits), has_weights, weights},
       {"coding", usual(&Stochastic::coding), multiplies, weights},
       {"multiplier", in<Stochastic>([](Stochastic& design) {
          design.multiplier = Multiplier::Gate;
@@ -158,7 +164,7 @@ const std::vector<Option>& all_options() {
       {"state_overflow", usual_state(&NeuronFormat::overflow), has_registers, registers},
       {"state_rounding", usual_state(&NeuronFormat::rounding), has_registers, registers},
       {"state_decay", usual_state(&NeuronFormat::decay),
-       [](const User& user) { return !user.is_weighted; }, "neurons"},
+       [](const User& user) { return !multiplies(user); }, "neurons"},
       {"coefficient_bits", usual_state(&NeuronFormat::coefficient_bits), has_registers, registers}};
   return options;
 }
@@ -201,8 +207,7 @@ Design prune(const Network& network, const Build& build,
   }
   std::vector<User> all;
   for (const Placement& placement : build.outline) {
-    const Role role = network.nodes()[placement.node].layer->role();
-    if (role != Role::weighted && role != Role::neuron) continue;
+    if (!has_own_design(*network.nodes()[placement.node].layer)) continue;
     const User user = user_of(network, build, placement, behind[placement.node],
                               built.folds[placement.node].has_value());
     const auto own = design.layers.find(placement.name);

@@ -7,6 +7,7 @@
 #include "bitspike/engine/compile/chip_delivery.hpp"
 #include "bitspike/engine/compile/open_steps.hpp"
 #include "bitspike/engine/compile/saturation.hpp"
+#include "bitspike/layers/lowering/moves.hpp"
 #include "bitspike/layers/lowering/stream_layers.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 #include "bitspike/layers/weighted.hpp"
@@ -145,8 +146,9 @@ class Lowerer {
         const bool counts = outputs_.at(source).streams && !lowering.placement().passing.takes;
         const auto [held, is_new] = laid_out_.try_emplace({source, layout, counts});
         if (is_new)
-          held->second = lowering.in_layout(
-              counts ? counted(lowering, outputs_.at(source)) : outputs_.at(source), layout);
+          held->second = laid_out(
+              lowering, counts ? counted(lowering, outputs_.at(source)) : outputs_.at(source),
+              layout);
         edges.push_back(held->second);
       }
     }
@@ -217,7 +219,7 @@ class Lowerer {
     if (neurons && placement.inputs) edges = levels_of_edges(lowering, node, edges);
     if (join != nullptr) {
       const Value joined = join->join(lowering, edges);
-      if (!neurons) lowering.offer_for_range(joined);
+      if (!has_own_design(*node.layer)) lowering.offer_for_range(joined);
       return joined;
     }
     const Value input = lowering.resolved().input = sum_of(lowering, edges);

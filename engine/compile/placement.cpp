@@ -7,6 +7,7 @@
 #include "bitspike/engine/compile/own_levels.hpp"
 #include "bitspike/engine/compile/stream_plan.hpp"
 #include "bitspike/layers/design/default_generators.hpp"
+#include "bitspike/layers/lowering/matmul.hpp"
 #include "bitspike/layers/lowering/streaming.hpp"
 #include "bitspike/layers/neurons/widths.hpp"
 #include "bitspike/layers/weighted.hpp"
@@ -80,6 +81,9 @@ void choose_generators(const Design& given, Completion complete,
   for (Placement& placement : placements) {
     const Passing& passing = placement.passing;
     if (placement.weight_shape.empty()) {
+      if (const auto* own = std::get_if<Stochastic>(&given.of(placement.name));
+          own != nullptr && placement.is_product)
+        placement.arithmetic = complete(*own, {});
       if (passing.takes) placement.arithmetic = placements[passing.origin.value()].arithmetic;
       continue;
     }
@@ -128,6 +132,7 @@ bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
   if (placement.input_grid || (placement.passing.takes && !is_asked)) return false;
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   if (format == nullptr) return false;
+  if (placement.is_product) return true;
   if (is_neuron(node)) return node.layer->needs_range(*format);
   if (is_weighted(node)) return !placement.spikes && depends_on_data(input_rule(placement));
   return placement.stage == Stage::streams && adds_streams(*node.layer);
@@ -157,6 +162,11 @@ std::vector<Placement> outlined(const Network& network, const Design& design,
     placement.one_bit_a_step = streams || has_neurons;
     placement.spikes = spikes[at];
     placement.encodes = !placement.spikes && !(streams && behind_weights);
+    placement.is_product = nodes[at].layer->role() == Role::product;
+    if (placement.is_product) {
+      explained(text("layer '", placement.name, "'"),
+                [&] { require_product_design(placement.arithmetic, has_neurons); });
+    }
     if (const WeightedLayer* layer = nodes[at].layer->weighted()) {
       placement.weight_shape = layer->weights().shape();
       behind_weights = true;
@@ -214,7 +224,7 @@ void require_own_design(const Network& network, const std::string& name) {
   const Node& node = network.node(name);
   if (has_own_design(*node.layer)) return;
   fail("'", name, "' is a ", node.layer->kind(),
-       " layer, which has no design of its own; name a dense, convolution or neuron layer",
+       " layer, which has no design of its own; name a dense, convolution, matmul or neuron layer",
        node.layer->is_activation() || node.layer->pooling(shape_of(network, node.sources[0]))
            ? ", or name this one in blocks"
            : "");
@@ -355,10 +365,16 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
     explained("ranges", [&] {
       const auto& [name, ranges] = own;
       const Node& node = network.node(name);
+      const Placement& placement = build.outline[&node - network.nodes().data()];
       const bool by_variable = takes_variable_ranges(node);
-      if (!by_variable && !takes_channel_ranges(build.outline[&node - network.nodes().data()]))
+      if (placement.is_product) {
+        if (ranges.size() != 2)
+          fail("'", name, "' takes a range for each of its 2 operands, not ", ranges.size());
+      } else if (takes_channel_ranges(placement)) {
+        require_one_for_each_channel(network, node, ranges);
+      } else if (!by_variable) {
         fail("'", name, "' has one range, since its design does not scale its inputs by channel");
-      if (!by_variable) require_one_for_each_channel(network, node, ranges);
+      }
       if (build.ranges.contains(name))
         fail("'", name, "' is given one range, and one for each channel too");
       double largest = 0;
@@ -422,6 +438,13 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
     }
     explained(text("layer '", node.name, "'"), [&] {
       if (is_neuron(node)) return node.layer->place(range, placement);
+      if (placement.is_product && range) {
+        const auto own = build.channel_ranges.find(node.name);
+        return place_operands(
+            own != build.channel_ranges.end() ? own->second : std::vector<double>(2, *range),
+            placement);
+      }
+      if (placement.is_product) return;
       if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))
         return place_spikes(range, placement);
       placement.inputs = input_levels(node, placement, range);

@@ -129,6 +129,9 @@ bool ignores_time(const Kind& step) {
     return step.source.shared();
   } else if constexpr (std::is_same_v<Kind, StochasticConv>) {
     return step.input_source.shared();
+  } else if constexpr (std::is_same_v<Kind, MatMul>) {
+    const auto* streams = std::get_if<MatMul::OfStreams>(&step.of);
+    return streams == nullptr || (streams->first.shared() && streams->second.shared());
   } else if constexpr (std::is_same_v<Kind, CycleConv>) {
     // Each step must take whole streams.
     const i64 cycles = step.several ? step.several->cycles : 1;

@@ -10,9 +10,9 @@ namespace bitspike::detail {
 namespace {
 
 /// In the order in which a layer computes them. One of a layer's own stands with "voltage".
-constexpr std::array<std::string_view, 11> signal_order{
-    "levels", "bits",    "streams", "cycle_counts", "rail_counts", "counts",
-    "sums",   "current", "voltage", "spikes",       "output"};
+constexpr std::array<std::string_view, 12> signal_order{
+    "levels", "second_levels", "bits",    "streams", "cycle_counts", "rail_counts",
+    "counts", "sums",          "current", "voltage", "spikes",       "output"};
 
 /// What tells a file from its replacement, and from itself after a write. Zeros if there is none.
 std::array<i64, 4> stamp_of(const std::filesystem::path& path) {
@@ -106,6 +106,13 @@ Build build_from(const Network& network, const Fields& resolved) {
     }
     if (const auto each = resolved.group(placement.name).find<Tensor<float>>("variable_ranges")) {
       set_channel_ranges(network, {{placement.name, {each->begin(), each->end()}}}, build);
+      continue;
+    }
+    if (placement.is_product) {
+      const auto both = explained(text("the design of '", placement.name, "'"), [&] {
+        return resolved.group(placement.name).get<Tensor<float>>("operand_ranges");
+      });
+      set_channel_ranges(network, {{placement.name, {both.begin(), both.end()}}}, build);
       continue;
     }
     const bool neurons = network.nodes()[placement.node].layer->role() == Role::neuron;

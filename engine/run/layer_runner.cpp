@@ -7,6 +7,7 @@
 #include "bitspike/engine/compile/lower.hpp"
 #include "bitspike/engine/compile/open_steps.hpp"
 #include "bitspike/engine/run/kernels.hpp"
+#include "bitspike/layers/lowering/matmul.hpp"
 #include "bitspike/layers/weighted.hpp"
 
 namespace bitspike::detail {
@@ -173,8 +174,12 @@ std::shared_ptr<const LoweredLayer> LayerRunner::lower(
   Network::Node node = network.nodes()[placement.node];
   const i64 uses = operands.rows * element_count(node.output_shape) / node.output_shape[0];
   placement.shortcuts =
-      !placement.is_open && uses > 2 * i64{input_top(placement.arithmetic).value_or(0)};
-  if (operands.range) {
+      placement.is_product ||
+      (!placement.is_open && uses > 2 * i64{input_top(placement.arithmetic).value_or(0)});
+  if (operands.range && placement.is_product) {
+    const Tensor<float> both = operands.range->tensor<float>();
+    place_operands({both.begin(), both.end()}, placement);
+  } else if (operands.range) {
     placement.inputs = input_levels(
         node, placement, placement.has_open_range ? 1 : operands.range->tensor<float>()[0]);
   }
@@ -205,6 +210,7 @@ std::unique_ptr<BoundLayer> LayerRunner::bind(const std::string& layer,
       placement.is_open = opens(placement);
       placement.has_open_range = placement.is_open && operands.range && placement.inputs;
     }
+    if (operands.range && placement.is_product) require_operand("the ranges", operands.range, 2);
     if (!placement.is_open && node.layer->role() != Role::neuron)
       return std::make_unique<BoundLayer>(lower(placement, operands, signals), operands);
 

@@ -13,7 +13,8 @@ namespace bitspike::detail {
 struct LayerOperands {
   /// Of float32. Both or neither, with any batch norm folded in already. By default the network's.
   std::optional<DeviceArray> weights = {}, bias = {};
-  std::optional<DeviceArray> range = {};  ///< one float32, and only with weights
+  /// One float32, and only with weights; or one for each operand of a product.
+  std::optional<DeviceArray> range = {};
   /// Any but 0 gives `Philox` other seeds, and with `redraws_faults` the faults too.
   u32 draw = 0;
   bool redraws_faults = false;

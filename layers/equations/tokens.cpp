@@ -126,8 +126,8 @@ bool is_keyword(std::string_view word) {
 std::optional<std::string> why_no_name(std::string_view word) {
   // A variable is recorded under its name, beside these.
   static const std::set<std::string_view> signals{
-      "bits",        "counts", "cycle_counts", "levels", "output",
-      "rail_counts", "spikes", "streams",      "sums",   "tallies"};
+      "bits",          "counts", "cycle_counts", "levels", "output", "rail_counts",
+      "second_levels", "spikes", "streams",      "sums",   "tallies"};
   if (word.empty() || word.size() > most_name_letters || is_digit(word[0]) ||
       !std::ranges::all_of(word, is_in_name)) {
     return text("a name is 1 to ", most_name_letters,

@@ -113,6 +113,11 @@ void Lowering::offer_for_range(const Value& value) {
       {placement_.name, "range", value.id, Element::real, {element_count(value.shape)}, {}});
 }
 
+const Instruction* Lowering::maker_of(int value) const {
+  const bool is_made = value > 0 && value <= std::ssize(program_.instructions);
+  return is_made ? &program_.instructions[value - 1] : nullptr;
+}
+
 int Lowering::transposed(int id, i64 rows, i64 columns, i64 element_bytes) {
   return rows == 1 || columns == 1 ? id : emit(Transpose{rows, columns, element_bytes}, {id});
 }

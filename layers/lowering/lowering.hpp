@@ -37,10 +37,12 @@ struct Placement {
   int node = 0;
   Arithmetic arithmetic = Float{};
   std::optional<LevelRange> inputs = {};
-  std::vector<LevelRange> operand_inputs = {};  ///< in its place, of neurons that tell edges apart
+  /// In its place: of a product, and of neurons that tell edges apart.
+  std::vector<LevelRange> operand_inputs = {};
   /// Set if the output reaches the next quantised layer without leaving the integers.
   std::optional<LevelRange> next_inputs = {};
   bool shortcuts = true;
+  bool is_product = false;  ///< whose two ranges are kept as those of channels are
   bool needs_range = false;
   bool welcomes_range = false;  ///< of a chip's neurons, which else have room for the worst case
   /// Its steps lack the weights and the bias, which each run will give them; or the range as well.
@@ -103,6 +105,9 @@ class Lowering {
   StateArray& state_array(const std::string& name);
   /// A step that starts from the state of the value `state`, and does not advance it.
   int emit_observer(Step step, std::vector<int> operands, int state);
+
+  /// Null unless an instruction of the program makes that value.
+  const Instruction* maker_of(int value) const;
 
   int transposed(int id, i64 rows, i64 columns, i64 element_bytes = 4);
   Value in_layout(Value value, AxisOrder layout, i64 element_bytes = 4);

@@ -30,6 +30,10 @@ std::string describe_arithmetic(const ResolvedLayer& layer) {
     return text(listed(each), ", overflow='",
                 word_for(layer.registers.value().overflow, overflow_words()), "'");
   }
+  if (!layer.operands.empty()) {
+    return text(describe(*layer.arithmetic), ", operand ranges ", layer.operands[0].range, " and ",
+                layer.operands[1].range);
+  }
   if (!layer.inputs) return describe(*layer.arithmetic);
   if (const auto& grid = layer.inputs->grid) {
     return text(describe(*layer.arithmetic), ", the network's input levels ", grid->levels.low,
@@ -75,6 +79,10 @@ Fields to_fields(const ResolvedLayer& layer) {
     if (inputs->factor) values["input_factor"] = double{*inputs->factor};
     if (!inputs->channel_ranges.empty())
       values["channel_ranges"] = per_filter(inputs->channel_ranges);
+  }
+  if (!layer.operands.empty()) {
+    values["operand_ranges"] = Tensor<float>({2}, {static_cast<float>(layer.operands[0].range),
+                                                   static_cast<float>(layer.operands[1].range)});
   }
   if (layer.asked_range) values["asked_range"] = *layer.asked_range;
   if (layer.output.streams) values["output_range"] = layer.output.unit.value();

@@ -70,6 +70,7 @@ struct ResolvedLayer {
   std::optional<std::string> folded_into = {};
 
   std::optional<ResolvedInputs> inputs = {};
+  std::vector<ResolvedInputs> operands = {};  ///< in their place, of a product
   std::optional<ResolvedWeights> weights = {};
   std::function<Streams()> weight_streams = {};  ///< of a stochastic layer
   /// Of a MUX: as `Wiring` has them.

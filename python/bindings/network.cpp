@@ -11,6 +11,7 @@ using detail::Role;
 
 const std::map<Role, std::string> role_words{{Role::weighted, "weighted"},
                                              {Role::neuron, "neuron"},
+                                             {Role::product, "product"},
                                              {Role::follows_input, "follows_input"},
                                              {Role::real, "real"}};
 const std::map<Effect, std::string> effect_words{{Effect::other, "other"},

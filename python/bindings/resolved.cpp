@@ -81,6 +81,7 @@ void bind_resolved(py::module_& module) {
                                return layer.neurons ? layer.neurons->input_unit : 1.0;
                              })
       .def_readonly("inputs", &ResolvedLayer::inputs)
+      .def_readonly("operands", &ResolvedLayer::operands)
       .def_readonly("weights", &ResolvedLayer::weights)
       .def_readonly("input_lfsr", &ResolvedLayer::input_lfsr)
       .def_readonly("weight_lfsr", &ResolvedLayer::weight_lfsr)

@@ -53,6 +53,7 @@ from ._layers.float_layers import (
     TanhLayer,
     TransposeLayer,
 )
+from ._layers.matmul import MatMulLayer
 from ._layers.neurons import DelayLayer, LifLayer
 from ._layers.quantise import QuantiseLayer
 from ._layers.sequences import CausalConvLayer, GatedDeltaLayer
@@ -103,6 +104,7 @@ __all__ = [
     "Lfsr",
     "LifLayer",
     "Link",
+    "MatMulLayer",
     "MaxPoolLayer",
     "MeanLayer",
     "Network",

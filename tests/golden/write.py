@@ -127,6 +127,25 @@ def quantised():
     return bs.Network(chain, (2, 4, 4)), bs.Fixed(8, layers=own), images, images
 
 
+def attention():
+    """A product in each arithmetic, and by each way of counting."""
+    rng = np.random.default_rng(13)
+    products = {
+        "reals": bs.Float(),
+        "levels": bs.Fixed(7),
+        "limited": bs.Fixed(6, accumulator_bits=9),
+        "shared": bs.Stochastic(37),
+        "philox": bs.Stochastic(70, inputs=bs.Philox(1), weights=bs.Philox(2)),
+    }
+    layers = {"conv": bs.ConvLayer(rng.normal(size=(2, 2, 1, 1))), "shares": bs.SoftmaxLayer(-1)}
+    layers |= dict.fromkeys(products, bs.MatMulLayer())
+    edges = [("input", "conv"), ("conv", "shares")]
+    for before, name in zip(["conv", *products], products, strict=False):
+        edges += [(before, name), ("shares" if name == "shared" else "input", name)]
+    images = rng.normal(size=(2, 2, 5, 5))
+    return bs.Network(layers, (2, 5, 5), edges=edges), bs.Fixed(8, layers=products), images, images
+
+
 def fixed():
     own = {"conv1": bs.Fixed(16), "conv2": bs.Fixed(6, weight_bits=4, accumulator_bits=9)}
     return every_option(bs.Fixed(8, accumulator_bits=14, overflow="wrap", layers=own))
@@ -634,6 +653,7 @@ CASES = {
     case.__name__: case
     for case in (
         adders,
+        attention,
         blocks,
         chosen_generators,
         chosen_widths,

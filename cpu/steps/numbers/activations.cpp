@@ -13,6 +13,11 @@ std::unique_ptr<Kernel> drive(const Isa& isa, const Activation& step) {
 
 std::unique_ptr<Kernel> drive(const Isa& isa, const Softmax& step) {
   const auto task = [&isa, step](const Batch& batch, Range range, const Buffer& result) {
+    if (step.inner == 1) {
+      const i64 first = range.first * step.length;
+      return isa.softmax[step.log ? 1 : 0](step, operand<float>(batch) + first,
+                                           elements<float>(result) + first, range.count);
+    }
     by_periods(range, step.inner, [&](i64 outer, Range rows) {
       for (i64 row = rows.first; row < rows.end(); row += max_softmax_rows) {
         const i64 first = outer * step.length * step.inner + row;

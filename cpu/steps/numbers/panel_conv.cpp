@@ -1,6 +1,12 @@
 #include "bitspike/cpu/steps/numbers/panel_conv.hpp"
 
 namespace bitspike::detail::cpu {
+namespace {
+
+/// Of a block, which may be a piece of one row, as tokens are.
+constexpr i64 least_pixels = 48;
+
+}  // namespace
 
 PanelConv::PanelConv(const Isa& isa, const Convolution& shape, const Form& form)
     : isa_(isa),
@@ -34,7 +40,6 @@ Cost PanelConv::cost() const {
 /// A block has enough pixels to pay for reading the weights, and few enough to stay in cache.
 i64 PanelConv::blocks_for(i64 samples, i64 threads) const {
   constexpr i64 cache_bytes = 256 << 10;
-  constexpr i64 least_pixels = 48;
   const i64 pixels = samples * shape_.output_pixels();
   const i64 bytes = 4 * (samples * Frame::pixels(shape_) * pixel_words_ + pixels * step_words());
   const i64 most = ceil_div(pixels, least_pixels);
@@ -47,7 +52,7 @@ i64 PanelConv::blocks_for(i64 samples, i64 threads) const {
 Buffer PanelConv::run(Queue& /*queue*/, const Batch& batch) const {
   Buffer result = allocate_host(form_.output_bytes * batch.samples * shape_.outputs());
   const i64 threads = threads_for(static_cast<double>(batch.samples) * cost().sample_seconds);
-  const Blocks blocks(shape_, batch.samples, blocks_for(batch.samples, threads));
+  const Blocks blocks(shape_, batch.samples, blocks_for(batch.samples, threads), least_pixels);
   const i64 pieces = blocks.count() * groups_;
   const i64 slices = slices_for(pieces, threads, group_panels_);
   parallel_for(
@@ -58,6 +63,15 @@ Buffer PanelConv::run(Queue& /*queue*/, const Batch& batch) const {
       },
       static_cast<int>(threads));
   return result;
+}
+
+/// A frame would be a plain copy, as in a dense layer over tokens.
+bool PanelConv::reads_in_place() const {
+  const auto is_pointwise = [](const Axis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.pad_before + axis.pad_after == 0;
+  };
+  return is_pointwise(shape_.rows) && is_pointwise(shape_.columns) && shape_.groups == 1 &&
+         form_.input_bytes == 4 && !form_.paired;
 }
 
 void PanelConv::stage(const Batch& batch, i64 group, const Frame& frame) const {
@@ -86,15 +100,24 @@ void PanelConv::stage(const Batch& batch, i64 group, const Frame& frame) const {
 void PanelConv::run_task(const Batch& batch, const Block& block, i64 group, Range panels,
                          char* out) const {
   const Frame frame(shape_, block, pixel_words_);
-  stage(batch, group, frame);
+  const u32* image = frame.data();
+  if (reads_in_place()) {
+    image = elements<u32>(batch.operands[0]) + block.first_pixel(shape_) * pixel_words_;
+  } else {
+    stage(batch, group, frame);
+  }
   const std::vector<i64> steps = frame.steps({0, pixel_words_}, pixel_words_ / depth_);
   const i64 pixels = block.pixels();
   const Buffer scratch = allocate_host(4 * pixels * scratch_words * step_words());
   const u32* start = elements<u32>(panels_) + group * group_panels_ * panel_words();
   const Range filters{group * (shape_.filters / groups_), shape_.filters / groups_};
   const i64 first_output = block.first_pixel(shape_) * shape_.filters + filters.first;
-  const Tile<u32> tile{frame.data(),          frame.outputs().data(), pixels,
-                       steps.data(),          std::ssize(steps),      start + step_words(),
+  const Tile<u32> tile{image,
+                       frame.outputs().data(),
+                       pixels,
+                       steps.data(),
+                       std::ssize(steps),
+                       start + step_words(),
                        elements<u32>(scratch)};
   multiply(
       part({batch, tile, frame.words(), start, filters, out + first_output * form_.output_bytes},

@@ -85,6 +85,7 @@ class PanelConv : public Kernel {
     return panel_filters(panel, group_panels_, width(), shape_.filters / groups_);
   }
   i64 blocks_for(i64 samples, i64 threads) const;
+  bool reads_in_place() const;
   void stage(const Batch& batch, i64 group, const Frame& frame) const;
   void run_task(const Batch& batch, const Block& block, i64 group, Range panels, char* out) const;
 

@@ -1,4 +1,4 @@
-// The driver of the binary product, which CountConv and StochasticConv share.
+// The driver of the binary product, which CountConv and `SignedProduct` share.
 //
 // The two halves of a 64-bit word need only one count between them. Bit by bit,
 //
@@ -59,6 +59,10 @@ class Product {
   /// With more, the sum of one slab might not fit 32 bits, which matters for i64.
   static constexpr i64 max_taps = i64{1} << 20;
 
+ protected:
+  const Isa& isa_;
+  Convolution shape_;
+
  private:
   /// The padded sizes of a slab's planes and terms, for one pixel or tap.
   struct Sizes {
@@ -87,8 +91,6 @@ class Product {
   void multiply(const Task& task, const Inputs& inputs,
                 const std::variant<Buffer, Weights>& weights, u32* out) const;
 
-  const Isa& isa_;
-  Convolution shape_;
   i64 words_;
   Form form_;
   i64 word_parts_, channel_parts_;

@@ -34,13 +34,13 @@ class Activity(NamedTuple):
 
 def activities(simulator: Simulator, samples: Samples, shown: bool) -> dict[str, Activity]:
     network = simulator.network
+    layers, sources = network.layers, sources_of(network)
     # No signal has the bits within a step.
     designs = {
         n: own
         for n, own in stochastic_layers(simulator).items()
-        if own.cycles_per_step == 1 or not has_neurons(network)
+        if is_weighted(layers[n]) and (own.cycles_per_step == 1 or not has_neurons(network))
     }
-    layers, sources = network.layers, sources_of(network)
     shapes = output_shapes(network)
     steps = samples.length if isinstance(samples, Streams) else prod(samples.shape[1:2])
     cycles = steps if network.has_state else simulator._native.stepped_cycles

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._design.designs import Design, Stochastic
 from .._layers.graph import output_shapes
-from .._layers.traits import has_neurons, is_weighted
+from .._layers.traits import has_neurons
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
 from .alone import Alone
@@ -40,11 +40,12 @@ class _Halving(NamedTuple):
 def work(simulator: Simulator) -> dict[str, int]:
     """Each stochastic layer's multiplications times their cycles."""
     shapes, designs = output_shapes(simulator.network), stochastic_layers(simulator)
-    return {
-        name: prod(shapes[name]) * prod(np.shape(layer.weights)[1:]) * designs[name].length
-        for name, layer in simulator.network.layers.items()
-        if is_weighted(layer) and name in designs
-    }
+
+    def terms(name: str) -> int:
+        built = simulator._native.layer(name)
+        return built.input_shape[-1] if built.operands else prod(built.weight_shape[1:])
+
+    return {name: prod(shapes[name]) * terms(name) * own.length for name, own in designs.items()}
 
 
 def search(

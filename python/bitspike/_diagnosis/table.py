@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _arguments
-from .._layers.traits import has_own_design
+from .._layers.traits import has_own_design, is_product
 from .._run.held_steps import held_for
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
@@ -15,6 +15,7 @@ from .._support.progress import progress_bar
 from .activity import Activity, activities
 from .alone import Alone
 from .neurons_alone import NeuronsAlone, neurons_alone
+from .product_alone import ProductAlone
 from .reference import Error, Reference, real_output
 from .variants import as_samples, given_design, has_cycles, runs_alone
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 def diagnose(
     simulator: Simulator, inputs: Inputs, *, steps: int | None = None, progress: bool = True
 ) -> "pandas.DataFrame":
-    """Return a table with a row for each dense, convolution and neuron layer. It needs pandas.
+    """Return a table with a row for each layer that has a design of its own. It needs pandas.
 
     An error is the norm of the difference from the layer's output under ``Float``, over the norm
     of that output. A column that does not apply to a layer is NaN. ``steps`` is as in ``run``.
@@ -57,8 +58,11 @@ def diagnose(
     reference = Reference(simulator, names)
     apart = [name for name in designed if runs_alone(simulator, name)]
     neurons = neurons_alone(reference, apart)
-    alone: dict[str, Alone | NeuronsAlone] = {
-        name: neurons.get(name) or Alone(reference, name, simulator._built_design(name))
+    alone: dict[str, Alone | NeuronsAlone | ProductAlone] = {
+        name: neurons.get(name)
+        or (ProductAlone if is_product(reference.layers[name]) else Alone)(
+            reference, name, simulator._built_design(name)
+        )
         for name in apart
     }
     so_far = {name: Error() for name in names}

@@ -12,7 +12,7 @@ from .. import _arguments
 from .._bitstream.streams import Streams
 from .._design.designs import Design, Fixed, Float, Stochastic
 from .._layers.graph import output_shapes
-from .._layers.traits import is_weighted
+from .._layers.traits import is_product, is_weighted
 from .._network import Network, wrapped_network
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
@@ -61,7 +61,8 @@ def given_design(simulator: Simulator, name: str) -> Design:
 
 
 def stochastic_layers(simulator: Simulator) -> dict[str, Stochastic]:
-    names = [name for name, layer in simulator.network.layers.items() if is_weighted(layer)]
+    layers = simulator.network.layers
+    names = [name for name, layer in layers.items() if is_weighted(layer) or is_product(layer)]
     return {
         name: own for name in names if isinstance(own := given_design(simulator, name), Stochastic)
     }

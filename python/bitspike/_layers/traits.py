@@ -15,12 +15,17 @@ def is_neuron(layer: Layer) -> bool:
     return native_layer(layer).role == "neuron"
 
 
+def is_product(layer: Layer) -> bool:
+    """Of two computed values, which each have a range."""
+    return native_layer(layer).role == "product"
+
+
 def has_neurons(network: Graph) -> bool:
     return any(map(is_neuron, network.layers.values()))
 
 
 def has_own_design(layer: Layer) -> bool:
-    return is_weighted(layer) or is_neuron(layer)
+    return is_weighted(layer) or is_neuron(layer) or is_product(layer)
 
 
 def fires(layer: Layer) -> bool:

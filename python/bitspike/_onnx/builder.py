@@ -22,6 +22,7 @@ class Builder:
         self.sources: dict[str, list[str]] = {}
         self.shared: set[str] = set()  # layers with several readers, which nothing can fold into
         self.scalings: dict[str, Array] = {}  # layers that only multiply each channel, by this
+        self.closed_rows: list[str] = []  # nodes that mask all of a row with minus infinity
         self._made: dict[tuple[str, type[Layer], Shape], Flow] = {}
 
     def add(self, name: str, layer: Layer, *operands: Flow) -> Flow:
@@ -37,7 +38,14 @@ class Builder:
         result, shape = flow, flow.shape or (1,)
         long_axes = [axis for axis in flow.order if flow.held[axis] > 1]
         if long_axes != sorted(long_axes):
-            result = self._once(flow.name, TransposeLayer(flow.order), flow.order, result)
+            order = flow.order
+            if [size for size in shape if size > 1] == [flow.held[at] for at in long_axes] and len(
+                shape
+            ) == len(order):
+                # With the axes of size 1 in their places, it needs no reshape.
+                long, short = iter(long_axes), (at for at in flow.order if flow.held[at] == 1)
+                order = tuple(next(long if size > 1 else short) for size in shape)
+            result = self._once(flow.name, TransposeLayer(order), order, result)
         if result.held != shape:
             layer = ReshapeLayer(shape) if len(shape) > 1 else FlattenLayer()
             result = self._once(flow.name, layer, shape, result)
@@ -45,7 +53,12 @@ class Builder:
 
     def transposed(self, flow: Flow, axes: Sequence[int], name: str) -> Flow:
         if flow.groups is None:
-            return self.transposed(self.plain(flow), axes, name)
+            # Three axes would be held as an image's are, which moves every element.
+            held = (1, *flow.shape) if len(flow.shape) == 3 else flow.shape
+            parted = replace(
+                self.plain(replace(flow, shape=held, name=flow.name or name)), shape=flow.shape
+            )
+            return self.transposed(parted, axes, name)
         order = flow.completed([held for axis in axes for held in flow.groups[axis]])
         shape = tuple(flow.shape[axis] for axis in axes)
         return (
@@ -56,6 +69,11 @@ class Builder:
 
     def with_axes(self, flow: Flow, axes: Sequence[int]) -> tuple[Flow, list[int]]:
         """The flow with each of these axes held as one axis, and which those are."""
+        if len(flow.held) == 3 and flow.groups and any(flow.groups[at] == (1, 2) for at in axes):
+            # Pixels that have become tokens stay where they lie, as one row.
+            row = (flow.held[0], 1, flow.held[1] * flow.held[2])
+            merged = self._once(flow.name, ReshapeLayer(row), row, flow)
+            flow = replace(flow, source=merged.source, held=row)
         if flow.groups is None or any(len(flow.groups[axis]) != 1 for axis in axes):
             return self.with_axes(self.plain(flow), axes)
         return flow, [flow.groups[axis][0] for axis in axes]

@@ -12,14 +12,13 @@ import onnx.inliner
 from .._network import Network
 from .builder import Builder
 from .constants import evaluate, require_size
+from .masks import without_guards
 from .node import Flow, Node, Parts, Shape, Value
 from .operators import OPERATORS
 from .quantisation import Quantisation
 
 _FLOAT32 = onnx.TensorProto.FLOAT
-_NO_ATTENTION = "a product of two computed matrices, as in attention, is not supported"
 _OLDEST_OPSET = 7
-_PRODUCTS = ("Attention", "Einsum", "Gemm", "MatMul")
 _STAND_IN_BATCHES = (3, 7)
 _STANDARD_DOMAINS = ("", "ai.onnx")
 # These look only at the shape or the type of their last input.
@@ -56,7 +55,8 @@ class _Walk:
         source = _only("input", [value for value in graph.input if value.name not in self._values])
         self._output = _only("output", list(graph.output)).name
         self._quantisation = Quantisation(self._output)
-        self._nodes = _needed(list(graph.node), self._output)
+        nodes, self._had_guards = without_guards(list(graph.node))
+        self._nodes = _needed(nodes, self._output)
         self._readers = Counter(
             name for node in self._nodes for name in node.input[: _VALUES_READ.get(node.op_type)]
         )
@@ -84,9 +84,9 @@ class _Walk:
                 if isinstance(value, Flow) and self._readers[output] > 1:
                     self._builder.shared.add(value.source)
             self._note_origins(proto, outputs, len(self._builder.layers) - earlier)
+        for name in self._builder.closed_rows * self._had_guards:
+            refusals.append(f"\n  '{name}': it masks a whole row, whose softmax would be NaN")
         if refusals:
-            # Attention is the cause of the others around it, which move the batch axis.
-            refusals.sort(key=lambda line: not line.endswith(_NO_ATTENTION))
             raise ValueError(f"{len(refusals)} of its nodes cannot be run:{''.join(refusals)}")
         result = self._values.get(self._output)
         if not isinstance(result, Flow):
@@ -109,11 +109,6 @@ class _Walk:
         ):
             proto = onnx.helper.make_node("Cast", proto.input[:1], proto.output, to=_FLOAT32)
         flows = self._reads_flow(proto)
-        if (
-            proto.op_type in _PRODUCTS
-            and sum(_flows(self._values.get(n)) for n in proto.input[:2]) > 1
-        ):
-            raise ValueError(_NO_ATTENTION)
         own, is_standard = self._quantisation.operator(proto), proto.domain in _STANDARD_DOMAINS
         if not own and (not is_standard or (flows and proto.op_type not in OPERATORS)):
             raise ValueError("the operator is not supported")
@@ -143,11 +138,11 @@ class _Walk:
         result = (own or OPERATORS[proto.op_type])(node, self._builder)
         if node.unread:
             raise ValueError(f"it has attributes that are not supported: {', '.join(node.unread)}")
-        if isinstance(result, Flow) and result.stacked and proto.output[0] == self._output:
-            raise ValueError("the output must keep the batch as the first axis")
-        if isinstance(result, Flow) and result.turned and proto.output[0] == self._output:
-            raise ValueError("the output must keep the batch first")
-        return [*result] if isinstance(result, list) else [result]
+        results: list[Value | Lost] = [*result] if isinstance(result, list) else [result]
+        for output, flow in zip(proto.output, results, strict=False):
+            if output == self._output and isinstance(flow, Flow) and (flow.stacked or flow.turned):
+                raise ValueError("the output must keep the batch as the first axis")
+        return results
 
     def _reads_flow(self, proto: onnx.NodeProto) -> bool:
         return any(_flows(self._values.get(name)) for name in proto.input)

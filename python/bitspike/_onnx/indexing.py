@@ -6,28 +6,33 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._layers.float_layers import PadLayer
+from .batch_axis import anywhere, placed, spread, whole_shape
 from .builder import Builder
-from .constants import for_batch, per_sample, require_size
-from .node import Array, Flow, Node, Parts, PerBatch, axes_among, integers_of
+from .constants import for_batch, require_size
+from .node import Array, Flow, Node, Parts, PerBatch, Value, axes_among, integers_of
 
 _LEAST_OPEN_END = 2**31 - 1  # exporters write "to the end" as the largest int32 or int64
 
 
 def slice_(node: Node, builder: Builder) -> Flow:
     flow, starts, ends = node.flow(), node.integers("starts", 1), node.integers("ends", 2)
-    axes = axes_among(node.integers("axes", 3, range(len(starts))), len(flow.shape) + 1)
+    axes = node.integers("axes", 3, range(len(starts)))
     steps = node.integers("steps", 4, [1] * len(starts))
     if len({len(starts), len(ends), len(axes), len(steps)}) > 1 or 0 in steps:
         raise ValueError("it needs a start, an end and a step other than 0 for each of its axes")
+    # A slice that takes everything leaves the batch alone, on whichever axis that is.
+    has_batch_first = node.used_axes is None
     batch = builder.batches[0] if len(builder.batches) == 1 else _LEAST_OPEN_END
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        size = flow.shape[axis - 1] if axis else batch
-        kept = range(size)[max(start, -size) : end : step]
-        if axis:
-            flow = builder.gathered(node.name, flow, axis - 1, np.array(kept))
-        elif kept != range(size):
-            raise ValueError("it must not work along the batch axis")
+    found = axes_among(axes, len(flow.shape) + has_batch_first)
+    for axis, start, end, step in zip(found, starts, ends, steps, strict=True):
+        size = batch if has_batch_first and axis == 0 else _LEAST_OPEN_END
+        if range(size)[max(start, -size) : end : step] == range(size):
+            continue
+        [own] = node.sample_axes([axis])
+        size = flow.shape[own]
+        flow = builder.gathered(
+            node.name, flow, own, np.array(range(size)[max(start, -size) : end : step])
+        )
     return flow
 
 
@@ -64,9 +69,14 @@ def sequence_at(node: Node, builder: Builder) -> Flow:
     return parts.flows[places[0]]
 
 
-def gather(node: Node, builder: Builder) -> Flow:
-    if len(node.flow(stacked=True).shape) == 1 and node.flow(stacked=True).stacked:
+def gather(node: Node, builder: Builder) -> Value | list[Flow]:
+    flow = node.flow(stacked=True, turned=True)
+    if len(flow.shape) == 1 and flow.stacked and flow.outer == 1:
         return _from_flat_batch(node, builder)
+    return anywhere(_gather_along)(node, builder)
+
+
+def _gather_along(node: Node, builder: Builder) -> Flow:
     [axis] = node.sample_axes([node.attribute("axis", 0)])
     flow = node.flow()
     return _taken(node, builder, flow, axis, _entries(node.constant(1), flow.shape[axis]))
@@ -86,35 +96,26 @@ def gather_nd(node: Node, builder: Builder) -> Flow:
     return result.with_batch_at(flow.batch_axis - count + indices.ndim - 1, flow.turned)
 
 
-def where(node: Node, builder: Builder) -> Flow:
-    """Only as a constant mask, which puts one number in the place of some elements."""
-    side = 1 if isinstance(node.inputs[1], Flow) else 2
-    mask, flow = node.constant(0), node.flow(side)
-    fill = node.number("what it fills in", 3 - side, 0.0)
-    kept = np.broadcast_to(per_sample(mask, flow.shape), flow.shape).ravel() == (side == 1)
-    flat = builder.plain(flow.reshaped((kept.size,), node.name_before))
-    padded = builder.add(f"{node.name}/fill", PadLayer(0, 1, value=fill), flat)
-    result = builder.gathered(node.name, padded, 0, np.where(kept, np.arange(kept.size), kept.size))
-    return result.reshaped(flow.shape, node.name_after)
-
-
 def expand(node: Node, builder: Builder) -> Flow:
-    flow, target = node.flow(), node.sizes(1)
+    whole_flow, target = node.flow(stacked=True, turned=True), node.sizes(1)
+    flow, place = spread(whole_flow)
     shapes = set()
     for case, batch in enumerate(builder.batches):
         given = integers_of("shape", for_batch(target, case))
-        whole = np.broadcast_shapes((batch, *flow.shape), tuple(given))
-        if len(whole) != len(flow.shape) + 1 or whole[0] != batch:
+        old = whole_shape(whole_flow, batch)
+        whole = np.broadcast_shapes(old, tuple(given))
+        if len(whole) != len(old) or whole[place.axis] != old[place.axis]:
             raise ValueError("it must keep the batch as the first axis")
-        shapes.add(whole[1:])
+        shapes.add((*whole[: place.axis], flow.shape[place.axis], *whole[place.axis + 1 :]))
     if len(shapes) > 1:
         raise ValueError("the shape of a sample must not depend on the batch size")
     [shape] = shapes
     require_size(shape)
-    for axis, size in enumerate(shape):
+    flow, skipped = (flow, 0) if whole_flow.stacked or whole_flow.turned else (whole_flow, 1)
+    for axis, size in enumerate(shape[skipped:]):
         if size != flow.shape[axis]:
             flow = builder.gathered(node.name, flow, axis, np.zeros(size, np.int32))
-    return flow
+    return flow if skipped else placed(builder, flow, place, whole_flow.turned or whole_flow.name)
 
 
 def _from_flat_batch(node: Node, builder: Builder) -> Flow:

@@ -27,9 +27,10 @@ class Flow:
     order: Shape
     shape: Shape
     name: str = ""  # for the layers that the view may become
-    stacked: bool = False  # whether the batch and the first axis of `shape` are one axis
+    stacked: bool = False  # whether the batch is a factor of `batch_axis`, which `shape` then has
     turned: str = ""  # the node that moved the batch away from the first axis, if one did
     batch_axis: int = 0
+    outer: int = 1  # if it is stacked, the entries of that axis that come before the batch
 
     @staticmethod
     def of(source: str, shape: Shape) -> "Flow":
@@ -110,6 +111,8 @@ class Node:
         self.operator = proto.op_type
         self.opset = opset
         self.inputs = inputs
+        # A list if its flows are whole batches of one. It then gets the axes that are asked for.
+        self.used_axes: list[int] | None = None
         self.outputs = len(list(filter(None, proto.output)))
         self.unread = {a.name: onnx.helper.get_attribute_value(a) for a in proto.attribute}
 
@@ -171,6 +174,9 @@ class Node:
 
     def sample_axes(self, axes: Sequence[int], index: int = 0) -> list[int]:
         """Which axes of a sample these axes of an input are."""
+        if self.used_axes is not None:
+            self.used_axes += (found := axes_among(axes, len(self.flow(index).shape)))
+            return found
         found = axes_among(axes, len(self.flow(index).shape) + 1)
         if 0 in found:
             raise ValueError("it must not work along the batch axis")

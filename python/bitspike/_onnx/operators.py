@@ -1,16 +1,24 @@
 """The operators that may act on what the network computes. Any may act on constants."""
 
-from collections.abc import Callable
-
 from .._layers.basic import ReluLayer
 from .._layers.float_layers import ErfLayer, HardSwishLayer, SigmoidLayer, SqrtLayer, TanhLayer
-from . import activations, arithmetic, indexing, norms, pools, resize, shapes, weighted
-from .builder import Builder
-from .node import Flow, Node, Value
+from . import (
+    activations,
+    arithmetic,
+    indexing,
+    masks,
+    norms,
+    pools,
+    products,
+    resize,
+    shapes,
+    weighted,
+)
+from .batch_axis import Operator, anywhere
 
-OPERATORS: dict[str, Callable[[Node, Builder], Value | list[Flow]]] = {
+OPERATORS: dict[str, Operator] = {
     "Abs": activations.absolute,
-    "Add": arithmetic.arithmetic,
+    "Add": masks.add,
     "AveragePool": pools.average_pool,
     "BatchNormalization": activations.batch_norm,
     "Cast": activations.cast,
@@ -21,6 +29,7 @@ OPERATORS: dict[str, Callable[[Node, Builder], Value | list[Flow]]] = {
     "DepthToSpace": shapes.depth_to_space,
     "Div": arithmetic.arithmetic,
     "Dropout": activations.dropout,
+    "Einsum": products.einsum,
     "Elu": activations.elu,
     "Erf": activations.plain(ErfLayer),
     "Expand": indexing.expand,
@@ -39,7 +48,7 @@ OPERATORS: dict[str, Callable[[Node, Builder], Value | list[Flow]]] = {
     "LayerNormalization": norms.layer_norm,
     "LeakyRelu": activations.leaky_relu,
     "LogSoftmax": activations.softmax,
-    "MatMul": weighted.matmul,
+    "MatMul": products.matmul,
     "MaxPool": pools.max_pool,
     "Mul": arithmetic.arithmetic,
     "Neg": arithmetic.negative,
@@ -70,5 +79,13 @@ OPERATORS: dict[str, Callable[[Node, Builder], Value | list[Flow]]] = {
     "Transpose": shapes.transpose,
     "Unsqueeze": shapes.unsqueeze,
     "Upsample": resize.resize,
-    "Where": indexing.where,
+    "Where": masks.where,
 }
+
+# These also work between the products of attention, where the batch is not alone on the first axis.
+_ANYWHERE = """
+    Abs Add Cast Clip Div Dropout Erf Gelu Identity LayerNormalization LeakyRelu LogSoftmax Mul Neg
+    Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum Relu Sigmoid Slice Softmax Split
+    SplitToSequence Sqrt Sub Tanh Where
+"""
+OPERATORS |= {name: anywhere(OPERATORS[name]) for name in _ANYWHERE.split()}

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from .._layers.float_layers import ConcatLayer, ElementwiseLayer, PadLayer
+from .batch_axis import Place, placed, reshaped, spread, whole_shape
 from .builder import Builder
 from .constants import for_batch, merged
 from .node import Array, Flow, Node, PerBatch, Shape, Value, axes_among, integers_of
@@ -15,8 +15,8 @@ from .node import Array, Flow, Node, PerBatch, Shape, Value, axes_among, integer
 
 def shape(node: Node, builder: Builder) -> Value:
     part = slice(node.attribute("start"), node.attribute("end"))
-    flow = node.flow(stacked=True)
-    return merged([np.array(_whole(flow, batch), np.int64)[part] for batch in builder.batches])
+    flow = node.flow(stacked=True, turned=True)
+    return merged([np.array(whole_shape(flow, batch), np.int64)[part] for batch in builder.batches])
 
 
 def flatten(node: Node, builder: Builder) -> Flow:
@@ -65,11 +65,15 @@ def unsqueeze(node: Node, builder: Builder) -> Flow:
 
 
 def transpose(node: Node, builder: Builder) -> Flow:
-    flow = node.flow(turned=True)
-    rank = len(flow.shape) + 1
+    flow = node.flow(stacked=True, turned=True)
+    rank = len(whole_shape(flow, 1))
     axes = axes_among(node.attribute("perm", range(rank)[::-1]), rank)
     if len(axes) != rank:
         raise ValueError(f"perm must name {rank} axes, not {axes}")
+    if flow.stacked:
+        bare, (axis, outer) = spread(flow)
+        result = builder.transposed(bare, axes, node.name)
+        return placed(builder, result, Place(axes.index(axis), outer), node.name)
     own = [axis - (axis > flow.batch_axis) for axis in axes if axis != flow.batch_axis]
     result = builder.transposed(flow, own, node.name)
     return result.with_batch_at(axes.index(flow.batch_axis), flow.turned or node.name)
@@ -163,18 +167,8 @@ def _rows_of(node: Node, builder: Builder, index: int) -> Array:
     return row
 
 
-def _whole(flow: Flow, batch: int) -> Shape:
-    return (batch * flow.shape[0], *flow.shape[1:]) if flow.stacked else (batch, *flow.shape)
-
-
 def _resized(node: Node, builder: Builder, rule: Callable[[Shape, int], Shape]) -> Flow:
     """``rule`` maps the shape of a whole batch, and which of the batch sizes it has, to another."""
-    flow = node.flow(stacked=True)
-    shapes = [rule(_whole(flow, batch), case) for case, batch in enumerate(builder.batches)]
-    rows, rest = math.prod(shapes[0][:1]) // builder.batches[0], shapes[0][1:]
-    if shapes != [(batch * rows, *rest) for batch in builder.batches]:
-        raise ValueError("it must keep the batch as the first axis")
-    # TensorFlow stacks the rows of all samples for a matrix product, and parts them after it.
-    if rows > 1:
-        return replace(flow, shape=(rows, *rest), stacked=True, name=node.name)
-    return replace(flow, stacked=False).reshaped(rest, node.name)
+    flow = node.flow(stacked=True, turned=True)
+    shapes = [rule(whole_shape(flow, batch), case) for case, batch in enumerate(builder.batches)]
+    return reshaped(builder, flow, shapes, node.name)

@@ -1,11 +1,11 @@
 """Convolutions and matrix products."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from .._layers.basic import ConvLayer, DenseLayer
+from .batch_axis import placed, spread, whole_shape
 from .builder import Builder
 from .constants import per_sample
 from .node import Array, Flow, Node
@@ -60,19 +60,34 @@ def _either_side(
     """Samples must be rows on the left of a product, or columns on its right."""
     side = _side_of_samples(node)
     flow = node.flow(side, stacked=not side, turned=True)
-    if len(flow.shape) > 1:
-        flow = node.flow(side, stacked=not side)
+    if len(whole_shape(flow, 1)) > 2 or flow.stacked:
+        return _along_last_axis(node, builder, transposed or bool(side), weights, bias)
     if (bool(flow.turned) != transposed) != bool(side):
         raise ValueError("with these transposes it would sum over the samples of a batch")
     result = _product(node, builder, flow.with_batch_at(0, ""), weights, bias)
     return result.with_batch_at(side, node.name)
 
 
+def _along_last_axis(
+    node: Node, builder: Builder, is_other_axis: bool, weights: Array, bias: Array | None
+) -> Flow:
+    """Of samples that have several rows."""
+    flow = node.flow(_side_of_samples(node), stacked=True, turned=True)
+    rank = len(whole_shape(flow, 1))
+    if rank == 1:
+        raise ValueError(f"'{flow.name}' before it drops the batch axis; export a batch of 2")
+    if is_other_axis or (flow.batch_axis == rank - 1 and builder.batches != (1,)):
+        raise ValueError("with these transposes it would sum over the samples of a batch")
+    if not flow.stacked and flow.batch_axis < rank - 1:
+        result = _product(node, builder, flow.with_batch_at(0, ""), weights, bias)
+        return result.with_batch_at(flow.batch_axis, flow.turned)
+    bare, place = spread(flow)
+    return placed(builder, _product(node, builder, bare, weights, bias), place, flow.name)
+
+
 def _product(node: Node, builder: Builder, flow: Flow, weights: Array, bias: Array | None) -> Flow:
     """Applies (outputs, inputs) weights along the last axis."""
-    if flow.stacked and len(flow.shape) == 1:
-        raise ValueError(f"'{flow.name}' before it drops the batch axis; export a batch of 2")
-    if flow.shape[flow.stacked :][-1:] != weights.shape[1:]:
+    if flow.shape[-1:] != weights.shape[1:]:
         raise ValueError(f"its weights take {weights.shape[1]} inputs, not samples of {flow.shape}")
     rows = flow.shape[:-1]
     if math.prod(rows) == 1:
@@ -84,9 +99,8 @@ def _product(node: Node, builder: Builder, flow: Flow, weights: Array, bias: Arr
         result = builder.add(node.name, layer, builder.plain(flat))
     else:
         image = builder.transposed(flow, [len(rows), *range(len(rows))], node.name_before)
-        if len(rows) != 2:
+        if len(rows) != 2 or rows[1] == 1:
             image = image.reshaped((weights.shape[1], math.prod(rows)), node.name_before)
         result = slide(node, builder, ConvLayer(weights[:, :, None, None], bias), image)
         result = builder.transposed(result, [*range(1, len(result.shape)), 0], node.name_after)
-    result = result.reshaped((*rows, len(weights)), node.name_after)
-    return replace(result, stacked=True, name=flow.name) if flow.stacked else result
+    return result.reshaped((*rows, len(weights)), node.name_after)

@@ -119,7 +119,8 @@ class BoundLayer:
     def in_order(self, signal: str, values: Any, move_axis: Callable[[Any, int, int], Any]) -> Any:
         at, shape = self.lead, values.shape
         like = self.resolved.input_shape if signal == "levels" else self._node.shape
-        if len(like) != 3:
+        # What a product records lies in row-major order.
+        if len(like) != 3 or (self.resolved.operands and signal != "output"):
             return values
         held = values.reshape(*shape[:at], *like[1:], like[0], *shape[at + 3 :])
         return move_axis(held, at + 2, at)
@@ -142,10 +143,10 @@ class LayerRunner:
         rows: int,
         weights: NDArray[Any] | None = None,
         bias: NDArray[Any] | None = None,
-        input_range: float | None = None,
+        input_range: float | Sequence[float] | None = None,
         first_sample: int = 0,
     ) -> BoundLayer:
-        """``rows`` is how many samples times steps it will be given."""
+        """``rows`` is how many samples times steps it will be given. A product has two ranges."""
         arrays = [
             None if each is None else _core.DeviceArray(np.ascontiguousarray(each, np.float32))
             for each in (weights, bias, input_range)

@@ -21,6 +21,7 @@ class Record:
 
     Attributes:
         levels: A fixed-point or stochastic layer's signed input levels, after clipping.
+        second_levels: Those of a product's second operand.
         streams: The streams of those levels, as (sample, ...), behind an axis of rails if they are
             split.
         bits: In their place where a step takes one cycle: its bit, with the level's sign.
@@ -42,6 +43,7 @@ class Record:
     """
 
     levels: NDArray[np.int32] | None = None
+    second_levels: NDArray[np.int32] | None = None
     streams: Streams | None = None
     bits: NDArray[np.int32] | None = None
     counts: NDArray[np.int64] | None = None

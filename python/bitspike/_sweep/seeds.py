@@ -8,7 +8,7 @@ from .. import _arguments
 from .._bitstream.generators import Lfsr, Philox
 from .._design.designs import Design
 from .._design.parts import Faults
-from .._layers.traits import is_weighted
+from .._layers.traits import is_product, is_weighted
 from .content import changed_arguments, digest
 from .models import Model
 from .noise import SEED_LIMIT
@@ -40,11 +40,15 @@ def is_seeded(design: Design, model: Model) -> bool:
     """Whether any layer of this model has a use for one of the design's seeds."""
     spikes = model.network._native.most_spikes(model.input_spikes)
     for (name, layer), most in zip(model.network.layers.items(), spikes, strict=True):
-        if is_weighted(layer):
+        if is_weighted(layer) or is_product(layer):
             with overheard():
                 parts = _moved_parts(design.layers.get(name, design), 0)
             # Spikes are streams already.
-            if parts.keys() - {"layers"} - ({"inputs"} if most > 0 else set()):
+            if (
+                parts.keys()
+                - {"layers"}
+                - ({"inputs"} if most > 0 and is_weighted(layer) else set())
+            ):
                 return True
     return False
 

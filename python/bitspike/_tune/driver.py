@@ -21,7 +21,7 @@ from .._design.designs import Design, Fixed, Float, Stochastic, require_design, 
 from .._diagnosis.variants import takes_levels, without_repeated_warnings
 from .._layers.graph import output_shapes
 from .._layers.quantise import refuse_quantised
-from .._layers.traits import has_own_design, is_weighted
+from .._layers.traits import has_own_design, is_product, is_weighted
 from .._network import Network
 from .._run.batches import Batches, are_batches, batches, gathered
 from .._run.held_steps import distinct_steps, held_for, held_reals, steps_advice
@@ -195,7 +195,8 @@ class Tuning:
         self.default = self.build(network, ranges)
         self._held_ranges = dict(ranges or {})
         places = weightings(self.default).values()
-        designs = [each.design for each in places]
+        products = [name for name, layer in network.layers.items() if is_product(layer)]
+        designs = [each.design for each in places] + list(map(self.default._built_design, products))
         self.is_unscaled = any(at.has_unscaled_inputs or at.weight_scale == "none" for at in places)
         self.has_work = any(each != Float() for each in designs) and not (
             any(map(takes_levels, designs)) or uses_chip(design)

@@ -6,10 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._layers.basic import FlattenLayer
-from .._layers.float_layers import BatchNormLayer, ElementwiseLayer, LeakyReluLayer, MeanLayer
+from .._layers.float_layers import (
+    BatchNormLayer,
+    ElementwiseLayer,
+    GatherLayer,
+    GeluLayer,
+    LeakyReluLayer,
+    MeanLayer,
+    ReshapeLayer,
+)
 from .._layers.traits import is_weighted
 from .._run.layer_runner import Reals, Weighting
-from .draft import Doubles, Draft, doubles, works_by_channel
+from .draft import Doubles, Draft, along_first, doubles, is_gain, works_by_channel
 
 _LARGEST_FACTOR = 16
 
@@ -20,6 +28,8 @@ class Channels:
 
     makers: list[str] = field(default_factory=list)
     readers: list[str] = field(default_factory=list)
+    offsets: list[str] = field(default_factory=list)
+    """The layers that add a constant to them, as behind a layer norm."""
     is_fixed: bool = False
 
 
@@ -27,7 +37,11 @@ def _keeps_channels(draft: Draft, name: str) -> bool:
     """Whether scaling a channel of all its inputs scales that of its output alike."""
     layer, shapes = draft.layers[name], {draft.shapes[at] for at in draft.sources[name]}
     if isinstance(layer, ElementwiseLayer):
-        return layer.operation in ("add", "subtract") and layer.constant is None and len(shapes) < 2
+        return layer.operation in ("add", "subtract") and shapes == {draft.shapes[name]}
+    if isinstance(layer, ReshapeLayer):
+        return {shape[0] for shape in shapes} == {draft.shapes[name][0]}
+    if isinstance(layer, GatherLayer):
+        return layer.axis % len(draft.shapes[name]) > 0
     if isinstance(layer, MeanLayer):
         return all(axis % len(draft.shapes[name]) > 0 for axis in np.ravel(layer.axes))
     return works_by_channel(layer) or isinstance(layer, LeakyReluLayer | FlattenLayer)
@@ -49,20 +63,27 @@ def scalable_channels(
             leader[group_of(other)] = group_of(sources[0])
     groups = {group_of(name): Channels() for name in draft.shapes}
     groups[group_of("input")].is_fixed = groups[group_of(draft.output)].is_fixed = True
+    # A gain costs little behind a GELU, which is in float anyway. But no stream can pass one.
+    designs = [each.design for each in weightings.values()]
+    counts = not any(getattr(own, "streaming", 0) or getattr(own, "blocks", 0) for own in designs)
     for name, layer in draft.layers.items():
         if _keeps_channels(draft, name):
+            if getattr(layer, "constant", None) is not None:
+                groups[group_of(name)].offsets.append(name)
             continue
         made, read = groups[group_of(name)], groups[group_of(draft.sources[name][0])]
         made.makers.append(name)
         read.readers.append(name)
         is_linear = is_weighted(layer) or isinstance(layer, BatchNormLayer)
-        made.is_fixed |= not is_linear
+        made.is_fixed |= not (
+            is_linear or is_gain(layer) or (counts and isinstance(layer, GeluLayer))
+        )
         read.is_fixed |= not is_linear or name in held
     return [
         group
         for group in groups.values()
         if not group.is_fixed
-        and len({draft.shapes[name][0] for name in group.makers}) == 1
+        and len({draft.shapes[name][0] for name in group.makers + group.offsets}) == 1
         and any(name in weightings and weightings[name].is_quantised for name in group.readers)
         and all(name in weightings for name in group.readers)
     ]
@@ -101,7 +122,13 @@ def equalise(draft: Draft, group: Channels, input_sizes: dict[str, Doubles], sha
     factor = weights ** (1 - share) / inputs**share
     factor /= np.median(factor)
     for name in group.makers:
-        draft.scale_output(name, factor)
+        if isinstance(draft.layers[name], GeluLayer):
+            draft.add_gain_after(name, factor)
+        else:
+            draft.scale_output(name, factor)
+    for name in group.offsets:
+        by_channel = along_first(factor, len(draft.shapes[name]))
+        draft.change(name, constant=draft.layers[name].constant * by_channel)
     for name in group.readers:
         layer = draft.layers[name]
         held = _by_group(layer.weights, getattr(layer, "groups", 1))

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._layers.basic import native_layer
 from .._layers.float_layers import BatchNormLayer, ClipLayer, LeakyReluLayer
+from .._layers.traits import is_product
 from .._run.layer_runner import LayerRunner, Reals, Weighting, weightings
 from .._run.simulator import Simulator
 from .._run.step_axis import own_steps
 from .draft import Doubles, Draft, along_first, doubles, is_gain, norm_gain, works_by_channel
+from .products import best_ranges
 from .refitting import refitted, sampled_rows
 from .search import Fit, Problem, Search
 from .walk import Walk
@@ -20,7 +23,7 @@ from .walk import Walk
 @dataclass(frozen=True)
 class Fitted:
     draft: Draft
-    ranges: dict[str, float]
+    ranges: dict[str, Any]
     changes: list[str] = field(default_factory=list)
     clipped: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
     """By layer, the filters whose weights were."""
@@ -45,6 +48,16 @@ def fitted(
     result = Fitted(Draft(network), dict(simulator.ranges))
     for name, layer in layers.items():
         targets = reference.run(name)
+        if is_product(layer) and name in result.ranges and name not in held_ranges:
+            operands, before = own.take(name), result.ranges[name]
+            both = best_ranges(own.runner, reference.runner, name, operands, before)
+            own.put(
+                name, own.runner.bind(name, own.rows, input_range=both).run(*operands)["output"]
+            )
+            result.ranges[name] = both
+            moved = "moved the ranges from {:.3g} and {:.3g} to {:.3g} and {:.3g}"
+            result.changes.extend([f"{name}: {moved.format(*before, *both)}"] * (both != before))
+            continue
         if name not in places or not (place := places[name]).is_quantised:
             own.run(name)
             continue

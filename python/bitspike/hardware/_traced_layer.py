@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._bitstream.streams import Streams
 from .._diagnosis.variants import without_repeated_warnings
+from .._layers.traits import is_product
 from .._run.record import Record
 from .._run.state import State
 from .._trace.reader import Trace, opened
@@ -32,6 +33,11 @@ class TracedLayer:
         network = self._simulator.network
         self.resolved = self._simulator._native.layer(layer)
         self.layer = network.layers[layer]
+        if is_product(self.layer):
+            raise ValueError(
+                f"layer {layer!r} is a product of two computed values, which has no test vectors; "
+                "read its levels and sums from the trace"
+            )
         self.design = self._simulator._built_design(layer)
         self._state = self.trace.state
         self.first_step = 0 if self._state is None else self._state.step

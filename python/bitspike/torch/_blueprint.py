@@ -34,7 +34,7 @@ class Blueprint:
     """As it starts, with a layer that changes nothing in the place of each dropout."""
     dropouts: list[str]
     design: Design
-    ranges: dict[str, float]
+    ranges: dict[str, Any]
     input_spikes: int | None
     device: str
     redraws_faults: bool

@@ -17,7 +17,7 @@ from .._design.designs import Design, require_design, uses_chip
 from .._layers.equations import NeuronLayer
 from .._layers.float_layers import BatchNormLayer, ElementwiseLayer
 from .._layers.neurons import LifLayer
-from .._layers.traits import is_weighted
+from .._layers.traits import is_product, is_weighted
 from .._network import Network
 from .._run.batches import Batches
 from .._run.held_steps import held_for
@@ -29,6 +29,7 @@ from .._tune.driver import Tuning, held_samples, warn_if_on_chip
 from .._tune.fitting import Fitted
 from ._blueprint import Blueprint
 from ._equations import Equations
+from ._matmul import MatMul
 from ._model import Model
 from ._neurons import Neurons
 from ._plain import FUNCTIONS, BatchNorm, Elementwise, Plain
@@ -212,6 +213,8 @@ def _part(
         is_gain = name in fit.draft.gains
         part = Elementwise(layer, is_parameter=name in source.constants, is_gain=is_gain)
         part.requires_grad_(source.constants.get(name, True))
+    elif is_product(layer):
+        part = MatMul(name)
     elif isinstance(layer, LifLayer):
         part = Neurons(name, layer, blueprint.design.layers.get(name, blueprint.design))
     elif isinstance(layer, NeuronLayer):

@@ -21,6 +21,7 @@ from .._tune.draft import Draft
 from ._blueprint import Blueprint
 from ._engine import Engine
 from ._equations import Equations
+from ._matmul import MatMul
 from ._neurons import Neurons
 from ._passes import Pass, float_tensor, from_host, in_float64, passing_gradient, to_host
 from ._plain import BatchNorm, Elementwise
@@ -195,7 +196,7 @@ class Model(nn.Module):
             operands = edges if joins else [sum(edges[1:], edges[0])]
             if isinstance(part, Weighted):
                 return part(*operands, within, self._folded_norm(name), boost)
-            if isinstance(part, Neurons | Equations | Delay | CausalConv | GatedDelta):
+            if isinstance(part, Neurons | Equations | Delay | CausalConv | GatedDelta | MatMul):
                 return part(*operands, within=within)
             rows = operands if lead == 1 else [each.flatten(0, 1) for each in operands]
             outputs = part(*rows) if unit is None else part.on_levels(*rows, unit)

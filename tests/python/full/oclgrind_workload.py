@@ -12,7 +12,7 @@ GOLDEN = Path(__file__).resolve().parents[2] / "golden"
 TRACES = ["adders", "faults", "fixed", "float_cnn", "float_layers", "generators", "sequences"]
 TRACES += ["spiking_fixed", "spiking_float", "spiking_stochastic", "streaming"]
 TRACES += ["blocks", "cycles_per_step", "geo_modes", "links", "tables"]
-TRACES += ["vision_layers", "xylo_saturating"]
+TRACES += ["attention", "vision_layers", "xylo_saturating"]
 
 
 def streams(rng, device):

@@ -66,6 +66,17 @@ def simulator(rng, samples):
     return bs.Simulator(small_cnn(rng), S(8), samples, "cpu")
 
 
+@pytest.mark.parametrize("design", [bs.Fixed(6), STREAMS], ids=str)
+def test_moves_that_leave_pixels_in_place_need_no_circuit(tmp_path, rng, samples, design):
+    first, second = (bs.ConvLayer(rng.uniform(-1, 1, (2, 2, *k))) for k in ((2, 3), (2, 1)))
+    network = bs.Network(
+        [first, bs.ReshapeLayer((2, 1, 6)), bs.TransposeLayer((0, 2, 1)), second], (2, 4, 4)
+    )
+    simulator = bs.Simulator(network, design, samples, "cpu")
+    write_verilog(simulator, tmp_path)
+    assert cosimulate(simulator, tmp_path, samples).ok
+
+
 def run_testbench(folder):
     """As its own header says."""
     command = "iverilog -o ../run testbench.sv checker.sv *.v && vvp ../run"

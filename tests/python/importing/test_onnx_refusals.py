@@ -33,14 +33,6 @@ def test_one_error_lists_every_node_that_cannot_run(tmp_path):
     ]
 
 
-def test_attention_is_named_before_what_it_needs_around_it(tmp_path):
-    g = Graph((5, 4))
-    tokens = g.MatMul(g.Transpose("x", perm=[1, 0, 2]), g.normal(4, 4))
-    g.MatMul(g.Transpose(tokens, perm=[1, 0, 2]), g.Transpose(tokens, perm=[1, 2, 0]))
-    with pytest.raises(ValueError, match=r"2 of its nodes.*\n.*attention.*\n.*batch first$"):
-        g.load(tmp_path)
-
-
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
@@ -59,12 +51,12 @@ def test_attention_is_named_before_what_it_needs_around_it(tmp_path):
         (lambda g: g.Gemm(g.Flatten("x"), g.normal(32, 2), transA=1), "sum over the samples"),
         (lambda g: g.Gemm(g.Flatten("x"), g.normal(32, 2), g.normal(5, 2)), "sample to sample"),
         (lambda g: g.MatMul(g.normal(3, 5), g.Flatten("x")), "sum over the samples"),
-        (lambda g: g.Relu(g.Transpose(g.Flatten("x"))), "keep the batch first"),
-        (lambda g: g.Gemm(g.normal(3, 32), g.Flatten("x"), transB=1), "keep the batch first"),
+        (lambda g: g.Relu(g.Transpose(g.Flatten("x"))), "batch as the first axis"),
+        (lambda g: g.Gemm(g.normal(3, 32), g.Flatten("x"), transB=1), "batch as the first axis"),
         (lambda g: g.Flatten("x", axis=2), "batch as the first axis"),
         (lambda g: g.Reshape("x", [1, -1]), "batch as the first axis"),
         (lambda g: g.Reshape("x", [0, 31]), "does not fit"),
-        (lambda g: g.Relu(g.Flatten("x", axis=2, name="rows")), "'rows' before it"),
+        (lambda g: g.Elu(g.Flatten("x", axis=2, name="rows")), "'rows' before it"),
         (lambda g: g.Squeeze("x", [1]), "must have size 1"),
         (lambda g: g.Unsqueeze("x", [1, 1]), "different ones of its 6 axes"),
         (lambda g: g.Pad("x", [1, 0, 0, 0, 0, 0, 0, 0]), "along the batch axis"),
@@ -72,8 +64,8 @@ def test_attention_is_named_before_what_it_needs_around_it(tmp_path):
         (lambda g: g.Add("x", g.Flatten("x")), "differ in rank"),
         (lambda g: g.Add("x", g.Transpose("x", perm=[0, 2, 1, 3])), "do not broadcast"),
         (lambda g: g.Concat("x", g.Flatten("x"), axis=1), "differ only along"),
-        (lambda g: g.MatMul("x", "x"), "two computed matrices, as in attention"),
-        (lambda g: g.MatMul(g.Transpose("x", perm=[1, 0, 2, 3]), g.normal(4, 4)), "batch first"),
+        (lambda g: g.MatMul("x", g.Reshape("x", [0, 2, 2, 8])), "cannot multiply"),
+        (lambda g: g.MatMul(g.Transpose("x", perm=[1, 0, 2, 3]), g.normal(4, 4)), "the first axis"),
         (lambda g: g.Slice("x", [0], [8], [0]), "along the batch axis"),
         (lambda g: g.Slice("x", [3], [1], [2]), "leaves nothing"),
         (lambda g: g.Slice("x", [0], [2], [2], [0]), "step other than 0"),

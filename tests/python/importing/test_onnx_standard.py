@@ -32,7 +32,7 @@ REFUSED = {
     "from sample to sample": r"gemm_default_matrix_bias|operator_concat2",
     "over the samples of a batch": r"gemm_(all_attributes|transposeA)|reduce_.*_default_axes_.*",
     "along the batch axis": r"(log)?softmax_axis_0|gathernd_.*|mvn_expanded",
-    "keep the batch first": r"transpose_(default|all_permutations_[2-5])",
+    "output must keep the batch": r"transpose_(default|all_permutations_[2-5])",
     "keep the batch as the first axis": r"flatten_(axis[023]|negative_axis[124])|squeeze"
     r"|reshape_(negative_extended_dims|one_dim|reordered_all_dims)|unsqueeze_axis_0"
     r"|expand_(dim_changed|shape_model[34])",

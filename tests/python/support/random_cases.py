@@ -17,7 +17,16 @@ from random_quantisers import sometimes_quantised
 from reference import RANGE_RULES, assert_same_bits
 
 SPECIFICATION = "cpu:scalar"
-USUAL_SIGNALS = ("output", "levels", "bits", "counts", "sums", "voltage", "current")
+USUAL_SIGNALS = (
+    "output",
+    "levels",
+    "second_levels",
+    "bits",
+    "counts",
+    "sums",
+    "voltage",
+    "current",
+)
 BULKY_SIGNALS = ("streams", "cycle_counts", "rail_counts")
 
 

@@ -42,8 +42,22 @@ def random_design(dice, network, family, coding, longest):
         for name, layer in network.layers.items()
         if isinstance(layer, (*WEIGHTED, bs.LifLayer, bs.NeuronLayer)) and dice.chance(share)
     }
+    for name, layer in network.layers.items():
+        if isinstance(layer, bs.MatMulLayer):
+            layers[name] = _of_product(dice.apart(), longest)
     design, apart = replace(design, layers=layers), dice.apart()
     return _on_chip(apart, design) if family == "spiking" and apart.chance(0.25) else design
+
+
+def _of_product(dice, longest):
+    length = dice.pick(*(each for each in (1, 7, 32, 65, 100, 257, 1024) if each <= longest))
+    design = dice.pick(
+        bs.Float(), _fixed(dice, "plain"), *[_plain_stochastic(dice, length, "plain")] * 2
+    )
+    if design == bs.Float():
+        return design
+    levels = replace(design.input_levels, grid_bits=None, scale=dice.pick(None, "power_of_two"))
+    return replace(design, faults=None, input_levels=levels)
 
 
 def _on_chip(dice, design):

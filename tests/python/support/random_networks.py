@@ -47,7 +47,7 @@ class Builder:
 
     # A GPU builds programs for each.
     share_of_equations = 0.08
-    # Of the chances of a gather, a root or a power.
+    # Of the chances of a gather, a root, a power or a product of two values.
     share_without_circuit = 1
 
     def __init__(self, dice, family, large, signed):
@@ -61,6 +61,10 @@ class Builder:
 
     def network(self):
         output = self.blocks("input")
+        if self.family in ("plain", "sequence"):
+            self.dice = self.dice.apart()
+            if self.dice.chance(0.25 * self.share_without_circuit):
+                output = self.matmul(output)
         return bs.Network(self.layers, self.shapes["input"], edges=self.edges, output=output)
 
     def blocks(self, at):
@@ -294,6 +298,18 @@ class Builder:
         operands = [self.mean(each) if dice.chance(0.3) else each for each in (first, last)]
         joined = np.broadcast_shapes(*(self.shapes[each] for each in operands))
         return self.add(bs.ElementwiseLayer(operation), *operands, shape=joined)
+
+    def matmul(self, at):
+        dice, matrices = self.dice, self.divisor(self.size(at), 3)
+        depth = self.divisor(self.size(at) // matrices, 70)
+        rows, columns = self.size(at) // matrices // depth, dice.pick(1, 2, 9, 17)
+        front = dice.pick([matrices], [1, matrices]) if matrices > 1 else []
+        first = self.add(bs.ReshapeLayer([*front, rows, depth]), at)
+        second = self.dense(at, matrices * depth * columns)
+        second = self.add(bs.ReshapeLayer([*front, depth, columns]), second)
+        self.products += self.size(at) * columns
+        at = self.add(bs.MatMulLayer(), first, second, shape=(*front, rows, columns))
+        return self.weighted(at) if dice.chance(0.3) else at
 
     def streamed_join(self, at):
         dice, at = self.dice, at if len(self.shapes[at]) == 3 else self.flat(at)

@@ -10,7 +10,7 @@ from ..._diagnosis.variants import without_repeated_warnings
 from ..._layers.float_layers import LayerNormLayer
 from ..._layers.graph import sources_of
 from ..._layers.quantise import QuantiseLayer
-from ..._layers.traits import has_own_design, is_neuron, is_weighted
+from ..._layers.traits import has_own_design, is_neuron, is_product, is_weighted
 from ..._run.simulator import Simulator
 from .equations import equation_problems
 from .integers import ANY_LEVEL, Bounds
@@ -18,6 +18,7 @@ from .pools import elementwise_problems
 
 _NO_PHILOX = "Philox is no hardware generator; give {} such as Sobol(1) or Lfsr(8)"
 _ONLY_BLOCKS = ("sigmoid", "tanh", "elu", "gelu", "gelu_tanh", "erf", "sqrt")
+_NO_PRODUCTS = "a product of two computed values has no circuit, and so no price and no Verilog"
 _ONE_END = "end the network with one dense, convolution or neuron layer"
 
 
@@ -63,6 +64,10 @@ class Scope:
             for name in network.names
             if name in upstream and has_own_design(self._layers[name])
         ]
+        if products := [name for name in designed if is_product(self._layers[name])]:
+            raise ValueError(
+                f"this cannot be built as hardware:\n  layer {products[0]!r}: {_NO_PRODUCTS}"
+            )
         if not any(is_weighted(self._layers[name]) for name in designed):
             raise ValueError("the network has no dense or convolution layer, so nothing to build")
         fed, delayed = {"input"}, set(network.delayed_edges)

@@ -1,0 +1,113 @@
+"""Attention, from ONNX against ONNX Runtime and from modules against PyTorch."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import bitspike as bs
+from onnx_graphs import Graph, assert_close, run
+
+BATCHES = pytest.mark.parametrize("batch", ["N", 1, 2])
+
+
+@BATCHES
+def test_heads_can_share_an_axis_with_the_batch(tmp_path, batch):
+    """As in nn.MultiheadAttention."""
+    g = Graph((5, 6), batch=batch)
+    tokens = g.Transpose("x", perm=[1, 0, 2])
+    packed = g.Add(g.MatMul(tokens, g.normal(6, 18)), g.normal(18))
+    g.Split(packed, [6, 6, 6], axis=-1, outputs=["q", "k", "v"])
+    q, k, v = (g.Transpose(g.Reshape(each, [5, -1, 3]), perm=[1, 0, 2]) for each in "qkv")
+    scores = g.MatMul(g.Mul(q, 0.1), g.Transpose(k, perm=[0, 2, 1]))
+    mixed = g.MatMul(g.Softmax(g.Add(scores, g.normal(5, 5)), axis=-1), v)
+    rows = g.Gemm(g.Reshape(g.Transpose(mixed, perm=[1, 0, 2]), [-1, 6]), g.normal(6, 6))
+    total = g.LayerNormalization(g.Add(g.Reshape(rows, [5, -1, 6]), tokens), g.normal(6))
+    g.Gather(g.Slice(total, [1], [4], [0]), 2, axis=0)
+    g.check(tmp_path)
+
+
+@BATCHES
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g: g.MatMul("x", g.Transpose("x", perm=[0, 1, 3, 2])),
+        lambda g: g.MatMul("x", g.Reshape(g.Gather("x", 1, axis=1), [-1, 1, 4, 3])),
+        lambda g: g.Einsum("x", g.Tanh("x"), equation="bhid,bhjd->bjhi"),
+        lambda g: g.Einsum("x", g.Gather("x", 0, axis=1), equation="b h i d, b i d -> b h"),
+    ],
+)
+def test_products_agree_with_onnx_runtime(tmp_path, batch, build):
+    g = Graph((2, 3, 4), batch=batch)
+    build(g)
+    g.check(tmp_path)
+
+
+def test_a_causal_mask_needs_no_guard_against_nan(tmp_path):
+    def graph(diagonal):
+        g = Graph((4, 4))
+        mask = np.triu(np.full((4, 4), -np.inf, np.float32), diagonal) + g.normal(4)
+        shares = g.Softmax(g.Add(g.MatMul("x", "x"), mask), axis=-1)
+        g.MatMul(g.Where(g.IsNaN(shares), 0.0, shares), "x")
+        return g
+
+    graph(1).check(tmp_path)
+    with pytest.raises(ValueError, match="masks a whole row"):
+        graph(0).load(tmp_path)
+
+
+def turned(g):
+    return g.Transpose("x", perm=[1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("build", "reason"),
+    [
+        (lambda g: g.MatMul(turned(g), g.Transpose("x", perm=[1, 2, 0])), "different places"),
+        (lambda g: g.MatMul(turned(g), turned(g)), "different samples"),
+        (lambda g: g.Einsum("x", "x", equation="aij,bij->ab"), "different samples"),
+        (lambda g: g.Einsum("x", "x", equation="bii,bij->bj"), "matrix product"),
+        (lambda g: g.Add(turned(g), "x"), "different places"),
+        (lambda g: g.Add(turned(g), g.normal(2, 1)), "along the batch axis"),
+        (lambda g: g.Softmax(turned(g), axis=1), "along the batch axis"),
+        (lambda g: g.Softmax(g.Reshape("x", [-1, 2]), axis=0), "along the batch axis"),
+        (lambda g: g.Slice(turned(g), [0], [1], [1]), "along the batch axis"),
+        (lambda g: g.ReduceMean(turned(g), axes=[1]), "along the batch axis"),
+        (lambda g: g.LayerNormalization(turned(g), g.normal(2), axis=0), "along the batch axis"),
+        (lambda g: g.MatMul(g.Transpose("x", perm=[1, 2, 0]), g.normal(2, 2)), "over the samples"),
+    ],
+)
+def test_nothing_may_mix_samples(tmp_path, build, reason):
+    g = Graph((2, 2), batch=2)
+    build(g)
+    with pytest.raises(ValueError, match=reason):
+        g.load(tmp_path)
+
+
+class SmallVit(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.patches = nn.Conv2d(3, 12, 4, stride=4)
+        self.token = nn.Parameter(torch.randn(1, 1, 12))
+        self.block = nn.TransformerEncoderLayer(
+            12, 3, 20, 0, "gelu", batch_first=True, norm_first=True
+        )
+        self.head = nn.Linear(12, 4)
+
+    def forward(self, images):
+        tokens = self.patches(images).flatten(2).transpose(1, 2)
+        tokens = torch.cat([self.token.expand(len(images), -1, -1), tokens], 1)
+        return self.head(self.block(tokens)[:, 0])
+
+
+def test_a_vision_transformer_agrees_with_pytorch():
+    torch.manual_seed(0)
+    module, images = SmallVit().eval(), torch.randn(3, 3, 8, 12)
+    network = bs.from_torch(module, images[:2])
+    assert_close(run(network, images.numpy()), module(images).detach().numpy())
+    # Dense layers read the tokens where they lie.
+    layers = network.layers
+    for name in "block.linear1", "block.linear2":
+        [source] = (source for source, target in network.edges if target == name)
+        assert isinstance(layers[source], bs.ElementwiseLayer | bs.GeluLayer)
+    assert np.shape(layers["block.linear1"].weights) == (20, 12, 1, 1)
