@@ -14,11 +14,6 @@ bool pools(const Window& window) {
 
 // Each of these makes `step` do `next` too, if that gives the same bits.
 
-template <class First, class Next>
-bool fuse(First& /*step*/, const Next& /*next*/) {
-  return false;
-}
-
 bool fuse(RealConv& step, const Activation& next) { return next.is_relu() && (step.relu = true); }
 
 bool has_later_steps(const Rescale& step) { return step.clip || step.activation || step.quantise; }
@@ -66,7 +61,6 @@ i32 spikes_per_step(const Neurons& step) {
 }
 
 template <class Spikes>
-requires requires(Spikes step) { spikes_per_step(step); }
 bool fuse(Spikes& step, const PackSpikes& /*next*/) {
   if (spikes_per_step(step) != 1) return false;
   step.form = SpikeForm::packed;
@@ -79,12 +73,19 @@ bool keeps_spikes(const Quantise& step, i32 most) {
 }
 
 template <class Spikes>
-requires requires(Spikes step) { spikes_per_step(step); }
 bool fuse(Spikes& step, const Quantise& next) {
   const i32 most = spikes_per_step(step);
   if (most == 0 || !keeps_spikes(next, most)) return false;
   step.form = SpikeForm::level;
   return true;
+}
+
+/// The pairs are listed, since a visit of all pairs of steps takes a minute to compile.
+template <class First, class... Next>
+bool fuses(Step& step, const Step& next) {
+  auto* first = std::get_if<First>(&step);
+  return first != nullptr &&
+         (... || (std::holds_alternative<Next>(next) && fuse(*first, std::get<Next>(next))));
 }
 
 /// The dense layer whose result is `value`, if it alone reads the spikes that `neurons` fired last.
@@ -147,8 +148,11 @@ bool absorb(Step& step, const Step& next) {
     step = scaled;
     return true;
   }
-  return std::visit([](auto& first, const auto& second) { return fuse(first, second); }, step,
-                    next);
+  return fuses<RealConv, Activation>(step, next) ||
+         fuses<Rescale, Activation, Pool, Quantise>(step, next) ||
+         fuses<StreamBits, PackRails>(step, next) ||
+         fuses<SpikeTrains, PackSpikes, Quantise>(step, next) ||
+         fuses<Neurons, PackSpikes, Quantise>(step, next);
 }
 
 void absorb_feedback(std::vector<Task>& tasks, const std::vector<int>& reads) {
