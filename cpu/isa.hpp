@@ -97,6 +97,17 @@ struct ShuffledStream {
 };
 inline constexpr int shuffled_filters = 64;
 
+/// The stochastic sums of a block of rows. See cpu/steps/streams/row_tables.hpp.
+struct RowTables {
+  static constexpr int rows = 32, inputs = 4, max_length = 4096;
+  const i32* levels;  ///< (depth, rows): the inputs' signed ranks
+  const i32* inputs_below;
+  i64 length, depth, filters;
+  const i16* weights;  ///< (depth / inputs, filters, inputs): signed ranks
+  i16* scratch;        ///< (filters + inputs * (length + 1), rows)
+  i32* sums;           ///< (filters, rows)
+};
+
 /// Each hit adds runs of counts to the sums, or subtracts them if it is negative.
 struct Scatter {
   const Hit* hits;
@@ -162,6 +173,7 @@ struct Isa {
 
   ScatterKernels short_sums, long_sums, shuffled, level_pairs, cascade;
   ScatterKernels spaced[2];  ///< with columns of 16 and of 32 bits
+  void (*sum_by_rows)(const RowTables& job);
   /// Adds each hit's level times a cycle to short sums of zero: by its number, and by its bits.
   void (*scatter_cycle[2])(const Scatter& job, Cycle cycle, bool dense);
 

@@ -94,6 +94,9 @@ struct Avx2 {
   static Bytes shuffle(Bytes table, Bytes at) {
     return (Bytes)_mm256_shuffle_epi8((__m256i)table, (__m256i)at);
   }
+  static Vector<i16, 16> with_sign_of(Vector<i16, 16> signs, Vector<i16, 16> values) {
+    return (Vector<i16, 16>)_mm256_sign_epi16((__m256i)values, (__m256i)signs);
+  }
   static Ints widen(const i16* from) { return (Ints)_mm256_cvtepi16_epi32(load<__m128i>(from)); }
   static Ints gather(const i16* table, Ints at) {
     return (Ints)_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), (__m256i)at, 2) &

@@ -9,6 +9,7 @@
 #include "bitspike/cpu/simd/integers.hpp"
 #include "bitspike/cpu/simd/lines.hpp"
 #include "bitspike/cpu/simd/pooling.hpp"
+#include "bitspike/cpu/simd/row_tables.hpp"
 #include "bitspike/cpu/simd/sparse.hpp"
 #include "bitspike/cpu/simd/spikes.hpp"
 #include "bitspike/cpu/simd/stateful.hpp"
@@ -73,6 +74,7 @@ static constexpr Isa kernels() {
           .cascade = {scatter_cascade<Simd>, collect<Simd, i32>},
           .spaced = {{scatter_spaced<Simd, i16>, collect<Simd, i32>},
                      {scatter_spaced<Simd, i32>, collect<Simd, i32>}},
+          .sum_by_rows = sum_by_rows<Simd>,
           .scatter_cycle = {scatter_cycle<false, 2 * Simd::lanes>,
                             scatter_cycle<true, 2 * Simd::lanes>},
           .multiply_reals = {multiply_reals<Simd, 1>, multiply_reals<Simd, 2>},

@@ -13,9 +13,9 @@ inline constexpr int usual_exponent = -16;
 struct Scaled {
   /// Exponents that a value has from the variables in it, which say how far it may be rounded.
   struct Origin {
-    int finest;  ///< of their units
-    int scale;   ///< the same, moved by constant factors
-    int grain;   ///< below which it has only what constants have brought
+    int finest;                    ///< of their units
+    int scale;                     ///< the same, moved by constant factors
+    int grain;                     ///< below which it has only what constants have brought
     std::optional<int> size = {};  ///< of its magnitude, if a variable in it has a chosen format
   };
 

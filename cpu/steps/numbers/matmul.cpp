@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "bitspike/cpu/steps/streams/row_tables.hpp"
 #include "bitspike/cpu/steps/streams/signed_product.hpp"
 #include "bitspike/cpu/steps/streams/table_choice.hpp"
 #include "bitspike/cpu/unit_kernel.hpp"
@@ -108,6 +109,13 @@ std::unique_ptr<Kernel> by_counts(const Isa& isa, const MatMul& step, const Tens
 
 std::unique_ptr<Kernel> drive_matmul(const Isa& isa, const MatMul& step,
                                      const MatMul::OfStreams& of) {
+  const auto by_rows = row_table_seconds(isa, as_layer(step), of.first, of.second);
+  if (of.shortcuts && by_rows && *by_rows < isa.gather_seconds * products_of_matrix(step)) {
+    const auto cycles = std::make_shared<SortedCycles>(of.first, of.second);
+    return by_layers(step, *by_rows, [=, &isa, shape = as_layer(step)](const i32* second) {
+      return row_table_kernel(isa, shape, cycles, {second, 1, step.columns}, *by_rows);
+    });
+  }
   if (of.second.top() <= INT16_MAX) {
     if (const auto counts = counts_by_levels(step)) return by_counts(isa, step, *counts);
   }

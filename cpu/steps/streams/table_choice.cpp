@@ -6,11 +6,11 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "bitspike/cpu/host_backend.hpp"
 #include "bitspike/cpu/steps.hpp"
 #include "bitspike/cpu/steps/streams/cascade.hpp"
+#include "bitspike/cpu/steps/streams/row_tables.hpp"
 #include "bitspike/cpu/steps/streams/scatter_layout.hpp"
 
 namespace bitspike::detail::cpu {
@@ -20,16 +20,12 @@ namespace {
 // So a product's count is the input's ones before one of its bytes, plus some bits of that byte.
 // A stream of up to 256 cycles fits the tables of a byte shuffle, which is faster than a gather.
 
-/// A `ShuffledStream` for each of `input_ranks`.
-Tensor<i16> shuffled_streams(const StochasticConv& step, const Ranks& input_ranks) {
-  std::vector<i64> cycles(step.weight_source.length);
-  std::iota(cycles.begin(), cycles.end(), 0);
-  std::ranges::sort(cycles, {}, [&](i64 cycle) { return step.weight_source.sequence[cycle]; });
-
-  std::vector<ShuffledStream> streams(input_ranks.count());
-  for (i64 at = 0; at < std::ssize(cycles); ++at) {
-    const i64 first = input_ranks.below(step.input_source.sequence[cycles[at]]) + 1;
-    for (i64 rank = first; rank < input_ranks.count(); ++rank) {
+/// A `ShuffledStream` for each rank of an input.
+Tensor<i16> shuffled_streams(const StochasticConv& step) {
+  const SortedCycles cycles(step.input_source, step.weight_source);
+  std::vector<ShuffledStream> streams(cycles.input_ranks.count());
+  for (i64 at = 0; at < std::ssize(cycles.inputs_below); ++at) {
+    for (i64 rank = cycles.inputs_below[at] + 1; rank < std::ssize(streams); ++rank) {
       streams[rank].bits[at / 8] |= 1 << at % 8;
     }
   }
@@ -132,7 +128,7 @@ Table table_by_weight(const Isa& isa, const StochasticConv& step, const Ranks& r
 Table shuffled_table(const Isa& isa, const StochasticConv& step, const Ranks& ranks) {
   const Convolution& shape = step.shape;
   const i64 width = round_up(shape.group_filters(), shuffled_filters), row = shape.taps() * width;
-  Table table{ranks, width, row, 0, false, &isa.shuffled, 2, {}, shuffled_streams(step, ranks)};
+  Table table{ranks, width, row, 0, false, &isa.shuffled, 2, {}, shuffled_streams(step)};
   table.weights = shuffled_weights(step, width);
   table.slice_filters = shuffled_filters;
   // The pixels of an image read a pass's weights from the cache.
@@ -219,18 +215,31 @@ std::vector<TableOffer> table_offers(const Isa& isa, const StochasticConv& step)
            static_cast<double>(shape.taps() * round_up(shape.group_filters(), multiple));
   };
   std::vector<TableOffer> offers;
+  const auto offer = [&](std::string kind, double seconds, std::function<Table()> make) {
+    offers.push_back({std::move(kind), seconds, [&shape, make = std::move(make)](double cost) {
+                        return table_kernel(shape, make(), cost);
+                      }});
+  };
   const Ranks ranks = Ranks::of_numbers(step.input_source);
   const std::optional<Shape> by_weight = count_table_shape(step, ranks, count_multiple);
   if (by_weight && 2 * element_count(*by_weight) <= max_table_bytes) {
     const double each = 2 * element_count(*by_weight) > near_table_bytes ? 1e-10 : 4e-11;
-    offers.push_back({"by weight", 5e-9 * hits + each * counts(count_multiple),
-                      [&, ranks] { return table_by_weight(isa, step, ranks); }});
+    offer("by weight", 5e-9 * hits + each * counts(count_multiple),
+          [&, ranks] { return table_by_weight(isa, step, ranks); });
   }
   if (!step.weight_source.shared()) return offers;
 
+  if (const auto seconds = row_table_seconds(isa, shape, step.input_source, step.weight_source)) {
+    offers.push_back({"by rows", *seconds, [&](double cost) {
+                        return row_table_kernel(
+                            isa, shape,
+                            std::make_shared<SortedCycles>(step.input_source, step.weight_source),
+                            {step.weights.data(), shape.fan_in(), shape.taps()}, cost);
+                      }});
+  }
   if (length <= ShuffledStream::max_length && shape.taps() * length <= max_short) {
-    offers.push_back({"shuffled", 1e-8 * hits + 6e-10 / isa.lanes * counts(shuffled_filters),
-                      [&, ranks] { return shuffled_table(isa, step, ranks); }});
+    offer("shuffled", 1e-8 * hits + 6e-10 / isa.lanes * counts(shuffled_filters),
+          [&, ranks] { return shuffled_table(isa, step, ranks); });
   }
   const auto shared = std::make_shared<const SharedCounts>(step);
   const i64 columns = shared->columns();
@@ -240,8 +249,8 @@ std::vector<TableOffer> table_offers(const Isa& isa, const StochasticConv& step)
   };
   const i64 pair_bytes = 2 * ranks.count() * (columns + 1);
   if (length <= max_short && pair_bytes <= max_table_bytes) {
-    offers.push_back({"by level", 2e-8 * hits + gathers(pair_bytes),
-                      [&, ranks, shared] { return table_by_level(isa, shape, ranks, *shared); }});
+    offer("by level", 2e-8 * hits + gathers(pair_bytes),
+          [&, ranks, shared] { return table_by_level(isa, shape, ranks, *shared); });
   }
   const double bytes = unspaced_bytes(step, round_up(shape.group_filters(), count_multiple));
   const double spacing = std::max(std::ceil(bytes / max_table_bytes), least_spacing);
@@ -251,21 +260,19 @@ std::vector<TableOffer> table_offers(const Isa& isa, const StochasticConv& step)
     // The nearest row is a quarter of the spacing away, on average.
     const double comparing = spacing / 4 * (wide ? 3.2e-10 : 1.6e-10) / isa.lanes;
     const double reading = bytes / spacing > 8 * near_table_bytes ? 5e-10 : 2e-10;
-    offers.push_back(
-        {wide ? "spaced, wide" : "spaced",
-         (2e-8 + 1e-10 * spacing) * hits + (reading + comparing) * counts(count_multiple),
-         [&, shared, spacing, wide] {
-           return spaced_table(isa, shape, *shared, static_cast<i32>(spacing), wide);
-         }});
+    offer(wide ? "spaced, wide" : "spaced",
+          (2e-8 + 1e-10 * spacing) * hits + (reading + comparing) * counts(count_multiple),
+          [&, shared, spacing, wide] {
+            return spaced_table(isa, shape, *shared, static_cast<i32>(spacing), wide);
+          });
   }
   for (int depth = 2; 2 * depth <= max_cascade_stages && i64{1} << 2 * depth <= length; ++depth) {
     const Cascade cascade = Cascade::smallest(length, columns, depth);
     if (4 * cascade.entries > std::max(max_table_bytes, 256 * length)) continue;
     const double each_stage = 1.5 * gathers(std::min(2 * cascade.entries, max_table_bytes));
-    offers.push_back(
-        {text("cascade of ", depth),
-         2e-8 * hits + each_stage * static_cast<double>(cascade.stages.size()),
-         [&, shared, cascade] { return cascade_table(isa, shape, *shared, cascade); }});
+    offer(text("cascade of ", depth),
+          2e-8 * hits + each_stage * static_cast<double>(cascade.stages.size()),
+          [&, shared, cascade] { return cascade_table(isa, shape, *shared, cascade); });
   }
   return offers;
 }
@@ -275,7 +282,7 @@ std::unique_ptr<Kernel> drive_by_table(const Isa& isa, const StochasticConv& ste
   const std::vector<TableOffer> offers = table_offers(isa, step);
   const auto best = std::ranges::min_element(offers, {}, &TableOffer::sample_seconds);
   if (best == offers.end() || best->sample_seconds >= seconds_to_beat) return nullptr;
-  return table_kernel(step.shape, best->make(), best->sample_seconds);
+  return best->make(best->sample_seconds);
 }
 
 }  // namespace bitspike::detail::cpu

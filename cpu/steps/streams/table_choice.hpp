@@ -37,7 +37,7 @@ std::unique_ptr<Kernel> table_kernel(const Convolution& shape, Table table, doub
 struct TableOffer {
   std::string kind;
   double sample_seconds;
-  std::function<Table()> make;
+  std::function<std::unique_ptr<Kernel>(double sample_seconds)> make;
 };
 
 /// They refer to the arguments.

@@ -34,12 +34,12 @@ TEST_P(CpuGrowth, EveryTableOnOfferGivesTheCounts) {
         continue;
       SCOPED_TRACE(offer.kind);
       kinds.insert(offer.kind);
-      // A high cost makes threads divide the filters.
-      const auto kernel = cpu::table_kernel(step.shape, offer.make(), coin() ? 1 : 0);
+      // A high cost makes threads divide the work of one sample.
+      const auto kernel = offer.make(coin() ? 1 : 0);
       expect_same(run_kernel(*kernel, *backend().queue(), {inputs}, samples, {}), expected);
     }
   });
-  for (const char* kind : {"by weight", "shuffled", "by level", "spaced", "spaced, wide",
+  for (const char* kind : {"by weight", "by rows", "shuffled", "by level", "spaced", "spaced, wide",
                            "cascade of 2", "cascade of 5"}) {
     EXPECT_TRUE(kinds.contains(kind)) << kind;
   }

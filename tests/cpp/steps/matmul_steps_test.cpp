@@ -6,7 +6,8 @@ namespace bitspike::detail {
 namespace {
 
 std::vector<MatMul> awkward_products() {
-  return {{1, 1, 1, 1}, {3, 5, 7, 3}, {2, 13, 65, 33}, {1, 1, 300, 17}, {5, 34, 2, 1}};
+  return {{1, 1, 1, 1},    {3, 5, 7, 3},  {2, 13, 65, 33},
+          {1, 1, 300, 17}, {5, 34, 2, 1}, {2, 63, 37, 70}};
 }
 
 TEST_P(Steps, MatMulOfReals) {
