@@ -104,10 +104,13 @@ def training_rows(load: Workload, module: Any) -> Iterator[Row]:
         yield Row(f"The same under `geo(64)`, with gradients in {kind}", "cuda", own, None, remark)
 
 
+def first_gpus() -> list[str]:
+    return [each.name for each in bs.devices() if each.name in ("cuda:0", "opencl:0")]
+
+
 def gpu_designs(_build: Path, data: Path) -> Iterator[Row]:
     """Needs PyTorch with CUDA, and torchvision."""
-    devices = [each.name for each in bs.devices() if each.name in ("cuda:0", "opencl:0")]
-    vgg = workloads.vgg()
+    devices, vgg = first_gpus(), workloads.vgg()
     vgg_module = workloads.as_module(vgg.network)
     with warnings.catch_warnings(action="ignore"):
         yield from resident_rows(vgg, vgg_module, list(DESIGNS), devices)
@@ -123,6 +126,11 @@ def gpu_designs(_build: Path, data: Path) -> Iterator[Row]:
         work, run().outputs[ENDS], mnist.simulator(STREAMING, "cpu").run(mnist.inputs[ENDS]).outputs
     )
     yield Row(work, devices[0], median_seconds(run))
+
+
+def gpu_attention(_build: Path, _data: Path) -> Iterator[Row]:
+    load, module = workloads.from_torchvision("ViT-base", 16)
+    yield from resident_rows(load, module, list(DESIGNS)[:3], first_gpus())
 
 
 def cpu_designs(build: Path, _data: Path) -> Iterator[Row]:

@@ -42,8 +42,9 @@ SECTIONS = {
     "spiking": spiking_rows.spiking,
     "brian": brian_rows.brian,
     "equations": equation_rows.equations,
+    "gpu-attention": design_rows.gpu_attention,
 }
-NEED_A_GPU = ("gpu", "gpu-designs", "gpu-parts", "operations")
+NEED_A_GPU = ("gpu", "gpu-designs", "gpu-parts", "gpu-attention", "operations")
 
 
 def main() -> None:

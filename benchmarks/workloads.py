@@ -99,16 +99,19 @@ def as_module(network: bs.Network) -> Any:
     return nn.Sequential(*map(like, network.layers.values()))
 
 
-def from_torchvision(name: str) -> tuple[Workload, Any]:
+def from_torchvision(name: str, samples: int = 64) -> tuple[Workload, Any]:
     """With random weights, and the batch norms' statistics of some random images."""
     import torch
     import torchvision
 
     torch.manual_seed(6)
     module = torchvision.models.get_model(
-        {"ResNet-18": "resnet18", "MobileNetV2": "mobilenet_v2"}[name]
+        {"ResNet-18": "resnet18", "MobileNetV2": "mobilenet_v2", "ViT-base": "vit_b_16"}[name]
     )
-    images = torch.randn(64, 3, 224, 224)
+    if name == "ViT-base":
+        # It starts at zero, so that all answers would agree.
+        module.heads.head.reset_parameters()
+    images = torch.randn(samples, 3, 224, 224)
     torch.optim.swa_utils.update_bn([images[:4]], module)
     return Workload(name, bs.from_torch(module.eval(), images[:1]), images.numpy()), module
 
