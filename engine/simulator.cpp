@@ -84,6 +84,7 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
   built->ranges = build.ranges;
   if (streams_only) built->ranges.erase(first);
   for (const auto& own : build.channel_ranges) built->ranges.erase(own.first);
+  built->short_calibration = {network, *found};
   built->why_no_numbers = missing;
   const float expected = expected_magnitude(network, build);
   built->usual_magnitude = expected > 0 ? expected : found->largest_input;

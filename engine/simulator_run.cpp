@@ -1,6 +1,7 @@
 // A run of a `Simulator`: from its options to its result.
 
 #include <algorithm>
+#include <numeric>
 
 #include "bitspike/core/host_memory.hpp"
 #include "bitspike/engine/calibration/input_scale.hpp"
@@ -50,6 +51,13 @@ void require_options(const RunOptions& options, const Shape& inputs, const Netwo
   if (!options.stop_margin) return;
   if (!(*options.stop_margin > 0)) fail("stop_margin must be positive, not ", *options.stop_margin);
   if (!options.download) fail("stop_margin needs the outputs downloaded");
+}
+
+/// By all samples, and by the longest.
+std::pair<i64, i64> steps_taken(const RunOptions& options, i64 samples, i64 steps) {
+  if (!options.durations || samples == 0) return {samples * steps, steps};
+  const Tensor<i64>& each = *options.durations;
+  return {std::reduce(each.begin(), each.end()), std::ranges::max(each)};
 }
 
 /// A limit that the user has set is no loss.
@@ -166,6 +174,9 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
                                          : initial_state(program, shape[0], start.step() + steps);
   }
   scorer.report(result);
+  const auto [sample_steps, longest] = steps_taken(options, shape[0], steps);
+  built.short_calibration.require_ranges_held(result, built.network, sample_steps,
+                                              start.step() + longest);
   result.losses = lost_spikes(result, built.build);
   if (trace) trace->finish(result, options);
   if (prefixes && options.labels) result.running_correct = prefixes->correct();

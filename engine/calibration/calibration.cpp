@@ -125,8 +125,8 @@ std::shared_ptr<const Calibration::Findings> Calibration::findings(
     const Device& device, const Progress& progress) {
   const std::vector<std::string> surveyed = with_welcome_ranges(layers, build);
   const auto real = surveyed.empty() ? std::nullopt : real_network(network, build);
-  const std::vector<std::string> settling = with_welcome_ranges({}, build);
-  const std::tuple key(surveyed, settling, build.input_spikes);
+  const std::vector<std::string> repeated = with_welcome_ranges({}, build);
+  const std::tuple key(surveyed, repeated, build.input_spikes);
   if (!real && kept_.contains(key)) return kept_.at(key);
 
   std::optional<Survey> survey;
@@ -143,7 +143,7 @@ std::shared_ptr<const Calibration::Findings> Calibration::findings(
     if (const auto& wanted = samples.shape() == batch.shape() ? surveyed : layers;
         !wanted.empty()) {
       if (!survey)
-        survey.emplace(real.value_or(network), wanted, settling, build.input_spikes, device);
+        survey.emplace(real.value_or(network), wanted, repeated, build.input_spikes, device);
       survey->add(samples, found->samples, [&](i64 done) {
         if (progress) progress(found->samples + done);
       });
@@ -153,6 +153,7 @@ std::shared_ptr<const Calibration::Findings> Calibration::findings(
       }
     }
     found->samples += samples.shape()[0];
+    if (network.has_state()) found->steps = std::max(found->steps, samples.shape()[1]);
   });
   if (survey) found->layers = std::move(*survey).sightings();
   if (!real && !found->from_streams) kept_[key] = found;

@@ -18,6 +18,7 @@ class Calibration {
   struct Findings {
     std::map<std::string, Sightings> layers = {};
     i64 samples = 0;
+    i64 steps = 0;  ///< of the longest
     float largest_input = 0;
     bool from_streams = false;  ///< whether they were the first layer's streams
   };

@@ -5,7 +5,9 @@
 #include <limits>
 #include <span>
 
+#include "bitspike/layers/equations/sensitivity.hpp"
 #include "bitspike/layers/lowering/chip_room.hpp"
+#include "bitspike/layers/neuron.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -18,49 +20,118 @@ constexpr double most_settling_steps = 256;
 constexpr double settled_ranges_on_chip = 2, settled_ranges = 32;
 /// Chosen widths give a range at least 16 bits, of which this leaves 10 to what was seen.
 constexpr double most_widening = 64;
+/// A stated width leaves so many levels to what was seen, and to each step that a state gathered.
+constexpr double kept_levels = 1024, kept_levels_of_step = 32;
+/// Less growth than this is no reason to move a range.
+constexpr double slight_growth = 1.125;
 
 /// With all that can drive it.
 std::span<const Network::Node> nodes_up_to(const Network& network, const std::string& layer) {
   return {network.nodes().data(), &network.node(layer) + 1};
 }
 
-bool has_chosen_width(const Placement& placement) {
+bool is_read_out(const Layer& layer) {
+  return layer.role() == Role::neuron && !layer.counts({}, {});
+}
+
+/// Of the slowest neuron, for each variable of the state. None unless the layer is equations.
+std::vector<PerNeuron> decays_of_variables(const Layer& layer) {
+  const auto* cells = dynamic_cast<const NeuronLayer*>(&layer);
+  if (cells == nullptr) return {};
+  const Formula formula = parsed(cells->equations());
+  const Sensitivity sensitivity(cells->equations(), formula);
+  std::vector<PerNeuron> decays;
+  for (const auto& each : cells->equations().state)
+    decays.emplace_back(1 - sensitivity.leak(each.first).least);
+  return decays;
+}
+
+/// Of the states that no firing keeps from growing.
+std::vector<PerNeuron> open_decays(const Layer& layer) {
+  const NeuronModel* model = layer.neuron_model();
+  std::vector<PerNeuron> decays;
+  if (is_read_out(layer))
+    decays = model != nullptr ? std::vector{model->dynamics.decay} : decays_of_variables(layer);
+  if (model != nullptr && model->dynamics.current_decay)
+    decays.push_back(*model->dynamics.current_decay);
+  return decays;
+}
+
+double memory_of_layer(const Layer& layer) {
+  if (layer.has_state() && layer.effect() == Effect::moves)
+    return largest_magnitude(find_per_neuron(layer.fields(), "steps").value_or(0));
+  double steps = 0;
+  for (const PerNeuron& decay : open_decays(layer)) steps += memory_of(decay);
+  if (is_read_out(layer)) return steps;
+  // Firing ends what gathers.
+  constexpr double longest = most_settling_steps / time_constants;
+  if (const NeuronModel* model = layer.neuron_model())
+    steps += memory_of(model->dynamics.decay, longest);
+  for (const PerNeuron& decay : decays_of_variables(layer))
+    steps += std::isinf(memory_of(decay)) ? longest : memory_of(decay);
+  return steps;
+}
+
+/// Without a leak, as far as settling is ever followed.
+double growth_of(double decay, i64 steps) {
+  if (decay == 1) return std::max(most_settling_steps / static_cast<double>(steps), 1.0);
+  // By squaring, which unlike std::pow gives the same bits everywhere.
+  double left = 1;
+  for (i64 bits = steps; bits > 0; bits /= 2, decay *= decay) left *= bits % 2 == 1 ? decay : 1;
+  return 1 / (1 - left);
+}
+
+/// The range that would hold the settled size, as far as the integers can spare it; or 0.
+double range_for(double settled, double range, i64 steps, const Placement& placement) {
+  if (!placement.weight_shape.empty()) {
+    // A stream's noise grows with its range, so it has nothing to spare.
+    if (!std::holds_alternative<Fixed>(placement.arithmetic)) return 0;
+    return std::min(settled, range * input_top(placement.arithmetic).value() / kept_levels);
+  }
   const NeuronFormat* format = neuron_format(placement.arithmetic);
-  return format != nullptr && !format->bits && !format->swing_bits && !format->fraction_bits;
+  if (format == nullptr || format->swing_bits) return 0;
+  if (!format->bits) return std::min(settled / settled_ranges, most_widening * range);
+  const double kept = std::max(kept_levels, kept_levels_of_step * static_cast<double>(steps));
+  return std::min(settled, range * largest_level(*format->bits) / kept);
 }
 
 }  // namespace
 
-i64 settling_steps(const Network& network, const std::string& layer) {
-  double steps = 0;
-  for (const Network::Node& node : nodes_up_to(network, layer)) {
-    if (const NeuronModel* model = node.layer->neuron_model()) {
-      const Dynamics& own = model->dynamics;
-      steps += time_constants * (memory_of(own.decay) + memory_of(own.current_decay.value_or(0)));
-    } else if (node.layer->has_state() && node.layer->effect() == Effect::moves) {
-      steps += largest_magnitude(find_per_neuron(node.layer->fields(), "steps").value_or(0));
-    }
+std::set<std::string> layers_that_settle(const Network& network) {
+  std::set<std::string> layers;
+  std::set<int> growing;
+  const auto grows = [&](int source) {
+    return growing.contains(source) ||
+           (source != Network::input && is_read_out(*network.nodes()[source].layer));
+  };
+  for (int at = 0; at < std::ssize(network.nodes()); ++at) {
+    const Network::Node& node = network.nodes()[at];
+    const bool is_driven = std::ranges::any_of(node.sources, grows);
+    const bool is_neuron = node.layer->role() == Role::neuron;
+    if (is_driven && !is_neuron) growing.insert(at);
+    if (is_driven || is_neuron) layers.insert(node.name);
   }
-  return static_cast<i64>(std::min(steps, most_settling_steps));
+  return layers;
+}
+
+double memory_up_to(const Network& network, const std::string& layer) {
+  double steps = 0;
+  for (const Network::Node& node : nodes_up_to(network, layer))
+    steps += memory_of_layer(*node.layer);
+  return steps;
+}
+
+i64 settling_steps(const Network& network, const std::string& layer) {
+  return static_cast<i64>(
+      std::min(time_constants * memory_up_to(network, layer), most_settling_steps));
 }
 
 double growth_after(i64 steps, const Network& network, const std::string& layer) {
-  const auto growth_of = [&](const PerNeuron& decay) {
-    double slowest = 0;
-    for (const double each : decay.values()) slowest = std::max(slowest, each < 1 ? each : 0);
-    // By squaring, which unlike std::pow gives the same bits everywhere.
-    double left = 1;
-    for (i64 bits = steps; bits > 0; bits /= 2, slowest *= slowest)
-      left *= bits % 2 == 1 ? slowest : 1;
-    return 1 / (1 - left);
-  };
   double growth = 1;
   for (const Network::Node& node : nodes_up_to(network, layer)) {
-    const NeuronModel* model = node.layer->neuron_model();
-    if (model == nullptr) continue;
-    growth *= growth_of(model->dynamics.current_decay.value_or(0));
-    // Firing keeps a voltage from growing.
-    if (!model->firing.threshold) growth *= growth_of(model->dynamics.decay);
+    for (const PerNeuron& decay : open_decays(*node.layer))
+      growth *=
+          largest_magnitude(mapped(decay, [&](double each) { return growth_of(each, steps); }));
   }
   return growth;
 }
@@ -73,13 +144,14 @@ void add_settling_room(const Network& network, const Calibration::Findings& find
     const auto seen = findings.layers.find(placement.name);
     if (seen == findings.layers.end() || !as_seen.ranges.contains(placement.name)) continue;
     const double range = as_seen.ranges.at(placement.name), settled = seen->second.settled;
+    if (as_seen.channel_ranges.contains(placement.name)) continue;
     double wanted = 0;
     if (placement.welcomes_range && settled > settled_ranges_on_chip * range) {
       if (placed.empty()) placed = place(BuiltNodes(network, as_seen.design), as_seen);
       wanted = std::min(settled / settled_ranges_on_chip,
                         placed[placement.node].fitted_neurons.value().affordable_range);
-    } else if (!placement.welcomes_range && has_chosen_width(placement)) {
-      wanted = std::min(settled / settled_ranges, most_widening * range);
+    } else if (!placement.welcomes_range && settled > slight_growth * seen->second.largest) {
+      wanted = range_for(settled, range, findings.steps, placement);
     }
     if (wanted > range)
       build.ranges[placement.name] =

@@ -106,11 +106,12 @@ float largest_magnitude(const Tensor<float>& values) {
 }
 
 Survey::Survey(const Network& network, const std::vector<std::string>& layers,
-               const std::vector<std::string>& settling, std::optional<i64> input_spikes,
+               const std::vector<std::string>& repeated, std::optional<i64> input_spikes,
                const Device& device)
     : network_(network),
       executor_(lower(network, Build(network, Float{}, {}, input_spikes)), device),
-      probes_(executor_.program().range_signals) {
+      probes_(executor_.program().range_signals),
+      settles_(layers_that_settle(network)) {
   for (const std::string& name : layers) {
     sightings_[name] = {};
     reach_by_channel_[name] = {{1, 1}};
@@ -121,7 +122,7 @@ Survey::Survey(const Network& network, const std::vector<std::string>& layers,
     std::vector<float>& own = sightings_.at(probe.layer).largest_by_signal;
     places_.push_back(own.size());
     own.push_back(0);
-    if (std::ranges::count(settling, probe.layer) == 0) continue;
+    if (std::ranges::count(repeated, probe.layer) == 0) continue;
     settling_probes_.push_back(probe);
     settling_steps_ = std::max(settling_steps_, settling_steps(network, probe.layer));
   }
@@ -173,7 +174,7 @@ void Survey::add(const Inputs& samples, i64 first_sample, const Progress& progre
                 Delivery::blocks, take, progress);
   const auto settle = [&](const Largest& seen, i64 after) {
     for (const auto& [layer, size] : seen) {
-      if (network_.node(layer).layer->neuron_model() == nullptr) continue;
+      if (!settles_.contains(layer)) continue;
       double& settled = sightings_.at(layer).settled;
       settled = std::max(settled, size * growth_after(after, network_, layer));
     }

@@ -1,6 +1,8 @@
 // What the layers of a network see in float, kept in a size that no number of samples changes.
 #pragma once
 
+#include <set>
+
 #include "bitspike/engine/network/network.hpp"
 #include "bitspike/engine/run/executor.hpp"
 #include "bitspike/layers/lowering/lowering.hpp"
@@ -29,7 +31,7 @@ struct Sightings {
 
   std::vector<Reach> reach_by_bin = std::vector<Reach>(bins);
   float largest = 0;   ///< NaN if there was one
-  double settled = 0;  ///< of leaky neurons: what `largest` comes to if the samples go on
+  double settled = 0;  ///< of and behind leaky states: `largest` if the samples go on
   std::vector<float> largest_by_channel;
   std::vector<float> largest_by_signal;  ///< in the order in which the layer offers them
   std::vector<FilterSize> filters;
@@ -40,9 +42,9 @@ struct Sightings {
 /// Runs samples in float, and keeps the `Sightings` of some layers.
 class Survey {
  public:
-  /// For those of the `layers` that are `settling`, it repeats samples that are too short.
+  /// For those of the `layers` that are `repeated`, it repeats samples that are too short.
   Survey(const Network& network, const std::vector<std::string>& layers,
-         const std::vector<std::string>& settling, std::optional<i64> input_spikes,
+         const std::vector<std::string>& repeated, std::optional<i64> input_spikes,
          const Device& device);
 
   void add(const Inputs& samples, i64 first_sample, const Progress& progress);
@@ -59,6 +61,7 @@ class Survey {
   Network network_;
   Executor executor_;
   std::vector<Probe> probes_, settling_probes_;
+  std::set<std::string> settles_;
   std::vector<std::size_t> places_;  ///< of each probe among those of its layer
   i64 settling_steps_ = 0;
   std::map<std::string, Sightings> sightings_;

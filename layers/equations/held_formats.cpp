@@ -14,6 +14,8 @@ constexpr int usual_input_bits = 30;
 constexpr int widest_exponent = 96;
 /// Of 32 bits: the room above a size, the room above a goal, and the bits below a detail.
 constexpr int least_room = 4, usual_room = 9, most_room = 19, goal_room = 4, detail_bits = 20;
+/// Of 32 bits: those below what a step adds, where no remainder gathers what is rounded away.
+constexpr int step_bits = 12;
 /// Of a size: how far short of its goal a variable may stall without a remainder, and at all.
 constexpr double allowed_stall = 0x1p-14, refused_stall = 0x1p-4;
 /// Of a detail: the largest unit.
@@ -76,15 +78,18 @@ class FormatChoice {
 
  private:
   /// An overflow is counted and a value that rounds to 0 is not, so the room above is limited.
-  static int exponent_for(const VariableScale& scale, int bits) {
+  int exponent_for(const VariableScale& scale, int bits) const {
     if (scale.size == 0) return usual_exponent;
     const auto share = [&](int of_32) { return std::max(of_32 * bits / usual_variable_bits, 1); };
     const int size = octave_of(scale.size), filling = size - (bits - 1);
     const int room = std::clamp(octave_of(scale.goal) + share(goal_room) - size, share(usual_room),
                                 share(most_room));
-    if (scale.detail == 0) return filling + room;
-    return std::clamp(octave_of(scale.detail) - share(detail_bits), filling + share(least_room),
-                      filling + room);
+    int exponent = filling + room;
+    if (scale.detail > 0)
+      exponent = std::min(exponent, octave_of(scale.detail) - share(detail_bits));
+    if (scale.step > 0 && has_stated_bits_)
+      exponent = std::min(exponent, octave_of(scale.step) - share(step_bits));
+    return std::max(exponent, filling + share(least_room));
   }
 
   void hold(const std::string& name, const VariableScale& scale) {

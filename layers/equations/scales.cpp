@@ -132,7 +132,9 @@ class ScaleFinder {
       scale.is_estimate = false;
       if (leak == 0) limit = swing;
     }
-    scale.goal = std::max({drive(name, goals_, leak, limit).lasting, scale.size, now.constant});
+    const Drive later = drive(name, goals_, leak, limit);
+    scale.goal = std::max({later.lasting, scale.size, now.constant});
+    scale.step = later.once;
     return scale;
   }
 

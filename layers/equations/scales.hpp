@@ -10,6 +10,7 @@ struct VariableScale {
   double size;        ///< what it was seen to reach, or else what one step gives it
   double goal;        ///< where it may be heading, in a run that is longer than the calibration
   double detail = 0;  ///< a smaller magnitude that it must resolve, if there is one
+  double step = 0;    ///< the most that one step gives a variable of the state, at its goal
   /// Whether neither a range nor a threshold backs its size, so that it may stay far smaller.
   bool is_estimate = false;
 };

@@ -49,16 +49,10 @@ double largest_fraction(const ChipLayer& layer, double unit) {
 double rounding_error(const ChipLayer& layer, double unit) {
   // A neuron that matters fires within about so many steps, which ends what has gathered.
   constexpr double longest = 32;
-  // Each leak errs by half a level on average, and always to the same side.
-  const auto of_leak = [](const PerNeuron& decay) {
-    return std::ranges::any_of(decay.values(), [](double each) { return each > 0 && each < 1; })
-               ? 0.5
-               : 0;
-  };
   const PerNeuron& decay = layer.model.dynamics.decay;
   const PerNeuron current = layer.model.dynamics.current_decay.value_or(0);
-  const double error = unit * (of_leak(decay) + (of_leak(current) + largest_fraction(layer, unit)) *
-                                                    memory_of(current, longest));
+  const double error = unit * (leak_error(layer.model.dynamics, longest) +
+                               largest_fraction(layer, unit) * memory_of(current, longest));
   const double gathered =
       layer.given.firing.threshold ? error * memory_of(decay, longest) / layer.swing() : 0;
   return std::max(gathered, error / layer.largest_weight());

@@ -10,6 +10,8 @@ namespace {
 
 /// With fewer levels in a swing, a leak of whole ones is nothing like the network's.
 constexpr double coarse_swing = 8;
+/// Few inputs are silent for more steps than this.
+constexpr double usual_silence = 32;
 
 using Misfits = std::vector<std::string>;
 
@@ -61,6 +63,24 @@ void report_overflows(const ChipLayer& layer, double unit, Misfits& misfits) {
   beyond("voltage", needed.voltage, "saturates");
 }
 
+void report_whole_leaks(const ChipLayer& layer, double unit, Misfits& misfits) {
+  // A typical voltage is about half of the range.
+  if (const double stray = stray_of_integrators(layer, unit); stray > tolerated_error / 2)
+    misfits.push_back(text("its leaks take whole levels, which over time can move a voltage by ",
+                           std::min(std::rint(100 * stray), 100.0), "% of its range",
+                           layer.range ? "" : " (calibration may give it finer ones)"));
+  if (!layer.given.firing.threshold) return;
+  const double levels = layer.swing() / unit;
+  const auto [fastest, slowest] = std::ranges::minmax(layer.model.dynamics.decay.values());
+  if (levels < coarse_swing && fastest < 1)
+    misfits.push_back(text("its threshold is only ", std::rint(levels),
+                           " levels, but the chip's leak takes whole ones"));
+  if (fires_on_remnants(layer) && levels * std::pow(slowest, usual_silence) < 1)
+    misfits.emplace_back(
+        "a weight equals its threshold, so it fires on any remnant of an earlier spike, which the "
+        "chip's integers lose sooner than Float does");
+}
+
 void report_thresholds(const PerNeuron& given, const PerNeuron& held, double tolerance,
                        Misfits& misfits) {
   for (i64 i = 0; i < held.values().size(); ++i) {
@@ -98,16 +118,15 @@ void report_misfits(const ChipLayer& layer, const std::optional<OwnUnit>& own, P
   if (layer.has_multipliers)
     misfits.emplace_back(
         "its gains differ in a way that no weights can take, so they stay as multipliers");
-  if (!is_as_given) report_overflows(layer, unit, misfits);
+  if (!is_as_given) {
+    report_overflows(layer, unit, misfits);
+    report_whole_leaks(layer, unit, misfits);
+  }
   for (const ChipWeights& each : layer.weights) report_weights(layer, each, own);
   const auto& threshold = layer.given.firing.threshold;
   if (!threshold) return;
   report_thresholds(*threshold, fitted.model.firing.threshold.value(),
                     is_as_given ? 0x1p-20 : tolerated_error, misfits);
-  if (!is_as_given && layer.swing() < coarse_swing * unit &&
-      std::ranges::min(layer.model.dynamics.decay.values()) < 1)
-    misfits.push_back(text("its threshold is only ", std::rint(layer.swing() / unit),
-                           " levels, but the chip's leak takes whole ones"));
 }
 
 }  // namespace bitspike::detail

@@ -55,6 +55,17 @@ void add_sums(const std::vector<SignedSums>& by_filter, double factor,
   }
 }
 
+double leak_error(const Dynamics& dynamics, double longest) {
+  // Each leak errs by half a level on average, and always to the same side.
+  const auto of_leak = [](const PerNeuron& decay) {
+    return std::ranges::any_of(decay.values(), [](double each) { return each > 0 && each < 1; })
+               ? 0.5
+               : 0;
+  };
+  const PerNeuron current = dynamics.current_decay.value_or(0);
+  return of_leak(dynamics.decay) + of_leak(current) * memory_of(current, longest);
+}
+
 double memory_of(const PerNeuron& decay, double most) {
   return 1 / std::max(1 - std::ranges::max(decay.values()), 1 / most);
 }

@@ -24,6 +24,10 @@ ChipRoom room_for(const ChipLayer& layer);
 void add_sums(const std::vector<SignedSums>& by_filter, double factor,
               std::vector<SignedSums>& totals);
 
+/// The levels that the chip's leaks take from a voltage in a step, beyond their due. A current
+/// counts for `longest` steps at most.
+double leak_error(const Dynamics& dynamics, double longest);
+
 /// For how many steps a state adds up its inputs, at the slowest of these decays.
 double memory_of(const PerNeuron& decay, double most = std::numeric_limits<double>::infinity());
 

@@ -9,8 +9,12 @@ namespace {
 
 /// How many of its largest weights, or of its largest thresholds, a state holds at least.
 constexpr double weight_room = 16, threshold_room = 16;
-/// A state holds so many times its range.
-constexpr double calibrated_room = 4;
+/// A state holds so many times its range; or, where its leaks need the levels, the second.
+constexpr double calibrated_room = 4, tight_room = 2;
+/// Of an integrator's range: a stray that is worth half of its room.
+constexpr double costly_stray = 1.0 / 50;
+/// Without calibration, an integrator is taken to reach this share of its worst case.
+constexpr double usual_share = 1.0 / 16;
 /// Rounded weights may add up to more than the network's.
 constexpr double rounding_room = 1.0625;
 
@@ -62,6 +66,44 @@ double range_factor(const ChipLayer& layer) {
          std::ranges::max(layer.magnifications);
 }
 
+double unit_with_room(const ChipLayer& layer, double ranges) {
+  const Dynamics& own = layer.model.dynamics;
+  double coarsest = 0;
+  double wanted = layer.swing() / (swing_over_drift * drift_in_levels(own, 1));
+  // Every level keeps the remnant of a spike for longer.
+  if (fires_on_remnants(layer))
+    wanted = std::min(wanted, room_for(layer).current * memory_of(own.decay) / layer.top());
+  for (const ChipWeights& each : layer.weights) {
+    const double filled = each.least_unit() * each.reach() * layer.gain / layer.chip->step;
+    coarsest = std::max(coarsest, filled);
+    if (filled > 0) wanted = std::min(wanted, filled);
+  }
+  const ChipRoom roomy = needed_room(layer, ranges);
+  const double needed = rounding_room * roomy.steady() / layer.top();
+  const double in_burst = rounding_room * roomy.in_burst / layer.top();
+  const double as_seen =
+      layer.range ? rounding_room * needed_room(layer, 1).steady() / layer.top() : 0;
+  // Nothing is known of what other edges bring.
+  const double weights = std::max(weight_room, 4 * memory_of(own.current_decay.value_or(0), 64));
+  const double for_thresholds = layer.largest_voltage() / highest_threshold(layer);
+  const double finest =
+      std::max({weights * layer.largest_weight() / layer.top(), for_thresholds, needed, in_burst});
+  if (coarsest == 0)
+    return finest > 0 ? with_whole_threshold(layer, std::max(finest, wanted / layer.chip->step))
+                      : wanted;
+  double unit = coarsest;
+  const int most_shifts =
+      layer.given.firing.threshold || layer.range ? ChipTraits::largest_shift : 0;
+  for (int shift = 0; shift < most_shifts && unit > wanted && unit / 2 >= finest; ++shift)
+    unit /= 2;
+  const auto spikes =
+      static_cast<double>(std::min(layer.given.firing.max_spikes, layer.chip->max_spikes));
+  const double for_spikes = (spikes + 1) * layer.largest_voltage() / layer.top();
+  return with_whole_threshold(
+      layer, std::max({unit, for_spikes, as_seen,
+                       std::min(std::max(needed, for_thresholds), coarsest_tolerable(layer))}));
+}
+
 }  // namespace
 
 ChipRoom needed_room(const ChipLayer& layer, double ranges) {
@@ -100,39 +142,29 @@ void magnify_small_filters(ChipLayer& layer) {
   if (std::ranges::max(factors) > 1) layer.magnify(std::move(factors));
 }
 
-double scaled_unit(const ChipLayer& layer) {
+bool fires_on_remnants(const ChipLayer& layer) {
+  const auto& [dynamics, firing] = layer.given;
+  const auto leaks = [](double decay) { return decay > 0 && decay < 1; };
+  return firing.threshold && !firing.at_threshold && !layer.has_current() &&
+         std::ranges::any_of(dynamics.decay.values(), leaks) &&
+         std::ranges::any_of(layer.weights, [&](const ChipWeights& each) {
+           return each.takes_spikes() &&
+                  each.has(layer.exact_threshold / each.spike() / layer.gain);
+         });
+}
+
+double stray_of_integrators(const ChipLayer& layer, double unit) {
   const Dynamics& own = layer.model.dynamics;
-  double coarsest = 0;
-  double wanted = layer.swing() / (swing_over_drift * drift_in_levels(own, 1));
-  for (const ChipWeights& each : layer.weights) {
-    const double filled = each.least_unit() * each.reach() * layer.gain / layer.chip->step;
-    coarsest = std::max(coarsest, filled);
-    if (filled > 0) wanted = std::min(wanted, filled);
-  }
-  const ChipRoom roomy = needed_room(layer, calibrated_room);
-  const double needed = rounding_room * roomy.steady() / layer.top();
-  const double in_burst = rounding_room * roomy.in_burst / layer.top();
-  const double as_seen =
-      layer.range ? rounding_room * needed_room(layer, 1).steady() / layer.top() : 0;
-  // Nothing is known of what other edges bring.
-  const double weights = std::max(weight_room, 4 * memory_of(own.current_decay.value_or(0), 64));
-  const double for_thresholds = layer.largest_voltage() / highest_threshold(layer);
-  const double finest =
-      std::max({weights * layer.largest_weight() / layer.top(), for_thresholds, needed, in_burst});
-  if (coarsest == 0)
-    return finest > 0 ? with_whole_threshold(layer, std::max(finest, wanted / layer.chip->step))
-                      : wanted;
-  double unit = coarsest;
-  const int most_shifts =
-      layer.given.firing.threshold || layer.range ? ChipTraits::largest_shift : 0;
-  for (int shift = 0; shift < most_shifts && unit > wanted && unit / 2 >= finest; ++shift)
-    unit /= 2;
-  const auto spikes =
-      static_cast<double>(std::min(layer.given.firing.max_spikes, layer.chip->max_spikes));
-  const double for_spikes = (spikes + 1) * layer.largest_voltage() / layer.top();
-  return with_whole_threshold(
-      layer, std::max({unit, for_spikes, as_seen,
-                       std::min(std::max(needed, for_thresholds), coarsest_tolerable(layer))}));
+  if (layer.given.firing.threshold || std::isinf(memory_of(own.decay))) return 0;
+  const double size =
+      layer.range ? *layer.range * range_factor(layer) : usual_share * room_for(layer).voltage;
+  return size > 0 ? leak_error(own, memory_of(own.decay)) * memory_of(own.decay) * unit / size : 0;
+}
+
+double scaled_unit(const ChipLayer& layer) {
+  const double roomy = unit_with_room(layer, calibrated_room);
+  return stray_of_integrators(layer, roomy) > costly_stray ? unit_with_room(layer, tight_room)
+                                                           : roomy;
 }
 
 }  // namespace bitspike::detail

@@ -15,6 +15,12 @@ double affordable_range(const ChipLayer& layer, double unit);
 /// weights and voltages grow together.
 void magnify_small_filters(ChipLayer& layer);
 
+/// Whether a weight equals the threshold, so that what is left of an earlier spike tips the next.
+bool fires_on_remnants(const ChipLayer& layer);
+
+/// How far leaks of whole levels move leaky integrators over time, as a share of their range.
+double stray_of_integrators(const ChipLayer& layer, double unit);
+
 /// The largest weight fills its mantissa. Its shift is the least that keeps rounding small
 /// beside the swing, and lets the other synapses fill theirs, as far as the state has room.
 /// If it has none without a shift, the mantissas give up what bits they can spare.

@@ -62,6 +62,13 @@ double ChipWeights::largest(i64 filter) const {
   return largest_magnitude(layer_->weights().rows(filter, 1)) * std::abs(gains_[filter]);
 }
 
+bool ChipWeights::has(double value) const {
+  for (i64 i = 0; i < layer_->weights().size(); ++i) {
+    if (std::abs(weight(i) - value) < 0x1p-21 * std::abs(value)) return true;
+  }
+  return false;
+}
+
 bool ChipWeights::are_declared() const {
   return are_given(std::get<Fixed>(placement_->arithmetic).weight_levels);
 }

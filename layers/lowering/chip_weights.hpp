@@ -51,6 +51,8 @@ class ChipWeights {
   /// Gives the placement mantissas of `unit`, and the bias as `round_bias` makes it.
   void place(double unit, const std::function<double(double)>& round_bias) const;
   bool are_whole() const { return std::ranges::all_of(layer_->weights(), is_nearly_whole); }
+  /// Whether one of them is that, up to the rounding of float32.
+  bool has(double value) const;
   /// Whether the design says that they are the chip's own integers.
   bool are_declared() const;
   double largest_bias() const;

@@ -227,12 +227,31 @@ def test_weights_that_are_declared_and_are_not_the_chips_are_refused(layers):
 
 
 def test_a_weight_that_equals_its_threshold_fires_on_what_is_left_of_a_spike():
-    """The chip's largest shift keeps some of it for 13 steps, and a weight as it is for 6."""
-    spikes = np.zeros((13, 14, 1))
-    spikes[:, 0] = spikes[range(13), range(1, 14)] = 1
-    found, exact, _ = beside_float([bs.DenseLayer([[1]]), bs.LifLayer(0.5)], LOIHI, spikes)
-    assert exact.outputs.sum() == 13
-    assert_same_bits(found.outputs, exact.outputs)
+    spikes = np.zeros((18, 19, 1))
+    spikes[:, 0] = spikes[range(18), range(1, 19)] = 1
+    for weight in 1, 0.3:
+        layers = [bs.DenseLayer([[weight]]), bs.LifLayer(0.5, weight)]
+        found, exact, said = beside_float(layers, LOIHI, spikes)
+        assert exact.outputs.sum() == 18 and "a weight equals its threshold" in said
+        assert_same_bits(found.outputs, exact.outputs)
+    assert not beside_float([bs.DenseLayer([[1]]), bs.LifLayer(0.9)], LOIHI, spikes)[2]
+
+
+def test_a_tie_leaves_room_for_inhibition():
+    layers = [bs.DenseLayer([[1] + [-1] * 15]), bs.LifLayer(0.9375)]
+    found, exact, _ = beside_float(layers, LOIHI, np.ones((1, 100, 16)))
+    voltage = found.records["lif1"].voltage * found.state.units["lif1"]["voltage"]
+    np.testing.assert_allclose(voltage, exact.records["lif1"].voltage, 0.01)
+
+
+@pytest.mark.parametrize(("dash", "is_reported"), [(5, False), (7, False), (11, True)])
+def test_a_slow_integrator_on_xylo_is_close_to_float_or_reported(rng, dash, is_reported):
+    neurons = bs.LifLayer(1 - 2**-dash, None, current_decay=0.75, current_gain=0.75)
+    layers = [bs.DenseLayer(rng.normal(0.1, 0.3, (4, 16))), neurons]
+    spikes = rng.random((4, 2000, 16)) < 0.1
+    found, exact, said = beside_float(layers, XYLO, spikes, calibration=spikes)
+    error = np.linalg.norm(found.outputs - exact.outputs) / np.linalg.norm(exact.outputs)
+    assert ("its leaks take whole levels" in said) == is_reported == (error > 0.06)
 
 
 def test_the_remedy_for_integers_that_stay_works(rng):

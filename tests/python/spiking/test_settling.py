@@ -88,3 +88,73 @@ def test_designs_in_a_sweep_have_the_ranges_that_they_have_alone(rng):
             for own in (shared, spikes)
         )
         assert first.ranges == second.ranges
+
+
+def read_out(kind, decay):
+    if kind == "lif":
+        return bs.LifLayer(decay, None)
+    return bs.NeuronLayer(f"v = {decay} * v + x", output="v", state={"v": 0})
+
+
+def read_out_network(rng, kind, decay=0.99, dense_behind=False):
+    layers = [bs.DenseLayer(rng.normal(0.1, 0.3, (8, 16))), read_out(kind, decay)]
+    return bs.Network(layers + [bs.DenseLayer(rng.normal(size=(4, 8)))] * dense_behind, 16)
+
+
+@pytest.mark.parametrize("kind", ["lif", "equations"])
+@pytest.mark.parametrize(
+    ("design", "decay", "dense_behind"),
+    [
+        (bs.Fixed(8, state_bits=16), 0.99, False),
+        (bs.Fixed(8, state_bits=16), 1, False),
+        (bs.Fixed(16), 0.99, True),
+    ],
+    ids=["leaky", "no leak", "dense"],
+)
+def test_bits_that_can_be_spared_serve_short_and_long_runs(rng, kind, design, decay, dense_behind):
+    network, spikes = (
+        read_out_network(rng, kind, decay, dense_behind),
+        rng.random((6, 300, 16)) < 0.1,
+    )
+    for calibrated, steps in (8, 8), (8, 300), (300, 300):
+        assert error_of(network, design, spikes[:, :calibrated], spikes[:, :steps]) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("kind", "design", "layer"),
+    [
+        ("lif", bs.Fixed(8), "dense2"),
+        ("equations", bs.Fixed(8), "dense2"),
+        ("lif", bs.Fixed(8, state_bits=12), "lif1"),
+    ],
+    ids=["dense", "dense behind equations", "integrator"],
+)
+def test_a_run_that_outgrows_few_bits_is_refused_with_remedies_that_work(rng, kind, design, layer):
+    network = read_out_network(rng, kind, dense_behind=layer == "dense2")
+    spikes = rng.random((6, 400, 16)) < 0.1
+    with pytest.raises(ValueError, match=f"'{layer}' has outgrown.* after 8 steps.* of 200 steps"):
+        error_of(network, design, spikes[:, :8], spikes)
+    assert error_of(network, design, spikes[:, :8], spikes[:, :8]) < 0.02
+    assert error_of(network, design, spikes[:, :200], spikes) < 0.1
+
+    ranges = bs.Simulator(network, design, spikes[:, :8], "cpu", input_spikes=1).ranges
+    found = bs.Simulator(network, design, None, "cpu", ranges=ranges, input_spikes=1).run(spikes)
+    assert (found.clipping[layer].clipped if layer == "dense2" else found.overflows[layer]) > 1000
+
+
+def test_the_steps_of_earlier_pieces_count_and_padding_does_not(rng):
+    network, spikes = read_out_network(rng, "lif", dense_behind=True), rng.random((6, 80, 16)) < 0.1
+    simulator = bs.Simulator(network, bs.Fixed(8), spikes[:, :8], "cpu", input_spikes=1)
+    padded = simulator.run(spikes | (np.arange(80) % 2 == 0)[:, None], durations=[8] * 6)
+    assert padded.clipping["dense2"].clipped > 0.01 * padded.clipping["dense2"].total
+    state = None
+    with pytest.raises(ValueError, match="has outgrown its range"):
+        for piece in np.split(spikes, 10, axis=1):
+            state = simulator.run(piece, state=state).state
+
+
+def test_equations_that_fire_are_held_to_their_calibration_too(rng):
+    layers = [bs.DenseLayer(rng.normal(0.12, 0.18, (20, 30))), bs.neurons.adaptive_lif()]
+    network, spikes = bs.Network(layers, 30), rng.random((4, 600, 30)) < 0.15
+    with pytest.raises(ValueError, match="'neuron1' has outgrown its range"):
+        error_of(network, bs.Fixed(8, state_bits=16), spikes[:, :2], spikes)

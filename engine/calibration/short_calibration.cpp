@@ -1,0 +1,56 @@
+#include "bitspike/engine/calibration/short_calibration.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bitspike/engine/calibration/settling.hpp"
+
+namespace bitspike::detail {
+namespace {
+
+/// After so many of its time constants, a state has all but a seventh of its size.
+constexpr double nearly_settled = 2;
+/// A run that is no longer than so many calibrations is like them.
+constexpr double similar_length = 1.25;
+/// A good range may clip so many of the values.
+constexpr double usual_misses = 0.01;
+
+double share_beyond_range(const Result& result, const Network::Node& node, i64 sample_steps) {
+  if (node.layer->role() == Role::neuron) {
+    const auto count = result.overflows.find(node.name);
+    if (count == result.overflows.end() || count->second == 0) return 0;
+    return static_cast<double>(count->second) / static_cast<double>(sample_steps) /
+           static_cast<double>(element_count(node.output_shape));
+  }
+  const auto count = result.clipping.find(node.name);
+  if (count == result.clipping.end() || count->second.clipped == 0) return 0;
+  return static_cast<double>(count->second.clipped) / static_cast<double>(count->second.total);
+}
+
+}  // namespace
+
+ShortCalibration::ShortCalibration(const Network& network, const Calibration::Findings& findings)
+    : steps_(findings.steps) {
+  for (const auto& [layer, seen] : findings.layers) {
+    if (seen.settled == 0) continue;
+    const double needed = std::rint(nearly_settled * memory_up_to(network, layer));
+    if (needed > static_cast<double>(steps_)) settling_steps_[layer] = needed;
+  }
+}
+
+void ShortCalibration::require_ranges_held(const Result& result, const Network& network,
+                                           i64 sample_steps, i64 last_step) const {
+  if (static_cast<double>(last_step) <= similar_length * static_cast<double>(steps_)) return;
+  for (const auto& [layer, needed] : settling_steps_) {
+    const double share = share_beyond_range(result, network.node(layer), sample_steps);
+    if (share <= usual_misses) continue;
+    fail("layer '", layer, "' has outgrown its range: calibration ended after ", steps_,
+         " steps, before the neurons' states had settled, and in this run to step ", last_step,
+         ", ", std::min(std::rint(100 * share), 100.0),
+         "% of its values did not fit. Calibrate on samples of ",
+         static_cast<i64>(std::min(needed, static_cast<double>(last_step))),
+         " steps or more, or give it a range in ranges, which is taken as it is");
+  }
+}
+
+}  // namespace bitspike::detail
