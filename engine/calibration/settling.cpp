@@ -22,8 +22,6 @@ constexpr double settled_ranges_on_chip = 2, settled_ranges = 32;
 constexpr double most_widening = 64;
 /// A stated width leaves so many levels to what was seen, and to each step that a state gathered.
 constexpr double kept_levels = 1024, kept_levels_of_step = 32;
-/// Less growth than this is no reason to move a range.
-constexpr double slight_growth = 1.125;
 
 /// With all that can drive it.
 std::span<const Network::Node> nodes_up_to(const Network& network, const std::string& layer) {

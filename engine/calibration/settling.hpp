@@ -7,7 +7,10 @@
 
 namespace bitspike::detail {
 
-/// Those whose range is that of a leaky state, or follows from one with no spikes between.
+/// A state that grows by less than this has settled.
+constexpr double slight_growth = 1.125;
+
+/// Neurons, and the layers that read a state of theirs with no spikes between.
 std::set<std::string> layers_that_settle(const Network& network);
 
 /// The time constants and delays up to that layer, in all. Infinite if a state grows without end.

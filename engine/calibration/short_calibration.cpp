@@ -10,8 +10,9 @@ namespace {
 
 /// After so many of its time constants, a state has all but a seventh of its size.
 constexpr double nearly_settled = 2;
-/// A run that is no longer than so many calibrations is like them.
-constexpr double similar_length = 1.25;
+/// A run of so many calibrations is like them: if a state is known to grow, and if only spikes may
+/// start late. What overflows in such a run has another cause, such as noise.
+constexpr double like_while_growing = 1.25, like_otherwise = 4;
 /// A good range may clip so many of the values.
 constexpr double usual_misses = 0.01;
 
@@ -34,14 +35,17 @@ ShortCalibration::ShortCalibration(const Network& network, const Calibration::Fi
   for (const auto& [layer, seen] : findings.layers) {
     if (seen.settled == 0) continue;
     const double needed = std::rint(nearly_settled * memory_up_to(network, layer));
-    if (needed > static_cast<double>(steps_)) settling_steps_[layer] = needed;
+    const auto steps = static_cast<double>(steps_);
+    const bool grows = std::isinf(needed) || seen.settled > slight_growth * seen.largest;
+    if (needed > steps)
+      unsettled_.push_back({layer, steps * (grows ? like_while_growing : like_otherwise), needed});
   }
 }
 
 void ShortCalibration::require_ranges_held(const Result& result, const Network& network,
                                            i64 sample_steps, i64 last_step) const {
-  if (static_cast<double>(last_step) <= similar_length * static_cast<double>(steps_)) return;
-  for (const auto& [layer, needed] : settling_steps_) {
+  for (const auto& [layer, longest_alike, needed] : unsettled_) {
+    if (static_cast<double>(last_step) <= longest_alike) continue;
     const double share = share_beyond_range(result, network.node(layer), sample_steps);
     if (share <= usual_misses) continue;
     fail("layer '", layer, "' has outgrown its range: calibration ended after ", steps_,

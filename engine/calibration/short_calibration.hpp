@@ -17,8 +17,14 @@ class ShortCalibration {
                            i64 last_step) const;
 
  private:
+  struct Unsettled {
+    std::string layer;
+    double longest_alike;  ///< of the runs that are like the calibration
+    double needed;         ///< the steps of a calibration that serves any run
+  };
+
   i64 steps_ = 0;
-  std::map<std::string, double> settling_steps_;
+  std::vector<Unsettled> unsettled_;
 };
 
 }  // namespace bitspike::detail
