@@ -220,10 +220,15 @@ void add_operand_ranges(const Calibration::Findings& findings, RangeRule rule, B
     const auto seen = findings.layers.find(placement.name);
     if (seen == findings.layers.end() || !placement.is_product) continue;
     const std::vector<Sightings>& operands = seen->second.operands;
-    build.channel_ranges[placement.name] =
+    const std::vector<double> both =
         rule == RangeRule::LeastError
             ? least_error_ranges(seen->second, placement)
             : std::vector<double>{operands[0].largest, operands[1].largest};
+    if (const auto open = only_open_operand(placement)) {
+      build.ranges[placement.name] = both[*open];
+    } else {
+      build.channel_ranges[placement.name] = both;
+    }
   }
 }
 

@@ -24,21 +24,27 @@ KnownGrid grid_of_both(const KnownGrid& first, const KnownGrid& second) {
               first->levels.with(second->levels)};
 }
 
-/// For each node, that of the sum of its edges, or of what it joins them to.
-std::vector<KnownGrid> grids_into(const Network& network) {
+/// For each node, those of a product's operands; or else that of the sum of its edges, or of what
+/// it joins them to.
+std::vector<std::vector<KnownGrid>> grids_into(const Network& network) {
   const auto& nodes = network.nodes();
-  std::vector<KnownGrid> into(nodes.size()), out_of(nodes.size());
+  std::vector<std::vector<KnownGrid>> into(nodes.size());
+  std::vector<KnownGrid> out_of(nodes.size());
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     const Network::Node& node = nodes[at];
     const auto edge = [&](std::size_t index) {
       const int source = node.sources[index];
       return source == Network::input ? KnownGrid() : out_of[source];
     };
+    if (node.layer->role() == Role::product) {
+      into[at] = {edge(0), edge(1)};
+      continue;
+    }
     const JoinLayer* join = joining(*node.layer);
     const std::vector<double> signs =
         join != nullptr ? join->signs() : std::vector(node.sources.size(), 1.0);
     const bool concatenates = join != nullptr && join->concatenates();
-    KnownGrid& all = into[at] = edge(0);
+    KnownGrid& all = into[at].emplace_back(edge(0));
     for (std::size_t i = 1; i < node.sources.size(); ++i) {
       all = concatenates    ? grid_of_both(all, edge(i))
             : signs.empty() ? KnownGrid()
@@ -49,6 +55,12 @@ std::vector<KnownGrid> grids_into(const Network& network) {
                      : node.layer->grid(all, shape_of(network, node.sources[0]));
   }
   return into;
+}
+
+/// Those of them that the layer keeps.
+std::vector<KnownGrid> kept_inputs(const Placement& placement) {
+  if (placement.is_product) return {placement.operand_grids[0], placement.operand_grids[1]};
+  return {placement.input_grid};
 }
 
 std::string how_to_quantise_again(const char* operand) {
@@ -67,9 +79,11 @@ void require_word(const char* operand, const char* option, i64 bits, const Level
 }
 
 void require_words(const Fixed& design, const Placement& placement) {
-  if (const auto& grid = placement.input_grid)
-    require_word("input", "activation_bits", design.activation_bits.value_or(design.bits),
-                 grid->levels);
+  for (const KnownGrid& grid : kept_inputs(placement)) {
+    if (grid)
+      require_word("input", "activation_bits", design.activation_bits.value_or(design.bits),
+                   grid->levels);
+  }
   if (const auto& grid = placement.weight_grid) {
     require_word("weight", "weight_bits", design.weight_bits.value_or(design.bits),
                  std::ranges::max(grid->levels, {}, &LevelSpan::bits));
@@ -79,9 +93,9 @@ void require_words(const Fixed& design, const Placement& placement) {
 
 /// The unit of a channel goes into the weights that meet it, so all of a filter's must share it.
 void require_one_unit(const Grid& grid, const Placement& placement) {
-  const bool is_depthwise = placement.weight_shape[1] == 1;
-  const bool can_scale_weights =
-      (is_depthwise || !placement.weight_grid) && chip_of(placement.arithmetic) == nullptr;
+  const bool can_scale_weights = !placement.is_product &&
+                                 (placement.weight_shape[1] == 1 || !placement.weight_grid) &&
+                                 chip_of(placement.arithmetic) == nullptr;
   if (grid.units.size() == 1 || (grid.units.size() > 1 && can_scale_weights)) return;
   fail("its inputs have levels of different scales, which one sum cannot keep; ",
        how_to_quantise_again("input"));
@@ -103,17 +117,25 @@ std::string some_of(const std::vector<std::string>& names) {
 
 void keep_own_levels(const Network& network, const BuiltNodes& built,
                      std::vector<Placement>& placements) {
-  const std::vector<KnownGrid> grids = grids_into(network);
+  const auto grids = grids_into(network);
   for (Placement& placement : placements) {
     const Arithmetic& arithmetic = placement.arithmetic;
     const WeightedLayer* layer = network.nodes()[placement.node].layer->weighted();
-    if (layer == nullptr || std::holds_alternative<Float>(arithmetic)) continue;
-    if (keeps_own_weights(arithmetic) && built.folds[placement.node] != true)
+    if ((layer == nullptr && !placement.is_product) || std::holds_alternative<Float>(arithmetic))
+      continue;
+    if (layer != nullptr && keeps_own_weights(arithmetic) && built.folds[placement.node] != true)
       placement.weight_grid = layer->weight_grid();
-    if (placement.encodes && keeps_own_levels(input_levels_of(arithmetic)))
-      placement.input_grid = grids[placement.node];
+    const std::vector<KnownGrid>& own = grids[placement.node];
+    const bool keeps_inputs = keeps_own_levels(input_levels_of(arithmetic));
+    if (keeps_inputs && placement.is_product) {
+      placement.operand_grids = {own[0], own[1]};
+    } else if (keeps_inputs && placement.encodes) {
+      placement.input_grid = own[0];
+    }
     explained(text("layer '", placement.name, "'"), [&] {
-      if (placement.input_grid) require_one_unit(*placement.input_grid, placement);
+      for (const KnownGrid& grid : kept_inputs(placement)) {
+        if (grid) require_one_unit(*grid, placement);
+      }
       if (const auto* design = std::get_if<Fixed>(&arithmetic)) require_words(*design, placement);
     });
   }
@@ -137,7 +159,7 @@ void place_own_levels(const Layer& layer, Placement& placement) {
 
 std::optional<std::string> requantising_warning(const Network& network, const Build& build,
                                                 const Program& program) {
-  const std::vector<KnownGrid> grids = grids_into(network);
+  const auto grids = grids_into(network);
   std::vector<std::string> inputs, weights;
   i64 shortfall = 1;
   const auto is_coarser = [&](i32 has, i32 needs) {
@@ -146,20 +168,25 @@ std::optional<std::string> requantising_warning(const Network& network, const Bu
   };
   for (const Placement& placement : build.outline) {
     const ResolvedLayer& built = program.layers[placement.node];
-    if (!built.weights) continue;
+    if (!built.weights && built.operands.empty()) continue;
     const auto* design = std::get_if<Stochastic>(&placement.arithmetic);
-    const auto inputs_are_lost = [&](const std::optional<Grid>& kept) {
-      return !kept || (design != nullptr && is_coarser(built.inputs.value().top,
-                                                       kept->levels.top(reaches_top(*design))));
+    const auto inputs_are_lost = [&](const KnownGrid& kept, std::size_t operand) {
+      if (!kept || design == nullptr) return !kept;
+      const i32 top = placement.is_product ? built.operands[operand].top : built.inputs.value().top;
+      return is_coarser(top, kept->levels.top(reaches_top(*design)));
     };
     const auto weights_are_lost = [&](const std::optional<WeightGrid>& kept) {
       return !kept || (design != nullptr &&
                        is_coarser(built.weights->one - built.weights->zero,
                                   kept->all_levels().top(design->weight_levels.reaches_top)));
     };
-    if (grids[placement.node] && inputs_are_lost(placement.input_grid))
-      inputs.push_back(placement.name);
-    if (network.nodes()[placement.node].layer->weighted()->weight_grid() &&
+    const std::vector<KnownGrid> kept = kept_inputs(placement);
+    bool loses_inputs = false;
+    for (std::size_t i = 0; i < kept.size(); ++i) {
+      if (grids[placement.node][i] && inputs_are_lost(kept[i], i)) loses_inputs = true;
+    }
+    if (loses_inputs) inputs.push_back(placement.name);
+    if (built.weights && network.nodes()[placement.node].layer->weighted()->weight_grid() &&
         weights_are_lost(placement.weight_grid))
       weights.push_back(placement.name);
   }

@@ -5,8 +5,8 @@
 
 namespace bitspike::detail {
 
-/// Gives dense and convolution layers the grids that their designs leave alone. Refuses a `Fixed`
-/// design whose words cannot hold them.
+/// Gives dense and convolution layers and products the grids that their designs leave alone.
+/// Refuses a `Fixed` design whose words cannot hold them.
 void keep_own_levels(const Network& network, const BuiltNodes& built,
                      std::vector<Placement>& placements);
 

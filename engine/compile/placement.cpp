@@ -122,6 +122,10 @@ bool takes_levels(const Placement& placement) {
          (!rounds_own_inputs(input_rule(placement)) && placement.channel_ranges.empty());
 }
 
+bool keeps_all_levels(const Placement& placement) {
+  return placement.input_grid || (placement.operand_grids[0] && placement.operand_grids[1]);
+}
+
 /// `is_asked` says whether streams are made to it.
 bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
   if (placement.passing.takes && !is_weighted(node)) {
@@ -129,7 +133,7 @@ bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
     return is_asked &&
            (design.link.kind != Link::Kind::Direct || depends_on_data(design.input_levels));
   }
-  if (placement.input_grid || (placement.passing.takes && !is_asked)) return false;
+  if (keeps_all_levels(placement) || (placement.passing.takes && !is_asked)) return false;
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   if (format == nullptr) return false;
   if (placement.is_product) return true;
@@ -235,7 +239,7 @@ void require_range(const Network& network, const std::vector<Placement>& placeme
   const Node& node = network.node(name);
   const Placement& placement = placements[&node - network.nodes().data()];
   if (!placement.needs_range) require_own_design(network, name);
-  if (placement.input_grid) {
+  if (keeps_all_levels(placement)) {
     fail("'", name,
          "' takes the levels that the network gives its inputs, so it has no use for a range");
   }
@@ -368,6 +372,8 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
       const Placement& placement = build.outline[&node - network.nodes().data()];
       const bool by_variable = takes_variable_ranges(node);
       if (placement.is_product) {
+        if (only_open_operand(placement))
+          fail("'", name, "' takes one range, since the network gives its other operand levels");
         if (ranges.size() != 2)
           fail("'", name, "' takes a range for each of its 2 operands, not ", ranges.size());
       } else if (takes_channel_ranges(placement)) {
@@ -388,6 +394,12 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
         build.channel_ranges[name].push_back(static_cast<float>(range));
     });
   }
+}
+
+std::optional<int> only_open_operand(const Placement& product) {
+  const auto& [first, second] = product.operand_grids;
+  if (first.has_value() == second.has_value()) return {};
+  return first ? 1 : 0;
 }
 
 bool takes_channel_ranges(const Placement& placement) {
@@ -438,13 +450,14 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
     }
     explained(text("layer '", node.name, "'"), [&] {
       if (is_neuron(node)) return node.layer->place(range, placement);
-      if (placement.is_product && range) {
+      if (placement.is_product) {
+        if (std::holds_alternative<Float>(placement.arithmetic)) return;
         const auto own = build.channel_ranges.find(node.name);
-        return place_operands(
-            own != build.channel_ranges.end() ? own->second : std::vector<double>(2, *range),
-            placement);
+        return place_operands(own != build.channel_ranges.end()
+                                  ? own->second
+                                  : std::vector<double>(2, range.value_or(1)),
+                              placement);
       }
-      if (placement.is_product) return;
       if (is_weighted(node) && placement.spikes && input_top(placement.arithmetic))
         return place_spikes(range, placement);
       placement.inputs = input_levels(node, placement, range);

@@ -33,6 +33,8 @@ void require_ranges(const Network& network, const Build& build);
 
 /// Refuses those that do not fit.
 void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build);
+/// The one that takes a product's range, if the other keeps the network's levels.
+std::optional<int> only_open_operand(const Placement& product);
 bool takes_channel_ranges(const Placement& placement);
 /// Whether it is neurons with a range for each input and variable, which `channel_ranges` holds.
 bool takes_variable_ranges(const Network::Node& node);

@@ -112,7 +112,11 @@ Build build_from(const Network& network, const Fields& resolved) {
       const auto both = explained(text("the design of '", placement.name, "'"), [&] {
         return resolved.group(placement.name).get<Tensor<float>>("operand_ranges");
       });
-      set_channel_ranges(network, {{placement.name, {both.begin(), both.end()}}}, build);
+      if (const auto open = only_open_operand(placement); open && both.size() == 2) {
+        build.ranges[placement.name] = both[*open];
+      } else {
+        set_channel_ranges(network, {{placement.name, {both.begin(), both.end()}}}, build);
+      }
       continue;
     }
     const bool neurons = network.nodes()[placement.node].layer->role() == Role::neuron;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "bitspike/layers/design/design.hpp"
@@ -64,6 +65,7 @@ struct Placement {
   /// The levels that the network has of its own, where the design keeps them.
   std::optional<Grid> input_grid = {};
   std::optional<WeightGrid> weight_grid = {};
+  std::array<std::optional<Grid>, 2> operand_grids = {};  ///< of a product
 
   Shape weight_shape = {};  ///< as the layer gives them
   int input_rails = 0;  ///< if the network's input is streams, which this layer takes as they are

@@ -29,20 +29,27 @@ const char* misfit_of_product(const Arithmetic& arithmetic, bool has_neurons) {
 }
 
 /// Both operands are activations, so the rule for inputs holds for each.
-WordLevels operand_levels(const Arithmetic& arithmetic, int operand) {
-  const Levels& rule = input_levels_of(arithmetic);
-  if (const auto* fixed = std::get_if<Fixed>(&arithmetic))
-    return word_levels(rule, fixed->activation_bits.value_or(fixed->bits));
-  const auto& design = std::get<Stochastic>(arithmetic);
+WordLevels operand_levels(const Placement& placement, int operand) {
+  const Levels& rule = input_levels_of(placement.arithmetic);
+  if (const auto* fixed = std::get_if<Fixed>(&placement.arithmetic)) {
+    const std::optional<Grid>& grid = placement.operand_grids[operand];
+    if (!grid) return word_levels(rule, fixed->activation_bits.value_or(fixed->bits));
+    return {grid->levels.top(true), rule.is_signed ? static_cast<i32>(grid->levels.low) : 0,
+            static_cast<i32>(grid->levels.high)};
+  }
+  const auto& design = std::get<Stochastic>(placement.arithmetic);
   const i32 one = i32{1} << width_of(operand == 0 ? design.inputs : design.weights, design.length);
   const i32 high = rule.reaches_top ? one : one - 1;
   return {one, rule.is_signed ? -high : 0, high};
 }
 
+i32 largest_of(const WordLevels& word) { return std::max({word.high, -word.low, 1}); }
+
 int lower_operand(Lowering& lowering, Value value, int operand) {
   const Placement& placement = lowering.placement();
   const LevelRange range = placement.operand_inputs[operand];
-  const WordLevels word = operand_levels(placement.arithmetic, operand);
+  const WordLevels word = operand_levels(placement, operand);
+  const std::optional<Grid>& grid = placement.operand_grids[operand];
   const Levels::Rounding rounding = input_levels_of(placement.arithmetic).rounding;
   const i64 elements = element_count(value.shape);
   const Quantise step{elements,
@@ -52,10 +59,12 @@ int lower_operand(Lowering& lowering, Value value, int operand) {
                       0,
                       static_cast<i32>(rounding),
                       rounding != Levels().rounding};
-  lowering.resolved().operands.push_back({range.range, range.top, step.scale});
+  lowering.resolved().operands.push_back({range.range, range.top, step.scale, false, {}, grid});
   value.id = lowering.emit(step, {value.id});
   value.unit = range.unit();
-  value.word = Word::up_to(word.high, true);
+  value.word = grid && std::holds_alternative<Fixed>(placement.arithmetic)
+                   ? Word::with_sign(grid->levels.signed_bits())
+                   : Word::up_to(word.high, true);
   lowering.offer(lowering.probe(operand == 0 ? "levels" : "second_levels", value));
   return value.id;
 }
@@ -69,10 +78,11 @@ struct ProductSums {
 };
 
 ProductSums multiply_as(Lowering& lowering, const Fixed& design, MatMul& step) {
-  const auto [one, low, high] = operand_levels(design, 0);
-  const i32 top = std::max(high, -low);
-  const i64 largest = step.depth * top * top;
-  MatMul::OfLevels of{top, largest > std::numeric_limits<i32>::max()};
+  const WordLevels first = operand_levels(lowering.placement(), 0);
+  const WordLevels second = operand_levels(lowering.placement(), 1);
+  const i64 largest = step.depth * largest_of(first) * largest_of(second);
+  const i32 top = std::max(largest_of(first), largest_of(second));
+  MatMul::OfLevels of{top, step.depth * top * top > std::numeric_limits<i32>::max()};
   if (const auto bits = design.accumulator_bits) {
     const int tally = lowering.count_overflows();
     if (largest >= i64{1} << (*bits - 1))
@@ -81,7 +91,7 @@ ProductSums multiply_as(Lowering& lowering, const Fixed& design, MatMul& step) {
   step.of = of;
   return {"sums",
           Word::with_sign(design.accumulator_bits.value_or(Word::up_to(largest, true).bits)),
-          static_cast<double>(one) * one, of.wide};
+          static_cast<double>(first.one) * second.one, of.wide};
 }
 
 ProductSums multiply_as(Lowering& lowering, const Stochastic& design, MatMul& step) {
@@ -111,10 +121,14 @@ void require_product_design(const Arithmetic& arithmetic, bool has_neurons) {
 
 void place_operands(const std::vector<double>& ranges, Placement& placement) {
   placement.operand_inputs.clear();
+  const Levels& rule = input_levels_of(placement.arithmetic);
+  const bool reaches_top = rule.reaches_top || std::holds_alternative<Fixed>(placement.arithmetic);
   for (const int operand : {0, 1}) {
-    placement.operand_inputs.push_back(
-        {scale_for(input_levels_of(placement.arithmetic), static_cast<float>(ranges[operand])),
-         operand_levels(placement.arithmetic, operand).one});
+    const std::optional<Grid>& grid = placement.operand_grids[operand];
+    const float range = grid ? finite_real("the range of an operand",
+                                           grid->units[0] * grid->levels.top(reaches_top))
+                             : scale_for(rule, static_cast<float>(ranges[operand]));
+    placement.operand_inputs.push_back({range, operand_levels(placement, operand).one});
   }
 }
 

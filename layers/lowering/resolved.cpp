@@ -10,6 +10,11 @@ Tensor<T> per_filter(const std::vector<T>& values) {
   return {{std::ssize(values)}, values};
 }
 
+std::string describe_operand(const ResolvedInputs& operand) {
+  if (!operand.grid) return text("range ", operand.range);
+  return text("the network's levels ", operand.grid->levels.low, " to ", operand.grid->levels.high);
+}
+
 std::string describe_arithmetic(const ResolvedLayer& layer) {
   if (layer.folded_into) return "folded into " + *layer.folded_into;
   if (!layer.arithmetic) {
@@ -31,8 +36,8 @@ std::string describe_arithmetic(const ResolvedLayer& layer) {
                 word_for(layer.registers.value().overflow, overflow_words()), "'");
   }
   if (!layer.operands.empty()) {
-    return text(describe(*layer.arithmetic), ", operand ranges ", layer.operands[0].range, " and ",
-                layer.operands[1].range);
+    return text(describe(*layer.arithmetic), ", operands of ", describe_operand(layer.operands[0]),
+                " and ", describe_operand(layer.operands[1]));
   }
   if (!layer.inputs) return describe(*layer.arithmetic);
   if (const auto& grid = layer.inputs->grid) {

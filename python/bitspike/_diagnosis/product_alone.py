@@ -1,5 +1,6 @@
 """A product as a network of its own, on the operands that it has in float."""
 
+from itertools import pairwise, zip_longest
 from math import prod
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from .._design.designs import Design, Float
 from .._layers.basic import Layer
 from .._layers.float_layers import GatherLayer, ReshapeLayer
+from .._layers.quantise import QuantiseLayer
 from .._network import Network
 from .._run.simulator import Simulator
 from .reference import Error, FloatBatch, Reference
@@ -19,11 +21,17 @@ class ProductAlone:
         self._reference, self._name = reference, name
         layers: dict[str, Layer] = {}
         edges, size = [], 0
-        for side, source in zip(("first", "second"), reference.sources[name], strict=True):
+        grids = [each.grid for each in reference.simulator._native.layer(name).operands]
+        for side, source, grid in zip_longest(("first", "second"), reference.sources[name], grids):
             shape = reference.shapes[source]
             layers[f"{side} row"] = GatherLayer(size + np.arange(prod(shape)), 0)
             layers[side] = ReshapeLayer(shape)
-            edges += [("input", f"{side} row"), (f"{side} row", side), (side, "0")]
+            path = ["input", f"{side} row", side]
+            if grid:
+                # It changes no value, and tells the product the levels that it has in the network.
+                layers[f"{side} levels"] = QuantiseLayer(*grid)
+                path.append(f"{side} levels")
+            edges += pairwise([*path, "0"])
             size += prod(shape)
         for at, own in enumerate(reference.chain(name)):
             layers[str(at)] = reference.layers[own]

@@ -12,9 +12,19 @@ from onnxscript import opset18 as op
 from .node import Array
 
 
-def translations() -> dict[Any, Callable[..., Any]]:
+def translations(graph: torch.fx.Graph) -> dict[Any, Callable[..., Any]]:
+    """They take over every pool of their kinds, and rename it. Only uneven ones need that."""
+    if not any(map(_is_uneven_pool, graph.nodes)):
+        return {}
     aten = torch.ops.aten
     return {aten._adaptive_avg_pool2d.default: _average, aten.adaptive_max_pool2d.default: _largest}
+
+
+def _is_uneven_pool(node: Any) -> bool:
+    if not str(node.target).startswith(("aten.adaptive_", "aten._adaptive_")):
+        return False
+    images, counts = node.args[0].meta["val"], node.args[1]
+    return any(size % count for size, count in zip(images.shape[::-1], counts[::-1], strict=False))
 
 
 def _constant(values: Array) -> Any:

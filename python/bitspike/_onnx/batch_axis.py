@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .builder import Builder
-from .node import Flow, Node, Parts, Shape, Value
+from .constants import for_batch, merged
+from .node import Array, Flow, Node, Parts, PerBatch, Shape, Value
 
 Operator = Callable[[Node, Builder], Value | list[Flow]]
 
-_BROADCASTING = ("Add", "Div", "Mul", "Pow", "PRelu", "Sub", "Where", "LayerNormalization")
+# Their constants have the axes of their flows.
+_ALIGNED = ("Add", "Concat", "Div", "LayerNormalization", "Mul", "Pow", "PRelu", "Sub", "Where")
 
 
 class Place(NamedTuple):
@@ -81,15 +83,23 @@ def anywhere(operator: Operator) -> Operator:
     def convert(node: Node, builder: Builder) -> Value | list[Flow]:
         flows = {at: each for at, each in enumerate(node.inputs) if isinstance(each, Flow)}
         moved = [flow.turned or flow.name for flow in flows.values() if flow.stacked or flow.turned]
-        if not moved:
+        if not flows or (not moved and node.operator == "Concat"):
             return operator(node, builder)
         bare = {at: spread(flow) for at, flow in flows.items()}
+        widest = max(bare.values(), key=lambda each: len(each[0].shape))
+        if node.operator in _ALIGNED:
+            node.inputs = [
+                of_one_sample(builder, each, *widest)
+                if isinstance(each, PerBatch) or (moved and isinstance(each, np.ndarray))
+                else each
+                for each in node.inputs
+            ]
+        if not moved:
+            return operator(node, builder)
         place = common_place(builder, list(bare.values()))
-        rank = max(len(flow.shape) for flow, _ in bare.values())
+        rank = len(widest[0].shape)
         node.inputs = [bare[at][0] if at in bare else each for at, each in enumerate(node.inputs)]
         node.used_axes = []
-        if node.operator in _BROADCASTING:
-            _require_shared_constants(node, builder, rank, place)
         result = operator(node, builder)
         used = node.used_axes
         takes_later = node.operator == "LayerNormalization" or (
@@ -114,10 +124,25 @@ def anywhere(operator: Operator) -> Operator:
     return convert
 
 
-def _require_shared_constants(node: Node, builder: Builder, rank: int, place: Place) -> None:
-    for value in node.inputs:
-        if not isinstance(value, np.ndarray):
+def of_one_sample(builder: Builder, constant: Array | PerBatch, flow: Flow, place: Place) -> Array:
+    """What a constant beside a ``spread`` flow is to each sample, for which it may be repeated."""
+    rank, (axis, outer) = len(flow.shape), place
+    found = []
+    for case, batch in enumerate(builder.batches):
+        whole = for_batch(constant, case)
+        sizes = (1,) * (rank - whole.ndim) + whole.shape
+        misfit = ValueError(f"its constant of shape {whole.shape} differs along the batch axis")
+        if len(sizes) > rank:
+            raise ValueError(f"its constant of shape {whole.shape} has more than {rank} axes")
+        if batch == 1 or sizes[axis] == 1:
+            found.append(whole)
             continue
-        sizes = (1,) * (rank - value.ndim) + value.shape
-        if len(sizes) > rank or (builder.batches != (1,) and sizes[place.axis] > 1):
-            raise ValueError(f"its constant of shape {value.shape} reaches along the batch axis")
+        if sizes[axis] != flow.shape[axis] * batch:
+            raise misfit
+        samples = whole.reshape(math.prod(sizes[:axis]) * outer, batch, -1)
+        if (samples != samples[:, :1]).any():
+            raise misfit
+        found.append(samples[:, 0].reshape(*sizes[:axis], flow.shape[axis], *sizes[axis + 1 :]))
+    if isinstance(result := merged(found), PerBatch):
+        raise ValueError("its constant depends on the batch size")
+    return result

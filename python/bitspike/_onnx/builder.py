@@ -123,7 +123,7 @@ class Builder:
     def _once(self, name: str, layer: Layer, argument: Shape, source: Flow) -> Flow:
         key = (source.source, type(layer), argument)
         if key not in self._made:
-            self._made[key] = self.add(name, layer, source)
+            self._made[key] = self.add(name or f"{source.source}/out", layer, source)
         return self._made[key]
 
     def _unique(self, wanted: str) -> str:

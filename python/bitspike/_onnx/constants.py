@@ -17,8 +17,24 @@ _MOST_SIZES = 64
 
 def merged(arrays: Sequence[Array]) -> Array | PerBatch:
     """One constant, if the batch size makes no difference to it."""
-    same = all(np.array_equal(arrays[0], other) for other in arrays[1:])
+    same = all(_are_equal(arrays[0], other) for other in arrays[1:])
     return arrays[0] if same else PerBatch(tuple(arrays))
+
+
+def _are_equal(first: Array, second: Array) -> bool:
+    if _is_sequence(first) and _is_sequence(second):
+        return len(first) == len(second) and all(map(np.array_equal, first, second))
+    return np.array_equal(first, second)
+
+
+def _sequence(parts: list[Array]) -> Array:
+    """An ONNX sequence of constants is held as an array of arrays, whose shapes may differ."""
+    require_size((sum(map(np.size, parts)),))
+    return np.fromiter(map(np.asarray, parts), object)
+
+
+def _is_sequence(value: Array) -> bool:
+    return value.dtype == object and all(isinstance(each, np.ndarray) for each in value.flat)
 
 
 def evaluate(
@@ -40,13 +56,15 @@ def for_batch(value: Array | PerBatch, case: int) -> Array:
 
 def _run(proto: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> list[Array]:
     try:
-        _limit_size(proto, opset, inputs)
+        sequences = {name: list(value) for name, value in inputs.items() if _is_sequence(value)}
+        if not sequences:
+            _limit_size(proto, opset, inputs)
         # Given a bare node, the evaluator would read it as being of the newest opset.
         ends = [map(onnx.helper.make_empty_tensor_value_info, n) for n in (inputs, proto.output)]
         graph = onnx.helper.make_graph([proto], "constant", list(ends[0]), list(ends[1]))
         with np.errstate(all="ignore"):
-            outputs = ReferenceEvaluator(graph, opsets={"": opset}).run(None, inputs)
-        return [np.asarray(output) for output in outputs]
+            outputs = ReferenceEvaluator(graph, opsets={"": opset}).run(None, inputs | sequences)
+        return [_sequence(each) if isinstance(each, list) else np.asarray(each) for each in outputs]
     except Exception as error:  # the evaluator passes on whatever NumPy raises
         raise ValueError(f"its constant cannot be worked out: {error}") from None
 

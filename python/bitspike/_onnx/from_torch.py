@@ -1,7 +1,9 @@
 """A PyTorch module goes the way of its ONNX export."""
 
 import ast
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -25,8 +27,6 @@ _SPIKING_TOOLS = {
 def export(module: Any, example: Any) -> Imported:
     import torch
 
-    from .adaptive_pools import translations
-
     _arguments.instance("module", module, torch.nn.Module, "a torch.nn.Module")
     _refuse_spiking(module)
     if not isinstance(example, torch.Tensor):
@@ -35,11 +35,8 @@ def export(module: Any, example: Any) -> Imported:
         raise ValueError(f"example must be a batch of samples, not of shape {tuple(example.shape)}")
     modes = [(part, part.training) for part in module.modules()]
     try:
-        model = _exported(module.eval(), example.float(), translations())
-        # A table takes over every pool of its kinds, and renames it. Only uneven ones need that.
-        pooling = {node.op_type for node in model.graph.node if "adaptive_" in _place(node)[1]}
-        if pooling and "Gather" not in pooling:
-            model = _exported(module, example.float(), {})
+        with _without_notes():
+            model = _exported(module.eval(), example.float())
     finally:
         for part, training in modes:
             part.training = training
@@ -51,9 +48,29 @@ def export(module: Any, example: Any) -> Imported:
         raise ValueError(f"cannot convert the {type(module).__name__}: {error}") from None
 
 
-def _exported(module: Any, example: Any, table: dict[Any, Any]) -> onnx.ModelProto:
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    """The exporter logs such things as each operator of torchvision's that it does not find."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def _exported(module: Any, example: Any) -> onnx.ModelProto:
     import torch
 
+    from .adaptive_pools import translations
+
+    table = {}
+    # The exporter has other ways to trace a module, and explains a failure of them all.
+    with suppress(Exception):
+        module = torch.export.export(module, (example,), strict=False)
+    if isinstance(module, torch.export.ExportedProgram):
+        table = translations(module.graph)
     # Optimising would fold batch norm, which is a design's choice.
     program = torch.onnx.export(
         module,

@@ -63,7 +63,7 @@ class _Walk:
         self._readers[self._output] += 1
         if input_shape is not None:
             _fix_sizes(source, input_shape)
-        self._builder = Builder(*_input_sizes(source))
+        self._source, self._builder = source, Builder(*_input_sizes(source))
         self._values[source.name] = self._builder.input
 
     def network(self) -> Network:
@@ -164,8 +164,10 @@ class _Walk:
             values = onnx.shape_inference.infer_shapes(self._model).graph.value_info
         except onnx.shape_inference.InferenceError:
             return {}
-        batch = self._builder.batches if len(self._builder.batches) == 1 else (0,)
-        samples = {each.name: _sizes(each)[1:] for each in values if _sizes(each)[:1] == batch}
+        batch = _shown_sizes(self._source)[:1]
+        samples = {
+            each.name: _sizes(each)[1:] for each in values if _shown_sizes(each)[:1] == batch
+        }
         return {name: shape for name, shape in samples.items() if shape and min(shape) > 0}
 
 

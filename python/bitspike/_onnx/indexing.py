@@ -118,6 +118,21 @@ def expand(node: Node, builder: Builder) -> Flow:
     return flow if skipped else placed(builder, flow, place, whole_flow.turned or whole_flow.name)
 
 
+def tile(node: Node, builder: Builder) -> Flow:
+    flow, repeats = node.flow(), node.integers("repeats", 1)
+    rank = len(flow.shape) + (node.used_axes is None)
+    if len(repeats) != rank or min(repeats) < 1:
+        raise ValueError(f"repeats must be {rank} numbers of at least 1, not {repeats}")
+    for axis, count in enumerate(repeats):
+        if count > 1:
+            [own] = node.sample_axes([axis])
+            require_size((count, *flow.shape))
+            flow = builder.gathered(
+                node.name, flow, own, np.tile(np.arange(flow.shape[own]), count)
+            )
+    return flow
+
+
 def _from_flat_batch(node: Node, builder: Builder) -> Flow:
     """PyTorch's ``as_strided``, which follows a global pool of channels-last images."""
     flow = replace(node.flow(stacked=True), stacked=False)

@@ -6,8 +6,8 @@ import onnx
 from .._layers.float_layers import PadLayer
 from .arithmetic import arithmetic
 from .builder import Builder
-from .constants import merged, per_sample
-from .node import Array, Flow, Node, PerBatch, Value
+from .constants import per_sample
+from .node import Array, Flow, Node
 
 
 def where(node: Node, builder: Builder) -> Flow:
@@ -20,7 +20,6 @@ def where(node: Node, builder: Builder) -> Flow:
 
 def add(node: Node, builder: Builder) -> Flow:
     """Where a constant is minus infinity, it is a mask."""
-    node.inputs = [_of_any_batch(node, side) for side in (0, 1)]
     for side, value in enumerate(node.inputs):
         if isinstance(value, np.ndarray) and np.isneginf(node.constant(side)).any():
             flow, kept = node.flow(1 - side), ~np.isneginf(value)
@@ -29,15 +28,6 @@ def add(node: Node, builder: Builder) -> Flow:
                 flow = arithmetic(node, builder)
             return _filled(node, builder, flow, per_sample(kept, flow.shape), -np.inf)
     return arithmetic(node, builder)
-
-
-def _of_any_batch(node: Node, side: int) -> Value | None:
-    """A mask is often repeated for each sample."""
-    value = node.inputs[side]
-    if not isinstance(value, PerBatch) or node.used_axes is not None:
-        return value
-    rows = merged([per_sample(each, node.flow(1 - side).shape) for each in value.arrays])
-    return value if isinstance(rows, PerBatch) else rows
 
 
 def _filled(node: Node, builder: Builder, flow: Flow, mask: Array, fill: float) -> Flow:

@@ -76,6 +76,7 @@ OPERATORS: dict[str, Operator] = {
     "Squeeze": shapes.squeeze,
     "Sub": arithmetic.arithmetic,
     "Tanh": activations.plain(TanhLayer),
+    "Tile": indexing.tile,
     "Transpose": shapes.transpose,
     "Unsqueeze": shapes.unsqueeze,
     "Upsample": resize.resize,
@@ -84,8 +85,9 @@ OPERATORS: dict[str, Operator] = {
 
 # These also work between the products of attention, where the batch is not alone on the first axis.
 _ANYWHERE = """
-    Abs Add Cast Clip Div Dropout Erf Gelu Identity LayerNormalization LeakyRelu LogSoftmax Mul Neg
-    Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum Relu Sigmoid Slice Softmax Split
-    SplitToSequence Sqrt Sub Tanh Where
+    Abs Add Cast Celu Clip Concat Div Dropout Elu Erf Gelu HardSigmoid HardSwish Identity
+    LayerNormalization LeakyRelu LogSoftmax Mul Neg Pow PRelu Reciprocal ReduceL2 ReduceMax
+    ReduceMean ReduceSum Relu Selu Sigmoid Slice Softmax Split SplitToSequence Sqrt Sub Tanh
+    Tile Where
 """
 OPERATORS |= {name: anywhere(OPERATORS[name]) for name in _ANYWHERE.split()}

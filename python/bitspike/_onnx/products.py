@@ -1,23 +1,25 @@
-"""Products of two computed values."""
+"""Products of two computed values, and those with a constant in the place of one."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from .._layers.basic import ConvLayer
 from .._layers.matmul import MatMulLayer
 from . import weighted
-from .batch_axis import Place, common_place, placed, spread
+from .batch_axis import Place, common_place, of_one_sample, placed, spread, whole_shape
 from .builder import Builder
-from .constants import require_size
-from .node import Flow, Node, Shape
+from .constants import for_batch, require_size
+from .node import Flow, Node, PerBatch, Shape
+from .windows import slide
 
 _MIXES = "it would multiply or add different samples of a batch"
 
 
 def matmul(node: Node, builder: Builder) -> Flow:
     if not all(isinstance(value, Flow) for value in node.inputs):
-        return weighted.matmul(node, builder)
+        return _with_constant(node, builder)
     operands = _operands(node)
     place = common_place(builder, operands)
     first, second = (flow for flow, _ in operands)
@@ -73,6 +75,41 @@ def einsum(node: Node, builder: Builder) -> Flow:
     result = result.reshaped(tuple(sizes[letter] for letter in order), node.name_after)
     result = builder.transposed(result, [order.index(letter) for letter in wanted], node.name_after)
     return placed(builder, result, Place(wanted.find(batch), outer), node.name)
+
+
+def _with_constant(node: Node, builder: Builder) -> Flow:
+    """Learnt queries are a matrix for each head, and so the weights of a convolution in groups."""
+    side = 0 if isinstance(node.inputs[0], Flow) else 1
+    whole, given = node.flow(side, stacked=True, turned=True), node.inputs[1 - side]
+    constant = given if isinstance(given, PerBatch) else node.constant(1 - side)
+    rank, own_rank = len(whole_shape(whole, 1)), for_batch(constant, 0).ndim
+    if rank < 3 or own_rank < 3 - side:
+        return weighted.matmul(node, builder)
+    flow, place = spread(whole)
+    if builder.batches != (1,) and place.axis >= rank - 2:
+        raise ValueError(_MIXES)
+    matrices = of_one_sample(builder, constant, flow, place)
+
+    def turned(flow: Flow, name: str) -> Flow:
+        return builder.transposed(flow, [*range(rank - 2), rank - 1, rank - 2], name)
+
+    # As (..., rows, inputs) and (..., outputs, inputs).
+    flow = turned(flow, node.name_before) if side else flow
+    matrices = matrices if side else matrices.swapaxes(-1, -2)
+    (rows, depth), (outputs, inputs) = flow.shape[-2:], matrices.shape[-2:]
+    if depth != inputs:
+        raise ValueError(f"its weights take {inputs} inputs, not {depth}")
+    if matrices.size == outputs * inputs:
+        result = weighted.product(node, builder, flow, matrices.reshape(outputs, inputs), None)
+    else:
+        front = np.broadcast_shapes(flow.shape[:-2], matrices.shape[:-2])
+        require_size((*front, outputs, inputs))
+        weights = np.broadcast_to(matrices, (*front, outputs, inputs)).reshape(-1, inputs, 1, 1)
+        image = turned(_spread_over(node, builder, flow, front), node.name_before)
+        image = image.reshaped((math.prod(front) * inputs, rows), node.name_before)
+        result = slide(node, builder, ConvLayer(weights, groups=math.prod(front)), image)
+        result = turned(result.reshaped((*front, outputs, rows), node.name_after), node.name_after)
+    return placed(builder, turned(result, node.name_after) if side else result, place, node.name)
 
 
 def _operands(node: Node) -> list[tuple[Flow, Place]]:

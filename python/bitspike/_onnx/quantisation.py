@@ -12,7 +12,7 @@ import onnx
 from .._layers.traits import is_weighted
 from . import quantisers
 from .builder import Builder
-from .constants import evaluate
+from .constants import evaluate, for_batch, merged
 from .node import Array, Flow, Node, PerBatch, Value
 from .quantisers import Levelled, Quantiser
 
@@ -27,7 +27,8 @@ _QONNX: dict[str, Callable[[Node, Builder], Flow | Levelled]] = {
 }
 # On the units of a constant, these give the units of their result, but for the sign.
 _KEEP_LEVELS = {"Cast", "Div", "Expand", "Flatten", "Gather", "Identity", "Mul", "Neg", "Reshape"}
-_KEEP_LEVELS |= {"Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}
+_KEEP_LEVELS |= {"SequenceAt", "Slice", "Split", "SplitToSequence", "Squeeze", "Tile", "Transpose"}
+_KEEP_LEVELS |= {"Unsqueeze"}
 
 
 class _Integers(NamedTuple):
@@ -42,7 +43,7 @@ class Quantisation:
     def __init__(self, output: str) -> None:
         self._output = output
         self._integers: dict[str, _Integers] = {}
-        self._units: dict[str, Array] = {}
+        self._units: dict[str, Array | PerBatch] = {}
 
     def operator(self, proto: onnx.NodeProto) -> Callable[[Node, Builder], Value] | None:
         """None for a node that has nothing to do with quantisation."""
@@ -73,8 +74,9 @@ class Quantisation:
             return
         results = evaluate(proto, opset, inputs | {name: self._units[name] for name in changed})
         for name, units in zip(proto.output, results, strict=False):
-            if isinstance(units, np.ndarray) and units.dtype.kind == "f":
-                self._units[name] = np.abs(units)
+            cases = units.arrays if isinstance(units, PerBatch) else [units]
+            if cases[0].dtype.kind in "fO":
+                self._units[name] = merged([np.abs(each) for each in cases])
 
     def give_units(self, proto: onnx.NodeProto, builder: Builder, new_layers: int) -> None:
         """To the layer that a node with quantised weights has just become."""
@@ -82,7 +84,13 @@ class Quantisation:
         if side is None or proto.op_type not in ("Conv", "Gemm", "MatMul"):
             return
         given = {each.name: onnx.helper.get_attribute_value(each) for each in proto.attribute}
-        units = self._units[proto.input[side]] * np.float32(abs(given.get("alpha", 1)))
+        units = for_batch(self._units[proto.input[side]], 0) * np.float32(
+            abs(given.get("alpha", 1))
+        )
+        if proto.op_type == "MatMul":
+            units, *others = units.reshape(-1, *units.shape[-2:])
+            if any((units != each).any() for each in others):
+                raise ValueError("all matrices of its weights must have the same scales")
         if proto.op_type != "Conv" and bool(side) != bool(given.get(f"trans{'AB'[side]}")):
             units = units.T
         rows = units.reshape(len(units), -1)
@@ -91,7 +99,8 @@ class Quantisation:
         for name in list(islice(reversed(builder.layers), new_layers)):
             if is_weighted(layer := builder.layers[name]):
                 # A filter of zeros has no scale.
-                builder.layers[name] = replace(layer, unit=np.where(rows[:, 0], rows[:, 0], 1))
+                unit = np.resize(np.where(rows[:, 0], rows[:, 0], 1), np.shape(layer.weights)[0])
+                builder.layers[name] = replace(layer, unit=unit)
 
     def _noted(self, proto: onnx.NodeProto, result: Flow | Levelled) -> Value:
         if isinstance(result, Flow):

@@ -156,6 +156,8 @@ def concat(node: Node, builder: Builder) -> Flow:
 
 def _rows_of(node: Node, builder: Builder, index: int) -> Array:
     """The one row that a constant has for every sample of a batch."""
+    if node.used_axes is not None:
+        return node.constant(index)
     value = node.inputs[index]
     cases = value.arrays if isinstance(value, PerBatch) else [node.constant(index)]
     row = cases[0][:1].reshape(cases[0].shape[1:]) if cases[0].ndim and len(cases[0]) else None

@@ -64,7 +64,7 @@ def _either_side(
         return _along_last_axis(node, builder, transposed or bool(side), weights, bias)
     if (bool(flow.turned) != transposed) != bool(side):
         raise ValueError("with these transposes it would sum over the samples of a batch")
-    result = _product(node, builder, flow.with_batch_at(0, ""), weights, bias)
+    result = product(node, builder, flow.with_batch_at(0, ""), weights, bias)
     return result.with_batch_at(side, node.name)
 
 
@@ -79,13 +79,13 @@ def _along_last_axis(
     if is_other_axis or (flow.batch_axis == rank - 1 and builder.batches != (1,)):
         raise ValueError("with these transposes it would sum over the samples of a batch")
     if not flow.stacked and flow.batch_axis < rank - 1:
-        result = _product(node, builder, flow.with_batch_at(0, ""), weights, bias)
+        result = product(node, builder, flow.with_batch_at(0, ""), weights, bias)
         return result.with_batch_at(flow.batch_axis, flow.turned)
     bare, place = spread(flow)
-    return placed(builder, _product(node, builder, bare, weights, bias), place, flow.name)
+    return placed(builder, product(node, builder, bare, weights, bias), place, flow.name)
 
 
-def _product(node: Node, builder: Builder, flow: Flow, weights: Array, bias: Array | None) -> Flow:
+def product(node: Node, builder: Builder, flow: Flow, weights: Array, bias: Array | None) -> Flow:
     """Applies (outputs, inputs) weights along the last axis."""
     if flow.shape[-1:] != weights.shape[1:]:
         raise ValueError(f"its weights take {weights.shape[1]} inputs, not samples of {flow.shape}")

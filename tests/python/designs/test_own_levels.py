@@ -172,6 +172,77 @@ def test_quantising_again_is_said(network, inputs, design, message):
     assert np.isfinite(simulator.run(inputs).outputs).all()
 
 
+def product(first, second):
+    """Of a matrix and its transpose, each through a layer."""
+    layers = {"first": first, "turned": bs.TransposeLayer((1, 0)), "second": second}
+    edges = [("input", "first"), ("input", "turned"), ("turned", "second")]
+    edges += [("first", "product"), ("second", "product")]
+    return bs.Network(layers | {"product": bs.MatMulLayer()}, (5, 7), edges=edges)
+
+
+BYTES = bs.QuantiseLayer(0.011, 0, 255, zero_point=30)
+NIBBLES = bs.QuantiseLayer(0.3, -8, 7)
+
+
+@pytest.mark.parametrize("first", [BYTES, bs.QuantiseLayer(5e-5, -32767, 32767)])
+def test_a_product_multiplies_the_levels_of_its_operands(tmp_path, rng, device, first):
+    network, inputs = product(first, NIBBLES), rng.normal(size=(4, 5, 7)).astype(np.float32)
+    real = in_float(network, inputs, record=["first", "second"])
+    left, right = (
+        np.rint(real.records[name].output / network.layers[name].scale).astype(int)
+        for name in ("first", "second")
+    )
+    simulator = bs.Simulator(network, bs.Fixed(16), device=device)
+    result = simulator.run(inputs, record="product", trace=tmp_path / "run.h5")
+    np.testing.assert_array_equal(result.records["product"].sums, left @ right)
+    np.testing.assert_allclose(result.outputs, real.outputs, atol=1e-5)
+    assert bs.verify(tmp_path / "run.h5").ok
+    assert bs.diagnose(simulator, inputs)["own_error"].max() < 1e-5
+    assert "and the network's levels -8 to 7" in str(simulator)
+
+
+def test_a_products_streams_hold_the_levels_times_a_power_of_two(rng):
+    network, inputs = product(BYTES, NIBBLES), rng.normal(size=(4, 5, 7))
+    exact, streams = (
+        bs.Simulator(network, design).run(inputs, record="product").records["product"]
+        for design in (bs.Fixed(8), bs.Stochastic(512))
+    )
+    np.testing.assert_array_equal(streams.levels, 2 * exact.levels)
+    np.testing.assert_array_equal(streams.second_levels, 64 * exact.second_levels)
+    assert np.linalg.norm(streams.output - exact.output) < 0.03 * np.linalg.norm(exact.output)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_only_the_operand_without_levels_takes_a_range(tmp_path, rng, order):
+    network, inputs = product(*[NIBBLES, bs.TanhLayer()][::order]), rng.normal(size=(40, 5, 7))
+    simulator = bs.Simulator(network, bs.Fixed(8), inputs, range_rule="max")
+    assert simulator.ranges == {"product": pytest.approx(np.tanh(np.abs(inputs).max()))}
+    result = simulator.run(inputs, record="product", trace=tmp_path / "run.h5")
+    record = result.records["product"]
+    own, other = [record.levels, record.second_levels][::order]
+    assert (own.min(), own.max(), np.abs(other).max()) == (-8, 7, 127)
+    again = bs.Simulator(network, bs.Fixed(8), ranges=simulator.ranges)
+    assert_same_bits(again.run(inputs).outputs, result.outputs)
+    assert bs.verify(tmp_path / "run.h5").ok
+    assert 0 < bs.diagnose(simulator, inputs)["own_error"].max() < 0.01
+    with pytest.raises(ValueError, match="'product' takes one range"):
+        bs.Simulator(network, bs.Fixed(8), ranges={"product": (1, 2)})
+
+
+def test_a_product_says_when_it_cannot_keep_the_levels(rng):
+    network, inputs = product(NIBBLES, BYTES), rng.normal(size=(4, 5, 7))
+    with pytest.raises(ValueError, match="'product': its inputs have the levels -30 to 225"):
+        bs.Simulator(network, bs.Fixed(7))
+    with pytest.raises(ValueError, match="no use for a range"):
+        bs.Simulator(network, bs.Fixed(8), ranges={"product": (1, 2)})
+    by_row = bs.QuantiseLayer(np.arange(1, 6)[:, None], -8, 7)
+    with pytest.raises(ValueError, match="levels of different scales"):
+        bs.Simulator(product(by_row, BYTES), bs.Fixed(8))
+    for design in bs.Stochastic(64), bs.Fixed(8, input_levels=ANEW):
+        with pytest.warns(UserWarning, match="quantises again.*the inputs of 'product'"):
+            bs.Simulator(network, design, inputs)
+
+
 def test_faults_hit_the_words_that_the_levels_need(network, inputs):
     design = bs.Fixed(8, faults=bs.Faults(flip=0.5, on="inputs"))
     records = bs.Simulator(network, design).run(inputs, record="dense").records

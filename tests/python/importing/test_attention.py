@@ -43,6 +43,57 @@ def test_products_agree_with_onnx_runtime(tmp_path, batch, build):
     g.check(tmp_path)
 
 
+@BATCHES
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g: g.MatMul(g.normal(5, 3), "x"),
+        lambda g: g.MatMul(g.normal(2, 5, 3), "x"),
+        lambda g: g.MatMul("x", g.normal(1, 1, 4, 5)),
+        lambda g: g.MatMul("x", g.normal(1, 2, 4, 1)),
+        lambda g: g.MatMul(g.Slice("x", [1], [2], [1]), g.normal(3, 4, 5)),
+        lambda g: g.MatMul(g.Expand(g.normal(2, 3, 4), g.Shape("x")), swapped(g, "x", 2, 3)),
+        lambda g: swapped(g, g.MatMul(swapped(g, "x", 0, 1), g.normal(2, 1, 4, 5)), 0, 1),
+    ],
+)
+def test_a_constant_can_be_on_either_side_and_have_a_matrix_for_each_head(tmp_path, batch, build):
+    g = Graph((2, 3, 4), batch=batch)
+    build(g)
+    layers = g.check(tmp_path).layers.values()
+    assert sum(isinstance(layer, bs.ConvLayer) for layer in layers) == 1
+
+
+def swapped(g, value, first, second):
+    axes = np.arange(4)
+    axes[[first, second]] = second, first
+    return g.Transpose(value, perm=axes.tolist())
+
+
+@BATCHES
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g, x: g.Selu(g.Celu(g.Elu(g.HardSwish(g.HardSigmoid(g.PRelu(x, g.normal(4))))))),
+        lambda g, x: g.Concat(x, g.Expand(g.normal(2, 1, 3, 4), g.Shape(x)), g.Tanh(x), axis=0),
+        lambda g, x: g.Mul(x, g.Expand(g.normal(2, 1, 3, 4), g.Shape(x))),
+        lambda g, x: g.Where(g.Expand(g.normal(2, 1, 3, 1) > 0, g.Shape(x)), x, 2.0),
+        lambda g, x: g.Tile(x, [2, 1, 1, 3]),
+    ],
+)
+def test_tokens_can_come_before_the_batch(tmp_path, batch, build):
+    g = Graph((2, 3, 4), batch=batch)
+    swapped(g, build(g, swapped(g, "x", 0, 1)), 0, 1)
+    g.check(tmp_path)
+
+
+def test_a_refusal_does_not_blame_the_nodes_behind_it(tmp_path):
+    g = Graph((2, 3, 4))
+    rows = g.Softplus(g.Reshape("x", [-1, 3, 4]))
+    g.Reshape(g.Relu(rows), [-1, 24])
+    with pytest.raises(ValueError, match="1 of its nodes"):
+        g.load(tmp_path)
+
+
 def test_a_causal_mask_needs_no_guard_against_nan(tmp_path):
     def graph(diagonal):
         g = Graph((4, 4))
@@ -69,6 +120,9 @@ def turned(g):
         (lambda g: g.Einsum("x", "x", equation="bii,bij->bj"), "matrix product"),
         (lambda g: g.Add(turned(g), "x"), "different places"),
         (lambda g: g.Add(turned(g), g.normal(2, 1)), "along the batch axis"),
+        (lambda g: g.Concat(turned(g), turned(g), axis=1), "along the batch axis"),
+        (lambda g: g.MatMul("x", g.normal(2, 2, 2)), "differs along the batch axis"),
+        (lambda g: g.Tile("x", [2, 1, 1]), "along the batch axis"),
         (lambda g: g.Softmax(turned(g), axis=1), "along the batch axis"),
         (lambda g: g.Softmax(g.Reshape("x", [-1, 2]), axis=0), "along the batch axis"),
         (lambda g: g.Slice(turned(g), [0], [1], [1]), "along the batch axis"),
@@ -111,3 +165,28 @@ def test_a_vision_transformer_agrees_with_pytorch():
         [source] = (source for source, target in network.edges if target == name)
         assert isinstance(layers[source], bs.ElementwiseLayer | bs.GeluLayer)
     assert np.shape(layers["block.linear1"].weights) == (20, 12, 1, 1)
+
+
+class Decoder(nn.Module):
+    """With a causal mask, cross-attention, and a pool by learnt queries that leaves keys out."""
+
+    def __init__(self):
+        super().__init__()
+        self.block = nn.TransformerDecoderLayer(8, 2, 12, batch_first=True)
+        self.pool = nn.MultiheadAttention(8, 2, batch_first=True, add_bias_kv=True)
+        self.queries = nn.Parameter(torch.randn(1, 3, 8))
+        self.register_buffer("causal", nn.Transformer.generate_square_subsequent_mask(5))
+        self.register_buffer("left_out", torch.tensor([[False, True, False, False, True]]))
+
+    def forward(self, x):
+        tokens = self.block(x, x[:, :3], tgt_mask=self.causal, tgt_is_causal=True)
+        queries, left_out = self.queries.expand(len(x), -1, -1), self.left_out.expand(len(x), -1)
+        return queries + self.pool(queries, tokens, tokens, key_padding_mask=left_out)[0]
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_cross_attention_and_masks_agree_with_pytorch(batch):
+    torch.manual_seed(0)
+    module, tokens = Decoder().eval(), torch.randn(3, 5, 8)
+    network = bs.from_torch(module, tokens[:batch])
+    assert_close(run(network, tokens.numpy()), module(tokens).detach().numpy())

@@ -1,3 +1,4 @@
+import logging
 import runpy
 
 import numpy as np
@@ -82,6 +83,15 @@ def test_even_adaptive_pools_have_the_names_and_arguments_of_the_first_release()
     layers = bs.from_torch(Pools(), torch.zeros(2, 4, 6, 8)).layers
     assert list(layers) == ["avg_pool2d", "amax", "view_1"]
     assert (layers["avg_pool2d"].count_include_pad, layers["amax"].stride) == (True, (1, 1))
+
+
+def test_a_module_is_traced_once_and_without_noise(monkeypatch):
+    calls, notes = [], []
+    module = nn.Sequential(nn.AdaptiveAvgPool2d(2))
+    module.register_forward_hook(lambda *_: calls.append(1))
+    monkeypatch.setattr(logging.Logger, "callHandlers", lambda _, note: notes.append(note))
+    bs.from_torch(module, torch.zeros(2, 1, 4, 4))
+    assert (calls, [note for note in notes if note.levelno >= logging.WARNING]) == ([1], [])
 
 
 def test_layers_are_named_after_modules_and_batch_norm_stays(models):

@@ -128,6 +128,60 @@ def test_what_onnx_runtime_quantises(tmp_path, activations, weights, per_channel
     assert np.linalg.norm(streams - expected) < 0.05 * np.linalg.norm(expected)
 
 
+def attention_block():
+    graph = Graph((5, 8))
+
+    def heads(order):
+        tokens = graph.Add(graph.MatMul("x", graph.normal(8, 8) / 3), graph.normal(8) / 3)
+        return graph.Transpose(graph.Reshape(tokens, [-1, 5, 2, 4]), perm=order)
+
+    scores = graph.MatMul(heads([0, 2, 1, 3]), heads([0, 2, 3, 1]), name="scores")
+    shares = graph.Softmax(graph.Mul(scores, 0.5), axis=-1)
+    mixed = graph.MatMul(shares, heads([0, 2, 1, 3]), name="mixed")
+    tokens = graph.Reshape(graph.Transpose(mixed, perm=[0, 2, 1, 3]), [-1, 5, 8])
+    graph.Add("x", graph.MatMul(tokens, graph.normal(8, 8) / 3))
+    return graph
+
+
+@pytest.mark.parametrize("activations", ["QUInt8", "QInt8"])
+@pytest.mark.parametrize("operators", [None, ["MatMul"]])
+def test_attention_that_onnx_runtime_quantises(tmp_path, device, activations, operators):
+    graph, path = attention_block(), tmp_path / "quantised.onnx"
+    inputs = graph.normal(20, 5, 8)
+    onnx.save(graph.model(), tmp_path / "model.onnx")
+    quantization.quantize_static(
+        tmp_path / "model.onnx",
+        path,
+        Samples(inputs[:10]),
+        op_types_to_quantize=operators,
+        activation_type=quantization.QuantType[activations],
+    )
+    network, expected = bs.load(path), onnx_runtime(path, inputs)
+    for design in bs.Float(), bs.Fixed(8):
+        simulator = bs.Simulator(network, design, device=device)
+        # The order of a float sum decides a rare tie.
+        assert np.mean(np.abs(simulator.run(inputs).outputs - expected) > 1e-5) < 0.02
+    assert simulator.run(inputs, record="mixed").records["mixed"].levels.max() > 127
+    streams = bs.Simulator(network, bs.Stochastic(4096), device=device).run(inputs).outputs
+    assert np.linalg.norm(streams - expected) < 0.02 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("batch", ["N", 2])
+def test_learnt_queries_keep_their_levels(tmp_path, batch):
+    graph = Graph((2, 3, 3), batch=batch)
+    levels = graph.rng.integers(-100, 100, (2, 3, 3), dtype=np.int8)
+    queries = graph.DequantizeLinear(levels, np.float32([0.1, 0.02, 0.7]), axis=1)
+    queries = graph.SequenceAt(
+        graph.SplitToSequence(graph.Concat(queries, queries, axis=0), [2, 2]), 1
+    )
+    keys = there_and_back(graph, "x", 0.013, np.uint8(77))
+    graph.MatMul(graph.Expand(queries, graph.Shape("x")), keys, name="scores")
+    network, inputs = graph.load(tmp_path), graph.normal(2, 2, 3, 3)
+    np.testing.assert_array_equal(network.layers["scores"].unit, np.float32([0.1, 0.02, 0.7] * 2))
+    outputs = bs.Simulator(network, bs.Fixed(8)).run(inputs).outputs
+    assert_close(outputs, onnx_runtime(tmp_path / "model.onnx", inputs))
+
+
 def test_fixed_multiplies_the_integers_of_the_file(tmp_path, device):
     graph = Graph((40,))
     levels, zeros = graph.rng.integers(256, size=(40, 3), dtype=np.uint8), np.uint8([0, 128, 201])

@@ -56,7 +56,7 @@ def test_one_error_lists_every_node_that_cannot_run(tmp_path):
         (lambda g: g.Flatten("x", axis=2), "batch as the first axis"),
         (lambda g: g.Reshape("x", [1, -1]), "batch as the first axis"),
         (lambda g: g.Reshape("x", [0, 31]), "does not fit"),
-        (lambda g: g.Elu(g.Flatten("x", axis=2, name="rows")), "'rows' before it"),
+        (lambda g: g.Flatten(g.Flatten("x", axis=2, name="rows")), "'rows' before it"),
         (lambda g: g.Squeeze("x", [1]), "must have size 1"),
         (lambda g: g.Unsqueeze("x", [1, 1]), "different ones of its 6 axes"),
         (lambda g: g.Pad("x", [1, 0, 0, 0, 0, 0, 0, 0]), "along the batch axis"),

@@ -27,11 +27,11 @@ REFUSED = {
     "must have a batch axis": r"dropout_default_old|operator_view"
     r"|clip_default_inbounds_expanded|split_zero_size_splits|operator_chunk",
     "must be a constant": r"operator_addmm",
-    "must be a matrix": r"matmul_[34]d",
     "does not fit": r"reshape_allowzero_reordered|PReLU_.d_multiparam",
     "from sample to sample": r"gemm_default_matrix_bias|operator_concat2",
+    "differs along the batch axis": r"matmul_3d",
     "over the samples of a batch": r"gemm_(all_attributes|transposeA)|reduce_.*_default_axes_.*",
-    "along the batch axis": r"(log)?softmax_axis_0|gathernd_.*|mvn_expanded",
+    "along the batch axis": r"(log)?softmax_axis_0|gathernd_.*|mvn_expanded|tile.*",
     "output must keep the batch": r"transpose_(default|all_permutations_[2-5])",
     "keep the batch as the first axis": r"flatten_(axis[023]|negative_axis[124])|squeeze"
     r"|reshape_(negative_extended_dims|one_dim|reordered_all_dims)|unsqueeze_axis_0"

@@ -122,7 +122,7 @@ def test_each_operand_is_calibrated_on_its_own(rng):
 
 def test_one_range_serves_both_operands():
     simulator = bs.Simulator(product_of((1, 1), (1, 1)), bs.Fixed(8), ranges={"product": 2})
-    assert "operand ranges 2 and 2" in str(simulator)
+    assert "operands of range 2 and range 2" in str(simulator)
     np.testing.assert_allclose(simulator.run([[3, -5]]).outputs, [[[-4]]], rtol=1e-6)
 
 
