@@ -24,6 +24,9 @@ TIMM = """
     convnextv2_atto dla46_c dpn48b eca_nfnet_l0 ese_vovnet19b_slim_dw focalnet_tiny_srf ghostnet_050
     gmlp_ti16_224 hgnetv2_b0 hrnet_w18_small inception_next_atto lcnet_035 mixer_s32_224 mixnet_s
     mobilenetv4_conv_small_035 poolformer_s12 res2net50_48w_2s resnest14d rexnet_100 skresnet18
+    cait_xxs24_224 coat_lite_tiny deit_tiny_distilled_patch16_224 edgenext_xx_small efficientvit_b0
+    efficientvit_m0 eva02_tiny_patch14_224 levit_128s mobilevit_xxs mobilevitv2_050 pit_ti_224
+    pvt_v2_b0 xcit_nano_12_p16_224
 """
 TOLERANCE = 1e-4
 

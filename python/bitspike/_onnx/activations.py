@@ -104,10 +104,13 @@ def batch_norm(node: Node, builder: Builder) -> Flow:
     node.attribute("momentum")  # concerns only training
     scale, bias, mean, variance = map(node.constant, range(1, 5))
     layer = BatchNormLayer(mean, variance, scale, bias, epsilon=node.attribute("epsilon", 1e-5))
-    flow = node.flow()
+    [channels], axes = node.sample_axes([1]), list(range(len(node.flow().shape)))
+    axes[0], axes[channels] = channels, 0
+    flow = builder.transposed(node.flow(), axes, node.name_before) if channels else node.flow()
     if not flow.groups or flow.groups[0] != (0,):
         flow = builder.plain(flow)
-    return flow.over(builder.add(node.name, layer, flow))
+    flow = flow.over(builder.add(node.name, layer, flow))
+    return builder.transposed(flow, axes, node.name_after) if channels else flow
 
 
 def _each(node: Node, builder: Builder, layer: Layer) -> Flow:

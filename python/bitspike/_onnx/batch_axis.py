@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .builder import Builder
-from .constants import for_batch, merged
+from .constants import are_alike, for_batch, merged
 from .node import Array, Flow, Node, Parts, PerBatch, Shape, Value
 
 Operator = Callable[[Node, Builder], Value | list[Flow]]
@@ -140,7 +140,7 @@ def of_one_sample(builder: Builder, constant: Array | PerBatch, flow: Flow, plac
         if sizes[axis] != flow.shape[axis] * batch:
             raise misfit
         samples = whole.reshape(math.prod(sizes[:axis]) * outer, batch, -1)
-        if (samples != samples[:, :1]).any():
+        if not are_alike(samples.swapaxes(0, 1)):
             raise misfit
         found.append(samples[:, 0].reshape(*sizes[:axis], flow.shape[axis], *sizes[axis + 1 :]))
     if isinstance(result := merged(found), PerBatch):

@@ -13,6 +13,7 @@ from .node import Array, PerBatch, Shape
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 # Only inputs this small can be a shape, pads or the like, whose values decide an output's size.
 _MOST_SIZES = 64
+_LEAST_MASK = 100  # larger entries are masks, and no measure of the others' rounding
 
 
 def merged(arrays: Sequence[Array]) -> Array | PerBatch:
@@ -91,6 +92,14 @@ def require_size(shape: Shape) -> None:
         raise ValueError(f"shape {shape} is past the limit of 2^28 elements")
 
 
+def are_alike(rows: Array) -> bool:
+    """But for rounding: where a constant is worked out for a batch, its sums differ in order."""
+    if rows.dtype != np.float32 or len(rows) == 1:
+        return bool((rows[1:] == rows[0]).all())
+    tolerance = np.abs(rows[0]).max(initial=0, where=np.abs(rows[0]) < _LEAST_MASK) * 2.0**-20
+    return np.allclose(rows, rows[0], rtol=0, atol=tolerance)
+
+
 def per_sample(constant: Array, sample: Shape) -> Array:
     """What a constant is to each sample, with as many axes as a sample has."""
     pairs = zip(constant.shape[::-1], sample[::-1], strict=False)
@@ -98,6 +107,6 @@ def per_sample(constant: Array, sample: Shape) -> Array:
     if clash or constant.ndim > len(sample) + 1 or constant.size == 0:
         raise ValueError(f"a constant of shape {constant.shape} does not fit samples of {sample}")
     rows = constant.reshape((1,) * (len(sample) + 1 - constant.ndim) + constant.shape)
-    if not all(np.array_equal(rows[0], row) for row in rows[1:]):
+    if not are_alike(rows):
         raise ValueError(f"its constant of shape {constant.shape} differs from sample to sample")
     return np.asarray(rows[0])

@@ -2,6 +2,7 @@
 
 import ast
 import logging
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -55,7 +56,10 @@ def _without_notes() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        yield
+        with warnings.catch_warnings():
+            # A module may fill a cache as it runs.
+            warnings.filterwarnings("ignore", "The tensor attribute.* assigned during export")
+            yield
     finally:
         logger.setLevel(level)
 

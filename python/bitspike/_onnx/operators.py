@@ -85,9 +85,9 @@ OPERATORS: dict[str, Operator] = {
 
 # These also work between the products of attention, where the batch is not alone on the first axis.
 _ANYWHERE = """
-    Abs Add Cast Celu Clip Concat Div Dropout Elu Erf Gelu HardSigmoid HardSwish Identity
-    LayerNormalization LeakyRelu LogSoftmax Mul Neg Pow PRelu Reciprocal ReduceL2 ReduceMax
-    ReduceMean ReduceSum Relu Selu Sigmoid Slice Softmax Split SplitToSequence Sqrt Sub Tanh
-    Tile Where
+    Abs Add BatchNormalization Cast Celu Clip Concat Div Dropout Elu Erf Gelu HardSigmoid HardSwish
+    Identity LayerNormalization LeakyRelu LogSoftmax Mul Neg Pow PRelu Reciprocal ReduceL2 ReduceMax
+    ReduceMean ReduceSum Relu Selu Sigmoid Slice Softmax Split SplitToSequence Sqrt Sub Tanh Tile
+    Where
 """
 OPERATORS |= {name: anywhere(OPERATORS[name]) for name in _ANYWHERE.split()}

@@ -86,6 +86,28 @@ def test_tokens_can_come_before_the_batch(tmp_path, batch, build):
     g.check(tmp_path)
 
 
+@BATCHES
+def test_a_batch_norm_over_all_tokens_follows_its_dense_layer(tmp_path, batch):
+    g = Graph((5, 6), batch=batch)
+    rows = g.Reshape(g.MatMul("x", g.normal(6, 4), name="dense"), [-1, 4])
+    rows = g.BatchNormalization(rows, *g.normal(3, 4), g.normal(4) ** 2, name="norm")
+    g.Reshape(rows, [-1, 5, 4])
+    assert ("dense", "norm") in g.check(tmp_path).edges
+
+
+def test_positions_may_differ_between_samples_only_by_rounding(tmp_path):
+    def graph(difference):
+        g = Graph((3, 4), batch=2)
+        positions = g.normal(3, 4)
+        positions[0, 0] = -1e9
+        g.Tanh(g.Add("x", np.stack([positions, positions + np.float32(difference)])))
+        return g
+
+    graph(3e-7).check(tmp_path)
+    with pytest.raises(ValueError, match="differs from sample to sample"):
+        graph(1e-4).load(tmp_path)
+
+
 def test_a_refusal_does_not_blame_the_nodes_behind_it(tmp_path):
     g = Graph((2, 3, 4))
     rows = g.Softplus(g.Reshape("x", [-1, 3, 4]))

@@ -106,7 +106,7 @@ def as_network(case, output=0):
 def test_the_cases_are_installed():
     if not CASES and not os.environ.get("CI"):
         pytest.skip("the package libonnx-testdata is not installed")
-    assert len(CASES) >= 394
+    assert len(CASES) >= 398
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}-{case.name}")
