@@ -20,7 +20,8 @@ class ProductAlone:
         self.error = Error()
         self._reference, self._name = reference, name
         layers: dict[str, Layer] = {}
-        edges, size = [], 0
+        edges: list[tuple[str, str]] = []
+        size = 0
         grids = [each.grid for each in reference.simulator._native.layer(name).operands]
         for side, source, grid in zip_longest(("first", "second"), reference.sources[name], grids):
             shape = reference.shapes[source]

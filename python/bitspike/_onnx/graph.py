@@ -127,9 +127,9 @@ class _Walk:
             constants = {
                 n: value for n, value in known.items() if not isinstance(value, Flow | Parts)
             }
-            results = evaluate(proto, self._opset, constants)
+            worked_out = evaluate(proto, self._opset, constants)
             self._quantisation.follow(proto, self._opset, constants)
-            return list(results)
+            return list(worked_out)
         if proto.op_type != "Split" and any(
             self._readers[name] for name in filter(None, proto.output[1:])
         ):
