@@ -10,11 +10,16 @@ from .._design.designs import Design, Float, Stochastic
 from .._layers.basic import AvgPoolLayer, FlattenLayer, Layer
 from .._layers.neurons import LifLayer
 from .._layers.quantise import QuantiseLayer
-from .._layers.traits import is_neuron
+from .._layers.traits import is_neuron, is_product
 from .._network import Network
 from .._run.simulator import Simulator
+from .product_alone import ProductAlone
 from .reference import Error, FloatBatch, Reference, real_output
 from .variants import without_repeated_warnings
+
+
+def alone(reference: Reference, name: str, design: Design) -> "Alone | ProductAlone":
+    return (ProductAlone if is_product(reference.layers[name]) else Alone)(reference, name, design)
 
 
 class Alone:

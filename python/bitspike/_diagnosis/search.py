@@ -13,7 +13,7 @@ from .._layers.graph import output_shapes
 from .._layers.traits import has_neurons
 from .._run.simulator import Simulator
 from .._support.progress import progress_bar
-from .alone import Alone
+from .alone import alone
 from .reference import Reference
 from .variants import (
     Samples,
@@ -130,7 +130,7 @@ def _by_harm(
     squares: dict[str, list[float]] = {name: [] for name in ladders}
     for rung in zip_longest(*ladders.values()):
         designs = zip(ladders, rung, strict=True)
-        layers = {name: Alone(reference, name, own) for name, own in designs if own is not None}
+        layers = {name: alone(reference, name, own) for name, own in designs if own is not None}
         for batch in reference.batches(few):
             for layer in layers.values():
                 layer.run(batch)

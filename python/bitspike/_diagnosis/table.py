@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _arguments
-from .._layers.traits import has_own_design, is_product
+from .._layers.traits import has_own_design
 from .._run.held_steps import held_for
 from .._run.inputs import Inputs
 from .._run.simulator import Simulator
 from .._support.extras import needing
 from .._support.progress import progress_bar
 from .activity import Activity, activities
-from .alone import Alone
-from .neurons_alone import NeuronsAlone, neurons_alone
-from .product_alone import ProductAlone
+from .alone import alone
+from .neurons_alone import neurons_alone
 from .reference import Error, Reference, real_output
 from .variants import as_samples, given_design, has_cycles, runs_alone
 
@@ -58,11 +57,8 @@ def diagnose(
     reference = Reference(simulator, names)
     apart = [name for name in designed if runs_alone(simulator, name)]
     neurons = neurons_alone(reference, apart)
-    alone: dict[str, Alone | NeuronsAlone | ProductAlone] = {
-        name: neurons.get(name)
-        or (ProductAlone if is_product(reference.layers[name]) else Alone)(
-            reference, name, simulator._built_design(name)
-        )
+    singly = {
+        name: neurons.get(name) or alone(reference, name, simulator._built_design(name))
         for name in apart
     }
     so_far = {name: Error() for name in names}
@@ -81,14 +77,14 @@ def diagnose(
                     found.records[probe], reference.by_rate or has_cycles(simulator, probe)
                 )
                 so_far[name].add(values, batch.wanted(name))
-            for layer in alone.values():
+            for layer in singly.values():
                 layer.run(batch)
             report(batch.first + len(batch.inputs))
     activity = activities(simulator, samples, shown)
     rows = [
         [
             type(given_design(simulator, name)).__name__,
-            alone[name].error.relative if name in alone else np.nan,
+            singly[name].error.relative if name in singly else np.nan,
             so_far[name].relative,
             clipped[name] / (totals[name] or np.nan),
             overflows[name],

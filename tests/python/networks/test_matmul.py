@@ -199,6 +199,19 @@ def test_diagnosis_finds_the_coarse_product(rng):
     assert 0 < table.own_error["scores"] < 0.02
 
 
+def test_the_search_shortens_products_too(rng):
+    network, (x, unseen) = attention(rng), rng.normal(size=(2, 200, 6, 1, 5))
+    labels, answers = (
+        bs.Simulator(network, bs.Float()).run(each).predictions for each in (x, unseen)
+    )
+    simulator = bs.Simulator(network, bs.Stochastic(1024), x)
+    found = bs.find_lengths(
+        simulator, x, labels, check_inputs=unseen, check_labels=answers, loss=0.1
+    )
+    assert all(found.design.layers[name].length < 1024 for name in ("scores", "mixed"))
+    assert bs.Simulator(network, found.design, x).run(x, labels).accuracy > 0.85
+
+
 def test_tuning_evens_out_a_norm_and_keeps_given_ranges(rng):
     network, (x, unseen) = attention(rng), rng.normal(size=(2, 64, 6, 1, 5))
     design, wanted = bs.Stochastic(32), bs.Simulator(network, bs.Float()).run(unseen).outputs
