@@ -33,6 +33,17 @@ def label_of(*parts: object) -> str:
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text
 
 
+def _legend_rows(series: list[Series]) -> list[str]:
+    return [row for each in series for row in label_of(*each.name).split("\n")]
+
+
+def axes_with_room_for(series: list[Series], ax: "Axes | None") -> "Axes":
+    """A new figure grows with the legend beside it."""
+    rows = _legend_rows(series)
+    height = max(4, 1 + 0.15 * len(rows) + 0.06 * len(series))
+    return axes(ax, height, 7 + 0.06 * max(map(len, rows)))
+
+
 def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     """Draw a sweep's accuracy against length, with its intervals as bars.
 
@@ -58,10 +69,10 @@ def accuracy(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     curves, levels = series_of(rows)
     lines = len(curves) + len(levels)
     require_at_most(_MOST_LINES, lines, "curves and lines", "select rows of the table")
-    legend_rows = sum(label_of(*each.name).count("\n") + 1 for each in curves + levels)
-    beside = legend_rows > _LEGEND_ROWS_INSIDE
+    # Given axes may have no room beside them.
+    beside = ax is None or len(_legend_rows(curves + levels)) > _LEGEND_ROWS_INSIDE
 
-    ax = axes(ax, max(4, 1 + 0.15 * legend_rows + 0.06 * lines), 10) if beside else axes(ax)
+    ax = axes_with_room_for(curves + levels, ax)
     for number, level in enumerate(levels):
         _draw_level(ax, level, number)
     for number, curve in enumerate(curves):

@@ -27,7 +27,9 @@ def errors(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
         raise ValueError("the table has no layer to plot")
     require_at_most(_MOST_LAYERS, len(table), "layers", "select rows of the table")
 
-    ax = axes(ax, 1.6 + 0.25 * len(table))
+    # Given axes may have no room beside them.
+    beside = ax is None
+    ax = axes(ax, 1.6 + 0.25 * len(table), 7.6)
     places = np.arange(len(table))
     for offset, (column, label) in zip((-0.2, 0.2), bars.items(), strict=True):
         values = table[column].to_numpy(float)
@@ -41,5 +43,5 @@ def errors(table: "pandas.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
     percent_ticks(ax, "x")
     ax.grid(axis="x", alpha=0.3)
     ax.set_axisbelow(True)
-    legend(ax)
+    legend(ax, beside=beside)
     return ax

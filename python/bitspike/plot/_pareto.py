@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from .. import _arguments
-from ._accuracy import label_of
-from ._axes import axes, legend, percent_ticks, require_at_most, require_columns
+from ._accuracy import axes_with_room_for, label_of
+from ._axes import legend, percent_ticks, require_at_most, require_columns
 from ._families import Row
 from ._series import series_of
 
@@ -31,8 +31,9 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
 
     The table is that of ``sweep(..., estimate=True)``, and ``cost`` is "energy", "area",
     "logic_area", "cycles", "latency", "gates" or "memory_bits". Designs are named as in
-    ``accuracy``, and each point has its length beside it. ``Float()`` is a level line. Other
-    designs without a cost are left out, and counted in the legend.
+    ``accuracy``, and each point has its length beside it. Its bar is the 95% interval, or over
+    seeds one standard deviation to either side. ``Float()`` is a level line. Other designs
+    without a cost are left out, and counted in the legend.
 
     >>> net, images, labels = bs.load_demo()
     >>> designs = [bs.Fixed(8), bs.Stochastic(16), bs.Stochastic(64)]
@@ -42,7 +43,8 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
     """
     if _arguments.word("cost", cost) not in _COSTS:
         raise ValueError(f"cost must be one of {', '.join(map(repr, _COSTS))}, not {cost!r}")
-    require_columns(table, ["design", "arithmetic", "accuracy", cost], "bs.sweep(estimate=True)")
+    columns = ["design", "arithmetic", "accuracy", "accuracy_low", "accuracy_high", cost]
+    require_columns(table, columns, "bs.sweep(estimate=True)")
     is_priced = table[cost].notna() | (table["arithmetic"] == "float")
     done = table[table["accuracy"].notna() & is_priced]
     rows: list[Row] = done.astype(object).where(done.notna(), None).to_dict("records")
@@ -52,7 +54,7 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
     require_at_most(_MOST_SERIES, len(curves + levels), "kinds of design", "select rows")
 
     name, unit, size = _COSTS[cost]
-    ax, drawn = axes(ax, 4, 8.5), []
+    ax, drawn = axes_with_room_for(curves + levels, ax), []
     for number, series in enumerate(curves + levels):
         label = label_of(*series.name)
         if series.points[0][cost] is None:
@@ -61,8 +63,10 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
         points = [(point[cost] / size, point["accuracy"]) for point in series.points]
         drawn += points
         marker = _MARKERS[number % len(_MARKERS)]
-        ax.plot(*zip(*points, strict=True), marker=marker, markersize=5, lw=0.8, label=label)
+        costs, accuracies = zip(*points, strict=True)
+        (line,) = ax.plot(costs, accuracies, marker=marker, markersize=5, lw=0.8, label=label)
         for place, point in zip(points, series.points, strict=True):
+            ax.vlines(place[0], *_bar(point), color=line.get_color(), lw=0.8, alpha=0.4)
             if point["length"] is not None:
                 # A table that was read from a file has it as a float.
                 length = f"{point['length']:.0f}"
@@ -72,13 +76,24 @@ def pareto(table: "pandas.DataFrame", cost: str = "energy", *, ax: "Axes | None"
     ax.step(
         *zip(*front, strict=True), where="post", color="0.8", lw=5, zorder=0, label="Pareto front"
     )
-    _plain_log_axis(ax)
+    _log_axis(ax, is_count=not unit)
     ax.set(xlabel=f"{name} ({unit})" if unit else name, ylabel="accuracy")
     percent_ticks(ax, "y")
     ax.grid(alpha=0.3)
     left_out = len(table) - len(rows)
-    legend(ax, f"{left_out} failed or not built" if left_out else None, beside=True)
+    notes = [f"{left_out} failed or not built"] * bool(left_out) + ["numbers: length"] * bool(
+        curves
+    )
+    if any(point["spread"] is not None for each in curves + levels for point in each.points):
+        notes.append("seeds: mean ± s.d.")
+    legend(ax, "\n".join(notes) or None, beside=True)
     return ax
+
+
+def _bar(point: Row) -> tuple[float, float]:
+    if (spread := point["spread"]) is None:
+        return point["accuracy_low"], point["accuracy_high"]
+    return point["accuracy"] - spread, point["accuracy"] + spread
 
 
 def _front(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -89,13 +104,15 @@ def _front(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return front
 
 
-def _plain_log_axis(ax: "Axes") -> None:
-    from matplotlib.ticker import LogFormatter
-
-    class Plain(LogFormatter):
-        def __call__(self, x: float, pos: int | None = None) -> str:
-            return super().__call__(x, pos) and f"{x:,.10g}"
+def _log_axis(ax: "Axes", *, is_count: bool) -> None:
+    """With few and short labels, which do not run into each other."""
+    from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
     ax.set_xscale("log")
-    ax.xaxis.set_major_formatter(Plain())
-    ax.xaxis.set_minor_formatter(Plain(minor_thresholds=(2, 0.4)))
+    low, high = ax.get_xlim()
+    if high < 5 * low:
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    elif high < 100 * low:
+        ax.xaxis.set_major_locator(LogLocator(subs=[1, 2, 5]))
+    ax.xaxis.set_major_formatter(EngFormatter(sep="") if is_count else "{x:,.10g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())

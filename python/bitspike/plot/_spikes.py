@@ -20,6 +20,7 @@ _OPAQUE_SPIKES = 30_000  # More would hide each other, and fade so that their de
 _MOST_VOLTAGES = 1 << 20
 _MOST_NEURONS = 16
 _USUAL_NEURONS = 4
+_COLOURS = 10  # Matplotlib's repeat after so many.
 
 
 def _index(name: str, given: int, count: int) -> int:
@@ -158,7 +159,8 @@ def voltages(
 
     ax = axes(ax)
     for place, neuron in enumerate(chosen):
-        (line,) = ax.plot(values[:, place], linewidth=1, label=str(neuron))
+        style = "-" if place < _COLOURS else "--"
+        (line,) = ax.plot(values[:, place], linestyle=style, linewidth=1, label=str(neuron))
         if trains is not None:
             when = np.flatnonzero(trains[place])
             height = high + 0.06 * ((high - low) or 1) * (len(chosen) - place)

@@ -105,6 +105,29 @@ def test_long_labels_leave_out_defaults_and_leave_room():
     assert ax.get_legend().get_window_extent().y0 >= 0
 
 
+def test_legends_of_new_figures_hide_no_data():
+    sweep = pd.DataFrame([row(bs.Float(), 0.5), row(bs.Stochastic(8), 0.5)])
+    errors = pd.DataFrame({"own_error": 0.5, "error_so_far": 0.5}, ["a", "b"])
+    for ax in bs.plot.accuracy(sweep), bs.plot.errors(errors):
+        legend = drawn(ax).get_legend().get_window_extent()
+        pyplot.close(ax.figure)
+        assert ax.bbox.x1 <= legend.x0 < legend.x1 <= ax.figure.bbox.x1
+
+
+@pytest.mark.parametrize("cost", ["cycles", "energy"])
+@pytest.mark.parametrize("factor", [1, 1.1, 4, 5, 30, 60, 10**4])
+def test_the_labels_of_costs_do_not_overlap(cost, factor):
+    costs = {8: 7_000_000, 16: 7_000_000 * factor}
+    rows = [row(bs.Stochastic(n), 0.5, cycles=own, energy=own / 1e11) for n, own in costs.items()]
+    ax = drawn(bs.plot.pareto(pd.DataFrame(rows), cost))
+    pyplot.close(ax.figure)
+    low, high = ax.get_xlim()
+    shown = [each for each in ax.get_xticklabels(which="both") if each.get_text()]
+    boxes = [each.get_window_extent() for each in shown if low <= each.get_position()[0] <= high]
+    assert len(boxes) >= 2
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_errors_by_layer(ax):
     table = pd.DataFrame(
         {"own_error": [0.25, np.inf], "error_so_far": [0.5, 0.75]}, ["first", "n" * 1000]

@@ -69,7 +69,11 @@ def test_the_front_has_the_designs_that_none_beats(job):
     assert lines["Pareto front"] == [[1, 0.6], [4, 0.8], [5, 0.8]]
     assert lines["Stochastic"] == [[1, 0.6], [3, 0.55], [4, 0.8], [5, 0.7]]
     assert lines["Float()"][0][1] == 0.99
-    assert ax.get_legend().get_title().get_text() == "1 failed or not built"
+    assert ax.get_legend().get_title().get_text() == "1 failed or not built\nnumbers: length"
+    bars = {
+        x: [low, high] for each in ax.collections for (x, low), (_, high) in each.get_segments()
+    }
+    assert bars[5] == table[["accuracy_low", "accuracy_high"]].iloc[-1].tolist()
 
     with pytest.raises(ValueError, match=r"estimate=True.*lacks energy"):
         bs.plot.pareto(table.drop(columns="energy"))
