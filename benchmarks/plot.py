@@ -5,10 +5,12 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from measure import Row, figure, load_sections
 
-OURS, CEILING, OTHERS = "#1f6fb2", "#c9ced4", "#d9822b"
+COLOURS = {"bitspike": "#1f6fb2", "a ceiling": "#8a9199", "a peer, or a plain kernel": "#d9822b"}
+OURS, CEILING, OTHERS = COLOURS.values()
 
 
 def colour(work: str) -> str:
@@ -19,8 +21,11 @@ def colour(work: str) -> str:
 
 def draw(axes: Axes, rows: list[Row], title: str) -> None:
     rates = [row.bit_macs_per_second / 1e12 for row in rows]
-    bars = axes.barh(range(len(rows)), rates, color=[colour(row.work) for row in rows])
-    axes.bar_label(bars, [figure(rate) for rate in rates], padding=3)
+    # Dots, since a bar has no origin on a logarithmic axis.
+    axes.scatter(rates, range(len(rows)), 50, [colour(row.work) for row in rows], zorder=2)
+    for place, rate in enumerate(rates):
+        axes.annotate(figure(rate), (rate, place), (7, 0), textcoords="offset points", va="center")
+    axes.grid(axis="y", color="#ececec")
     axes.set_yticks(range(len(rows)), [row.work.replace("`", "") for row in rows])
     axes.set(xscale="log", xlim=(min(rates) / 2, max(rates) * 2), xlabel="T bit-MAC/s", title=title)
     axes.invert_yaxis()
@@ -44,6 +49,8 @@ def main() -> None:
         picture.add_gridspec(len(panels), height_ratios=heights), panels, strict=True
     ):
         draw(picture.add_subplot(place), panel, "GPU" if panel is gpu else panel[0].device)
+    keys = [Line2D([], [], marker="o", linestyle="", color=each) for each in COLOURS.values()]
+    picture.legend(keys, list(COLOURS), loc="outside lower right", ncols=3, frameon=False)
     picture.savefig(options.picture, dpi=100)
 
 

@@ -1,6 +1,6 @@
 """Quantise a pretrained network of timm's with ONNX Runtime, and run that file under each design.
 
-FOLDER is as for resnet18.py. It also needs pip install onnxruntime.
+FOLDER is as for pretrained.py. It also needs pip install onnxruntime.
 """
 
 import argparse

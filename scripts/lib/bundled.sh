@@ -9,9 +9,10 @@ folder="$PWD/build/bundled"
 
 fetch() {
   [ ! -d "$folder/notices" ] || return 0
-  need_packages dpkg-dev python3-venv
+  need_packages dpkg-dev file python3-venv
   need_python_packages build "scikit-build-core>=0.10" "pybind11>=2.12"
   say "Downloading HDF5's source, Eigen and the OpenCL headers"
+  as_root apt-get update -qq
   rm -rf "$folder"
   mkdir -p "$folder"/{lists/partial,gathered}
   cd "$folder"

@@ -32,10 +32,11 @@ check_manylinux_wheel() (
   trap 'rm -rf "$folder"' EXIT
   version="$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_python_version())')"
   scripts/wheel "$version"
-  local wheel=("$PWD"/dist/*-cp"${version/./}"-*manylinux*.whl)
-  demo_from "${wheel[-1]}"
+  local wheel
+  wheel="$(ls -t "$PWD"/dist/*-cp"${version/./}"-*manylinux*.whl | head -n 1)"
+  demo_from "$wheel"
   cd "$folder"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target site "${wheel[-1]}"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target site "$wheel"
   if grep --files-with-matches --fixed-strings "$repository" site/bitspike/_core*.so; then
     echo "That names the folder in which it was built" >&2
     return 1

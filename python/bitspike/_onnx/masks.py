@@ -3,7 +3,8 @@
 import numpy as np
 import onnx
 
-from .._layers.float_layers import PadLayer
+from .._layers.basic import FlattenLayer
+from .._layers.float_layers import ElementwiseLayer, PadLayer, ReshapeLayer
 from .arithmetic import arithmetic
 from .builder import Builder
 from .constants import per_sample
@@ -32,12 +33,24 @@ def add(node: Node, builder: Builder) -> Flow:
 
 def _filled(node: Node, builder: Builder, flow: Flow, mask: Array, fill: float) -> Flow:
     kept = np.broadcast_to(mask, flow.shape)
-    if fill == -np.inf and not np.atleast_1d(kept).any(-1).all():
-        builder.closed_rows.append(node.name)
     flat = builder.plain(flow.reshaped((kept.size,), node.name_before))
     padded = builder.add(f"{node.name}/fill", PadLayer(0, 1, value=fill), flat)
     entries = np.where(kept.ravel(), np.arange(kept.size), kept.size)
-    return builder.gathered(node.name, padded, 0, entries).reshaped(flow.shape, node.name_after)
+    filled = builder.gathered(node.name, padded, 0, entries)
+    if fill == -np.inf:
+        unmasked = builder.unmasked[filled.source] = kept.ravel() & _unmasked(builder, flat)
+        if not unmasked.reshape(np.atleast_1d(kept).shape).any(-1).all():
+            builder.closed_rows.append(node.name)
+    return filled.reshaped(flow.shape, node.name_after)
+
+
+def _unmasked(builder: Builder, flat: Flow) -> Array | bool:
+    """The elements that earlier masks have left, through any arithmetic since."""
+    at = flat.source
+    while isinstance(builder.layers.get(at), ElementwiseLayer | FlattenLayer | ReshapeLayer):
+        at = builder.sources[at][0]
+    earlier = builder.unmasked.get(at)
+    return True if earlier is None or earlier.shape != flat.shape else earlier
 
 
 def without_guards(nodes: list[onnx.NodeProto]) -> tuple[list[onnx.NodeProto], bool]:

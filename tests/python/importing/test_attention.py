@@ -129,6 +129,21 @@ def test_a_causal_mask_needs_no_guard_against_nan(tmp_path):
         graph(0).load(tmp_path)
 
 
+def test_two_masks_may_not_close_a_row_together(tmp_path):
+    def graph(padded):
+        g = Graph((4, 4))
+        causal = np.triu(np.full((4, 4), -np.inf, np.float32), 1)
+        padding = np.where(np.arange(4) == padded, -np.inf, 0).astype(np.float32)
+        scores = g.Add(g.Mul(g.Add(g.MatMul("x", "x"), causal), 0.5), padding)
+        shares = g.Softmax(scores, axis=-1)
+        g.MatMul(g.Where(g.IsNaN(shares), 0.0, shares), "x")
+        return g
+
+    graph(3).check(tmp_path)
+    with pytest.raises(ValueError, match="masks a whole row"):
+        graph(0).load(tmp_path)
+
+
 def turned(g):
     return g.Transpose("x", perm=[1, 0, 2])
 
