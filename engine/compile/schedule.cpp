@@ -7,6 +7,7 @@
 
 #include "bitspike/engine/compile/fusion.hpp"
 #include "bitspike/engine/compile/rails.hpp"
+#include "bitspike/engine/compile/row_dependence.hpp"
 
 namespace bitspike::detail {
 namespace {
@@ -119,42 +120,13 @@ std::vector<Task> with_loops_together(const std::vector<Task>& tasks) {
   return ordered;
 }
 
-template <class Kind, class... Kinds>
-constexpr bool is_one_of = (std::is_same_v<Kind, Kinds> || ...);
-
-/// Whether a row's result is known not to depend on its step. A new kind of step is not.
-template <class Kind>
-bool ignores_time(const Kind& step) {
-  if constexpr (is_one_of<Kind, Generate, Corrupt>) {
-    return step.source.shared();
-  } else if constexpr (std::is_same_v<Kind, StochasticConv>) {
-    return step.input_source.shared();
-  } else if constexpr (std::is_same_v<Kind, MatMul>) {
-    const auto* streams = std::get_if<MatMul::OfStreams>(&step.of);
-    return streams == nullptr || (streams->first.shared() && streams->second.shared());
-  } else if constexpr (std::is_same_v<Kind, CycleConv>) {
-    // Each step must take whole streams.
-    const i64 cycles = step.several ? step.several->cycles : 1;
-    if (cycles % step.weight_source.length != 0) return false;
-    if (!step.several || !step.several->encoder) return true;
-    const Source& inputs = step.several->encoder->source;
-    return inputs.shared() && cycles % inputs.length == 0;
-  } else {
-    return is_one_of<Kind, Transpose, Elementwise, Sum, Activation, Softmax, Gather, Resample, Pool,
-                     Quantise, Rescale, RealConv, IntConv, PackSpikes, SpikeDense, GateConv,
-                     CombineRails>;
-  }
-}
-
 void mark_steady(std::vector<Task>& tasks) {
   std::set<int> steady{0};
   for (Task& task : tasks) {
     const Instruction& instruction = task.instruction;
-    task.is_steady =
-        instruction.state == 0 &&
-        std::visit([](const auto& step) { return ignores_time(step); }, instruction.step) &&
-        std::ranges::all_of(instruction.operands,
-                            [&](int value) { return steady.contains(value); });
+    task.is_steady = instruction.state == 0 && ignores_time(instruction.step) &&
+                     std::ranges::all_of(instruction.operands,
+                                         [&](int value) { return steady.contains(value); });
     if (task.is_steady) steady.insert(task.value);
   }
 }

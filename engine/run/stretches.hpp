@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "bitspike/engine/compile/row_dependence.hpp"
 #include "bitspike/engine/run/executor.hpp"
 
 namespace bitspike::detail {
@@ -24,7 +25,10 @@ class Stretches {
     for (i64 row = 0; row < rows; ++row) {
       steps_[row] = std::clamp<i64>(durations[row] - block.first_step, 0, block.steps);
     }
-    if (std::ranges::any_of(plan.tasks, depends_on_sample)) return;
+    const auto is_numbered = [](const Task& task) {
+      return depends_on_sample(task.instruction.step);
+    };
+    if (std::ranges::any_of(plan.tasks, is_numbered)) return;
     std::ranges::stable_sort(order_, std::greater(), [&](i64 row) { return steps_[row]; });
   }
 
@@ -52,25 +56,6 @@ class Stretches {
     i64 shortest = steps_[order_[first]];
     for (i64 at = first; at < end; ++at) shortest = std::min(shortest, steps_[order_[at]]);
     return {first, end - first, first_step, shortest};
-  }
-
-  static bool depends_on_sample(const Task& task) {
-    const auto depends = []<class Kind>(const Kind& step) {
-      if constexpr (std::is_same_v<Kind, Generate>) {
-        return !step.source.shared() || step.advance != 0;
-      } else if constexpr (std::is_same_v<Kind, CycleConv>) {
-        return step.several && step.several->encoder && !step.several->encoder->source.shared();
-      } else if constexpr (std::is_same_v<Kind, Neurons>) {
-        return step.expressions() != nullptr && step.expressions()->has_noise();
-      } else if constexpr (requires { step.source; }) {
-        return !step.source.shared();
-      } else if constexpr (requires { step.input_source; }) {
-        return !step.input_source.shared();
-      } else {
-        return false;
-      }
-    };
-    return std::visit(depends, task.instruction.step);
   }
 
   std::vector<i64> order_, steps_;  ///< the steps are by row

@@ -105,6 +105,20 @@ def test_counts_are_those_of_the_streams(device, rng, shapes, design):
     assert_same_bits(run(design, both, device, shortcuts=False)[1].outputs, result.outputs)
 
 
+@pytest.mark.parametrize("operand", ["inputs", "weights"])
+def test_philox_follows_a_sample_among_sequences_of_unequal_length(device, rng, operand):
+    layers = {"late": bs.DelayLayer(1), "product": bs.MatMulLayer()}
+    edges = [("input", "late"), ("late", "product"), ("input", "product")]
+    network = bs.Network(layers, (3, 3), edges=edges)
+    design = bs.Stochastic(32, **{operand: bs.Philox(5)})
+    simulator = bs.Simulator(network, design, device=device, ranges={"product": RANGES})
+    inputs, durations = rng.normal(size=(40, 4, 3, 3)), np.arange(40) % 3 + 2
+    together = simulator.run(inputs, durations=durations).outputs
+    for row, steps in enumerate(durations[:6]):
+        alone = simulator.run(inputs[row : row + 1, :steps], first_sample=row).outputs[0]
+        assert_same_bits(together[row, :steps], alone)
+
+
 def test_each_operand_is_calibrated_on_its_own(rng):
     first, second = rng.standard_t(3, (2, 20, 9, 9)).astype(np.float32)
     network, x = product_of((9, 9), (9, 9)), in_a_row(first, 100 * second)
