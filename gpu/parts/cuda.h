@@ -5,6 +5,9 @@
 // CUDA's own definition has the word `global` in it.
 #undef __global__
 #define kernel extern "C" __attribute__((__global__))
+// NVRTC 12.9 and 13.0 may inline a large function late, and then look in local memory for a struct
+// that it got from a kernel's arguments.
+#define inline __forceinline__
 #define global
 #define local
 #define restrict __restrict__

@@ -482,3 +482,22 @@ def test_designs_that_cannot_be_built_are_refused(options, message):
 def test_operations_refuse_adders_whose_saturation_they_cannot_report():
     with pytest.raises(ValueError, match="can saturate"):
         bs.ops.dense_counts(STREAMS, STREAMS, adder="counter")
+
+
+def test_a_tree_too_large_to_be_inlined_at_once_gives_its_cycles(device, rng):
+    """Left to itself, NVRTC 13.0 compiles this one to read memory that nothing has written."""
+    first = np.reshape([0, 1, 2, 2, 0, 0, 1, 2, 1, 1, 2, 1, 0, 1, 2, 2], (2,) * 4)
+    second = [[0, 2, 2], [1, 0, 0], [2, 1, 1]]
+    digits = "024422022453551301001055030233510224550151224134234254345145040533110120501433510"
+    tree = Tree([first, second, np.reshape([*map(int, digits)], (3,) * 4)], 1)
+    network = bs.Network([bs.DenseLayer(rng.random((3, 144)))], (144,))
+    design, inputs = bs.Stochastic(40, coding="unipolar", adder=tree), rng.random((2, 144))
+    found, expected = (
+        bs.Simulator(network, design, inputs, each)
+        .run(inputs, record={"dense1": "cycle_counts"})
+        .records["dense1"]
+        .cycle_counts
+        for each in (device, "cpu:scalar")
+    )
+    assert expected.any()
+    assert_same_bits(found, expected)
