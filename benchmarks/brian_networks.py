@@ -116,9 +116,12 @@ def hertz(raster: np.ndarray) -> float:
     return np.count_nonzero(raster) / raster.size * 1e3 / DT
 
 
-def require_alike(what: str, ours: np.ndarray, theirs: np.ndarray) -> None:
-    """The networks are chaotic: once rounding has moved one spike, only the rates compare."""
-    if (alike := steps_alike(ours, theirs)) < FEWEST_STEPS_ALIKE:
+def require_alike(what: str, ours: np.ndarray, theirs: np.ndarray, in_float: bool = True) -> None:
+    """The networks are chaotic: once rounding has moved one spike, only the rates compare.
+
+    Integers, which keep bits in reserve against overflow, may move one at any time.
+    """
+    if in_float and (alike := steps_alike(ours, theirs)) < FEWEST_STEPS_ALIKE:
         raise SystemExit(f"{what}: the spikes differ in step {alike}")
     if not abs(hertz(ours) - hertz(theirs)) < RATE_TOLERANCE * hertz(theirs):
         raise SystemExit(f"{what}: the rate is {hertz(ours):.2f} Hz, not {hertz(theirs):.2f} Hz")

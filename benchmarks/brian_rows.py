@@ -49,7 +49,7 @@ def rows(circuit: networks.Circuit, folder: Path) -> Iterator[Row]:
             require_equal(work, raster, rasters.setdefault(way, raster))
             # Without Brian2, each way is still held to the first.
             expected = peers["cpp_standalone"].raster if peers else next(iter(rasters.values()))
-            networks.require_alike(work, raster, expected)
+            networks.require_alike(work, raster, expected, design == bs.Float())
             remarks = [f"{networks.hertz(raster):.2f} Hz"]
             if peers:
                 alike = networks.steps_alike(raster, expected)
