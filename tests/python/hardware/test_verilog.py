@@ -321,6 +321,7 @@ def test_divisions_repeats_and_delays_are_in_one_error(rng, tmp_path):
         "conv": bs.ConvLayer(rng.normal(size=(2, 1, 1, 1))),
         "whole": bs.ElementwiseLayer("divide", 3),
         "fraction": bs.ElementwiseLayer("divide", 2.5),
+        "negative": bs.ElementwiseLayer("divide", -2),
         "inverse": bs.ElementwiseLayer("divide", 3, constant_first=True),
         "mean": bs.AvgPoolLayer(2),
         "repeat": bs.ElementwiseLayer("multiply"),
@@ -334,7 +335,7 @@ def test_divisions_repeats_and_delays_are_in_one_error(rng, tmp_path):
     with pytest.raises(ValueError, match="cannot be built") as refusal:
         write_verilog(simulator, tmp_path)
     lines = str(refusal.value).splitlines()[1:]
-    assert [line.split("'")[1] for line in lines] == ["fraction", "inverse", "repeat", "delay"]
+    assert [line.split("'")[1] for line in lines] == ["negative", "inverse", "repeat", "delay"]
 
 
 def test_the_host_is_told_of_the_layers_at_either_end(rng, tmp_path):
