@@ -22,8 +22,6 @@ class Builder:
         self.sources: dict[str, list[str]] = {}
         self.shared: set[str] = set()  # layers with several readers, which nothing can fold into
         self.scalings: dict[str, Array] = {}  # layers that only multiply each channel, by this
-        self.unmasked: dict[str, Array] = {}  # by a mask's layer, what is not minus infinity
-        self.closed_rows: list[str] = []  # nodes that mask all of a row with minus infinity
         self._made: dict[tuple[str, type[Layer], Shape], Flow] = {}
 
     def add(self, name: str, layer: Layer, *operands: Flow) -> Flow:

@@ -12,7 +12,7 @@ import onnx.inliner
 from .._network import Network
 from .builder import Builder
 from .constants import evaluate, require_size
-from .masks import without_guards
+from .masks import require_open_rows, without_guards
 from .node import Flow, Node, Parts, Shape, Value
 from .operators import OPERATORS
 from .quantisation import Quantisation
@@ -84,14 +84,15 @@ class _Walk:
                 if isinstance(value, Flow) and self._readers[output] > 1:
                     self._builder.shared.add(value.source)
             self._note_origins(proto, outputs, len(self._builder.layers) - earlier)
-        for name in self._builder.closed_rows * self._had_guards:
-            refusals.append(f"\n  '{name}': it masks a whole row, whose softmax would be NaN")
         if refusals:
             raise ValueError(f"{len(refusals)} of its nodes cannot be run:{''.join(refusals)}")
         result = self._values.get(self._output)
         if not isinstance(result, Flow):
             raise ValueError(f"its output '{self._output}' is not computed from its input")
-        return self._builder.network(result)
+        network = self._builder.network(result)
+        if self._had_guards:
+            require_open_rows(network)
+        return network
 
     def _note_origins(self, proto: onnx.NodeProto, outputs: list[Value | Lost], new: int) -> None:
         read = proto.input[: _VALUES_READ.get(proto.op_type)]

@@ -3,8 +3,11 @@
 import numpy as np
 import onnx
 
-from .._layers.basic import FlattenLayer
-from .._layers.float_layers import ElementwiseLayer, PadLayer, ReshapeLayer
+from .._design.designs import Float
+from .._layers.float_layers import PadLayer, SoftmaxLayer
+from .._layers.graph import sources_of
+from .._network import Network
+from .._run.simulator import Simulator
 from .arithmetic import arithmetic
 from .builder import Builder
 from .constants import per_sample
@@ -36,21 +39,7 @@ def _filled(node: Node, builder: Builder, flow: Flow, mask: Array, fill: float) 
     flat = builder.plain(flow.reshaped((kept.size,), node.name_before))
     padded = builder.add(f"{node.name}/fill", PadLayer(0, 1, value=fill), flat)
     entries = np.where(kept.ravel(), np.arange(kept.size), kept.size)
-    filled = builder.gathered(node.name, padded, 0, entries)
-    if fill == -np.inf:
-        unmasked = builder.unmasked[filled.source] = kept.ravel() & _unmasked(builder, flat)
-        if not unmasked.reshape(np.atleast_1d(kept).shape).any(-1).all():
-            builder.closed_rows.append(node.name)
-    return filled.reshaped(flow.shape, node.name_after)
-
-
-def _unmasked(builder: Builder, flat: Flow) -> Array | bool:
-    """The elements that earlier masks have left, through any arithmetic since."""
-    at = flat.source
-    while isinstance(builder.layers.get(at), ElementwiseLayer | FlattenLayer | ReshapeLayer):
-        at = builder.sources[at][0]
-    earlier = builder.unmasked.get(at)
-    return True if earlier is None or earlier.shape != flat.shape else earlier
+    return builder.gathered(node.name, padded, 0, entries).reshaped(flow.shape, node.name_after)
 
 
 def without_guards(nodes: list[onnx.NodeProto]) -> tuple[list[onnx.NodeProto], bool]:
@@ -75,3 +64,18 @@ def without_guards(nodes: list[onnx.NodeProto]) -> tuple[list[onnx.NodeProto], b
         for node in nodes
     ]
     return kept, any(map(is_guard, nodes))
+
+
+def require_open_rows(network: Network) -> None:
+    """Masks are constants, so any one sample shows what they leave together."""
+    layers, sources = network.layers, sources_of(network)
+    if not any(isinstance(own, PadLayer) and own.value == -np.inf for own in layers.values()):
+        return
+    axes = {name: own.axis for name, own in layers.items() if isinstance(own, SoftmaxLayer)}
+    scores = {name: sources[name][0] for name in axes if sources[name] != ["input"]}
+    sample = np.random.default_rng(0).random((1, *network.input_shape))
+    simulator = Simulator(network, Float(), device="cpu")
+    records = simulator.run(sample, record=sorted({*scores.values()}), progress=False).records
+    for name, source in scores.items():
+        if np.isneginf(np.asarray(records[source].output)[0]).all(axes[name]).any():
+            raise ValueError(f"it masks a whole row before '{name}', whose softmax would be NaN")

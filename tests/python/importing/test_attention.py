@@ -134,7 +134,8 @@ def test_two_masks_may_not_close_a_row_together(tmp_path):
         g = Graph((4, 4))
         causal = np.triu(np.full((4, 4), -np.inf, np.float32), 1)
         padding = np.where(np.arange(4) == padded, -np.inf, 0).astype(np.float32)
-        scores = g.Add(g.Mul(g.Add(g.MatMul("x", "x"), causal), 0.5), padding)
+        halved = g.Add(g.Mul(g.Add(g.MatMul("x", "x"), causal), 0.5), 0.25)
+        scores = g.Add(g.Add("x", halved), padding)
         shares = g.Softmax(scores, axis=-1)
         g.MatMul(g.Where(g.IsNaN(shares), 0.0, shares), "x")
         return g
