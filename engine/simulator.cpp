@@ -78,13 +78,13 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
   add_channel_ranges(*found, build);
   add_operand_ranges(*found, options.range_rule, build);
-  add_settling_room(network, *found, build);
+  add_settling_room(network, *found, options.range_rule, build);
 
   const auto built = std::make_shared<Built>(network, build, on);
   built->ranges = build.ranges;
   if (streams_only) built->ranges.erase(first);
   for (const auto& own : build.channel_ranges) built->ranges.erase(own.first);
-  built->short_calibration = {network, *found};
+  built->short_calibration = detail::ShortCalibration::of(network, *found, build.ranges);
   built->why_no_numbers = missing;
   const float expected = expected_magnitude(network, build);
   built->usual_magnitude = expected > 0 ? expected : found->largest_input;
@@ -95,6 +95,12 @@ const Network& Simulator::network() const { return built_->network; }
 const Device& Simulator::device() const { return built_->executor.device(); }
 const Build& Simulator::build() const { return built_->build; }
 const Program& Simulator::program() const { return built_->executor.program(); }
+const detail::ShortCalibration& Simulator::short_calibration() const {
+  return built_->short_calibration;
+}
+void Simulator::inherit(const detail::ShortCalibration& of_original) {
+  std::const_pointer_cast<Built>(built_)->short_calibration = of_original;
+}
 const Ranges& Simulator::ranges() const { return built_->ranges; }
 const ChannelRanges& Simulator::channel_ranges() const { return built_->build.channel_ranges; }
 std::optional<i64> Simulator::input_spikes() const { return built_->build.input_spikes; }

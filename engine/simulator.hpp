@@ -79,6 +79,7 @@ struct RunOptions {
 
 namespace detail {
 class Calibration;
+struct ShortCalibration;
 struct Build;
 struct Program;
 struct ResolvedLayer;
@@ -127,6 +128,9 @@ class Simulator {
   const detail::Build& build() const;
   const detail::Program& program() const;
   const detail::ResolvedLayer& resolved(const std::string& layer) const;
+  const detail::ShortCalibration& short_calibration() const;
+  /// For one that has just been built again from another's ranges.
+  void inherit(const detail::ShortCalibration& of_original);
 
  private:
   friend class Trace;

@@ -80,15 +80,17 @@ double growth_of(double decay, i64 steps) {
 }
 
 /// The range that would hold the settled size, as far as the integers can spare it; or 0.
-double range_for(double settled, double range, i64 steps, const Placement& placement) {
+double range_for(double settled, double range, i64 steps, RangeRule rule,
+                 const Placement& placement) {
   if (!placement.weight_shape.empty()) {
     // A stream's noise grows with its range, so it has nothing to spare.
-    if (!std::holds_alternative<Fixed>(placement.arithmetic)) return 0;
+    if (!std::holds_alternative<Fixed>(placement.arithmetic) || rule == RangeRule::Max) return 0;
     return std::min(settled, range * input_top(placement.arithmetic).value() / kept_levels);
   }
   const NeuronFormat* format = neuron_format(placement.arithmetic);
   if (format == nullptr || format->swing_bits) return 0;
   if (!format->bits) return std::min(settled / settled_ranges, most_widening * range);
+  if (rule == RangeRule::Max) return 0;
   const double kept = std::max(kept_levels, kept_levels_of_step * static_cast<double>(steps));
   return std::min(settled, range * largest_level(*format->bits) / kept);
 }
@@ -135,7 +137,7 @@ double growth_after(i64 steps, const Network& network, const std::string& layer)
 }
 
 void add_settling_room(const Network& network, const Calibration::Findings& findings,
-                       Build& build) {
+                       RangeRule rule, Build& build) {
   const Build as_seen = build;
   std::vector<Placement> placed;
   for (const Placement& placement : as_seen.outline) {
@@ -149,7 +151,7 @@ void add_settling_room(const Network& network, const Calibration::Findings& find
       wanted = std::min(settled / settled_ranges_on_chip,
                         placed[placement.node].fitted_neurons.value().affordable_range);
     } else if (!placement.welcomes_range && settled > slight_growth * seen->second.largest) {
-      wanted = range_for(settled, range, findings.steps, placement);
+      wanted = range_for(settled, range, findings.steps, rule, placement);
     }
     if (wanted > range)
       build.ranges[placement.name] =

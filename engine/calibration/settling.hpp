@@ -23,7 +23,9 @@ i64 settling_steps(const Network& network, const std::string& layer);
 double growth_after(i64 steps, const Network& network, const std::string& layer);
 
 /// Widens the ranges that calibration gave, as far as settled states need it and the
-/// integers can spare it. `build` has its `complete_ranges`.
-void add_settling_room(const Network& network, const Calibration::Findings& findings, Build& build);
+/// integers can spare it. `RangeRule::Max` leaves those of stated widths alone. `build` has its
+/// `complete_ranges`.
+void add_settling_room(const Network& network, const Calibration::Findings& findings,
+                       RangeRule rule, Build& build);
 
 }  // namespace bitspike::detail

@@ -6,25 +6,21 @@
 namespace bitspike::detail {
 
 /// The layers that took their ranges from samples which ended before the states had settled.
-class ShortCalibration {
- public:
-  ShortCalibration() = default;
-  ShortCalibration(const Network& network, const Calibration::Findings& findings);
+struct ShortCalibration {
+  /// A layer; the longest run that is like the calibration; the steps of a calibration that serves
+  /// any run; and the share of its values that may miss its range.
+  using Unsettled = std::tuple<std::string, double, double, double>;
+
+  static ShortCalibration of(const Network& network, const Calibration::Findings& findings,
+                             const Ranges& ranges);
 
   /// Refuses the result of a run that went on for longer, and outgrew such a range. Its samples
   /// took `sample_steps` in all, and the longest ended after `last_step`.
   void require_ranges_held(const Result& result, const Network& network, i64 sample_steps,
                            i64 last_step) const;
 
- private:
-  struct Unsettled {
-    std::string layer;
-    double longest_alike;  ///< of the runs that are like the calibration
-    double needed;         ///< the steps of a calibration that serves any run
-  };
-
-  i64 steps_ = 0;
-  std::vector<Unsettled> unsettled_;
+  i64 steps = 0;
+  std::vector<Unsettled> unsettled;
 };
 
 }  // namespace bitspike::detail

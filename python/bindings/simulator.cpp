@@ -1,7 +1,7 @@
 #include "bitspike/engine/simulator.hpp"
 
-#include "bitspike/engine/calibration/calibration.hpp"
 #include "bitspike/engine/calibration/real_network.hpp"
+#include "bitspike/engine/calibration/short_calibration.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
 #include "conversions.hpp"
 
@@ -131,6 +131,17 @@ void bind_simulator(py::module_& module) {
       .def_property_readonly("arrays_in_chosen_units", &arrays_in_chosen_units)
       .def_property_readonly("device", &Simulator::device)
       .def_property_readonly("channel_ranges", &Simulator::channel_ranges)
+      .def_property(
+          "short_calibration",
+          [](const Simulator& simulator) {
+            return std::pair(simulator.short_calibration().steps,
+                             simulator.short_calibration().unsettled);
+          },
+          [](Simulator& simulator,
+             const std::pair<std::int64_t, std::vector<detail::ShortCalibration::Unsettled>>&
+                 saved) {
+            simulator.inherit({saved.first, saved.second});
+          })
       .def_property_readonly("stepped_cycles",
                              [](const Simulator& simulator) { return simulator.program().cycles; })
       .def_property_readonly("ranges", &Simulator::ranges);

@@ -22,7 +22,7 @@ double products_of_matrix(const MatMul& step) {
 
 /// `multiply(batch, its matrix)` gives that matrix of the result.
 template <class Multiply>
-std::unique_ptr<Kernel> by_matrix(const MatMul& step, double seconds, Multiply multiply) {
+std::unique_ptr<Kernel> by_matrix(const MatMul& step, double seconds, const Multiply& multiply) {
   const i64 bytes = step.output_bytes() / step.matrices;
   const auto task = [=](const Batch& batch, Range matrices, const Buffer& result) {
     for (i64 at = matrices.first; at < matrices.end(); ++at)
@@ -33,7 +33,7 @@ std::unique_ptr<Kernel> by_matrix(const MatMul& step, double seconds, Multiply m
 
 /// `make(the second operand's matrix)` gives the layer that the first one's goes through.
 template <class Make>
-std::unique_ptr<Kernel> by_layers(const MatMul& step, double seconds, Make make) {
+std::unique_ptr<Kernel> by_layers(const MatMul& step, double seconds, const Make& make) {
   const i64 bytes = 4 * step.rows * step.depth, weights = step.depth * step.columns;
   return by_matrix(step, seconds, [=](const Batch& batch, i64 matrix) {
     const Buffer& all = batch.operands[0];

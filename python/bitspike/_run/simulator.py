@@ -259,7 +259,7 @@ class Simulator:
             "input_spikes": self._input_spikes,
             "shortcuts": self._shortcuts,
         }
-        return _rebuild, (self._network, self._design, options)
+        return _rebuild, (self._network, self._design, options, self._native.short_calibration)
 
     def _built_design(self, layer: str) -> Design:
         """With all that was left open filled in."""
@@ -312,10 +312,12 @@ def _each(
     rows.require_rows(batch.rows.stop)
 
 
-def _rebuild(network: Network, design: Design, options: dict[str, Any]) -> Simulator:
+def _rebuild(network: Network, design: Design, options: dict[str, Any], checks: Any) -> Simulator:
     # Whoever built the original has had its warnings.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return Simulator(network, design, **options)
+        simulator = Simulator(network, design, **options)
+    simulator._native.short_calibration = checks
+    return simulator
 
 
 def checked_ranges(ranges: Ranges) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """A leaky state has room for the size at which it settles, however short the calibration was."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -142,11 +144,35 @@ def test_a_run_that_outgrows_few_bits_is_refused_with_remedies_that_work(rng, ki
     assert (found.clipping[layer].clipped if layer == "dense2" else found.overflows[layer]) > 1000
 
 
+def test_a_copy_refuses_the_same_run(rng):
+    network, spikes = read_out_network(rng, "lif", dense_behind=True), rng.random((6, 80, 16)) < 0.1
+    simulator = bs.Simulator(network, bs.Fixed(8), spikes[:, :4], "cpu", input_spikes=1)
+    with pytest.raises(ValueError, match="'dense2' has outgrown its range"):
+        pickle.loads(pickle.dumps(simulator)).run(spikes)
+
+
+@pytest.mark.parametrize(
+    "design", [bs.Fixed(2), bs.Fixed(3), bs.Stochastic(16), bs.Stochastic(256)], ids=str
+)
+def test_what_a_range_was_chosen_to_clip_is_no_cause_for_refusal(rng, design):
+    network, spikes = read_out_network(rng, "lif", 0.95, True), rng.random((40, 40, 16)) < 0.1
+    result = bs.Simulator(network, design, spikes[:, :30], "cpu", input_spikes=1).run(spikes)
+    assert result.clipping["dense2"].clipped > 0
+
+
+@pytest.mark.parametrize("design", [bs.Fixed(8, state_bits=16), bs.Fixed(16, state_bits=24)])
+def test_the_largest_value_stays_the_range_of_a_stated_width(rng, design):
+    network, spikes = read_out_network(rng, "lif", 1, True), rng.random((6, 25, 16)) < 0.1
+    reached = bs.Simulator(network, bs.Float()).run(spikes, record="lif1").records["lif1"].output
+    simulator = bs.Simulator(network, design, spikes, "cpu", input_spikes=1, range_rule="max")
+    assert simulator.ranges == dict.fromkeys(["lif1", "dense2"], np.abs(reached).max())
+
+
 def test_the_steps_of_earlier_pieces_count_and_padding_does_not(rng):
     network, spikes = read_out_network(rng, "lif", dense_behind=True), rng.random((6, 80, 16)) < 0.1
     simulator = bs.Simulator(network, bs.Fixed(8), spikes[:, :8], "cpu", input_spikes=1)
     padded = simulator.run(spikes | (np.arange(80) % 2 == 0)[:, None], durations=[8] * 6)
-    assert padded.clipping["dense2"].clipped > 0.01 * padded.clipping["dense2"].total
+    assert padded.clipping["dense2"].clipped > 0.1 * padded.clipping["dense2"].total
     state = None
     with pytest.raises(ValueError, match="has outgrown its range"):
         for piece in np.split(spikes, 10, axis=1):
