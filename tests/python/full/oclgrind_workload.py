@@ -1,5 +1,6 @@
 """Small runs that between them launch every portable kernel, each compared with `cpu:scalar`."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ GOLDEN = Path(__file__).resolve().parents[2] / "golden"
 TRACES = ["adders", "faults", "fixed", "float_cnn", "float_layers", "generators", "sequences"]
 TRACES += ["spiking_fixed", "spiking_float", "spiking_stochastic", "streaming"]
 TRACES += ["blocks", "cycles_per_step", "geo_modes", "links", "tables"]
-TRACES += ["attention", "vision_layers", "xylo_saturating"]
+TRACES += ["vision_layers", "xylo_saturating", "attention"]
 
 
 def streams(rng, device):
@@ -95,5 +96,8 @@ if __name__ == "__main__":
         for found, expected in zip(*runs, strict=True):
             np.testing.assert_array_equal(found, expected, part.__name__)
     for name in TRACES:
+        if name == "attention":
+            # The optimiser finds a funnel shift in its product, which Oclgrind cannot interpret.
+            os.environ["OCLGRIND_BUILD_OPTIONS"] += " -cl-opt-disable"
         replay = bs.verify(GOLDEN / f"{name}.h5", "opencl:0", progress=False)
         assert replay.ok, f"{name}: {replay}"
