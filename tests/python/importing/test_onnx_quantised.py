@@ -95,6 +95,15 @@ class Samples(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
+def quantised_by_onnx_runtime(folder, graph, inputs, activations, **options):
+    """The network, and ONNX Runtime's outputs. Ten of the inputs calibrate it."""
+    real, path = folder / "model.onnx", folder / "quantised.onnx"
+    onnx.save(graph.model(), real)
+    kind = quantization.QuantType[activations]
+    quantization.quantize_static(real, path, Samples(inputs[:10]), activation_type=kind, **options)
+    return bs.load(path), onnx_runtime(path, inputs)
+
+
 @pytest.mark.parametrize(
     ("activations", "weights", "per_channel", "options"),
     [
@@ -105,19 +114,17 @@ class Samples(quantization.CalibrationDataReader):
     ],
 )
 def test_what_onnx_runtime_quantises(tmp_path, activations, weights, per_channel, options):
-    graph, path = residual_cnn(), tmp_path / "quantised.onnx"
+    graph = residual_cnn()
     inputs = graph.normal(20, 3, 8, 8)
-    onnx.save(graph.model(), tmp_path / "model.onnx")
-    quantization.quantize_static(
-        tmp_path / "model.onnx",
-        path,
-        Samples(inputs[:10]),
+    network, expected = quantised_by_onnx_runtime(
+        tmp_path,
+        graph,
+        inputs,
+        activations,
         per_channel=per_channel,
-        activation_type=quantization.QuantType[activations],
         weight_type=quantization.QuantType[weights],
         extra_options=options,
     )
-    network, expected = bs.load(path), onnx_runtime(path, inputs)
     step = network.layers[network.output].scale.item()
     for design in bs.Float(), bs.Fixed(8):
         # The order of a float sum decides a rare tie.
@@ -146,17 +153,11 @@ def attention_block():
 @pytest.mark.parametrize("activations", ["QUInt8", "QInt8"])
 @pytest.mark.parametrize("operators", [None, ["MatMul"]])
 def test_attention_that_onnx_runtime_quantises(tmp_path, device, activations, operators):
-    graph, path = attention_block(), tmp_path / "quantised.onnx"
+    graph = attention_block()
     inputs = graph.normal(20, 5, 8)
-    onnx.save(graph.model(), tmp_path / "model.onnx")
-    quantization.quantize_static(
-        tmp_path / "model.onnx",
-        path,
-        Samples(inputs[:10]),
-        op_types_to_quantize=operators,
-        activation_type=quantization.QuantType[activations],
+    network, expected = quantised_by_onnx_runtime(
+        tmp_path, graph, inputs, activations, op_types_to_quantize=operators
     )
-    network, expected = bs.load(path), onnx_runtime(path, inputs)
     for design in bs.Float(), bs.Fixed(8):
         simulator = bs.Simulator(network, design, device=device)
         # The order of a float sum decides a rare tie.
