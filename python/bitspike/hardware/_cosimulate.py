@@ -23,7 +23,8 @@ from ._read_manifest import read_manifest
 from ._rtl.hardware import Hardware
 from ._rtl.manifest import conversions_of
 from ._rtl.scope import Scope, with_whole_streams
-from ._verilog import TESTBENCH, titled
+from ._rtl.text import TESTBENCH
+from ._verilog import titled
 
 Tool = Literal["icarus", "verilator"]
 
@@ -92,7 +93,7 @@ def cosimulate(
         for name in manifest["files"]:
             if not (place / name).exists():
                 shutil.copyfile(source / name, place / name)
-        sources = [*TESTBENCH, *(name for name in manifest["files"] if name in manifest["sources"])]
+        sources = [*TESTBENCH, *manifest["sources"]]
         if netlist is not None:
             shutil.copyfile(_arguments.path("netlist", netlist), place / "netlist.v")
             sources = ["-DPORTS_ONLY", *TESTBENCH, "netlist.v"]

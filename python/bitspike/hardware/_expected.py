@@ -12,6 +12,7 @@ from .._bitstream.streams import Streams
 from .._run.simulator import Simulator
 from ._hex import beat_lines
 from ._rtl.flows import order_of
+from ._rtl.text import expected_file
 
 _LAYER_BITS = 64
 
@@ -87,7 +88,7 @@ class Expected:
             "inputs.hex": self._lines(self.inputs, 32),
             "expected.hex": self._lines(self.output, self.output_bits),
             **{
-                f"expected_{name}.hex": self._lines(own, _LAYER_BITS)
+                expected_file(name): self._lines(own, _LAYER_BITS)
                 for name, own in self.layers.items()
             },
         }

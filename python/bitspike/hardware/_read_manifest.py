@@ -1,11 +1,14 @@
 """Reads the manifest of a folder of Verilog, which anyone may have edited."""
 
+import fnmatch
 import json
 import reprlib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from ._rtl.manifest import FILE, FORMAT, FORMAT_VERSION
+from ._rtl.text import TESTBENCH, TESTBENCH_INCLUDE, TOP, expected_file
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -25,7 +28,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"'{folder / FILE}' has format version {version}, "
             f"and this bitspike reads {FORMAT_VERSION}"
         )
-    if fault := _misfit(manifest, _READ, "manifest") or _contradiction(manifest):
+    fault = _misfit(manifest, _READ, "manifest") or _repetition(manifest)
+    if fault := fault or _contradiction(manifest) or _misplaced_file(manifest):
         raise OSError(f"in '{folder / FILE}', {fault}, which write_verilog would not have written")
     return manifest
 
@@ -46,6 +50,17 @@ def _misfit(value: Any, form: Any, place: str) -> str | None:
     return next(filter(None, (_misfit(*part) for part in parts)), None)
 
 
+def _repetition(manifest: dict[str, Any]) -> str | None:
+    lists = {key: manifest[key] for key in ("sources", "files")}
+    for key in "name", "identifier":
+        lists[f"the layers' {key}s"] = [own[key] for own in manifest["layers"]]
+    for place, entries in lists.items():
+        for entry, count in Counter(entries).items():
+            if count > 1:
+                return f"{entry!r} stands more than once in {place}"
+    return None
+
+
 def _contradiction(manifest: dict[str, Any]) -> str | None:
     checked = {own["name"]: own["checked"] for own in manifest["layers"] if "checked" in own}
     for name, own in checked.items():
@@ -55,6 +70,20 @@ def _contradiction(manifest: dict[str, Any]) -> str | None:
     if first not in checked or checked.get(last["layer"], {}).get("signal") != last["signal"]:
         return "the input or the output is not among the layers"
     return None
+
+
+def _misplaced_file(manifest: dict[str, Any]) -> str | None:
+    files, sources = set(manifest["files"]), set(manifest["sources"])
+    verilog, listed = (set(fnmatch.filter(files, own)) for own in ("*.v", expected_file("*")))
+    expected = {expected_file(own["identifier"]) for own in manifest["layers"] if "checked" in own}
+    needed = {f"{TOP}.v", *TESTBENCH, TESTBENCH_INCLUDE, *sources, *expected}
+    strays = {
+        "files lacks {!r}": needed - files,
+        "sources lacks {!r}": verilog - sources,
+        "{!r} is a source, though not Verilog": sources - verilog,
+        "{!r} is of no layer that is checked": listed - expected,
+    }
+    return next((said.format(min(names)) for said, names in strays.items() if names), None)
 
 
 def _is_plain_name(name: object) -> bool:

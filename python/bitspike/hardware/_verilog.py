@@ -19,9 +19,16 @@ from ._hex import beat_lines, hex_lines, packed_fields
 from ._rtl import manifest as manifests
 from ._rtl.hardware import Hardware, Options, Parallelism, hardware_of
 from ._rtl.netlist import Memory, ceil_div
-from ._rtl.text import TOP, modules_of, testbench_include, top_module, written_by_hand
+from ._rtl.text import (
+    TESTBENCH,
+    TESTBENCH_INCLUDE,
+    TOP,
+    modules_of,
+    testbench_include,
+    top_module,
+    written_by_hand,
+)
 
-TESTBENCH = ["testbench.sv", "checker.sv"]
 _MADE_UP_SAMPLES, _MADE_UP_STEPS = 2, 8
 
 
@@ -71,7 +78,7 @@ def write_verilog(
     manifest = manifests.manifest_of(hardware, list(sources), names, _digest(sources, net.files))
 
     texts = sources | {name: written_by_hand(name) for name in TESTBENCH}
-    texts["testbench.vh"] = testbench_include(hardware, 2 * manifest["latency"] + 10_000)
+    texts[TESTBENCH_INCLUDE] = testbench_include(hardware, 2 * manifest["latency"] + 10_000)
     files: dict[str, Iterable[bytes]] = {name: [text.encode()] for name, text in texts.items()}
     files |= {f"{memory.name}.hex": _memory_lines(memory) for memory in net.files}
     if net.loads:

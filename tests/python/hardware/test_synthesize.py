@@ -282,12 +282,32 @@ def test_wrong_arguments_are_refused(rtl, liberty, tmp_path):
         with pytest.raises(kind, match=message):
             synthesize(rtl, **options)
 
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda own: own["layers"][0].update(identifier="two words"), "identifier is 'two words'"),
+        (lambda own: own["layers"][0].update(identifier="other"), "lacks 'expected_other.hex'"),
+        (lambda own: own["layers"].append(own["layers"][0]), "more than once in the layers' names"),
+        (lambda own: own["files"].append("expected_x.hex"), "of no layer that is checked"),
+        (lambda own: own["files"].append("bitspike_top.v"), "more than once in files"),
+        (lambda own: own["files"].remove("testbench.vh"), "files lacks 'testbench.vh'"),
+        (lambda own: own["sources"].append("mine.v"), "files lacks 'mine.v'"),
+        (lambda own: own["sources"].remove("bitspike_top.v"), "sources lacks 'bitspike_top.v'"),
+        (lambda own: own["sources"].append("inputs.hex"), "'inputs.hex' is a source, though"),
+    ],
+)
+def test_a_manifest_that_contradicts_itself_is_refused(
+    simulator, rtl, liberty, tmp_path, edit, message
+):
     file = shutil.copytree(rtl, tmp_path / "rtl") / "manifest.json"
     manifest = json.loads(file.read_text())
-    manifest["layers"][0]["identifier"] = "two words"
+    edit(manifest)
     file.write_text(json.dumps(manifest))
-    with pytest.raises(OSError, match="identifier is 'two words'"):
+    with pytest.raises(OSError, match=message):
         synthesize(file.parent, liberty=liberty)
+    with pytest.raises(OSError, match=message):
+        cosimulate(simulator, file.parent, SAMPLES)
 
 
 @pytest.mark.parametrize("version", ["4.228", "5.006", "5.038", "5.040"])

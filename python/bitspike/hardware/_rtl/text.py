@@ -13,6 +13,8 @@ from .hardware import Hardware
 from .netlist import Instance
 
 TOP = "bitspike_top"
+TESTBENCH = ["testbench.sv", "checker.sv"]
+TESTBENCH_INCLUDE = "testbench.vh"
 _WIDTH = 100
 _WORD = re.compile(r"\w+")
 
@@ -130,6 +132,10 @@ def top_module(hardware: Hardware) -> str:
     return "\n".join([*lines, "endmodule", ""])
 
 
+def expected_file(identifier: str) -> str:
+    return f"expected_{identifier}.hex"
+
+
 def testbench_include(hardware: Hardware, patience: int) -> str:
     net = hardware.net
     ports = {name: name.replace("s_axis_weights", "weights") for name in ports_of(hardware)}
@@ -146,7 +152,7 @@ def testbench_include(hardware: Hardware, patience: int) -> str:
     ]
     for index, tap in enumerate(hardware.taps):
         name, flow = net.identifiers[tap.layer], tap.flow
-        parameters = {"NAME": f'"{name}"', "FILE": f'"expected_{name}.hex"', "LANES": flow.lanes}
+        parameters = {"NAME": f'"{name}"', "FILE": f'"{expected_file(name)}"', "LANES": flow.lanes}
         parameters |= {"BITS": flow.form.bits, "BEATS": flow.beats, "STEPS": flow.steps}
         parameters |= {"SEQUENCES": hardware.has_sequences, "ROUNDS": tap.unit is not None}
         own = {

@@ -46,7 +46,7 @@ class Project:
             own["name"]: own["identifier"] for own in manifest["layers"]
         }
         self._first = self.identifiers[manifest["input"]["layer"]]
-        sources = [name for name in manifest["files"] if name in manifest["sources"]]
+        sources = manifest["sources"]
         self.memories = [name for name in sources if name in (f"{RAM}.v", f"{ROM}.v")]
         self._logic = [name for name in sources if name not in self.memories]
         for name in manifest["files"]:
