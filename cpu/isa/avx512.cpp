@@ -88,9 +88,6 @@ struct Avx512 {
   static Bytes shuffle(Bytes table, Bytes at) {
     return (Bytes)_mm512_shuffle_epi8((__m512i)table, (__m512i)at);
   }
-  static Vector<i16, 32> with_sign_of(Vector<i16, 32> signs, Vector<i16, 32> values) {
-    return values * (signs >> 15 | 1);
-  }
   static Ints widen(const i16* from) {
     return (Ints)_mm512_maskz_cvtepi16_epi32(all, load<__m256i>(from));
   }

@@ -93,9 +93,6 @@ struct Neon {
   static Vector<std::uint8_t, 16> shuffle(uint8x16_t table, uint8x16_t at) {
     return vqtbl1q_u8(table, at & 0x8F);
   }
-  static Vector<i16, 8> with_sign_of(Vector<i16, 8> signs, Vector<i16, 8> values) {
-    return values * (signs >> 15 | 1);
-  }
   static Ints widen(const i16* from) { return vmovl_s16(vld1_s16(from)); }
   template <class Entry>
   static Ints gather(const Entry* table, Ints at) {

@@ -28,6 +28,16 @@ static BS_INLINE void make_row_table(const RowTables& job, const i32* levels, i1
   }
 }
 
+/// A value is 0 wherever its sign is.
+template <class Simd, class Shorts>
+static Shorts with_sign_of(Shorts signs, Shorts values) {
+  if constexpr (requires { Simd::with_sign_of(signs, values); }) {
+    return Simd::with_sign_of(signs, values);
+  } else {
+    return values * (signs >> 15 | 1);
+  }
+}
+
 template <class Simd>
 static void sum_by_rows(const RowTables& shared) {
   constexpr int lanes = 2 * Simd::lanes, rows = RowTables::rows, inputs = RowTables::inputs;
@@ -50,7 +60,7 @@ static void sum_by_rows(const RowTables& shared) {
           const i16* line = tables + input * table_size + __builtin_abs(weights[input]) * i64{rows};
           const Shorts sign = Shorts{} + weights[input];
           BS_UNROLL for (int v = 0; v < rows / lanes; ++v) {
-            sums[v] += Simd::with_sign_of(sign, load<Shorts>(line + v * lanes));
+            sums[v] += with_sign_of<Simd>(sign, load<Shorts>(line + v * lanes));
           }
         }
         BS_UNROLL for (int v = 0; v < rows / lanes; ++v) store(to + v * lanes, sums[v]);

@@ -21,8 +21,7 @@ namespace {
 // A stream of up to 256 cycles fits the tables of a byte shuffle, which is faster than a gather.
 
 /// A `ShuffledStream` for each rank of an input.
-Tensor<i16> shuffled_streams(const StochasticConv& step) {
-  const SortedCycles cycles(step.input_source, step.weight_source);
+Tensor<i16> shuffled_streams(const SortedCycles& cycles) {
   std::vector<ShuffledStream> streams(cycles.input_ranks.count());
   for (i64 at = 0; at < std::ssize(cycles.inputs_below); ++at) {
     for (i64 rank = cycles.inputs_below[at] + 1; rank < std::ssize(streams); ++rank) {
@@ -43,10 +42,9 @@ Tensor<i16> shuffled_streams(const StochasticConv& step) {
 /// (channels, taps, `width`), in blocks of `shuffled_filters`: a byte of each weight's place, and
 /// then its mask. Filters that are half a block apart share 16 bits. A place is the number of the
 /// weight's last byte, with bit 4 moved to bit 7, and has the sign in bits 5 and 6.
-std::vector<i16> shuffled_weights(const StochasticConv& step, i64 width) {
+std::vector<i16> shuffled_weights(const StochasticConv& step, const Ranks& ones, i64 width) {
   constexpr i64 half = shuffled_filters / 2;
   const Convolution& shape = step.shape;
-  const Ranks ones = Ranks::of_cycles(step.weight_source);
   const i64 taps = shape.taps(), row = taps * width;
   const i64 filters = shape.group_filters(), channels = shape.group_channels();
   std::vector<i16> blocks(shape.channels * row);
@@ -125,15 +123,17 @@ Table table_by_weight(const Isa& isa, const StochasticConv& step, const Ranks& r
   return table;
 }
 
-Table shuffled_table(const Isa& isa, const StochasticConv& step, const Ranks& ranks) {
+Table shuffled_table(const Isa& isa, const StochasticConv& step) {
+  const SortedCycles cycles(step.input_source, step.weight_source);
+  const Ranks& ones = cycles.weight_ranks;
   const Convolution& shape = step.shape;
   const i64 width = round_up(shape.group_filters(), shuffled_filters), row = shape.taps() * width;
-  Table table{ranks, width, row, 0, false, &isa.shuffled, 2, {}, shuffled_streams(step)};
-  table.weights = shuffled_weights(step, width);
+  Table table{cycles.input_ranks,      width, row, 0, false, &isa.shuffled, 2, {},
+              shuffled_streams(cycles)};
+  table.weights = shuffled_weights(step, ones, width);
   table.slice_filters = shuffled_filters;
   // The pixels of an image read a pass's weights from the cache.
   const i64 cached = std::max(pass_bytes / (2 * row), i64{8});
-  const Ranks ones = Ranks::of_cycles(step.weight_source);
   table.passes = short_passes(
       step, shape.input_pixels() > 1 ? cached : shape.channels,
       [&](i64 filter, i64 channel, i64 tap) {
@@ -239,7 +239,7 @@ std::vector<TableOffer> table_offers(const Isa& isa, const StochasticConv& step)
   }
   if (length <= ShuffledStream::max_length && shape.taps() * length <= max_short) {
     offer("shuffled", 1e-8 * hits + 6e-10 / isa.lanes * counts(shuffled_filters),
-          [&, ranks] { return shuffled_table(isa, step, ranks); });
+          [&] { return shuffled_table(isa, step); });
   }
   const auto shared = std::make_shared<const SharedCounts>(step);
   const i64 columns = shared->columns();
