@@ -7,6 +7,8 @@
 #include "bitspike/engine/calibration/calibration.hpp"
 #include "bitspike/engine/calibration/input_scale.hpp"
 #include "bitspike/engine/calibration/settling.hpp"
+#include "bitspike/engine/calibration/short_calibration.hpp"
+#include "bitspike/engine/compile/given_ranges.hpp"
 #include "bitspike/engine/compile/idle_options.hpp"
 #include "bitspike/engine/compile/own_levels.hpp"
 #include "bitspike/engine/devices.hpp"
@@ -77,30 +79,29 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
   add_variable_ranges(network, *found, build);
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
   add_channel_ranges(*found, build);
-  add_operand_ranges(*found, options.range_rule, build);
+  add_operand_ranges(network, *found, options.range_rule, build);
   add_settling_room(network, *found, options.range_rule, build);
 
   const auto built = std::make_shared<Built>(network, build, on);
   built->ranges = build.ranges;
   if (streams_only) built->ranges.erase(first);
   for (const auto& own : build.channel_ranges) built->ranges.erase(own.first);
-  built->short_calibration = detail::ShortCalibration::of(network, *found, build.ranges);
   built->why_no_numbers = missing;
   const float expected = expected_magnitude(network, build);
   built->usual_magnitude = expected > 0 ? expected : found->largest_input;
   built_ = built;
+  short_calibration_ =
+      std::make_shared<ShortCalibration>(ShortCalibration::of(network, *found, build.ranges));
 }
+
+Simulator::Simulator(const Simulator& rebuilt, const ShortCalibration& of_original)
+    : built_(rebuilt.built_), short_calibration_(std::make_shared<ShortCalibration>(of_original)) {}
 
 const Network& Simulator::network() const { return built_->network; }
 const Device& Simulator::device() const { return built_->executor.device(); }
 const Build& Simulator::build() const { return built_->build; }
 const Program& Simulator::program() const { return built_->executor.program(); }
-const detail::ShortCalibration& Simulator::short_calibration() const {
-  return built_->short_calibration;
-}
-void Simulator::inherit(const detail::ShortCalibration& of_original) {
-  std::const_pointer_cast<Built>(built_)->short_calibration = of_original;
-}
+const ShortCalibration& Simulator::short_calibration() const { return *short_calibration_; }
 const Ranges& Simulator::ranges() const { return built_->ranges; }
 const ChannelRanges& Simulator::channel_ranges() const { return built_->build.channel_ranges; }
 std::optional<i64> Simulator::input_spikes() const { return built_->build.input_spikes; }

@@ -93,6 +93,8 @@ class Simulator {
   /// With samples that come in batches, or serve many designs, in place of those of the options.
   Simulator(const Network& network, const Design& design, const SimulatorOptions& options,
             detail::Calibration* calibration);
+  /// For one that was built from another's ranges, and so knows nothing of its samples.
+  Simulator(const Simulator& rebuilt, const detail::ShortCalibration& of_original);
 
   Result run(const Inputs& inputs, const RunOptions& options = {}) const;
   Result run(const Tensor<float>& inputs, const RunOptions& options = {}) const {
@@ -129,8 +131,6 @@ class Simulator {
   const detail::Program& program() const;
   const detail::ResolvedLayer& resolved(const std::string& layer) const;
   const detail::ShortCalibration& short_calibration() const;
-  /// For one that has just been built again from another's ranges.
-  void inherit(const detail::ShortCalibration& of_original);
 
  private:
   friend class Trace;
@@ -138,9 +138,10 @@ class Simulator {
   Simulator(const Network& network, detail::Build build, const SimulatorOptions& options,
             detail::Calibration* calibration);
   Result run_as_given(const Inputs& inputs, const RunOptions& options) const;
-  static Result run(const Built& built, const Inputs& inputs, const RunOptions& options);
+  Result run(const Built& built, const Inputs& inputs, const RunOptions& options) const;
 
   std::shared_ptr<const Built> built_;
+  std::shared_ptr<const detail::ShortCalibration> short_calibration_;
 };
 
 namespace detail {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bitspike/core/float_mode.hpp"
-#include "bitspike/engine/calibration/short_calibration.hpp"
 #include "bitspike/engine/compile/lower.hpp"
 #include "bitspike/engine/run/executor.hpp"
 #include "bitspike/engine/simulator.hpp"
@@ -44,7 +43,6 @@ struct Simulator::Built {
   detail::Build build;
   detail::Executor executor;
   Ranges ranges;
-  detail::ShortCalibration short_calibration;
   std::string why_no_numbers;  ///< if the first layer has no range, and so takes only streams
   float usual_magnitude = 0;   ///< of the inputs, if the ranges depend on it
   mutable std::once_flag has_warnings;

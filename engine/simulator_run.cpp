@@ -5,6 +5,7 @@
 
 #include "bitspike/core/host_memory.hpp"
 #include "bitspike/engine/calibration/input_scale.hpp"
+#include "bitspike/engine/calibration/short_calibration.hpp"
 #include "bitspike/engine/files/file_format.hpp"
 #include "bitspike/engine/files/trace_writer.hpp"
 #include "bitspike/engine/run/prefix_scorer.hpp"
@@ -98,7 +99,7 @@ Result Simulator::run_as_given(const Inputs& inputs, const RunOptions& options) 
   return run(built_->for_streams(static_cast<int>(rails)), streams, options);
 }
 
-Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions& options) {
+Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions& options) const {
   const Executor& executor = built.executor;
   const Program& program = executor.program();
   const Shape shape = inputs.shape();
@@ -175,8 +176,8 @@ Result Simulator::run(const Built& built, const Inputs& inputs, const RunOptions
   }
   scorer.report(result);
   const auto [sample_steps, longest] = steps_taken(options, shape[0], steps);
-  built.short_calibration.require_ranges_held(result, built.network, sample_steps,
-                                              start.step() + longest);
+  short_calibration_->require_ranges_held(result, built.network, sample_steps,
+                                          start.step() + longest);
   result.losses = lost_spikes(result, built.build);
   if (trace) trace->finish(result, options);
   if (prefixes && options.labels) result.running_correct = prefixes->correct();

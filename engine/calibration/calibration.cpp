@@ -7,6 +7,7 @@
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/core/threads.hpp"
 #include "bitspike/engine/calibration/real_network.hpp"
+#include "bitspike/engine/compile/given_ranges.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
 #include "bitspike/layers/weighted.hpp"
 
@@ -215,7 +216,8 @@ void add_variable_ranges(const Network& network, const Calibration::Findings& fi
   }
 }
 
-void add_operand_ranges(const Calibration::Findings& findings, RangeRule rule, Build& build) {
+void add_operand_ranges(const Network& network, const Calibration::Findings& findings,
+                        RangeRule rule, Build& build) {
   for (const Placement& placement : build.outline) {
     const auto seen = findings.layers.find(placement.name);
     if (seen == findings.layers.end() || !placement.is_product) continue;
@@ -224,11 +226,7 @@ void add_operand_ranges(const Calibration::Findings& findings, RangeRule rule, B
         rule == RangeRule::LeastError
             ? least_error_ranges(seen->second, placement)
             : std::vector<double>{operands[0].largest, operands[1].largest};
-    if (const auto open = only_open_operand(placement)) {
-      build.ranges[placement.name] = both[*open];
-    } else {
-      build.channel_ranges[placement.name] = both;
-    }
+    set_operand_ranges(network, placement, both, build);
   }
 }
 

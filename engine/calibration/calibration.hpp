@@ -55,6 +55,7 @@ Ranges complete_ranges(const Network& network, const Build& build,
 /// For the layers that were calibrated and take them. `build` has its `complete_ranges`.
 void add_channel_ranges(const Calibration::Findings& findings, Build& build);
 /// The same for the operands of products.
-void add_operand_ranges(const Calibration::Findings& findings, RangeRule rule, Build& build);
+void add_operand_ranges(const Network& network, const Calibration::Findings& findings,
+                        RangeRule rule, Build& build);
 
 }  // namespace bitspike::detail

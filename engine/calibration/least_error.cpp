@@ -256,8 +256,10 @@ std::vector<double> least_error_ranges(const Sightings& seen, const Placement& p
   }
   Placement of_second = of_first;
   if (auto* design = std::get_if<Stochastic>(&of_second.arithmetic)) {
-    std::get<Stochastic>(of_first.arithmetic).weight_levels = design->weight_levels = {};
-    std::swap(design->inputs, design->weights);
+    auto& unswapped = std::get<Stochastic>(of_first.arithmetic);
+    unswapped.weight_levels = design->weight_levels = {};
+    design->inputs = unswapped.weights;
+    design->weights = unswapped.inputs;
   }
   const Sightings &first = seen.operands[0], &second = seen.operands[1];
   const float rough = best_range_beside(first, second, second.largest, of_first);

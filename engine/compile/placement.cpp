@@ -1,9 +1,9 @@
 #include "bitspike/engine/compile/placement.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "bitspike/engine/compile/chip_plan.hpp"
+#include "bitspike/engine/compile/given_ranges.hpp"
 #include "bitspike/engine/compile/own_levels.hpp"
 #include "bitspike/engine/compile/stream_plan.hpp"
 #include "bitspike/layers/design/default_generators.hpp"
@@ -122,10 +122,6 @@ bool takes_levels(const Placement& placement) {
          (!rounds_own_inputs(input_rule(placement)) && placement.channel_ranges.empty());
 }
 
-bool keeps_all_levels(const Placement& placement) {
-  return placement.input_grid || (placement.operand_grids[0] && placement.operand_grids[1]);
-}
-
 /// `is_asked` says whether streams are made to it.
 bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
   if (placement.passing.takes && !is_weighted(node)) {
@@ -140,12 +136,6 @@ bool needs_range(const Node& node, const Placement& placement, bool is_asked) {
   if (is_neuron(node)) return node.layer->needs_range(*format);
   if (is_weighted(node)) return !placement.spikes && depends_on_data(input_rule(placement));
   return placement.stage == Stage::streams && adds_streams(*node.layer);
-}
-
-/// Whether its threshold, if it has one, leaves open how large its state gets.
-bool has_open_state(const Node& node) {
-  const NeuronModel* model = node.layer->neuron_model();
-  return model != nullptr && (!model->firing.threshold || model->dynamics.current_decay);
 }
 
 std::vector<Placement> outlined(const Network& network, const Design& design,
@@ -222,59 +212,6 @@ void pass_levels_on(const BuiltNodes& built, std::vector<Placement>& placements)
           !last && (reader.rectified || node.layer->effect() == Effect::rectifies);
     }
   }
-}
-
-void require_own_design(const Network& network, const std::string& name) {
-  const Node& node = network.node(name);
-  if (has_own_design(*node.layer)) return;
-  fail("'", name, "' is a ", node.layer->kind(),
-       " layer, which has no design of its own; name a dense, convolution, matmul or neuron layer",
-       node.layer->is_activation() || node.layer->pooling(shape_of(network, node.sources[0]))
-           ? ", or name this one in blocks"
-           : "");
-}
-
-void require_range(const Network& network, const std::vector<Placement>& placements,
-                   const std::string& name, double range) {
-  const Node& node = network.node(name);
-  const Placement& placement = placements[&node - network.nodes().data()];
-  if (!placement.needs_range) require_own_design(network, name);
-  if (keeps_all_levels(placement)) {
-    fail("'", name,
-         "' takes the levels that the network gives its inputs, so it has no use for a range");
-  }
-  if (is_weighted(node) && placement.spikes && !takes_many_spikes(placement)) {
-    fail("'", name, "' takes spikes, which it counts exactly, so it has no use for a range");
-  }
-  if (is_weighted(node) && !placement.spikes && !depends_on_data(input_rule(placement))) {
-    fail("the design leaves the inputs of '", name, "' unscaled, so it has no use for a range");
-  }
-  if (is_neuron(node) && chip_of(placement.arithmetic) != nullptr && !placement.welcomes_range)
-    fail("a chip scales the state of '", name, "' with its weights, so it has no use for a range");
-  // Float takes the ranges of any design, and so a chip's range of a current.
-  const bool takes_current =
-      placement.welcomes_range ||
-      (std::holds_alternative<Float>(placement.arithmetic) && has_open_state(node));
-  if (is_neuron(node) && !node.layer->needs_range({}) && !takes_current) {
-    fail("the state of '", name, "' is scaled from its ",
-         node.layer->neuron_model() != nullptr ? "threshold" : "formats",
-         ", so it has no use for a range");
-  }
-  const NeuronFormat* format = neuron_format(placement.arithmetic);
-  if (is_neuron(node) && format != nullptr && format->fraction_bits && !placement.welcomes_range) {
-    fail("state_fraction_bits scales the state of '", name, "', so it has no use for a range");
-  }
-  using Limits = std::numeric_limits<float>;
-  if (!(range >= Limits::denorm_min() && range <= Limits::max())) {
-    fail("the input range of '", name, "' must be a positive float32, not ", range);
-  }
-}
-
-void require_one_for_each_channel(const Network& network, const Node& node,
-                                  const std::vector<double>& ranges) {
-  const i64 channels = shape_of(network, node.sources[0])[0];
-  if (std::ssize(ranges) != channels)
-    fail("'", node.name, "' has ", channels, " channels, not ", ranges.size());
 }
 
 }  // namespace
@@ -358,48 +295,23 @@ Build::Build(const Network& network, Design given, Ranges known, std::optional<i
   require_ranges(network, *this);
 }
 
-void require_ranges(const Network& network, const Build& build) {
-  for (const auto& given : build.ranges) {
-    explained("ranges", [&] { require_range(network, build.outline, given.first, given.second); });
-  }
+void require_own_design(const Network& network, const std::string& name) {
+  const Node& node = network.node(name);
+  if (has_own_design(*node.layer)) return;
+  fail("'", name, "' is a ", node.layer->kind(),
+       " layer, which has no design of its own; name a dense, convolution, matmul or neuron layer",
+       node.layer->is_activation() || node.layer->pooling(shape_of(network, node.sources[0]))
+           ? ", or name this one in blocks"
+           : "");
 }
 
-void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build) {
-  for (const auto& own : given) {
-    explained("ranges", [&] {
-      const auto& [name, ranges] = own;
-      const Node& node = network.node(name);
-      const Placement& placement = build.outline[&node - network.nodes().data()];
-      const bool by_variable = takes_variable_ranges(node);
-      if (placement.is_product) {
-        if (only_open_operand(placement))
-          fail("'", name, "' takes one range, since the network gives its other operand levels");
-        if (ranges.size() != 2)
-          fail("'", name, "' takes a range for each of its 2 operands, not ", ranges.size());
-      } else if (takes_channel_ranges(placement)) {
-        require_one_for_each_channel(network, node, ranges);
-      } else if (!by_variable) {
-        fail("'", name, "' has one range, since its design does not scale its inputs by channel");
-      }
-      if (build.ranges.contains(name))
-        fail("'", name, "' is given one range, and one for each channel too");
-      double largest = 0;
-      for (const double range : ranges) {
-        if (range != 0 || !by_variable) require_range(network, build.outline, name, range);
-        largest = std::max(largest, range);
-      }
-      require_range(network, build.outline, name, largest);
-      build.ranges[name] = largest;
-      for (const double range : ranges)
-        build.channel_ranges[name].push_back(static_cast<float>(range));
-    });
-  }
+bool keeps_all_levels(const Placement& placement) {
+  return placement.input_grid || (placement.operand_grids[0] && placement.operand_grids[1]);
 }
 
-std::optional<int> only_open_operand(const Placement& product) {
-  const auto& [first, second] = product.operand_grids;
-  if (first.has_value() == second.has_value()) return {};
-  return first ? 1 : 0;
+bool has_open_state(const Node& node) {
+  const NeuronModel* model = node.layer->neuron_model();
+  return model != nullptr && (!model->firing.threshold || model->dynamics.current_decay);
 }
 
 bool takes_channel_ranges(const Placement& placement) {

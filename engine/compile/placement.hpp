@@ -29,12 +29,11 @@ struct Build {
   int input_rails = 0;
 };
 
-void require_ranges(const Network& network, const Build& build);
-
-/// Refuses those that do not fit.
-void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build);
-/// The one that takes a product's range, if the other keeps the network's levels.
-std::optional<int> only_open_operand(const Placement& product);
+void require_own_design(const Network& network, const std::string& name);
+/// Whether the network gives levels to all that it multiplies.
+bool keeps_all_levels(const Placement& placement);
+/// Whether its threshold, if it has one, leaves open how large its state gets.
+bool has_open_state(const Network::Node& node);
 bool takes_channel_ranges(const Placement& placement);
 /// Whether it is neurons with a range for each input and variable, which `channel_ranges` holds.
 bool takes_variable_ranges(const Network::Node& node);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bitspike/engine/compile/given_ranges.hpp"
 #include "bitspike/engine/run/run_checks.hpp"
 
 namespace bitspike::detail {
@@ -112,11 +113,7 @@ Build build_from(const Network& network, const Fields& resolved) {
       const auto both = explained(text("the design of '", placement.name, "'"), [&] {
         return resolved.group(placement.name).get<Tensor<float>>("operand_ranges");
       });
-      if (const auto open = only_open_operand(placement); open && both.size() == 2) {
-        build.ranges[placement.name] = both[*open];
-      } else {
-        set_channel_ranges(network, {{placement.name, {both.begin(), both.end()}}}, build);
-      }
+      set_operand_ranges(network, placement, {both.begin(), both.end()}, build);
       continue;
     }
     const bool neurons = network.nodes()[placement.node].layer->role() == Role::neuron;

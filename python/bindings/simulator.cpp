@@ -117,6 +117,11 @@ void bind_simulator(py::module_& module) {
   py::class_<detail::Calibration>(module, "Calibration").def(py::init(&make_calibration));
   py::class_<Simulator>(module, "Simulator")
       .def(py::init(&make_simulator))
+      .def("with_short_calibration",
+           [](const Simulator& rebuilt, std::int64_t steps,
+              const std::vector<detail::ShortCalibration::Unsettled>& unsettled) {
+             return Simulator(rebuilt, detail::ShortCalibration{steps, unsettled});
+           })
       .def("run", &run, WithoutGil())
       .def("weight_streams", &Simulator::weight_streams, WithoutGil())
       .def("layer", &Simulator::resolved, py::return_value_policy::reference_internal)
@@ -131,17 +136,11 @@ void bind_simulator(py::module_& module) {
       .def_property_readonly("arrays_in_chosen_units", &arrays_in_chosen_units)
       .def_property_readonly("device", &Simulator::device)
       .def_property_readonly("channel_ranges", &Simulator::channel_ranges)
-      .def_property(
-          "short_calibration",
-          [](const Simulator& simulator) {
-            return std::pair(simulator.short_calibration().steps,
-                             simulator.short_calibration().unsettled);
-          },
-          [](Simulator& simulator,
-             const std::pair<std::int64_t, std::vector<detail::ShortCalibration::Unsettled>>&
-                 saved) {
-            simulator.inherit({saved.first, saved.second});
-          })
+      .def_property_readonly("short_calibration",
+                             [](const Simulator& simulator) {
+                               return std::pair(simulator.short_calibration().steps,
+                                                simulator.short_calibration().unsettled);
+                             })
       .def_property_readonly("stepped_cycles",
                              [](const Simulator& simulator) { return simulator.program().cycles; })
       .def_property_readonly("ranges", &Simulator::ranges);

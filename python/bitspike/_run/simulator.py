@@ -316,7 +316,7 @@ def _rebuild(network: Network, design: Design, options: dict[str, Any], checks: 
     # Whoever built the original has had its warnings.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         simulator = Simulator(network, design, **options)
-    simulator._native.short_calibration = checks
+    simulator._native = simulator._native.with_short_calibration(*checks)
     return simulator
 
 
