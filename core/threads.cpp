@@ -228,7 +228,9 @@ void parallel_ranges(std::int64_t count, double seconds_each,
   // Work can stop only between parts.
   constexpr double longest_part = 0.02;
   const double seconds = static_cast<double>(count) * seconds_each;
-  const std::int64_t threads = threads_for(seconds);
+  // Most such work is a pass over what other cores have written, and so slower than its estimate.
+  constexpr double from_other_cores = 4;
+  const std::int64_t threads = threads_for(from_other_cores * seconds);
   const std::int64_t parts =
       std::min(count, round_up(1 + static_cast<std::int64_t>(seconds / longest_part), threads));
   parallel_for(
