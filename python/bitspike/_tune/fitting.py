@@ -14,6 +14,7 @@ from .._run.layer_runner import LayerRunner, Reals, Weighting, weightings
 from .._run.simulator import Simulator
 from .._run.step_axis import own_steps
 from .draft import Doubles, Draft, along_first, doubles, is_gain, norm_gain, works_by_channel
+from .outliers import within_reach
 from .products import best_ranges
 from .refitting import refitted, sampled_rows
 from .search import Fit, Problem, Search
@@ -63,6 +64,10 @@ def fitted(
             continue
         first, *others = own.take(name)
         inputs, lead = sum(others, first), 1 + network.has_state
+        # The errors of spikes are all rare and large.
+        if not network.has_state:
+            unfitted = reference.runner.bind(name, own.rows).run(inputs)["output"]
+            targets = within_reach(targets, unfitted)
         weights, bias = doubles(getattr(layer, "weights", None)), doubles(getattr(layer, "bias", 0))
         after = np.ones(len(bias)) if place.norm is None else norm_gain(layers[place.norm])
         folded = np.where(after == 0, 1, after) if place.folds else np.ones(len(bias))
