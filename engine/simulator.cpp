@@ -5,6 +5,7 @@
 
 #include "bitspike/core/float_mode.hpp"
 #include "bitspike/engine/calibration/calibration.hpp"
+#include "bitspike/engine/calibration/channel_ranges.hpp"
 #include "bitspike/engine/calibration/input_scale.hpp"
 #include "bitspike/engine/calibration/settling.hpp"
 #include "bitspike/engine/calibration/short_calibration.hpp"
@@ -78,7 +79,7 @@ Simulator::Simulator(const Network& network, Build build, const SimulatorOptions
   const std::string missing = streams_only ? missing_ranges_text(network, build) : "";
   add_variable_ranges(network, *found, build);
   build.ranges = complete_ranges(network, build, *found, options.range_rule);
-  add_channel_ranges(*found, build);
+  add_channel_ranges(network, *found, options.range_rule, build);
   add_operand_ranges(network, *found, options.range_rule, build);
   add_settling_room(network, *found, options.range_rule, build);
 

@@ -19,6 +19,7 @@ import bitspike as bs
 MODELS = [
     "timm/resnet18.a1_in1k",
     "timm/mobilenetv2_100.ra_in1k",
+    "timm/mobilenetv3_small_100.lamb_in1k",
     "timm/efficientnet_b0.ra_in1k",
     "google/vit-base-patch16-224",
 ]

@@ -177,21 +177,6 @@ std::string missing_ranges_text(const Network& network, const Build& build) {
           : "");
 }
 
-void add_channel_ranges(const Calibration::Findings& findings, Build& build) {
-  // Half of the way down: a faint channel may not always be, and its weights lose what it gains.
-  constexpr float margin = 2.5F, least_share = 1.0F / 64;
-  for (const Placement& placement : build.outline) {
-    const auto seen = findings.layers.find(placement.name);
-    if (seen == findings.layers.end() || !takes_channel_ranges(placement)) continue;
-    const auto range = static_cast<float>(build.ranges.at(placement.name));
-    std::vector<double>& own = build.channel_ranges[placement.name];
-    for (const float largest : seen->second.largest_by_channel)
-      own.push_back(
-          std::clamp(std::sqrt(margin * largest) * std::sqrt(range), least_share * range, range));
-    build.ranges[placement.name] = std::ranges::max(own);
-  }
-}
-
 void add_variable_ranges(const Network& network, const Calibration::Findings& findings,
                          Build& build) {
   for (const std::string& name : layers_to_calibrate(build)) {

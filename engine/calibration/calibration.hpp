@@ -52,9 +52,7 @@ void add_variable_ranges(const Network& network, const Calibration::Findings& fi
 Ranges complete_ranges(const Network& network, const Build& build,
                        const Calibration::Findings& findings, RangeRule rule);
 
-/// For the layers that were calibrated and take them. `build` has its `complete_ranges`.
-void add_channel_ranges(const Calibration::Findings& findings, Build& build);
-/// The same for the operands of products.
+/// For the products that were calibrated.
 void add_operand_ranges(const Network& network, const Calibration::Findings& findings,
                         RangeRule rule, Build& build);
 

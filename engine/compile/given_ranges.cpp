@@ -53,6 +53,16 @@ void require_one_for_each_channel(const Network& network, const Network::Node& n
     fail("'", node.name, "' has ", channels, " channels, not ", ranges.size());
 }
 
+/// Such a layer takes the ranges of any design.
+bool stays_real(const Placement& placement) {
+  return !placement.weight_shape.empty() && std::holds_alternative<Float>(placement.arithmetic);
+}
+
+const Levels& weight_levels_of(const Arithmetic& arithmetic) {
+  const auto* fixed = std::get_if<Fixed>(&arithmetic);
+  return fixed != nullptr ? fixed->weight_levels : std::get<Stochastic>(arithmetic).weight_levels;
+}
+
 /// The one that takes a product's range, if the other keeps the network's levels.
 std::optional<int> only_open_operand(const Placement& product) {
   const auto& [first, second] = product.operand_grids;
@@ -68,6 +78,27 @@ void require_ranges(const Network& network, const Build& build) {
   }
 }
 
+bool scales_channels_apart(const Network& network, const Placement& placement) {
+  const Shape& weights = placement.weight_shape;
+  const Network::Node& node = network.nodes()[placement.node];
+  if (weights.size() < 3 || weights[1] > 1 || shape_of(network, node.sources[0])[0] == 1)
+    return false;
+  const Levels& rule = weight_levels_of(placement.arithmetic);
+  return is_by_channel(rule) && !are_given(rule);
+}
+
+bool welcomes_channel_ranges(const Network& network, const Placement& placement) {
+  if (!placement.needs_range || !scales_channels_apart(network, placement)) return false;
+  const auto* design = std::get_if<Stochastic>(&placement.arithmetic);
+  if (design != nullptr &&
+      (design->streaming || std::holds_alternative<GivenStreams>(design->weights)))
+    return false;
+  // The network's input may come as streams, which have one range.
+  const bool reads_input = network.nodes()[placement.node].sources[0] == Network::input;
+  return !reads_input && !network.has_state() && !placement.weight_grid &&
+         !input_levels_of(placement.arithmetic).scale && chip_of(placement.arithmetic) == nullptr;
+}
+
 void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build) {
   for (const auto& own : given) {
     explained("ranges", [&] {
@@ -80,7 +111,8 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
           fail("'", name, "' takes one range, since the network gives its other operand levels");
         if (ranges.size() != 2)
           fail("'", name, "' takes a range for each of its 2 operands, not ", ranges.size());
-      } else if (takes_channel_ranges(placement)) {
+      } else if (takes_channel_ranges(placement) || welcomes_channel_ranges(network, placement) ||
+                 stays_real(placement)) {
         require_one_for_each_channel(network, node, ranges);
       } else if (!by_variable) {
         fail("'", name, "' has one range, since its design does not scale its inputs by channel");
@@ -94,6 +126,7 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
       }
       require_range(network, build.outline, name, largest);
       build.ranges[name] = largest;
+      if (stays_real(placement)) return;
       for (const double range : ranges)
         build.channel_ranges[name].push_back(static_cast<float>(range));
     });

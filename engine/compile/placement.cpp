@@ -180,6 +180,14 @@ std::vector<Placement> outlined(const Network& network, const Design& design,
   return placements;
 }
 
+/// Where the design left that open, so that a trace says what was built.
+void scale_inputs_by_channel(Arithmetic& arithmetic) {
+  auto* fixed = std::get_if<Fixed>(&arithmetic);
+  Levels& rule =
+      fixed != nullptr ? fixed->input_levels : std::get<Stochastic>(arithmetic).input_levels;
+  rule.scale = rule.scale.value_or(Levels::Scale::Channel);
+}
+
 bool has_range(const Placement& placement, const Build& build) {
   return placement.needs_range ||
          (has_use_for_range(placement) && build.ranges.contains(placement.name));
@@ -375,6 +383,7 @@ std::vector<Placement> place(const BuiltNodes& built, const Build& build) {
       placement.inputs = input_levels(node, placement, range);
       place_own_levels(*node.layer, placement);
       if (!build.channel_ranges.contains(node.name)) return;
+      scale_inputs_by_channel(placement.arithmetic);
       for (const double own : build.channel_ranges.at(node.name))
         placement.channel_ranges.push_back(
             scale_for(input_rule(placement), static_cast<float>(own)));

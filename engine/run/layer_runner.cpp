@@ -147,7 +147,8 @@ LayerRunner::LayerRunner(Simulator simulator, const Device& device)
     if (placement.stage != Stage::numbers || placement.passing.sends || placement.passing.skips)
       fail("layer '", placement.name,
            "' passes streams or skips computation, so it cannot run alone");
-    if (takes_channel_ranges(placement))
+    if (takes_channel_ranges(placement) ||
+        (!placement.weight_shape.empty() && build.channel_ranges.contains(placement.name)))
       fail("layer '", placement.name, "' has ranges by channel, so it cannot run alone");
   }
   placements_ = place(BuiltNodes(simulator_.network(), build.design, false), build);

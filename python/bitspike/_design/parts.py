@@ -22,7 +22,7 @@ class Levels:
         scale: What a stream of all ones, or the end of a word, stands for. "channel" is the
             largest magnitude of each filter's weights, and their default; of inputs, it is a range
             for each channel. "tensor" is the largest of all weights, or the input range, and the
-            inputs' default.
+            inputs' default, but for depthwise layers whose channels differ much in size.
             "channel_power_of_two" and "power_of_two" round those up. With "none" it is 1, and with
             "levels" the numbers are the levels themselves.
         unit: For the weights of ``Fixed``, in place of a scale: what one level stands for, in all

@@ -94,7 +94,7 @@ class Draft:
         scale = layer.scale * np.sqrt((held + layer.epsilon) / (variance + layer.epsilon))
         self.change(norm, mean=layer.mean * doubles(factor), variance=held, scale=scale)
 
-    def add_gain_before(self, name: str, factor: float) -> str:
+    def add_gain_before(self, name: str, factor: ArrayLike) -> str:
         gain = self._add_gain(f"{name}.input_gain", factor, self.sources[name])
         for source in self.sources[gain]:
             self.readers[source] = [gain if at == name else at for at in self.readers[source]]

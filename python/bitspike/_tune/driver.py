@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from .. import _arguments
 from .._bitstream.devices import Device
 from .._bitstream.streams import Streams
-from .._design.designs import Design, Fixed, Float, Stochastic, require_design, uses_chip
+from .._design.designs import Design, Float, require_design, uses_chip
 from .._diagnosis.variants import takes_levels, without_repeated_warnings
 from .._layers.graph import output_shapes
 from .._layers.quantise import refuse_quantised
@@ -31,11 +31,12 @@ from .._run.simulator import Simulator
 from .._run.step_axis import in_durations, own_steps, unpadded
 from .._support.progress import progress_bar
 from .draft import Doubles, Draft
-from .equalising import Channels, channel_sizes, equalise, scalable_channels
+from .equalising import Channels, channel_sizes, equalise, gains_for_ranges, scalable_channels
 from .fitting import Fitted, fitted
+from .stand_ins import counted, with_one_range
 from .walk import Walk
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same arguments would give another network."""
 
 _MOST_VALUES = 1 << 25
@@ -44,6 +45,7 @@ _SHARES = (0.5, 1.0)
 _ALL = slice(None)
 _HALVES = (slice(0, None, 2), slice(1, None, 2))
 _LEAST_TO_SPLIT = 8
+_WIDENINGS = [percent / 100 for percent in range(1, 9)]
 
 
 class Tuned(Simulator):
@@ -133,6 +135,7 @@ def tune(
         has_gained = min(each.error for each in candidates) < start.error
         if start is not default and (tuning.is_unscaled or not has_gained):
             candidates += tuning.searched(default, _ALL, lambda: report(next(done), total + layers))
+        candidates += tuning.redrawn(min(candidates, key=lambda each: each.error), default.agreeing)
     no_worse = [each for each in candidates if each.agreeing >= default.agreeing]
     best = min(no_worse, key=lambda each: each.error)
     found = best.simulator
@@ -298,15 +301,46 @@ class Tuning:
     def searched(
         self, start: _Candidate, part: slice, report: Callable[[], None]
     ) -> list[_Candidate]:
-        fit = self.fit(start.simulator, report, part=part)
+        even, said = self._with_gains(start.simulator)
+        fit = self.fit(even, report, part=part)
         try:
             built = self.build(fit.draft.network(), fit.ranges)
         except ValueError:
-            if not fit.draft.gains or _counted(self._design) == self._design:
+            if not fit.draft.gains or counted(self._design) == self._design:
                 raise
             # Streams cannot pass through the gains that some scales need.
             return []
-        return [self.judged(built, start.changes + fit.changes)]
+        return [self.judged(built, start.changes + said + fit.changes)]
+
+    def _with_gains(self, start: Simulator) -> tuple[Simulator, list[str]]:
+        """In place of the ranges by channel that calibration chose, which no search could move."""
+        draft, ranges, said = Draft(start.network), start.ranges, []
+        for name in _with_channel_ranges(start):
+            design: Any = self._design.layers.get(name, self._design)
+            if name not in self._held_ranges and design.input_levels.scale is None:
+                gain = gains_for_ranges(draft, name, ranges[name])
+                ranges[name] = max(ranges[name])
+                said.append(f"{name}: took one range, and '{gain}' for those by channel")
+        return (self.build(draft.network(), ranges) if said else start), said
+
+    def redrawn(self, closest: _Candidate, agreeing: int) -> list[_Candidate]:
+        """Rounding decides a near tie by chance, which should not cost all that was gained.
+
+        Ranges that are a little wider round anew, with about the same error.
+        """
+        network, ranges = closest.simulator.network, closest.simulator.ranges
+        free = [
+            name
+            for name, layer in network.layers.items()
+            if is_weighted(layer) and name in ranges and name not in self._held_ranges
+        ]
+        for share in _WIDENINGS if free and closest.agreeing < agreeing else ():
+            wider = {name: np.multiply(ranges[name], 1 + share).tolist() for name in free}
+            said = f"widened the ranges by {share:.0%}, so that no more predictions differ"
+            found = self.judged(self.build(network, ranges | wider), [*closest.changes, said])
+            if found.agreeing >= agreeing:
+                return [found]
+        return []
 
     def fit(
         self,
@@ -317,20 +351,19 @@ class Tuning:
         for_training: bool = False,
         part: slice = _ALL,
     ) -> Fitted:
-        counted = _counted(self._design)
-        if counted != self._design:
+        design = counted(self._design)
+        stands_in = design != self._design or _with_channel_ranges(start)
+        if stands_in:
             layers = start.network.layers
             held = {
                 name: np.max(own) if is_weighted(layers[name]) else own
                 for name, own in self._held_ranges.items()
                 if has_own_design(layers[name])
             }
-            start = self.build(start.network, design=counted, ranges=held)
+            start = self.build(start.network, design=with_one_range(design), ranges=held)
         reference, walk = self._walks(start.network, self.in_search[part])
         fit = fitted(start, reference, walk, self._held_ranges, held_biases, for_training, report)
-        return (
-            replace(fit, ranges=fit.ranges | self._held_ranges) if counted != self._design else fit
-        )
+        return replace(fit, ranges=fit.ranges | self._held_ranges) if stands_in else fit
 
     def _walks(self, network: Network, rows: range) -> tuple[Walk, Callable[[LayerRunner], Walk]]:
         """The one in float, and a maker of others. In all, loops carry the float spikes."""
@@ -352,15 +385,10 @@ class Tuning:
         return walk(LayerRunner(in_float)), walk
 
 
-def _counted(design: Design) -> Design:
-    """Only layers that count, with one range, run alone. So those stand in for the others."""
-    layers = {name: _counted(own) for name, own in design.layers.items()}
-    own: dict[str, Any] = {}
-    if isinstance(design, Fixed | Stochastic):
-        scales: dict[Any, Any] = {"channel": "tensor", "channel_power_of_two": "power_of_two"}
-        levels = design.input_levels
-        own["input_levels"] = replace(levels, scale=scales.get(levels.scale, levels.scale))
-    if isinstance(design, Stochastic):
-        own |= {"streaming": False, "link": None, "blocks": {}}
-    with without_repeated_warnings():
-        return replace(design, layers=layers, **own)
+def _with_channel_ranges(simulator: Simulator) -> list[str]:
+    layers = simulator.network.layers
+    return [
+        name
+        for name, own in simulator.ranges.items()
+        if isinstance(own, tuple) and is_weighted(layers[name])
+    ]

@@ -1,6 +1,7 @@
 """Channels share one input range, so a faint one gets few levels. Scaling it up where it is made,
 and its weights down where it is read, leaves the function as it was."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -130,7 +131,18 @@ def equalise(draft: Draft, group: Channels, input_sizes: dict[str, Doubles], sha
         by_channel = along_first(factor, len(draft.shapes[name]))
         draft.change(name, constant=draft.layers[name].constant * by_channel)
     for name in group.readers:
-        layer = draft.layers[name]
-        held = _by_group(layer.weights, getattr(layer, "groups", 1))
-        each = np.repeat(factor, len(held) * held.shape[2] // channels).reshape(len(held), 1, -1, 1)
-        draft.change(name, weights=(held / each).reshape(layer.weights.shape))
+        _expect_scaled_inputs(draft, name, factor)
+
+
+def gains_for_ranges(draft: Draft, name: str, ranges: Sequence[float]) -> str:
+    """Returns a new gain, behind which the layer's largest range does what all of them did."""
+    factor = max(ranges) / doubles(ranges)
+    _expect_scaled_inputs(draft, name, factor)
+    return draft.add_gain_before(name, along_first(factor, len(draft.shapes[name])))
+
+
+def _expect_scaled_inputs(draft: Draft, name: str, factor: Doubles) -> None:
+    layer = draft.layers[name]
+    held = _by_group(layer.weights, getattr(layer, "groups", 1))
+    each = np.repeat(factor, len(held) * held.shape[2] // len(factor)).reshape(len(held), 1, -1, 1)
+    draft.change(name, weights=(held / each).reshape(layer.weights.shape))

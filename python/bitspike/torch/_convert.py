@@ -27,6 +27,7 @@ from .._support.progress import progress_bar
 from .._tune.draft import Draft, doubles
 from .._tune.driver import Tuning, held_samples, warn_if_on_chip
 from .._tune.fitting import Fitted
+from .._tune.stand_ins import with_one_range
 from ._blueprint import Blueprint
 from ._equations import Equations
 from ._matmul import MatMul
@@ -107,7 +108,7 @@ def convert(
             samples, _ = held_samples(calibration, network)
             network, measured = with_measured_norms(network, samples, device)
             changes += measured
-        tuning = Tuning(network, design, calibration, device, ranges, input_spikes)
+        tuning = Tuning(network, with_one_range(design), calibration, device, ranges, input_spikes)
         fit = Fitted(Draft(network), tuning.default.ranges)
         if tunes and not uses_chip(design):
             with progress_bar(

@@ -1,6 +1,7 @@
 """A range for each channel of a layer's input."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,21 @@ import bitspike as bs
 from reference import assert_same_bits
 
 BY_CHANNEL = bs.Stochastic(64, input_levels=bs.Levels(scale="channel"))
+SIZES = np.geomspace(1, 1 / 100, 8)
+
+
+def error_of(simulator, x):
+    exact = bs.Simulator(simulator.network, bs.Float()).run(x).outputs
+    return np.linalg.norm(simulator.run(x).outputs - exact)
+
+
+@pytest.fixture
+def uneven(rng):
+    """Its depthwise layer has two filters a channel, which are as large as that is faint."""
+    first = bs.ConvLayer(rng.uniform(0.2, 1, (8, 2, 1, 1)) * SIZES[:, None, None, None])
+    weights = rng.uniform(-1, 1, (16, 1, 2, 2)) / SIZES.repeat(2)[:, None, None, None]
+    layers = [first, bs.ReluLayer(), bs.ConvLayer(weights, groups=8)]
+    return bs.Network(layers, (2, 3, 3)), rng.random((40, 2, 3, 3), np.float32)
 
 
 @pytest.mark.parametrize("groups", [1, 2, 4])
@@ -29,19 +45,86 @@ def test_they_are_gains_of_the_inputs_that_the_weights_undo(groups, device, rng,
     assert_same_bits(pickle.loads(pickle.dumps(own)).run(x).outputs, expected)
 
 
-def test_calibration_gives_faint_channels_their_bits(rng):
-    sizes = np.geomspace(1, 1 / 50, 8)
-    x = rng.uniform(0, 1, (20, 8, 6, 6)) * sizes[:, None, None]
-    weights = rng.normal(size=(8, 1, 3, 3)) / sizes[:, None, None, None]
-    network = bs.Network([bs.ConvLayer(weights, groups=8)], x.shape[1:])
-    exact = bs.Simulator(network, bs.Float()).run(x).outputs
+@pytest.mark.parametrize("groups", [4, 8])
+def test_calibration_gives_faint_channels_their_bits(groups, rng):
+    x = rng.uniform(0, 1, (20, 8, 6, 6)) * SIZES[:, None, None]
+    weights = rng.normal(size=(8, 8 // groups, 3, 3)) / SIZES[:, None, None, None]
+    network = bs.Network([bs.ConvLayer(weights, groups=groups)], x.shape[1:])
     one, each = (
         bs.Simulator(network, design, x, range_rule="max")
         for design in (bs.Stochastic(64), BY_CHANNEL)
     )
-    expected = np.minimum(np.sqrt(2.5 * x.max((0, 2, 3)) * x.max()), x.max())
-    np.testing.assert_allclose(each.ranges["conv1"], expected, rtol=1e-6)
-    assert abs(each.run(x).outputs - exact).mean() < abs(one.run(x).outputs - exact).mean() / 2
+    seen = x.max((0, 2, 3))
+    mixed, lone = np.minimum(np.sqrt(2.5 * seen * x.max()), x.max()), seen**0.75 * x.max() ** 0.25
+    np.testing.assert_allclose(each.ranges["conv1"], lone if groups == 8 else mixed, rtol=1e-6)
+    assert error_of(each, x) < error_of(one, x) / 2
+
+
+@pytest.mark.parametrize("design", [bs.Fixed(6), bs.Stochastic(64)], ids=str)
+def test_an_uneven_depthwise_layer_gets_them_by_default(design, uneven, device, tmp_path):
+    network, x = uneven
+    usual = bs.Simulator(network, design, x, device)
+    asked = replace(design, layers={"conv2": replace(design, input_levels=BY_CHANNEL.input_levels)})
+    expected = bs.Simulator(network, asked, x, "cpu:scalar").run(x).outputs
+    assert_same_bits(usual.run(x, trace=tmp_path / "run.h5").outputs, expected)
+    assert bs.verify(tmp_path / "run.h5", device).ok
+    assert bs.Trace(tmp_path / "run.h5").ranges == usual.ranges
+    assert_same_bits(pickle.loads(pickle.dumps(usual)).run(x).outputs, expected)
+    for one in (
+        bs.Simulator(network, design, x, range_rule="max"),
+        bs.Simulator(network, design, x, ranges={"conv2": max(usual.ranges["conv2"])}),
+        bs.Simulator(network, replace(design, input_levels=bs.Levels(scale="tensor")), x),
+    ):
+        assert isinstance(one.ranges["conv2"], float) and error_of(usual, x) < error_of(one, x) / 2
+
+
+def test_channels_that_are_only_quiet_keep_one_range(uneven, rng):
+    network, x = uneven
+    layers = network.layers
+    layers["conv1"] = bs.ConvLayer(np.repeat([1] * 5 + [0.01] * 3, 2).reshape(8, 2, 1, 1))
+    layers["conv2"] = bs.ConvLayer(rng.uniform(0.8, 1, (16, 1, 2, 2)), groups=8)
+    simulator = bs.Simulator(bs.Network(layers, network.input_shape), bs.Fixed(6), x)
+    assert isinstance(simulator.ranges["conv2"], float)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        bs.Stochastic(16, streaming=True),
+        bs.Fixed(6, weight_levels=bs.Levels(scale="tensor")),
+    ],
+    ids=["streams", "one scale for the weights"],
+)
+def test_designs_that_cannot_undo_them_keep_one_range(design, uneven):
+    assert isinstance(bs.Simulator(uneven[0], design, uneven[1]).ranges["conv2"], float)
+
+
+def test_the_default_ones_are_diagnosed_and_built(uneven, tmp_path):
+    network, x = uneven
+    simulator = bs.Simulator(network, bs.Fixed(6), x, "cpu")
+    assert bs.diagnose(simulator, x)["own_error"].max() < 0.1
+    exact = bs.Simulator(network, bs.Float(), ranges=simulator.ranges)
+    assert error_of(exact, x) == 0
+    assert bs.hardware.estimate(simulator, x).area["conv2"] > 0
+    bs.hardware.write_verilog(simulator, tmp_path)
+    assert bs.hardware.cosimulate(simulator, tmp_path, x[:1]).ok
+
+
+@pytest.mark.parametrize("are_given", [False, True])
+def test_tune_keeps_what_the_default_ones_gain(are_given, uneven):
+    network, x = uneven
+    usual = bs.Simulator(network, bs.Fixed(4), x)
+    given = {"conv2": usual.ranges["conv2"]} if are_given else {}
+    tuned = bs.tune(network, bs.Fixed(4), x, ranges=given)
+    assert tuned.ranges == tuned.ranges | given
+    assert error_of(tuned, x) <= error_of(usual, x) * (1 if are_given else 0.9)
+    assert ("conv2.input_gain" in tuned.network.names) != are_given
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_training_learns_one_range(tune, uneven):
+    model = bs.torch.convert(uneven[0], bs.Fixed(6), uneven[1], tune=tune)
+    assert isinstance(model.simulator().ranges["conv2"], float)
 
 
 @pytest.mark.parametrize(

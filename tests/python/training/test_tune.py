@@ -93,6 +93,43 @@ def test_a_channel_that_other_samples_fill_is_not_equalised(is_always_faint, rng
     assert bool(tuning.lasting_shares()) == is_always_faint
 
 
+def test_a_near_tie_does_not_cost_the_gain():
+    redrawn = 0
+    for seed in range(24):
+        rng = np.random.default_rng(seed)
+        weights = 1 + 0.1 * rng.normal(size=(4, 16))
+        network, samples = bs.Network([bs.DenseLayer(weights)], (16,)), rng.normal(size=(12, 16))
+        exact = bs.Simulator(network, bs.Float()).run(samples)
+        usual, tuned = (build(network, bs.Fixed(5), samples) for build in (bs.Simulator, bs.tune))
+        before, after = (
+            (
+                np.sum(own.predictions != exact.predictions),
+                np.sum((own.outputs - exact.outputs) ** 2),
+            )
+            for own in (usual.run(samples), tuned.run(samples))
+        )
+        assert np.less_equal(after, before).all()
+        redrawn += any("widened" in each for each in tuned.changes)
+    assert redrawn
+
+
+def test_rare_huge_tokens_do_not_spoil_the_others(rng):
+    x = rng.uniform(-1, 1, (2, 40, 8, 1, 50))
+    # The first channel sets off a huge value where it passes a bound, which rounding often undoes.
+    layers = {
+        "rounds": bs.ConvLayer(np.eye(8)[..., None, None], [-0.95] + [1] * 7),
+        "relu": bs.ReluLayer(),
+        "fitted": bs.ConvLayer(np.diag([4000.0] + [1] * 7)[..., None, None]),
+    }
+    network = bs.Network(layers, x.shape[2:])
+    design = bs.Fixed(16, layers={"rounds": bs.Fixed(4)})
+    tuning = Tuning(network, design, x[0], "cpu", {"rounds": 0.9}, None)
+    fit = tuning.fit(tuning.default, lambda: None)
+    tuned = bs.Simulator(fit.draft.network(), design, ranges=fit.ranges)
+    exact = bs.Simulator(network, bs.Float()).run(x[1]).outputs
+    assert np.median(abs(tuned.run(x[1]).outputs - exact)[:, 0]) < 0.1
+
+
 def test_given_ranges_stay(demo):
     assert bs.tune(demo[0], bs.Fixed(3), demo[1][:16], ranges={"conv2": 9}).ranges["conv2"] == 9
 
