@@ -32,7 +32,7 @@ struct SimulatorOptions {
   /// this. The first synapses then count them exactly, and need no range.
   std::optional<std::int64_t> input_spikes = {};
   RangeRule range_rule = RangeRule::LeastError;
-  /// In place of `ranges`, for layers whose inputs are scaled by channel.
+  /// In place of `ranges`, for depthwise layers and others whose inputs are scaled by channel.
   ChannelRanges channel_ranges = {};
   /// As `RunOptions::steps`, for `calibration`. Samples without an axis of steps need it only if
   /// a range depends on state, as that of an integrator does.

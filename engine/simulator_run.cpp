@@ -93,6 +93,9 @@ Result Simulator::run_as_given(const Inputs& inputs, const RunOptions& options) 
       result.warnings.push_back(*warning);
     return result;
   }
+  if (const std::string& first = network().nodes()[0].name; channel_ranges().contains(first))
+    fail("the inputs are streams, which have one range, but '", first,
+         "' has one for each channel");
   const Streams streams =
       sample_major(inputs, network(), stream_reader(network(), built_->build.design));
   const auto rails = streams.shape().size() - network().input_shape().size();

@@ -50,8 +50,11 @@ void add_channel_ranges(const Network& network, const Calibration::Findings& fin
     const auto found = findings.layers.find(placement.name);
     if (found == findings.layers.end()) continue;
     const Sightings& seen = found->second;
-    const bool needs_them = rule == RangeRule::LeastError &&
-                            welcomes_channel_ranges(network, placement) && has_faint_channels(seen);
+    // The network's input may come as streams, which have one range. A state may outgrow them.
+    const bool may_choose = rule == RangeRule::LeastError && !network.has_state() &&
+                            network.nodes()[placement.node].sources[0] != Network::input;
+    const bool needs_them =
+        may_choose && welcomes_channel_ranges(network, placement) && has_faint_channels(seen);
     if (!needs_them && !takes_channel_ranges(placement)) continue;
     const auto range = static_cast<float>(build.ranges.at(placement.name));
     const bool are_lone = scales_channels_apart(network, placement);

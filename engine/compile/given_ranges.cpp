@@ -53,9 +53,16 @@ void require_one_for_each_channel(const Network& network, const Network::Node& n
     fail("'", node.name, "' has ", channels, " channels, not ", ranges.size());
 }
 
-/// Such a layer takes the ranges of any design.
-bool stays_real(const Placement& placement) {
-  return !placement.weight_shape.empty() && std::holds_alternative<Float>(placement.arithmetic);
+bool is_depthwise(const Network& network, const Placement& placement) {
+  const Shape& weights = placement.weight_shape;
+  return weights.size() > 2 && weights[1] == 1 &&
+         shape_of(network, network.nodes()[placement.node].sources[0])[0] > 1;
+}
+
+/// Such a layer takes the ranges of any design, and where it can have only one, their largest.
+bool takes_any_ranges(const Network& network, const Placement& placement) {
+  return is_depthwise(network, placement) ||
+         (!placement.weight_shape.empty() && std::holds_alternative<Float>(placement.arithmetic));
 }
 
 const Levels& weight_levels_of(const Arithmetic& arithmetic) {
@@ -79,10 +86,7 @@ void require_ranges(const Network& network, const Build& build) {
 }
 
 bool scales_channels_apart(const Network& network, const Placement& placement) {
-  const Shape& weights = placement.weight_shape;
-  const Network::Node& node = network.nodes()[placement.node];
-  if (weights.size() < 3 || weights[1] > 1 || shape_of(network, node.sources[0])[0] == 1)
-    return false;
+  if (!is_depthwise(network, placement)) return false;
   const Levels& rule = weight_levels_of(placement.arithmetic);
   return is_by_channel(rule) && !are_given(rule);
 }
@@ -93,10 +97,8 @@ bool welcomes_channel_ranges(const Network& network, const Placement& placement)
   if (design != nullptr &&
       (design->streaming || std::holds_alternative<GivenStreams>(design->weights)))
     return false;
-  // The network's input may come as streams, which have one range.
-  const bool reads_input = network.nodes()[placement.node].sources[0] == Network::input;
-  return !reads_input && !network.has_state() && !placement.weight_grid &&
-         !input_levels_of(placement.arithmetic).scale && chip_of(placement.arithmetic) == nullptr;
+  return !placement.weight_grid && !input_levels_of(placement.arithmetic).scale &&
+         chip_of(placement.arithmetic) == nullptr;
 }
 
 void set_channel_ranges(const Network& network, const ChannelRanges& given, Build& build) {
@@ -106,13 +108,14 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
       const Network::Node& node = network.node(name);
       const Placement& placement = build.outline[&node - network.nodes().data()];
       const bool by_variable = takes_variable_ranges(node);
+      const bool by_channel =
+          takes_channel_ranges(placement) || welcomes_channel_ranges(network, placement);
       if (placement.is_product) {
         if (only_open_operand(placement))
           fail("'", name, "' takes one range, since the network gives its other operand levels");
         if (ranges.size() != 2)
           fail("'", name, "' takes a range for each of its 2 operands, not ", ranges.size());
-      } else if (takes_channel_ranges(placement) || welcomes_channel_ranges(network, placement) ||
-                 stays_real(placement)) {
+      } else if (by_channel || takes_any_ranges(network, placement)) {
         require_one_for_each_channel(network, node, ranges);
       } else if (!by_variable) {
         fail("'", name, "' has one range, since its design does not scale its inputs by channel");
@@ -126,7 +129,7 @@ void set_channel_ranges(const Network& network, const ChannelRanges& given, Buil
       }
       require_range(network, build.outline, name, largest);
       build.ranges[name] = largest;
-      if (stays_real(placement)) return;
+      if (!by_channel && !by_variable && !placement.is_product) return;
       for (const double range : ranges)
         build.channel_ranges[name].push_back(static_cast<float>(range));
     });

@@ -37,7 +37,7 @@ class Alone:
         # A layer that is named keeps its generators as they are.
         if isinstance(design, Stochastic):
             with without_repeated_warnings():
-                design = replace(design, blocks={})
+                design = replace(design, blocks={}, streaming=False, link=None)
         designs = {"layer": design}
         self._top, self._divisor = None, 1
         if reference.by_rate and not is_neuron(layers["layer"]):

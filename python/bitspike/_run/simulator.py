@@ -45,8 +45,8 @@ class Simulator:
         calibration: Samples, in any form that ``run`` takes. They are run once under ``Float``,
             a batch at a time, to see each layer's inputs.
         device: Where it runs; see ``devices``. No result depends on it.
-        ranges: By layer, ranges that are given outright. A layer whose inputs are scaled by channel
-            takes one for each, and a ``NeuronLayer`` may take one for each input.
+        ranges: By layer, ranges that are given outright. A depthwise layer, or one whose inputs
+            are scaled by channel, may take one for each, and a ``NeuronLayer`` one for each input.
         range_rule: How the others follow from ``calibration``. "least_error" weighs clipping
             against this design's rounding and noise, and "max" takes the largest magnitude.
         input_spikes: Declares that the network's own inputs are whole numbers from 0 to this.

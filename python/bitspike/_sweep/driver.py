@@ -14,6 +14,7 @@ from .._network import Network
 from .._run.batches import Batches
 from .._run.calibration import RangeRule
 from .._run.inputs import Inputs
+from .._run.simulator import Ranges
 from .._support.extras import needing
 from .._support.progress import progress_bar
 from .._support.whole_file import require_writable_folder
@@ -43,7 +44,7 @@ def sweep(
     executor: "distributed.Client | None" = None,
     store: _arguments.PathLike | None = None,
     top_k: _arguments.Sizes | None = None,
-    ranges: Mapping[str, float] | None = None,
+    ranges: Ranges | None = None,
     input_spikes: int | None = None,
     device: str | Device = "auto",
     block_size: int = BLOCK_SIZE,

@@ -15,7 +15,7 @@ from .._network import Network
 from .._run.batches import Batches
 from .._run.calibration import RangeRule
 from .._run.inputs import Inputs, checked_steps
-from .._run.simulator import Simulator, checked_ranges
+from .._run.simulator import Ranges, Simulator, checked_ranges
 from .data import checked_labels, labelled, typical_samples
 from .entries import Designs, Entry, listed, marked_for_tuning, under_seeds
 from .models import Model
@@ -87,7 +87,7 @@ def checked_job(
     labels: ArrayLike | None,
     calibration: Inputs | Batches | None,
     *,
-    ranges: Mapping[str, float] | None,
+    ranges: Ranges | None,
     range_rule: RangeRule,
     input_spikes: int | None,
     seeds: _arguments.Sizes | None,

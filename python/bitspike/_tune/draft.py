@@ -95,11 +95,14 @@ class Draft:
         self.change(norm, mean=layer.mean * doubles(factor), variance=held, scale=scale)
 
     def add_gain_before(self, name: str, factor: ArrayLike) -> str:
-        gain = self._add_gain(f"{name}.input_gain", factor, self.sources[name])
-        for source in self.sources[gain]:
+        """On each of its edges. Returns the first."""
+        gains = []
+        for source in self.sources[name]:
+            gains.append(gain := self._add_gain(f"{name}.input_gain", factor, [source]))
             self.readers[source] = [gain if at == name else at for at in self.readers[source]]
-        self.sources[name], self.readers[gain] = [gain], [name]
-        return gain
+            self.readers[gain] = [name]
+        self.sources[name] = gains
+        return gains[0]
 
     def add_gain_after(self, name: str, factor: ArrayLike) -> str:
         gain = self._add_gain(f"{name}.gain", along_first(factor, len(self.shapes[name])), [name])

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -27,7 +27,7 @@ from .._run.batches import Batches, are_batches, batches, gathered
 from .._run.held_steps import distinct_steps, held_for, held_reals, steps_advice
 from .._run.inputs import Inputs
 from .._run.layer_runner import LayerRunner, Reals, weightings
-from .._run.simulator import Simulator
+from .._run.simulator import Ranges, Simulator
 from .._run.step_axis import in_durations, own_steps, unpadded
 from .._support.progress import progress_bar
 from .draft import Doubles, Draft
@@ -89,7 +89,7 @@ def tune(
     calibration: Inputs | Batches,
     device: str | Device = "auto",
     *,
-    ranges: Mapping[str, float] | None = None,
+    ranges: Ranges | None = None,
     input_spikes: int | None = None,
     steps: int | None = None,
     progress: bool = True,
@@ -189,7 +189,7 @@ class Tuning:
         design: Design,
         calibration: Any,
         device: str | Device,
-        ranges: Mapping[str, float] | None,
+        ranges: Ranges | None,
         input_spikes: int | None,
     ) -> None:
         self._design = require_design("design", design)
@@ -217,7 +217,7 @@ class Tuning:
     def build(
         self,
         network: Network,
-        ranges: Mapping[str, float] | None = None,
+        ranges: Ranges | None = None,
         design: Design | None = None,
         *,
         quiet: bool = True,
@@ -261,7 +261,7 @@ class Tuning:
         if not self._scalable or self.is_unscaled or len(self._samples) < _LEAST_TO_SPLIT:
             return _SHARES
 
-        def on_half(half: slice, ranges: Mapping[str, float]) -> Tuning:
+        def on_half(half: slice, ranges: Ranges) -> Tuning:
             network, samples = self.default.network, self._unpadded(half)
             return Tuning(network, self._design, samples, self._device, ranges, self._input_spikes)
 

@@ -3,7 +3,6 @@
 # So that help() shows the names of the types, and not all that they stand for.
 from __future__ import annotations
 
-from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
@@ -22,7 +21,7 @@ from .._network import Network
 from .._run.batches import Batches
 from .._run.held_steps import held_for
 from .._run.inputs import Inputs
-from .._run.simulator import Simulator
+from .._run.simulator import Ranges, Simulator, checked_ranges
 from .._support.progress import progress_bar
 from .._tune.draft import Draft, doubles
 from .._tune.driver import Tuning, held_samples, warn_if_on_chip
@@ -54,7 +53,7 @@ def convert(
     calibration: Inputs | Batches | None = None,
     device: str | Device = "auto",
     *,
-    ranges: Mapping[str, float] | None = None,
+    ranges: Ranges | None = None,
     input_spikes: int | None = None,
     tune: bool | None = None,
     redraw_faults: bool = False,
@@ -96,7 +95,7 @@ def convert(
         raise ValueError("redraw_faults needs a design with faults")
     source, calibration = _source(module_or_network, calibration)
     calibration = held_for(steps, "calibration", calibration, source.network)
-    refuse_untrainable(source.network, design)
+    refuse_untrainable(source.network, design, checked_ranges(ranges or {}))
     network, changes = with_unipolar_weights(source.network, design)
     biases = {name: _has_bias(source, name, layer) for name, layer in network.layers.items()}
 
@@ -189,7 +188,7 @@ def _part(
     source: Source,
     fit: Fitted,
     biases: dict[str, bool],
-    held_ranges: Mapping[str, float],
+    held_ranges: Ranges,
 ) -> nn.Module:
     layer, module = fit.draft.layers[name], source.modules.get(name)
     part: nn.Module

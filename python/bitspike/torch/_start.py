@@ -15,7 +15,7 @@ from .._layers.quantise import refuse_quantised
 from .._layers.traits import is_weighted
 from .._network import Network
 from .._run.layer_runner import LayerRunner, Reals, Weighting
-from .._run.simulator import Simulator
+from .._run.simulator import Ranges, Simulator
 from .._tune.draft import Draft
 from .._tune.walk import Walk
 from ..adders import Tree
@@ -27,7 +27,7 @@ _MOST_SAMPLES = 64
 _LEAST_LEAK = 2**-12
 
 
-def refuse_untrainable(network: Network, design: Design) -> None:
+def refuse_untrainable(network: Network, design: Design, ranges: Ranges) -> None:
     refuse_quantised("train", network)
     for name, layer in network.layers.items():
         own = design.layers.get(name, design)
@@ -35,6 +35,11 @@ def refuse_untrainable(network: Network, design: Design) -> None:
         if is_weighted(layer) and isinstance(own, Fixed | Stochastic):
             why = _why_untrainable_streams(own) if isinstance(own, Stochastic) else None
             why = why or _why_untrainable_levels(own)
+            if not why and np.ndim(ranges.get(name, 0)):
+                why = (
+                    "ranges by channel are not learnt; leave it out of ranges, or convert the "
+                    "network of bitspike.tune, which has gains in their place"
+                )
         elif isinstance(layer, NeuronLayer) and Formula(layer).loses_gradients():
             why = "its inputs reach its output only through == or a reset, which pass no gradient"
         if why:

@@ -339,3 +339,15 @@ def test_layers_that_are_watched_in_turns_show_the_same(cnn, images, monkeypatch
     together = bs.diagnose(sim, images)
     monkeypatch.setattr(activity, "_MOST_HELD_BITS", 1)
     assert bs.diagnose(sim, images).equals(together)
+
+
+def test_a_layer_that_streams_to_no_other_is_diagnosed_as_one_that_counts(rng):
+    first, second = (bs.DenseLayer(rng.normal(size=(4, 4))) for _ in range(2))
+    network, x = bs.Network([first, bs.ReluLayer(), second], (4,)), rng.random((6, 4))
+    counting = bs.Stochastic(32, inputs=bs.Sobol(1), weights=bs.Sobol(2))
+    lone = bs.Stochastic(32, inputs=bs.Sobol(1), weights=bs.Sobol(2), streaming=True)
+    found, expected = (
+        bs.diagnose(bs.Simulator(network, bs.Fixed(8, layers={"dense1": own}), x), x)["own_error"]
+        for own in (lone, counting)
+    )
+    assert found.tolist() == expected.tolist()

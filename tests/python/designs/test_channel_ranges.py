@@ -92,11 +92,47 @@ def test_channels_that_are_only_quiet_keep_one_range(uneven, rng):
     [
         bs.Stochastic(16, streaming=True),
         bs.Fixed(6, weight_levels=bs.Levels(scale="tensor")),
+        bs.Fixed(6, input_levels=bs.Levels(scale="power_of_two")),
     ],
-    ids=["streams", "one scale for the weights"],
+    ids=["streams", "one scale for the weights", "one for the inputs"],
 )
 def test_designs_that_cannot_undo_them_keep_one_range(design, uneven):
-    assert isinstance(bs.Simulator(uneven[0], design, uneven[1]).ranges["conv2"], float)
+    network, x = uneven
+    assert isinstance(bs.Simulator(network, design, x).ranges["conv2"], float)
+    ranges = bs.Simulator(network, bs.Fixed(8), x).ranges
+    assert bs.Simulator(network, design, ranges=ranges).ranges["conv2"] == max(ranges["conv2"])
+
+
+def test_a_first_layer_that_is_given_them_refuses_streams():
+    network = bs.Network([bs.ConvLayer(np.ones((2, 1, 1, 1)), groups=2)], (2, 1, 1))
+    simulator = bs.Simulator(network, bs.Stochastic(8), ranges={"conv1": (1, 0.125)})
+    assert simulator.run([[[[0.5]], [[1 / 64]]]]).outputs.ravel().tolist() == [0.5, 1 / 64]
+    with pytest.raises(ValueError, match="streams, which have one range"):
+        simulator.run(bs.Streams.from_bits(np.ones((1, 2, 1, 1, 8), bool)))
+
+
+def test_lengths_are_found_with_the_default_ones(uneven):
+    network, x = uneven
+    labels = bs.Simulator(network, bs.Float()).run(x).predictions
+    simulator = bs.Simulator(network, bs.Stochastic(256), x)
+    found = bs.find_lengths(
+        simulator, x[:20], labels[:20], check_inputs=x[20:], check_labels=labels[20:], loss=0.5
+    )
+    assert found.work < 1 and found.ranges == simulator.ranges
+
+
+@pytest.mark.filterwarnings("ignore:.* beyond what a stream holds")
+@pytest.mark.parametrize("design", [bs.Fixed(4), bs.Stochastic.geo(32)], ids=["fixed", "geo"])
+def test_tune_puts_a_gain_on_each_edge(design, uneven):
+    (network, x), edges = uneven, [("input", "a"), ("input", "b"), ("a", "dw"), ("b", "dw")]
+    first, _, last = network.layers.values()
+    joined = bs.Network({"a": first, "b": first, "dw": last}, network.input_shape, edges=edges)
+    tuned = bs.tune(joined, design, x)
+    assert {"dw.input_gain", "dw.input_gain_"} <= set(tuned.network.names)
+    exact = bs.Simulator(joined, bs.Float()).run(x).outputs
+    usual = bs.Simulator(joined, design, x)
+    errors = [np.linalg.norm(own.run(x).outputs - exact) for own in (tuned, usual)]
+    assert errors[0] < errors[1]
 
 
 def test_the_default_ones_are_diagnosed_and_built(uneven, tmp_path):
@@ -125,6 +161,8 @@ def test_tune_keeps_what_the_default_ones_gain(are_given, uneven):
 def test_training_learns_one_range(tune, uneven):
     model = bs.torch.convert(uneven[0], bs.Fixed(6), uneven[1], tune=tune)
     assert isinstance(model.simulator().ranges["conv2"], float)
+    with pytest.raises(ValueError, match="'conv2': ranges by channel are not learnt"):
+        bs.torch.convert(uneven[0], bs.Fixed(6), ranges={"conv1": 1, "conv2": [1] * 8})
 
 
 @pytest.mark.parametrize(
