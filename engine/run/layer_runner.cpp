@@ -143,15 +143,14 @@ LayerRunner::LayerRunner(Simulator simulator, const Device& device)
     : simulator_(std::move(simulator)), device_(device) {
   const StandardFloatMode mode;
   const Build& build = simulator_.build();
-  for (const Placement& placement : build.outline) {
+  placements_ = place(BuiltNodes(simulator_.network(), build.design, false), build);
+  for (const Placement& placement : placements_) {
     if (placement.stage != Stage::numbers || placement.passing.sends || placement.passing.skips)
       fail("layer '", placement.name,
            "' passes streams or skips computation, so it cannot run alone");
-    if (takes_channel_ranges(placement) ||
-        (!placement.weight_shape.empty() && build.channel_ranges.contains(placement.name)))
+    if (takes_channel_ranges(placement))
       fail("layer '", placement.name, "' has ranges by channel, so it cannot run alone");
   }
-  placements_ = place(BuiltNodes(simulator_.network(), build.design, false), build);
 }
 
 /// A CPU chooses its kernels by the weights, and has nothing to wait for.

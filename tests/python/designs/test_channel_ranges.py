@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bitspike as bs
+from bitspike._run.layer_runner import LayerRunner
 from reference import assert_same_bits
 
 BY_CHANNEL = bs.Stochastic(64, input_levels=bs.Levels(scale="channel"))
@@ -109,6 +110,20 @@ def test_a_first_layer_that_is_given_them_refuses_streams():
     assert simulator.run([[[[0.5]], [[1 / 64]]]]).outputs.ravel().tolist() == [0.5, 1 / 64]
     with pytest.raises(ValueError, match="streams, which have one range"):
         simulator.run(bs.Streams.from_bits(np.ones((1, 2, 1, 1, 8), bool)))
+
+
+@pytest.mark.parametrize(
+    ("design", "message"),
+    [
+        (bs.Fixed(6), "'conv2' has ranges by channel"),
+        (BY_CHANNEL, "'conv1' has ranges by channel"),
+        (bs.Stochastic(16, streaming=True), "'conv1' passes streams"),
+    ],
+    ids=["by default", "asked for", "streams"],
+)
+def test_such_a_layer_cannot_run_alone(design, message, uneven):
+    with pytest.raises(ValueError, match=message):
+        LayerRunner(bs.Simulator(uneven[0], design, uneven[1]))
 
 
 def test_lengths_are_found_with_the_default_ones(uneven):
